@@ -1,0 +1,66 @@
+//! Rust for a release's constants and enums.
+
+use crate::Release;
+use std::collections::BTreeMap;
+
+/// The C enums that have a checked Rust twin: its name, the C name, and the prefix of the C values.
+pub const CHECKED: &[(&str, &str, &str)] = &[
+    ("Status", "ggml_status", "GGML_STATUS_"),
+    ("Precision", "ggml_prec", "GGML_PREC_"),
+    ("OpHint", "ggml_op_hint", "GGML_HINT_"),
+    ("Op", "ggml_op", "GGML_OP_"),
+    ("UnaryOp", "ggml_unary_op", "GGML_UNARY_OP_"),
+    ("GluOp", "ggml_glu_op", "GGML_GLU_OP_"),
+    ("ObjectType", "ggml_object_type", "GGML_OBJECT_TYPE_"),
+    ("LogLevel", "ggml_log_level", "GGML_LOG_LEVEL_"),
+    ("TensorFlag", "ggml_tensor_flag", "GGML_TENSOR_FLAG_"),
+    ("TriType", "ggml_tri_type", "GGML_TRI_TYPE_"),
+    ("PoolOp", "ggml_op_pool", "GGML_OP_POOL_"),
+    ("ScaleMode", "ggml_scale_mode", "GGML_SCALE_MODE_"),
+    ("SortOrder", "ggml_sort_order", "GGML_SORT_ORDER_"),
+    ("Priority", "ggml_sched_priority", "GGML_SCHED_PRIO_"),
+    ("EvalOrder", "ggml_cgraph_eval_order", "GGML_CGRAPH_EVAL_ORDER_"),
+    ("BufferUsage", "ggml_backend_buffer_usage", "GGML_BACKEND_BUFFER_USAGE_"),
+    ("DeviceType", "ggml_backend_dev_type", "GGML_BACKEND_DEVICE_TYPE_"),
+    ("NumaStrategy", "ggml_numa_strategy", "GGML_NUMA_STRATEGY_"),
+    ("LossType", "ggml_opt_loss_type", "GGML_OPT_LOSS_TYPE_"),
+    ("BuildType", "ggml_opt_build_type", "GGML_OPT_BUILD_TYPE_"),
+    ("OptimizerType", "ggml_opt_optimizer_type", "GGML_OPT_OPTIMIZER_TYPE_"),
+];
+
+/// An enum's values in numeric order.
+pub fn in_order(values: &BTreeMap<String, i32>) -> Vec<(&str, i32)> {
+    let mut values: Vec<_> = values.iter().map(|(name, &value)| (name.as_str(), value)).collect();
+    values.sort_by_key(|&(_, value)| value);
+    values
+}
+
+/// Constants, and calls of the `c_enum!` and `checked_enum!` macros of `src/abi`.
+pub fn rust_source(release: &Release) -> String {
+    let mut source = String::new();
+    for header in release.headers.values() {
+        for (name, value) in &header.constants {
+            source += &format!("pub const {name}: usize = {value};\n");
+        }
+        for (c_name, values) in &header.enums {
+            let values = in_order(values);
+            let constants: String = values.iter().map(|(name, value)| format!("{name} = {value}, ")).collect();
+            source += &format!("c_enum!({c_name} {{ {constants} }});\n");
+            if let Some((rust_name, _, prefix)) = CHECKED.iter().find(|checked| checked.1 == c_name) {
+                let variants: String = values
+                    .iter()
+                    .filter_map(|&(name, value)| {
+                        Some((name.strip_prefix(prefix).filter(|&name| name != "COUNT")?, value))
+                    })
+                    .map(|(name, value)| format!("{} = {value} c\"{name}\", ", camel_case(name)))
+                    .collect();
+                source += &format!("checked_enum!({rust_name} for {c_name} {{ {variants} }});\n");
+            }
+        }
+    }
+    source
+}
+
+fn camel_case(name: &str) -> String {
+    name.split('_').map(|word| format!("{}{}", &word[..1], word[1..].to_lowercase())).collect()
+}

@@ -1,0 +1,9 @@
+//! Reads a release's facts from `abi/` and derives Rust and C from them.
+//!
+//! The build script, the `#[export]` attribute and the header generator all use this crate, so they cannot disagree.
+
+pub mod enums;
+mod release;
+pub mod signature;
+
+pub use release::{CAPABILITIES, Header, Release, rename};

@@ -1,0 +1,65 @@
+//! The C signature of an exported function.
+//!
+//! Exports are written with the library's own types. The attribute and the header generator both lower them here.
+
+use crate::enums::CHECKED;
+use syn::{FnArg, GenericArgument, PathArguments, ReturnType, Signature, Type, parse_quote};
+
+/// Types that are checked on the way in, and what C sees. `Option` of a pointer admits NULL.
+const CONVERTED: &[(&str, &str)] = &[
+    ("Type", "ggml_type"),
+    ("Text", "*const c_char"),
+    ("Tensor", "*mut ggml_tensor"),
+    ("ConstTensor", "*const ggml_tensor"),
+    ("Context", "*mut ggml_context"),
+    ("ConstContext", "*const ggml_context"),
+    ("Graph", "*mut ggml_cgraph"),
+    ("ConstGraph", "*const ggml_cgraph"),
+    ("BufferType", "ggml_backend_buffer_type_t"),
+    ("Buffer", "ggml_backend_buffer_t"),
+    ("Backend", "ggml_backend_t"),
+    ("Device", "ggml_backend_dev_t"),
+    ("Registration", "ggml_backend_reg_t"),
+    ("Event", "ggml_backend_event_t"),
+];
+
+/// The C type behind `ty`, or `None` if it crosses as it is.
+pub fn c_type(ty: &Type) -> Option<Type> {
+    match ty {
+        Type::Group(group) => c_type(&group.elem),
+        Type::Reference(reference) => {
+            let target = &reference.elem;
+            Some(if reference.mutability.is_some() { parse_quote!(*mut #target) } else { parse_quote!(*const #target) })
+        }
+        Type::Path(path) => {
+            let last = path.path.segments.last()?;
+            if let PathArguments::AngleBracketed(arguments) = &last.arguments {
+                let GenericArgument::Type(inner) = arguments.args.first()? else { return None };
+                return if last.ident == "Option" { c_type(inner) } else { None };
+            }
+            let enums = CHECKED.iter().map(|&(rust_name, c_name, _)| (rust_name, c_name));
+            let (_, c_name) = CONVERTED.iter().copied().chain(enums).find(|(rust_name, _)| last.ident == rust_name)?;
+            syn::parse_str(c_name).ok()
+        }
+        _ => None,
+    }
+}
+
+/// `signature` with every converted type replaced by its C type.
+pub fn lower(signature: &Signature) -> Signature {
+    let mut lowered = signature.clone();
+    let arguments = lowered.inputs.iter_mut().filter_map(|input| match input {
+        FnArg::Typed(argument) => Some(&mut argument.ty),
+        FnArg::Receiver(_) => None,
+    });
+    let output = match &mut lowered.output {
+        ReturnType::Type(_, ty) => Some(ty),
+        ReturnType::Default => None,
+    };
+    for ty in arguments.chain(output) {
+        if let Some(c_type) = c_type(ty) {
+            **ty = c_type;
+        }
+    }
+    lowered
+}

@@ -1,0 +1,1 @@
+//! Plans and runs tensor graphs on the CPU.

@@ -1,0 +1,3 @@
+//! Reads and writes GGUF files.
+
+#![forbid(unsafe_code)]

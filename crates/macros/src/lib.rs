@@ -1,0 +1,88 @@
+//! Exports functions under their release's names. The build script passes the renames in the environment.
+
+use proc_macro::TokenStream;
+use quote::quote;
+use rggml_codegen::signature::{c_type, lower};
+use std::env;
+use syn::{FnArg, ItemFn, LitCStr, LitStr, ReturnType, parse_macro_input};
+
+fn rename(text: &str) -> String {
+    let variable = |name| env::var(name).unwrap_or_else(|_| panic!("the build script sets {name}"));
+    rggml_codegen::rename(text, &variable("RGGML_OWN_PREFIX"), variable("RGGML_RENAMES").split(' '))
+}
+
+/// Makes a function callable from C under the release's spelling of its name.
+///
+/// Arguments are checked on the way in: NULL for a handle, or an enum out of range, is a broken contract.
+/// A C++ exception passes through the function; a Rust panic aborts.
+#[proc_macro_attribute]
+pub fn export(_: TokenStream, item: TokenStream) -> TokenStream {
+    let ItemFn { attrs, vis, sig, block } = parse_macro_input!(item as ItemFn);
+    let name = &sig.ident;
+    let symbol = rename(&name.to_string());
+    let lowered = lower(&sig);
+    let (inputs, output) = (&lowered.inputs, &lowered.output);
+    let arguments = sig.inputs.iter().filter_map(|input| {
+        let FnArg::Typed(argument) = input else { return None };
+        let pattern = &argument.pat;
+        let place = format!("{symbol}: {}", quote!(#pattern));
+        Some(match c_type(&argument.ty) {
+            Some(_) => quote!(crate::abi::argument(#pattern, #place)),
+            None => quote!(#pattern),
+        })
+    });
+    let mut call = quote!(#name(#(#arguments),*));
+    if matches!(&sig.output, ReturnType::Type(_, ty) if c_type(ty).is_some()) {
+        call = quote!(crate::abi::IntoC::into_c(#call));
+    }
+    quote! {
+        #(#attrs)*
+        #[unsafe(export_name = #symbol)]
+        #[allow(unused_imports, unused_unsafe, unreachable_code, non_snake_case)]
+        #vis unsafe extern "C-unwind" fn #name(#inputs) #output {
+            #[inline(always)]
+            #sig #block
+            crate::report::stop_panics(move || unsafe { #call })
+        }
+    }
+    .into()
+}
+
+/// Exports a variadic function, which stable Rust cannot define, as one jump to its C half in `src/capi/variadic.c`.
+///
+/// The signature is for the headers, and lists the arguments before the `...`.
+#[proc_macro_attribute]
+pub fn export_variadic(_: TokenStream, item: TokenStream) -> TokenStream {
+    let ItemFn { attrs, vis, sig, .. } = parse_macro_input!(item as ItemFn);
+    let name = &sig.ident;
+    let symbol = rename(&name.to_string());
+    let c_half = rename(&format!("r{name}_variadic"));
+    quote! {
+        #(#attrs)*
+        #[unsafe(export_name = #symbol)]
+        #[unsafe(naked)]
+        #vis unsafe extern "C-unwind" fn #name() {
+            unsafe extern "C-unwind" {
+                #[link_name = #c_half]
+                fn c_half();
+            }
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            core::arch::naked_asm!("jmp {}", sym c_half);
+            #[cfg(any(target_arch = "arm", target_arch = "aarch64"))]
+            core::arch::naked_asm!("b {}", sym c_half);
+        }
+    }
+    .into()
+}
+
+/// A string or C string literal with upstream names spelt as the release spells them.
+#[proc_macro]
+pub fn renamed(input: TokenStream) -> TokenStream {
+    if let Ok(literal) = syn::parse::<LitCStr>(input.clone()) {
+        let text = std::ffi::CString::new(rename(&literal.value().to_string_lossy())).expect("renames hold no NUL");
+        let literal = LitCStr::new(&text, literal.span());
+        return quote!(#literal).into();
+    }
+    let text = rename(&parse_macro_input!(input as LitStr).value());
+    quote!(#text).into()
+}

@@ -1,0 +1,163 @@
+//! Checks values on their way in from C, and converts them on their way out.
+
+use super::{GGML_TYPE_COUNT, Type, c_char, ggml_type};
+use crate::report::fatal;
+use std::ffi::CStr;
+use std::fmt::Debug;
+use std::ptr;
+
+/// A C string argument or result.
+pub type Text<'a> = &'a CStr;
+
+pub trait FromC<C>: Sized {
+    /// `None` if `value` is NULL or out of range.
+    ///
+    /// # Safety
+    /// A pointer is NULL, or points to a live object of its type for as long as the result is used.
+    unsafe fn from_c(value: C) -> Option<Self>;
+}
+
+pub trait IntoC<C> {
+    fn into_c(self) -> C;
+}
+
+/// Checks one argument of an export.
+///
+/// # Safety
+/// As for [`FromC::from_c`].
+#[inline]
+pub unsafe fn argument<C: Copy + Debug, T: FromC<C>>(value: C, place: &str) -> T {
+    // SAFETY: the caller's promise.
+    unsafe { T::from_c(value) }.unwrap_or_else(|| fatal!("{place} is NULL or out of range: {value:?}"))
+}
+
+impl<C, T: FromC<C>> FromC<C> for Option<T> {
+    #[inline]
+    unsafe fn from_c(value: C) -> Option<Self> {
+        // SAFETY: the caller's promise.
+        Some(unsafe { T::from_c(value) })
+    }
+}
+
+impl<C, T: IntoC<*mut C>> IntoC<*mut C> for Option<T> {
+    #[inline]
+    fn into_c(self) -> *mut C {
+        self.map_or(ptr::null_mut(), T::into_c)
+    }
+}
+
+impl<C, T: IntoC<*const C>> IntoC<*const C> for Option<T> {
+    #[inline]
+    fn into_c(self) -> *const C {
+        self.map_or(ptr::null(), T::into_c)
+    }
+}
+
+impl<T> FromC<*const T> for &T {
+    unsafe fn from_c(value: *const T) -> Option<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { value.as_ref() }
+    }
+}
+
+impl<T> FromC<*mut T> for &mut T {
+    unsafe fn from_c(value: *mut T) -> Option<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { value.as_mut() }
+    }
+}
+
+impl<T> IntoC<*const T> for &T {
+    fn into_c(self) -> *const T {
+        self
+    }
+}
+
+impl<T> IntoC<*mut T> for &mut T {
+    fn into_c(self) -> *mut T {
+        self
+    }
+}
+
+impl FromC<*const c_char> for Text<'_> {
+    unsafe fn from_c(value: *const c_char) -> Option<Self> {
+        // SAFETY: the caller's promise.
+        (!value.is_null()).then(|| unsafe { CStr::from_ptr(value) })
+    }
+}
+
+impl IntoC<*const c_char> for Text<'_> {
+    fn into_c(self) -> *const c_char {
+        self.as_ptr()
+    }
+}
+
+impl ggml_type {
+    /// `None` for a type that is retired, or that this release does not have.
+    #[inline]
+    pub fn checked(self) -> Option<Type> {
+        Type::from_id(self.0 as u32).filter(|_| self.0 < GGML_TYPE_COUNT.0)
+    }
+}
+
+impl FromC<ggml_type> for Type {
+    #[inline]
+    unsafe fn from_c(value: ggml_type) -> Option<Self> {
+        value.checked()
+    }
+}
+
+impl IntoC<ggml_type> for Type {
+    #[inline]
+    fn into_c(self) -> ggml_type {
+        ggml_type(self.id() as _)
+    }
+}
+
+/// Declares a copyable pointer to a struct that C shares.
+///
+/// C may change the struct between and during our calls, so a handle reads and writes single fields and lends no
+/// reference. It is valid while C keeps the object alive, which is the contract of every function that takes one.
+/// `Option` of a handle has the layout of a nullable pointer.
+macro_rules! handle {
+    ($(#[$doc:meta])* $name:ident($target:ty)) => {
+        $(#[$doc])*
+        #[repr(transparent)]
+        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        pub struct $name(std::ptr::NonNull<$target>);
+
+        impl $name {
+            /// # Safety
+            /// `pointer` is NULL, or its object outlives every use of the handle.
+            #[inline]
+            pub unsafe fn from_ptr(pointer: *mut $target) -> Option<Self> {
+                std::ptr::NonNull::new(pointer).map(Self)
+            }
+
+            #[inline]
+            pub fn as_ptr(self) -> *mut $target {
+                self.0.as_ptr()
+            }
+        }
+
+        $crate::abi::handle!(@convert $name, *mut $target);
+        $crate::abi::handle!(@convert $name, *const $target);
+    };
+    (@convert $name:ident, $pointer:ty) => {
+        impl $crate::abi::FromC<$pointer> for $name {
+            #[inline]
+            unsafe fn from_c(value: $pointer) -> Option<Self> {
+                // SAFETY: the caller's promise.
+                unsafe { Self::from_ptr(value as _) }
+            }
+        }
+
+        impl $crate::abi::IntoC<$pointer> for $name {
+            #[inline]
+            fn into_c(self) -> $pointer {
+                self.as_ptr()
+            }
+        }
+    };
+}
+pub(crate) use handle;

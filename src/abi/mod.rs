@@ -1,0 +1,19 @@
+//! The structs, enums and constants that C sees, a module per header.
+
+#![allow(non_camel_case_types)]
+
+mod convert;
+mod ggml;
+mod ggml_impl;
+mod release;
+
+pub(crate) use convert::handle;
+pub use convert::{FromC, IntoC, Text, argument};
+pub use ggml::*;
+pub use ggml_impl::*;
+pub use release::*;
+pub use rggml_quant::Type;
+pub use std::ffi::{c_char, c_int, c_void};
+
+/// Stands in until the buffer structs exist.
+pub struct ggml_backend_buffer;

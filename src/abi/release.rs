@@ -1,0 +1,63 @@
+//! The release's constants and enums, generated from `abi/`.
+
+// A release defines more values than the library has use for.
+#![allow(dead_code, non_upper_case_globals)]
+
+use super::{FromC, IntoC, c_int};
+use std::ffi::CStr;
+
+/// A C enum, which may hold any integer.
+macro_rules! c_enum {
+    ($name:ident { $($constant:ident = $value:literal,)* }) => {
+        #[repr(transparent)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        pub struct $name(pub c_int);
+
+        $(pub const $constant: $name = $name($value);)*
+    };
+}
+
+/// The Rust twin of a C enum, which holds only what the release defines.
+macro_rules! checked_enum {
+    ($name:ident for $c_name:ident { $($variant:ident = $value:literal $text:literal,)* }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $name {
+            $($variant = $value,)*
+        }
+
+        impl $name {
+            /// The C value's name without its prefix.
+            pub const fn name(self) -> &'static CStr {
+                match self {
+                    $($name::$variant => $text,)*
+                }
+            }
+        }
+
+        impl FromC<$c_name> for $name {
+            #[inline]
+            unsafe fn from_c(value: $c_name) -> Option<Self> {
+                value.checked()
+            }
+        }
+
+        impl IntoC<$c_name> for $name {
+            #[inline]
+            fn into_c(self) -> $c_name {
+                $c_name(self as c_int)
+            }
+        }
+
+        impl $c_name {
+            #[inline]
+            pub const fn checked(self) -> Option<$name> {
+                match self.0 {
+                    $($value => Some($name::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+include!(concat!(env!("OUT_DIR"), "/release.rs"));

@@ -1,0 +1,5 @@
+//! The functions of `ggml.h`.
+
+mod context;
+mod report;
+mod tensor;

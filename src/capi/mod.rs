@@ -1,0 +1,20 @@
+//! The exported functions, a module per header: each converts its arguments and makes one call.
+//!
+//! A doc comment here becomes the function's comment in the C header.
+
+mod ggml;
+mod ggml_impl;
+mod rggml;
+
+/// What every module of exports needs.
+mod prelude {
+    pub use crate::abi::*;
+    pub use crate::graph::{Context, Graph, Tensor};
+    pub use rggml_macros::{export, export_variadic};
+
+    // These say `const` in the headers.
+    pub type ConstContext = Context;
+    pub type ConstGraph = Graph;
+    pub type ConstTensor = Tensor;
+    pub use crate::graph::ggml_context;
+}

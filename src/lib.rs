@@ -1,0 +1,8 @@
+//! ggml's object model behind its C ABI, built once per release. `docs/architecture.md` has the map.
+
+#![allow(dead_code, unused_imports)]
+
+mod abi;
+mod capi;
+mod graph;
+mod report;

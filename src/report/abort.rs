@@ -1,0 +1,63 @@
+//! What happens when a caller breaks a contract.
+
+use super::{c_string, lock};
+use crate::abi::ggml_abort_callback_t;
+use std::io::Write;
+use std::sync::Mutex;
+use std::{fmt, io, mem, process, thread};
+
+static CALLBACK: Mutex<ggml_abort_callback_t> = Mutex::new(None);
+
+/// Returns the callback that was set before.
+pub fn set_callback(callback: ggml_abort_callback_t) -> ggml_abort_callback_t {
+    mem::replace(&mut *lock(&CALLBACK), callback)
+}
+
+/// Tells the callback, or else stderr, and aborts. The callback may throw instead of returning.
+#[cold]
+pub fn abort_with(message: fmt::Arguments) -> ! {
+    let callback = *lock(&CALLBACK);
+    match callback {
+        // SAFETY: C gave us the callback, and the string outlives the call.
+        Some(callback) => unsafe { callback(c_string(&message.to_string()).as_ptr()) },
+        None => drop(writeln!(io::stderr(), "{message}")),
+    }
+    process::abort()
+}
+
+/// Reports a broken contract and aborts. Bad data and lack of memory are not broken contracts.
+macro_rules! fatal {
+    ($($message:tt)*) => {
+        $crate::report::abort::abort_with(format_args!($($message)*))
+    };
+}
+pub(crate) use fatal;
+
+/// Aborts with a message unless the caller has kept a contract.
+macro_rules! require {
+    ($condition:expr, $($message:tt)*) => {
+        match $condition {
+            true => {}
+            false => $crate::report::fatal!($($message)*),
+        }
+    };
+}
+pub(crate) use require;
+
+/// Runs `body`, letting a C++ exception through but no Rust panic. `catch_unwind` would stop both.
+#[inline(always)]
+pub fn stop_panics<T>(body: impl FnOnce() -> T) -> T {
+    struct Guard;
+    impl Drop for Guard {
+        #[cold]
+        fn drop(&mut self) {
+            if thread::panicking() {
+                fatal!("rggml: internal error");
+            }
+        }
+    }
+    let guard = Guard;
+    let result = body();
+    mem::forget(guard);
+    result
+}

@@ -1,0 +1,52 @@
+//! The log, which goes to the application's callback or to stderr.
+
+use super::{c_string, lock};
+use crate::abi::{IntoC, LogLevel, c_void, ggml_log_callback, ggml_log_level};
+use std::ffi::CStr;
+use std::io::Write;
+use std::sync::Mutex;
+use std::{fmt, io, ptr};
+
+#[derive(Clone, Copy)]
+pub struct Sink {
+    pub callback: ggml_log_callback,
+    pub user_data: *mut c_void,
+}
+
+// SAFETY: ggml's contract lets any thread call the log callback with its data.
+unsafe impl Send for Sink {}
+
+static SINK: Mutex<Sink> = Mutex::new(Sink { callback: None, user_data: ptr::null_mut() });
+
+pub fn sink() -> Sink {
+    *lock(&SINK)
+}
+
+pub fn set_sink(sink: Sink) {
+    *lock(&SINK) = sink;
+}
+
+pub fn write(level: ggml_log_level, text: &CStr) {
+    match sink() {
+        // SAFETY: C gave us the callback with its data.
+        Sink { callback: Some(callback), user_data } => unsafe { callback(level, text.as_ptr(), user_data) },
+        _ => write_to_stderr(text),
+    }
+}
+
+pub fn write_to_stderr(text: &CStr) {
+    // There is nowhere to report that the log is closed.
+    let _ = io::stderr().write_all(text.to_bytes());
+}
+
+pub fn write_line(level: LogLevel, message: fmt::Arguments) {
+    write(level.into_c(), &c_string(&format!("{message}\n")));
+}
+
+/// Logs one line: `log!(Error, "cannot open {path}")`.
+macro_rules! log {
+    ($level:ident, $($message:tt)*) => {
+        $crate::report::log::write_line($crate::abi::LogLevel::$level, format_args!($($message)*))
+    };
+}
+pub(crate) use log;
