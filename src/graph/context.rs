@@ -1,6 +1,6 @@
 //! A context: the arena that holds tensors and graphs.
 
-use super::{Shape, Tensor};
+use super::{Shape, Tensor, packed_layout};
 use crate::abi::*;
 use crate::report::{fatal, log, require};
 use std::alloc::{self, Layout};
@@ -9,6 +9,7 @@ use std::{iter, mem, ptr};
 
 /// Precedes each thing in the arena. Callers size their contexts from its size.
 #[repr(C)]
+#[derive(Clone, Copy)]
 #[allow(non_camel_case_types)]
 pub struct ggml_object {
     offset: usize,
@@ -27,6 +28,15 @@ pub struct ggml_context {
     no_alloc: Cell<bool>,
     last: Cell<*mut ggml_object>,
 }
+
+impl ggml_object {
+    pub fn log(&self) {
+        log!(Info, " - object of type {}: {} bytes at {}, next {:p}", self.kind.0, self.size, self.offset, self.next);
+    }
+}
+
+/// What a tensor takes from a context, apart from its data.
+pub const TENSOR_OVERHEAD: usize = size_of::<ggml_object>() + size_of::<ggml_tensor>();
 
 handle! {
     /// An arena of tensors and graphs.
@@ -60,6 +70,12 @@ impl Context {
         unsafe { Context::from_ptr(Box::into_raw(Box::new(context))) }
     }
 
+    /// A context that owns `size` bytes.
+    pub fn with_capacity(size: usize, no_alloc: bool) -> Option<Context> {
+        // SAFETY: no buffer is given.
+        unsafe { Context::new(ggml_init_params { mem_size: size, mem_buffer: ptr::null_mut(), no_alloc }) }
+    }
+
     /// # Safety
     /// Neither the context nor anything in it is used again.
     pub unsafe fn free(self) {
@@ -77,12 +93,38 @@ impl Context {
         unsafe { self.0.as_ref() }
     }
 
+    /// Forgets everything in the arena, and keeps its memory.
+    ///
+    /// # Safety
+    /// Nothing that was in the context is used again.
+    pub unsafe fn reset(self) {
+        self.state().last.take();
+    }
+
+    pub fn no_alloc(self) -> bool {
+        self.state().no_alloc.get()
+    }
+
+    pub fn set_no_alloc(self, no_alloc: bool) {
+        self.state().no_alloc.set(no_alloc);
+    }
+
+    pub fn memory(self) -> *mut u8 {
+        self.state().memory
+    }
+
+    pub fn capacity(self) -> usize {
+        self.state().size
+    }
+
+    #[inline]
     pub fn used_bytes(self) -> usize {
         // SAFETY: `last` is NULL or an object in the arena.
         unsafe { self.state().last.get().as_ref() }.map_or(0, |last| last.offset + last.size)
     }
 
     /// Takes `size` bytes from the arena, or says in the log that it is full.
+    #[inline]
     pub fn try_reserve(self, kind: ObjectType, size: usize) -> Option<*mut u8> {
         let state = self.state();
         let start = self.used_bytes();
@@ -109,29 +151,107 @@ impl Context {
         }
     }
 
-    /// A contiguous tensor, with data unless the context makes none.
-    pub fn new_tensor(self, ty: Type, shape: Shape) -> Tensor {
-        self.try_new_tensor(ty, shape)
-            .unwrap_or_else(|| fatal!("the context has no room for a tensor ({ty} {shape:?})"))
+    /// The objects from `first` on.
+    fn objects_from(self, first: *const ggml_object) -> impl Iterator<Item = ggml_object> + Clone {
+        // SAFETY: a link is NULL or an object in the arena.
+        let read = |object: *const ggml_object| unsafe { object.as_ref() }.copied();
+        iter::successors(read(first), move |object| read(object.next))
     }
 
-    /// `None` if the context is full, or the size overflows.
+    fn first_object(self) -> *const ggml_object {
+        if self.used_bytes() == 0 { ptr::null() } else { self.memory().cast() }
+    }
+
+    fn tensors_from(self, first: *const ggml_object) -> impl Iterator<Item = Tensor> + Clone {
+        let tensors = self.objects_from(first).filter(|object| object.kind == GGML_OBJECT_TYPE_TENSOR);
+        // SAFETY: such an object's payload starts with a tensor.
+        tensors.filter_map(move |object| unsafe { Tensor::from_ptr(self.memory().add(object.offset).cast()) })
+    }
+
+    pub fn objects(self) -> impl Iterator<Item = ggml_object> {
+        self.objects_from(self.first_object())
+    }
+
+    /// The tensors, oldest first.
+    pub fn tensors(self) -> impl Iterator<Item = Tensor> + Clone {
+        self.tensors_from(self.first_object())
+    }
+
+    /// The tensors that were made after `tensor`.
+    pub fn tensors_after(self, tensor: Tensor) -> impl Iterator<Item = Tensor> + Clone {
+        let offset = tensor.as_ptr().addr().wrapping_sub(self.memory().addr());
+        require!(offset > 0 && offset < self.used_bytes(), "{tensor} is not in the context that is being walked");
+        // SAFETY: a tensor in the arena follows its object.
+        self.tensors_from(unsafe { (*tensor.as_ptr().cast::<ggml_object>().sub(1)).next })
+    }
+
+    pub fn tensor_named(self, name: &[u8]) -> Option<Tensor> {
+        self.tensors().find(|tensor| tensor.name().as_bytes() == name)
+    }
+
+    /// A contiguous tensor, with data unless the context makes none.
+    #[inline]
+    pub fn new_tensor(self, ty: Type, shape: Shape) -> Tensor {
+        self.try_new_tensor(ty, shape).unwrap_or_else(|| cannot_make(ty, shape))
+    }
+
+    /// `None` if the context is full, or the size is negative or overflows.
     pub fn try_new_tensor(self, ty: Type, shape: Shape) -> Option<Tensor> {
-        let mut strides = [ty.block_bytes(); GGML_MAX_DIMS];
-        let mut size = (usize::try_from(shape[0]).ok()? / ty.block_len()).checked_mul(ty.block_bytes())?;
-        for dim in 1..GGML_MAX_DIMS {
-            strides[dim] = size;
-            size = size.checked_mul(usize::try_from(shape[dim]).ok()?)?;
+        let (strides, size) = packed_layout(ty, shape)?;
+        self.place(ty, shape, strides, if self.no_alloc() { 0 } else { size })
+    }
+
+    /// A contiguous tensor of the type and shape of `model`.
+    #[inline]
+    pub fn new_tensor_like(self, model: Tensor) -> Tensor {
+        self.new_tensor(model.ty(), model.shape())
+    }
+
+    /// A contiguous, nameless tensor over the data of `source`, from `offset` bytes on.
+    pub fn new_view(self, source: Tensor, shape: Shape, offset: usize) -> Tensor {
+        let ty = source.ty();
+        let (owner, offset) = match source.view_source() {
+            Some(owner) => (owner, offset.saturating_add(source.view_offset())),
+            None => (source, offset),
+        };
+        let (strides, size) = packed_layout(ty, shape).unwrap_or_else(|| cannot_make(ty, shape));
+        require!(
+            size == 0 || size.saturating_add(offset) <= owner.byte_len(),
+            "a view of shape {shape:?} at byte {offset} does not fit in {owner}"
+        );
+        let view = self.place(ty, shape, strides, 0).unwrap_or_else(|| cannot_make(ty, shape));
+        view.set_view_source(Some(owner));
+        view.set_view_offset(offset);
+        if !owner.data().is_null() {
+            view.set_data(owner.data().wrapping_add(offset));
         }
-        let data_size = if self.state().no_alloc.get() { 0 } else { size };
-        let place = self
-            .try_reserve(ObjectType::Tensor, data_size.checked_add(size_of::<ggml_tensor>())?)?
-            .cast::<ggml_tensor>();
+        view
+    }
+
+    /// A view of all of `source`, with its strides and no op.
+    pub fn alias(self, source: Tensor) -> Tensor {
+        let view = self.new_view(source, source.shape(), 0);
+        view.set_strides(source.strides());
+        view.name_after(source, " (view)")
+    }
+
+    #[inline]
+    fn place(self, ty: Type, ne: Shape, nb: [usize; GGML_MAX_DIMS], data_size: usize) -> Option<Tensor> {
+        let size = data_size.checked_add(size_of::<ggml_tensor>())?;
+        let place = self.try_reserve(ObjectType::Tensor, size)?.cast::<ggml_tensor>();
         // SAFETY: the place holds a tensor and then its data. All zeros is a tensor with no op.
         unsafe {
             let data = if data_size > 0 { place.add(1).cast() } else { ptr::null_mut() };
-            place.write(ggml_tensor { r#type: ty.into_c(), ne: shape, nb: strides, data, ..mem::zeroed() });
+            place.write(ggml_tensor { r#type: ty.into_c(), ne, nb, data, ..mem::zeroed() });
             Tensor::from_ptr(place)
         }
+    }
+}
+
+#[cold]
+fn cannot_make(ty: Type, shape: Shape) -> ! {
+    match packed_layout(ty, shape) {
+        Some(_) => fatal!("the context has no room for a tensor ({ty} {shape:?})"),
+        None => fatal!("a tensor's size is negative or too large ({ty} {shape:?})"),
     }
 }

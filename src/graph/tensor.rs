@@ -1,8 +1,8 @@
 //! A tensor's fields.
 
 use crate::abi::*;
-use crate::report::fatal;
-use std::{fmt, ptr};
+use crate::report::{fatal, require};
+use std::{fmt, iter};
 
 /// Elements along each dimension, innermost first.
 pub type Shape = [i64; GGML_MAX_DIMS];
@@ -69,7 +69,8 @@ impl Tensor {
 
     #[inline]
     pub fn source(self, index: usize) -> Option<Tensor> {
-        self.source_slots()[index]
+        // SAFETY: a handle's object is live, and so are its sources.
+        unsafe { Tensor::from_ptr((*self.as_ptr()).src[index]) }
     }
 
     /// The operands that are present.
@@ -88,50 +89,40 @@ impl Tensor {
         f32::from_bits(self.param_i32(index) as u32)
     }
 
-    /// The bytes from the first element to the end of the last.
-    pub fn byte_len(self) -> usize {
-        let (ty, shape, strides) = (self.ty(), self.shape(), self.strides());
-        if shape.iter().any(|&len| len <= 0) {
-            return 0;
+    pub fn set_param_i32(self, index: usize, value: i32) {
+        let mut params = self.params();
+        params[index] = value;
+        self.set_params(params);
+    }
+
+    pub fn set_source(self, index: usize, source: Option<Tensor>) {
+        let mut slots = self.source_slots();
+        slots[index] = source;
+        self.set_source_slots(slots);
+    }
+
+    #[inline]
+    pub fn is_view(self) -> bool {
+        self.view_source().is_some()
+    }
+
+    /// Keeps the allocator from reusing the tensor's data, which for a view is its owner's.
+    pub fn mark_output(self) {
+        for tensor in iter::successors(Some(self), |tensor| tensor.view_source()) {
+            tensor.set_flag(TensorFlag::Output);
         }
-        let span = |dim: usize| (shape[dim] as usize - 1) * strides[dim];
-        let row = match ty.is_quantized() {
-            true => shape[0] as usize * strides[0] / ty.block_len(),
-            false => span(0) + ty.block_bytes(),
-        };
-        row + span(1) + span(2) + span(3)
     }
 
-    pub fn name(self) -> Name {
-        Name(self.name_bytes())
+    /// Makes the tensor something that training changes.
+    pub fn mark_param(self) {
+        require!(self.op() == Op::None, "{self} is computed, so it cannot be a trainable parameter");
+        self.set_flag(TensorFlag::Param);
     }
 
-    /// Joins `parts` into the name, cutting it to fit.
-    pub fn set_name(self, parts: &[&[u8]]) {
-        let mut name = [0; GGML_MAX_NAME];
-        let mut len = 0;
-        for part in parts {
-            let kept = part.len().min(GGML_MAX_NAME - 1 - len);
-            name[len..len + kept].copy_from_slice(&part[..kept]);
-            len += kept;
-        }
-        self.set_name_bytes(name);
-    }
-}
-
-/// A copy of a tensor's name.
-#[derive(Clone, Copy)]
-pub struct Name([u8; GGML_MAX_NAME]);
-
-impl Name {
-    pub fn as_bytes(&self) -> &[u8] {
-        self.0.split(|&byte| byte == 0).next().unwrap_or_default()
-    }
-}
-
-impl fmt::Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(&String::from_utf8_lossy(self.as_bytes()))
+    /// Makes the tensor something that training minimises.
+    pub fn mark_loss(self) {
+        require!(self.is_scalar() && self.ty() == Type::F32, "a loss must be one f32, and {self} is not");
+        self.set_flag(TensorFlag::Loss);
     }
 }
 

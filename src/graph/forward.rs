@@ -1,0 +1,79 @@
+//! Adds a tensor to a graph, after everything that it is computed from.
+
+use super::{Graph, Tensor};
+use crate::abi::*;
+
+/// A tensor whose sources are being walked. The walk keeps its own stack, as graphs are deep and threads' stacks small.
+struct Visit {
+    tensor: Tensor,
+    /// A bit for each source that is still to be walked.
+    pending: u16,
+    /// A tensor that the graph already has is walked only to flag what an earlier walk left uncomputed.
+    is_new: bool,
+}
+
+impl Visit {
+    #[inline]
+    fn next_source(&mut self, right_to_left: bool) -> Option<Tensor> {
+        let last = self.pending.checked_ilog2()?;
+        let index = if right_to_left && self.is_new { last } else { self.pending.trailing_zeros() };
+        self.pending &= !(1 << index);
+        self.tensor.source(index as usize)
+    }
+}
+
+impl Graph {
+    /// Adds `tensor` and what it needs, to be computed.
+    pub fn expand(self, tensor: Tensor) {
+        self.add_subgraph(tensor, true);
+    }
+
+    /// Adds `root` and what it needs. Without `compute` they only take their places in the order.
+    pub fn add_subgraph(self, root: Tensor, compute: bool) {
+        let right_to_left = self.header().order == GGML_CGRAPH_EVAL_ORDER_RIGHT_TO_LEFT;
+        let mut waiting = Vec::with_capacity(32);
+        let mut current = self.enter(root, compute, false);
+        loop {
+            if let Some(source) = current.next_source(right_to_left) {
+                if current.is_new || !source.has_flag(TensorFlag::Compute) {
+                    let next = self.enter(source, compute, current.is_new);
+                    waiting.push(std::mem::replace(&mut current, next));
+                }
+                continue;
+            }
+            if current.is_new {
+                self.append(current.tensor);
+            }
+            let Some(reader) = waiting.pop() else { return };
+            current = reader;
+        }
+    }
+
+    #[inline]
+    fn enter(self, tensor: Tensor, compute: bool, counts_as_use: bool) -> Visit {
+        // Leaves are not written to, as threads may share weights.
+        if compute && tensor.raw_op() != GGML_OP_NONE {
+            tensor.set_flag(TensorFlag::Compute);
+        }
+        let (slot, is_new) = self.visit(tensor);
+        if counts_as_use {
+            self.set_slot_uses(slot, self.slot_uses(slot) + 1);
+        }
+        let present = (0..GGML_MAX_SRC).fold(0, |bits, i| bits | u16::from(tensor.source(i).is_some()) << i);
+        Visit { tensor, pending: if is_new || compute { present } else { 0 }, is_new }
+    }
+
+    #[inline]
+    fn append(self, tensor: Tensor) {
+        let (prefix, number) = if tensor.raw_op() == GGML_OP_NONE && !tensor.has_flag(TensorFlag::Param) {
+            self.push_leaf(tensor);
+            (b"leaf_", self.leaf_count() - 1)
+        } else {
+            self.push_node(tensor);
+            (b"node_", self.node_count() - 1)
+        };
+        if !tensor.has_name() {
+            tensor.name_by_number(prefix, number as u32);
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Facts about ops.
+
+use super::Tensor;
+use crate::abi::*;
+use crate::report::fatal;
+use std::ffi::CStr;
+use std::fmt;
+
+impl Op {
+    /// Whether the op only gives another shape to its source's data.
+    #[inline]
+    pub fn is_view_op(self) -> bool {
+        matches!(self, Op::View | Op::Reshape | Op::Permute | Op::Transpose)
+    }
+
+    /// Whether there is nothing to compute.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self == Op::None || self.is_view_op()
+    }
+
+    /// Whether the result may overwrite a source of the same layout.
+    pub fn can_inplace(self) -> bool {
+        use Op::*;
+        matches!(self, Add | AddId | Add1 | Sub | Mul | Div | Sqr | Sqrt | Log | Unary | Scale | Fill)
+            || matches!(self, DiagMaskZero | DiagMaskInf | Rope | RopeBack | SiluBack)
+            || matches!(self, RmsNorm | RmsNormBack | SoftMax | SoftMaxBack)
+    }
+}
+
+impl fmt::Display for Op {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&self.name().to_string_lossy())
+    }
+}
+
+impl Tensor {
+    #[inline]
+    pub fn unary_op(self) -> UnaryOp {
+        let function = ggml_unary_op(self.param_i32(0)).checked().filter(|_| self.op() == Op::Unary);
+        function.unwrap_or_else(|| fatal!("{self} is not the result of a known unary op"))
+    }
+
+    #[inline]
+    pub fn glu_op(self) -> GluOp {
+        let function = ggml_glu_op(self.param_i32(0)).checked().filter(|_| self.op() == Op::Glu);
+        function.unwrap_or_else(|| fatal!("{self} is not the result of a known gated linear unit"))
+    }
+
+    /// The op's name, or for a family of functions the function's.
+    pub fn op_description(self) -> &'static CStr {
+        match self.op() {
+            Op::Unary => self.unary_op().name(),
+            Op::Glu => self.glu_op().name(),
+            op => op.name(),
+        }
+    }
+}
