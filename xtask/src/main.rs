@@ -1,6 +1,13 @@
 //! The project's commands: `cargo xtask --help`.
 
+mod cache;
+mod command;
+mod fetch;
 mod headers;
+mod library;
+mod package;
+mod recipe;
+mod system;
 
 use anyhow::Result;
 use clap::Parser;
@@ -9,6 +16,8 @@ use std::path::Path;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Command {
+    /// Downloads the packages and upstream's tests, builds the C libraries, and prints their paths
+    Fetch,
     /// Writes the C headers in include/
     Headers,
 }
@@ -20,6 +29,7 @@ fn root() -> &'static Path {
 
 fn main() -> Result<()> {
     match Command::parse() {
+        Command::Fetch => fetch::run(),
         Command::Headers => headers::write(),
     }
 }

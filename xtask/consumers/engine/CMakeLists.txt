@@ -1,0 +1,35 @@
+# A package's unchanged llama.cpp or whisper.cpp, without its ggml: libllama.so or libwhisper.so.
+# The ggml symbols stay undefined, so the program that loads it decides which ggml it runs on.
+#
+#   PACKAGE  the package's cpp/ folder
+#   LIBRARY  lm_ggml or wsp_ggml
+cmake_minimum_required(VERSION 3.19)
+project(engine CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_INSTALL_PREFIX}/lib)
+string(TOUPPER ${LIBRARY} GGML)
+include_directories(${PACKAGE})
+add_compile_definitions(_GNU_SOURCE NDEBUG ${GGML}_USE_CPU ${GGML}_USE_CPU_REPACK)
+add_compile_options(-pthread -w -fvisibility-inlines-hidden)
+add_link_options(-pthread)
+
+if(EXISTS ${PACKAGE}/whisper.cpp)
+    add_library(whisper SHARED ${PACKAGE}/whisper.cpp ${PACKAGE}/parakeet.cpp)
+    target_compile_options(whisper PRIVATE -O1)
+    return()
+endif()
+
+# Nearly all of a run is spent in ggml, so what counts here is the time to compile 170 files.
+file(GLOB core ${PACKAGE}/llama*.cpp ${PACKAGE}/unicode*.cpp)
+file(GLOB models ${PACKAGE}/models/*.cpp)
+
+add_library(models OBJECT ${models})
+set_target_properties(models PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 POSITION_INDEPENDENT_CODE ON)
+# It defines a static function under the same name as another model does.
+set_source_files_properties(${PACKAGE}/models/gemma3n.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_library(llama SHARED ${core})
+set_target_properties(llama PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
+target_compile_options(llama PRIVATE -O1)
+target_link_libraries(llama PRIVATE models)

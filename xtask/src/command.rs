@@ -1,0 +1,53 @@
+//! Runs other programs, with errors that say which one failed.
+
+use anyhow::{Context, Result, ensure};
+use std::env;
+use std::process::{Command, Stdio};
+
+pub trait Run {
+    /// Runs to the end, on our terminal.
+    fn run(&mut self) -> Result<()>;
+    /// Runs to the end and returns the standard output. A failure's error holds both outputs.
+    fn read(&mut self) -> Result<String>;
+}
+
+impl Run for Command {
+    fn run(&mut self) -> Result<()> {
+        let status = self.status().with_context(|| format!("cannot start {}", self.get_program().display()))?;
+        ensure!(status.success(), "`{}` ended with {status}", command_line(self));
+        Ok(())
+    }
+
+    fn read(&mut self) -> Result<String> {
+        let output = self.stdin(Stdio::null()).output();
+        let output = output.with_context(|| format!("cannot start {}", self.get_program().display()))?;
+        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        ensure!(output.status.success(), "`{}` ended with {}\n{stdout}{stderr}", command_line(self), output.status);
+        Ok(stdout.into_owned())
+    }
+}
+
+fn command_line(command: &Command) -> String {
+    let variables =
+        command.get_envs().filter_map(|(name, value)| Some(format!("{}={}", name.display(), value?.display())));
+    let words = [command.get_program()].into_iter().chain(command.get_args()).map(|word| word.display().to_string());
+    variables.chain(words).collect::<Vec<_>>().join(" ")
+}
+
+/// The cargo that started us, in the checkout.
+pub fn cargo() -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.current_dir(crate::root());
+    // `cargo run` sets these to describe xtask. Build scripts that watch them would run again at every change of caller.
+    for (name, _) in env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            cargo.env_remove(name);
+        }
+    }
+    cargo
+}
+
+/// Tells the user what the next wait is for.
+pub fn announce(work: impl AsRef<str>) {
+    eprintln!("==> {}", work.as_ref());
+}

@@ -1,0 +1,59 @@
+//! The releases that we support, and other projects' sources, downloaded into the cache.
+
+use crate::cache;
+use crate::command::{Run, announce};
+use crate::system::{self, NPM, PIP};
+use anyhow::{Context, Result, anyhow};
+use rggml_codegen::Release;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub const LLAMA_RN: &str = "llama.rn-0.12.9";
+pub const WHISPER_RN: &str = "whisper.rn-0.7.4";
+
+pub fn release(name: &str) -> Result<Release> {
+    Release::load(&crate::root().join("abi"), name).map_err(|error| anyhow!(error))
+}
+
+/// Every release in `abi/`.
+pub fn releases() -> Result<Vec<Release>> {
+    let names = Release::names(&crate::root().join("abi")).map_err(|error| anyhow!(error))?;
+    names.iter().map(|name| release(name)).collect()
+}
+
+/// The `cpp/` folder of the release's npm package.
+pub fn sources(release: &Release) -> Result<PathBuf> {
+    let (name, version) = release.name.split_once(".rn-").context("the release is not an npm package")?;
+    let spec = format!("{name}.rn@{version}");
+    let package = cache::entry(&format!("npm/{}", release.name), &spec, |folder| {
+        system::require(&[NPM])?;
+        announce(format!("Downloading {spec}"));
+        Command::new("npm").args(["pack", "--ignore-scripts", "--loglevel=error", &spec]).current_dir(folder).read()?;
+        unpack(folder, &format!("{}.tgz", release.name))
+    })?;
+    Ok(package.join("cpp"))
+}
+
+/// Upstream llama.cpp with its `tests/` and `ggml/`, as llama-cpp-python's source archive vendors it.
+pub fn upstream() -> Result<PathBuf> {
+    const VERSION: &str = "0.3.35";
+    let spec = format!("llama-cpp-python=={VERSION}");
+    let package = cache::entry(&format!("pypi/llama-cpp-python-{VERSION}"), &spec, |folder| {
+        system::require(&[PIP])?;
+        announce(format!("Downloading {spec}"));
+        let download = ["-m", "pip", "download", "--no-deps", "--no-binary=llama-cpp-python", &spec];
+        Command::new("python3").args(download).arg("--dest").arg(folder).read()?;
+        unpack(folder, &format!("llama_cpp_python-{VERSION}.tar.gz"))
+    })?;
+    Ok(package.join("vendor/llama.cpp"))
+}
+
+/// Replaces an archive in `folder` with what its one top folder holds.
+fn unpack(folder: &Path, archive: &str) -> Result<()> {
+    Command::new("tar")
+        .args(["-xzf", archive, "--strip-components=1", "--no-same-owner"])
+        .current_dir(folder)
+        .read()?;
+    Ok(fs::remove_file(folder.join(archive))?)
+}

@@ -1,0 +1,60 @@
+//! The system's tools: installed where we may, and otherwise named with their install line.
+
+use crate::command::{Run, announce};
+use anyhow::{Result, bail};
+use std::io::{self, IsTerminal};
+use std::process::Command;
+
+pub struct Tool {
+    /// A command line that succeeds when the tool is there.
+    pub probe: &'static [&'static str],
+    /// The Debian and Ubuntu packages that hold it.
+    pub packages: &'static [&'static str],
+}
+
+pub const CMAKE: Tool = Tool { probe: &["cmake", "--version"], packages: &["cmake"] };
+pub const CXX: Tool = Tool { probe: &["c++", "--version"], packages: &["g++"] };
+pub const ESPEAK: Tool = Tool { probe: &["espeak-ng", "--version"], packages: &["espeak-ng"] };
+pub const NINJA: Tool = Tool { probe: &["ninja", "--version"], packages: &["ninja-build"] };
+pub const NPM: Tool = Tool { probe: &["npm", "--version"], packages: &["npm"] };
+pub const PIP: Tool = Tool { probe: &["python3", "-m", "pip", "--version"], packages: &["python3-pip"] };
+pub const SOX: Tool = Tool { probe: &["sox", "--version"], packages: &["sox", "libsox-fmt-mp3"] };
+
+/// Makes sure that `tools` are there.
+pub fn require(tools: &[Tool]) -> Result<()> {
+    let missing: Vec<_> = tools.iter().filter(|tool| !succeeds(tool.probe)).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let packages: Vec<_> = missing.iter().flat_map(|tool| tool.packages).copied().collect();
+    let advice = format!("on Debian and Ubuntu, run `sudo apt-get install {}`", packages.join(" "));
+    if let Err(error) = install(&packages) {
+        bail!("{} must be installed: {advice}\n({error})", packages.join(", "));
+    }
+    if let Some(tool) = missing.iter().find(|tool| !succeeds(tool.probe)) {
+        bail!("`{}` still fails: {advice}", tool.probe.join(" "));
+    }
+    Ok(())
+}
+
+fn succeeds(words: &[&str]) -> bool {
+    Command::new(words[0]).args(&words[1..]).read().is_ok()
+}
+
+fn install(packages: &[&str]) -> Result<()> {
+    Command::new("apt-get").arg("--version").read()?;
+    announce(format!("Installing {}", packages.join(", ")));
+    let is_root = Command::new("id").arg("-u").read()?.trim() == "0";
+    let apt_get = || {
+        let mut command = Command::new(if is_root { "env" } else { "sudo" });
+        if !is_root && !io::stdin().is_terminal() {
+            command.arg("--non-interactive");
+        }
+        command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300"]);
+        command
+    };
+    // One unreachable source fails the update, though the packages may come from another.
+    let updated = apt_get().arg("update").read();
+    let installed = apt_get().args(["install", "--yes", "--no-install-recommends"]).args(packages).read();
+    installed.or_else(|error| updated.and(Err(error))).map(drop)
+}
