@@ -3,6 +3,8 @@
 #![allow(dead_code, unused_imports)]
 
 mod abi;
+mod backend;
+mod buffer;
 mod capi;
 mod graph;
 mod report;

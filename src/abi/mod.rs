@@ -4,16 +4,21 @@
 
 mod convert;
 mod ggml;
+mod ggml_alloc;
+// Under its own name the module would hide the struct `ggml_backend`.
+#[path = "ggml_backend.rs"]
+mod ggml_backend_h;
+mod ggml_backend_impl;
 mod ggml_impl;
 mod release;
 
 pub(crate) use convert::handle;
 pub use convert::{FromC, IntoC, Text, argument};
 pub use ggml::*;
+pub use ggml_alloc::*;
+pub use ggml_backend_h::*;
+pub use ggml_backend_impl::*;
 pub use ggml_impl::*;
 pub use release::*;
 pub use rggml_quant::Type;
 pub use std::ffi::{c_char, c_int, c_void};
-
-/// Stands in until the buffer structs exist.
-pub struct ggml_backend_buffer;

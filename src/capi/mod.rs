@@ -3,12 +3,16 @@
 //! A doc comment here becomes the function's comment in the C header.
 
 mod ggml;
+mod ggml_backend;
+mod ggml_backend_impl;
 mod ggml_impl;
 mod rggml;
 
 /// What every module of exports needs.
 mod prelude {
     pub use crate::abi::*;
+    pub use crate::backend::{Backend, Device, Event, Registration};
+    pub use crate::buffer::{Buffer, BufferType};
     pub use crate::graph::{Context, Graph, Tensor};
     pub use rggml_macros::{export, export_variadic};
 

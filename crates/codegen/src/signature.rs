@@ -33,8 +33,9 @@ pub fn c_type(ty: &Type) -> Option<Type> {
         }
         Type::Path(path) => {
             let last = path.path.segments.last()?;
-            if let PathArguments::AngleBracketed(arguments) = &last.arguments {
-                let GenericArgument::Type(inner) = arguments.args.first()? else { return None };
+            if let PathArguments::AngleBracketed(arguments) = &last.arguments
+                && let Some(GenericArgument::Type(inner)) = arguments.args.first()
+            {
                 return if last.ident == "Option" { c_type(inner) } else { None };
             }
             let enums = CHECKED.iter().map(|&(rust_name, c_name, _)| (rust_name, c_name));

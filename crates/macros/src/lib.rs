@@ -17,9 +17,23 @@ fn rename(text: &str) -> String {
 /// A C++ exception passes through the function; a Rust panic aborts.
 #[proc_macro_attribute]
 pub fn export(_: TokenStream, item: TokenStream) -> TokenStream {
-    let ItemFn { attrs, vis, sig, block } = parse_macro_input!(item as ItemFn);
+    let function = parse_macro_input!(item as ItemFn);
+    let symbol = rename(&function.sig.ident.to_string());
+    let mut output = TokenStream::from(quote!(#[unsafe(export_name = #symbol)]));
+    output.extend(callable_from_c(function, &symbol));
+    output
+}
+
+/// Like [`macro@export`], for a function that C reaches through a table and not by name.
+#[proc_macro_attribute]
+pub fn callback(_: TokenStream, item: TokenStream) -> TokenStream {
+    let function = parse_macro_input!(item as ItemFn);
+    let name = function.sig.ident.to_string();
+    callable_from_c(function, &name)
+}
+
+fn callable_from_c(ItemFn { attrs, vis, sig, block }: ItemFn, symbol: &str) -> TokenStream {
     let name = &sig.ident;
-    let symbol = rename(&name.to_string());
     let lowered = lower(&sig);
     let (inputs, output) = (&lowered.inputs, &lowered.output);
     let arguments = sig.inputs.iter().filter_map(|input| {
@@ -37,7 +51,6 @@ pub fn export(_: TokenStream, item: TokenStream) -> TokenStream {
     }
     quote! {
         #(#attrs)*
-        #[unsafe(export_name = #symbol)]
         #[allow(unused_imports, unused_unsafe, unreachable_code, non_snake_case)]
         #vis unsafe extern "C-unwind" fn #name(#inputs) #output {
             #[inline(always)]

@@ -1,0 +1,152 @@
+//! A backend: a stream of work on a device.
+
+use super::{Device, Event};
+use crate::abi::*;
+use crate::buffer::{Outcome, Region, adopt, call, field, label, outcome, try_call};
+use crate::graph::{Graph, Tensor};
+use crate::report::fatal;
+use std::ffi::CStr;
+use std::fmt;
+
+handle! {
+    /// A stream of work on a device. Work may go on after the call that queued it, until `synchronize`.
+    Backend(ggml_backend)
+}
+
+impl Backend {
+    pub fn guid(self) -> ggml_guid_t {
+        field!(self, guid)
+    }
+
+    pub fn name(self) -> &'static CStr {
+        label(call!(self, get_name()))
+    }
+
+    pub fn context(self) -> *mut c_void {
+        field!(self, context)
+    }
+
+    /// # Safety
+    /// The backend is not used again.
+    pub unsafe fn free(self) {
+        call!(self, free());
+    }
+
+    pub fn try_device(self) -> Option<Device> {
+        adopt(field!(self, device))
+    }
+
+    #[inline]
+    pub fn device(self) -> Device {
+        self.try_device().unwrap_or_else(|| fatal!("backend {self} has no device"))
+    }
+
+    pub fn synchronize(self) {
+        try_call!(self, synchronize());
+    }
+
+    /// # Safety
+    /// `data` is readable wherever `region` says, until the backend is synchronised.
+    pub unsafe fn queue_upload(self, tensor: Tensor, data: *const u8, region: Region) {
+        let Some(_) = region.check(tensor) else { return };
+        let Region { offset, size, count, tensor_stride, data_stride } = region;
+        let at_once = || {
+            try_call!(
+                self,
+                set_tensor_2d_async(tensor.as_ptr(), data.cast(), offset, size, count, tensor_stride, data_stride)
+            )
+        };
+        let run =
+            |(offset, skip)| try_call!(self, set_tensor_async(tensor.as_ptr(), data.add(skip).cast(), offset, size));
+        if (count == 1 || at_once().is_none()) && region.runs().try_for_each(run).is_none() {
+            self.synchronize();
+            // SAFETY: the caller's promise.
+            unsafe { tensor.upload(data, region) }
+        }
+    }
+
+    /// # Safety
+    /// `data` is writable wherever `region` says, until the backend is synchronised.
+    pub unsafe fn queue_download(self, tensor: Tensor, data: *mut u8, region: Region) {
+        let Some(_) = region.check(tensor) else { return };
+        let Region { offset, size, count, tensor_stride, data_stride } = region;
+        let at_once = || {
+            try_call!(
+                self,
+                get_tensor_2d_async(tensor.as_ptr(), data.cast(), offset, size, count, tensor_stride, data_stride)
+            )
+        };
+        let run =
+            |(offset, skip)| try_call!(self, get_tensor_async(tensor.as_ptr(), data.add(skip).cast(), offset, size));
+        if (count == 1 || at_once().is_none()) && region.runs().try_for_each(run).is_none() {
+            self.synchronize();
+            // SAFETY: the caller's promise.
+            unsafe { tensor.download(data, region) }
+        }
+    }
+
+    /// Queues a copy to this backend, after the work of both. False if the backend cannot.
+    pub fn try_queue_copy(self, from: Backend, source: Tensor, target: Tensor) -> bool {
+        // SAFETY: the function belongs to this backend, and every handle is live.
+        field!(self, iface.cpy_tensor_async)
+            .is_some_and(|copy| unsafe { copy(from.as_ptr(), self.as_ptr(), source.as_ptr(), target.as_ptr()) })
+    }
+
+    /// Copies to this backend after the work of both, waiting for them if it must.
+    pub fn queue_copy(self, from: Backend, source: Tensor, target: Tensor) -> Outcome {
+        target.require_layout_of(source);
+        if source == target || self.try_queue_copy(from, source, target) {
+            return Ok(());
+        }
+        from.synchronize();
+        self.synchronize();
+        target.copy_from(source)
+    }
+
+    pub fn queue_graph(self, graph: Graph) -> Outcome {
+        outcome(call!(self, graph_compute(graph.as_ptr())))
+    }
+
+    pub fn compute(self, graph: Graph) -> Outcome {
+        let result = self.queue_graph(graph);
+        self.synchronize();
+        result
+    }
+
+    /// Lets the backend reorder the nodes, before they are allocated.
+    pub fn optimize(self, graph: Graph) {
+        try_call!(self, graph_optimize(graph.as_ptr()));
+    }
+
+    pub fn create_plan(self, graph: Graph) -> ggml_backend_graph_plan_t {
+        call!(self, graph_plan_create(graph.as_ptr()))
+    }
+
+    /// # Safety
+    /// This backend made the plan, and it is not used again.
+    pub unsafe fn free_plan(self, plan: ggml_backend_graph_plan_t) {
+        call!(self, graph_plan_free(plan));
+    }
+
+    /// # Safety
+    /// This backend made the plan.
+    pub unsafe fn compute_plan(self, plan: ggml_backend_graph_plan_t) -> Outcome {
+        outcome(call!(self, graph_plan_compute(plan)))
+    }
+
+    /// Puts `event` after the work queued so far.
+    pub fn record(self, event: Event) {
+        call!(self, event_record(event.as_ptr()));
+    }
+
+    /// Holds later work back until `event`.
+    pub fn wait(self, event: Event) {
+        call!(self, event_wait(event.as_ptr()));
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&self.name().to_string_lossy())
+    }
+}

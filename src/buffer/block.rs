@@ -1,0 +1,176 @@
+//! A buffer, and placing tensors in it.
+
+use super::{BufferType, Outcome, adopt, call, field, multi, outcome, try_call};
+use crate::abi::*;
+use crate::graph::Tensor;
+use crate::report::{fatal, require};
+use std::mem;
+use std::ops::Deref;
+use std::ptr::{self, NonNull};
+
+handle! {
+    /// A block of memory on some device.
+    Buffer(ggml_backend_buffer)
+}
+
+impl Buffer {
+    /// # Safety
+    /// The functions of `iface` work on `context`, which holds `size` bytes.
+    pub unsafe fn new(
+        kind: Option<BufferType>,
+        iface: ggml_backend_buffer_i,
+        context: *mut c_void,
+        size: usize,
+    ) -> Buffer {
+        let buffer =
+            ggml_backend_buffer { iface, buft: kind.into_c(), context, size, usage: BufferUsage::Any.into_c() };
+        Buffer(NonNull::from(Box::leak(Box::new(buffer))))
+    }
+
+    /// # Safety
+    /// Neither the buffer nor the data in it is used again.
+    pub unsafe fn free(self) {
+        try_call!(self, free_buffer());
+        // SAFETY: `new` made the box.
+        drop(unsafe { Box::from_raw(self.as_ptr()) });
+    }
+
+    #[inline]
+    pub fn kind(self) -> BufferType {
+        adopt(field!(self, buft)).unwrap_or_else(|| fatal!("a buffer has no type"))
+    }
+
+    pub fn size(self) -> usize {
+        field!(self, size)
+    }
+
+    pub fn context(self) -> *mut c_void {
+        field!(self, context)
+    }
+
+    pub fn is_host(self) -> bool {
+        self.kind().is_host()
+    }
+
+    /// The first address, which the host may be unable to read. NULL for an empty buffer or a group of buffers.
+    pub fn base(self) -> *mut u8 {
+        if self.size() == 0 {
+            return ptr::null_mut();
+        }
+        try_call!(self, get_base()).map_or(ptr::null_mut(), |base| {
+            require!(!base.is_null(), "a {} buffer has a NULL base", self.kind());
+            base.cast()
+        })
+    }
+
+    #[inline]
+    pub fn usage(self) -> BufferUsage {
+        field!(self, usage).checked().unwrap_or(BufferUsage::Any)
+    }
+
+    pub fn set_usage(self, usage: BufferUsage) {
+        // SAFETY: a handle's object is live, and no reference to it is.
+        unsafe { (*self.as_ptr()).usage = usage.into_c() };
+        for part in multi::parts(&self).unwrap_or_default() {
+            part.set_usage(usage);
+        }
+    }
+
+    pub fn clear(self, value: u8) {
+        if self.size() > 0 {
+            call!(self, clear(value));
+        }
+    }
+
+    /// Forgets the tensors that were placed here.
+    pub fn reset(self) {
+        try_call!(self, reset());
+    }
+
+    /// Lets the backend attach its own state to a tensor that now lies here.
+    #[inline]
+    pub fn init_tensor(self, tensor: Tensor) -> Outcome {
+        try_call!(self, init_tensor(tensor.as_ptr())).map_or(Ok(()), outcome)
+    }
+
+    /// Gives a tensor that has no data the memory at `offset`.
+    pub fn place(self, tensor: Tensor, offset: usize) -> Outcome {
+        require!(
+            tensor.buffer().is_none() && tensor.data().is_null() && tensor.view_source().is_none(),
+            "cannot allocate {tensor}: it is a view, or is allocated already"
+        );
+        require!(
+            offset.checked_add(self.kind().size_of(tensor)).is_some_and(|end| end <= self.size()),
+            "{tensor} does not fit at offset {offset} of a {} buffer of {} bytes",
+            self.kind(),
+            self.size()
+        );
+        self.attach(tensor, self.base().wrapping_add(offset))
+    }
+
+    /// Points a tensor at an address that the caller knows to be in this buffer.
+    #[inline]
+    pub fn attach(self, tensor: Tensor, address: *mut u8) -> Outcome {
+        tensor.set_raw_buffer(self.as_ptr());
+        tensor.set_data(address);
+        self.init_tensor(tensor)
+    }
+}
+
+/// A buffer that is freed when dropped.
+pub struct OwnedBuffer(Buffer);
+
+impl OwnedBuffer {
+    pub fn allocate(kind: BufferType, size: usize) -> Option<OwnedBuffer> {
+        kind.allocate(size).map(OwnedBuffer)
+    }
+
+    /// # Safety
+    /// Nothing else frees `buffer`.
+    pub unsafe fn new(buffer: Buffer) -> OwnedBuffer {
+        OwnedBuffer(buffer)
+    }
+
+    /// Leaves it to the caller to free the buffer.
+    pub fn release(self) -> Buffer {
+        mem::ManuallyDrop::new(self).0
+    }
+}
+
+impl Deref for OwnedBuffer {
+    type Target = Buffer;
+
+    fn deref(&self) -> &Buffer {
+        &self.0
+    }
+}
+
+impl Drop for OwnedBuffer {
+    fn drop(&mut self) {
+        // SAFETY: we are the buffer's only owner.
+        unsafe { self.0.free() }
+    }
+}
+
+impl Tensor {
+    #[inline]
+    pub fn buffer(self) -> Option<Buffer> {
+        adopt(self.raw_buffer())
+    }
+
+    /// The buffer that holds the data. A view has one even before it is initialised.
+    #[inline]
+    pub fn storage(self) -> Option<Buffer> {
+        self.view_source().unwrap_or(self).buffer()
+    }
+
+    /// Points a view at its source's data.
+    #[inline]
+    pub fn init_view(self) -> Outcome {
+        let (Some(source), Some(buffer), None) = (self.view_source(), self.storage(), self.buffer()) else {
+            fatal!("{self} is not an uninitialised view of a tensor in a buffer")
+        };
+        require!(!source.data().is_null() || source.byte_len() == 0, "{self} views {source}, which has no data");
+        buffer.attach(self, source.data().wrapping_add(self.view_offset()))
+    }
+}

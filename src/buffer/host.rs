@@ -1,0 +1,159 @@
+//! Buffers in ordinary memory.
+//!
+//! Other backends take such a buffer and replace parts of its table, so its context is just the address of its data.
+
+use super::{Buffer, BufferType};
+use crate::abi::*;
+use crate::graph::Tensor;
+use crate::report::{fatal, log, require};
+use rggml_macros::callback;
+use std::cell::UnsafeCell;
+use std::ptr;
+
+/// What tensors are aligned to. More would make buffers larger than ggml's.
+const TENSOR_ALIGNMENT: usize = 32;
+
+/// What a buffer is aligned to.
+const CACHE_LINE: usize = 64;
+
+struct StaticType(UnsafeCell<ggml_backend_buffer_type>);
+
+// SAFETY: we never write to it.
+unsafe impl Sync for StaticType {}
+
+impl StaticType {
+    const fn new(get_name: unsafe extern "C-unwind" fn(ggml_backend_buffer_type_t) -> *const c_char) -> StaticType {
+        let iface = ggml_backend_buffer_type_i {
+            get_name: Some(get_name),
+            alloc_buffer: Some(allocate),
+            get_alignment: Some(alignment),
+            get_max_size: None,
+            get_alloc_size: None,
+            is_host: Some(is_host),
+        };
+        StaticType(UnsafeCell::new(ggml_backend_buffer_type {
+            iface,
+            device: ptr::null_mut(),
+            context: ptr::null_mut(),
+        }))
+    }
+
+    fn handle(&'static self) -> BufferType {
+        super::adopt(self.0.get()).unwrap_or_else(|| fatal!("a static has no address"))
+    }
+}
+
+static ALLOCATED: StaticType = StaticType::new(allocated_name);
+static MAPPED: StaticType = StaticType::new(mapped_name);
+
+const BORROWED: ggml_backend_buffer_i = ggml_backend_buffer_i {
+    free_buffer: None,
+    get_base: Some(base),
+    init_tensor: None,
+    memset_tensor: Some(fill),
+    set_tensor: Some(write),
+    get_tensor: Some(read),
+    set_tensor_2d: None,
+    get_tensor_2d: None,
+    cpy_tensor: Some(copy),
+    clear: Some(clear),
+    reset: None,
+};
+
+pub fn buffer_type() -> BufferType {
+    ALLOCATED.handle()
+}
+
+/// A buffer of the caller's memory.
+///
+/// # Safety
+/// `memory` holds `size` bytes, and outlives the buffer.
+pub unsafe fn from_ptr(memory: *mut c_void, size: usize) -> Buffer {
+    require!(
+        memory.addr().is_multiple_of(TENSOR_ALIGNMENT),
+        "a buffer's memory must be aligned to {TENSOR_ALIGNMENT} bytes"
+    );
+    // SAFETY: the caller's promise.
+    unsafe { Buffer::new(Some(MAPPED.handle()), BORROWED, memory, size) }
+}
+
+#[callback]
+fn allocated_name(_kind: BufferType) -> Text<'static> {
+    c"CPU"
+}
+
+#[callback]
+fn mapped_name(_kind: BufferType) -> Text<'static> {
+    c"CPU_Mapped"
+}
+
+#[callback]
+fn alignment(_kind: ggml_backend_buffer_type_t) -> usize {
+    TENSOR_ALIGNMENT
+}
+
+#[callback]
+fn is_host(_kind: ggml_backend_buffer_type_t) -> bool {
+    true
+}
+
+#[callback]
+fn allocate(kind: BufferType, size: usize) -> Option<Buffer> {
+    let mut memory = ptr::null_mut();
+    // SAFETY: the alignment is a power of two.
+    if unsafe { libc::posix_memalign(&mut memory, CACHE_LINE, size) } != 0 {
+        log!(Error, "no memory for a CPU buffer of {size} bytes");
+        return None;
+    }
+    // SAFETY: the buffer owns the memory from here on.
+    Some(unsafe {
+        Buffer::new(Some(kind), ggml_backend_buffer_i { free_buffer: Some(free), ..BORROWED }, memory, size)
+    })
+}
+
+#[callback]
+fn free(buffer: Buffer) {
+    // SAFETY: `allocate` got the memory from the C allocator.
+    unsafe { libc::free(buffer.context()) }
+}
+
+#[callback]
+fn base(buffer: Buffer) -> *mut c_void {
+    buffer.context()
+}
+
+#[callback]
+fn clear(buffer: Buffer, value: u8) {
+    // SAFETY: the buffer has that many bytes.
+    unsafe { buffer.context().write_bytes(value, buffer.size()) }
+}
+
+#[callback]
+fn fill(_buffer: Buffer, tensor: Tensor, value: u8, offset: usize, size: usize) {
+    // SAFETY: the caller has checked the range.
+    unsafe { tensor.data().add(offset).write_bytes(value, size) }
+}
+
+#[callback]
+fn write(_buffer: Buffer, tensor: Tensor, data: *const c_void, offset: usize, size: usize) {
+    // SAFETY: the caller has checked the range.
+    unsafe { tensor.data().add(offset).copy_from(data.cast(), size) }
+}
+
+#[callback]
+fn read(_buffer: Buffer, tensor: ConstTensor, data: *mut c_void, offset: usize, size: usize) {
+    // SAFETY: the caller has checked the range.
+    unsafe { tensor.data().add(offset).copy_to(data.cast(), size) }
+}
+
+#[callback]
+fn copy(_buffer: Buffer, source: ConstTensor, target: Tensor) -> bool {
+    let readable = source.storage().is_some_and(Buffer::is_host);
+    if readable {
+        // SAFETY: the caller has checked that the layouts are the same.
+        unsafe { target.data().copy_from(source.data(), source.byte_len()) }
+    }
+    readable
+}
+
+type ConstTensor = Tensor;

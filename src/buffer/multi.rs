@@ -1,0 +1,39 @@
+//! Several buffers that are freed and cleared as one.
+
+use super::{Buffer, OwnedBuffer, field};
+use crate::abi::*;
+use crate::report::fatal;
+use rggml_macros::callback;
+use std::ptr;
+
+type Parts = Vec<OwnedBuffer>;
+
+/// The table's own copy of the pointer identifies a group: a function may have several addresses.
+static FREE: unsafe extern "C-unwind" fn(ggml_backend_buffer_t) = free_parts;
+
+pub fn group(parts: Parts) -> OwnedBuffer {
+    let kind = parts.first().unwrap_or_else(|| fatal!("a multi-buffer needs at least one buffer")).kind();
+    let size = parts.iter().fold(0, |size: usize, part| size.saturating_add(part.size()));
+    let iface = ggml_backend_buffer_i { free_buffer: Some(FREE), clear: Some(clear), ..Default::default() };
+    // SAFETY: the table's functions take the context for a box of parts, and the buffer is new.
+    unsafe { OwnedBuffer::new(Buffer::new(Some(kind), iface, Box::into_raw(Box::new(parts)).cast(), size)) }
+}
+
+/// `None` unless `buffer` is a group.
+pub fn parts(buffer: &Buffer) -> Option<&[OwnedBuffer]> {
+    let is_group = field!(buffer, iface.free_buffer).is_some_and(|free| ptr::fn_addr_eq(free, FREE));
+    // SAFETY: `group` made the context, which never changes.
+    is_group.then(|| unsafe { (*buffer.context().cast::<Parts>()).as_slice() })
+}
+
+#[callback]
+#[inline(never)]
+fn free_parts(buffer: Buffer) {
+    // SAFETY: `group` made the box.
+    drop(unsafe { Box::from_raw(buffer.context().cast::<Parts>()) });
+}
+
+#[callback]
+fn clear(buffer: Buffer, value: u8) {
+    parts(&buffer).unwrap_or_default().iter().for_each(|part| part.clear(value));
+}

@@ -1,0 +1,19 @@
+//! The functions of `ggml-backend.h`.
+
+mod buffer;
+mod device;
+mod stream;
+mod transfer;
+
+use crate::abi::{FromC, argument};
+use crate::report::require;
+
+/// Checks a C array of objects.
+///
+/// # Safety
+/// `array` holds `len` pointers, each NULL or to a live object.
+pub unsafe fn handles<C, T: FromC<*mut C>>(array: *const *mut C, len: usize) -> Vec<T> {
+    require!(len == 0 || !array.is_null(), "an array of {len} objects is NULL");
+    // SAFETY: the caller's promise.
+    (0..len).map(|i| unsafe { argument(*array.add(i), "an element of an array") }).collect()
+}

@@ -1,0 +1,3 @@
+//! The functions of `ggml-backend-impl.h`, which backends use.
+
+mod buffer;
