@@ -8,3 +8,4 @@ mod buffer;
 mod capi;
 mod graph;
 mod report;
+mod types;

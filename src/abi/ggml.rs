@@ -57,3 +57,37 @@ pub type ggml_log_callback =
 /// Identifies a kind of backend.
 pub type ggml_guid = [u8; 16];
 pub type ggml_guid_t = *mut ggml_guid;
+
+/// The bits of an IEEE half-precision float.
+pub type ggml_fp16_t = u16;
+
+/// A bfloat16: the upper half of a float.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ggml_bf16_t {
+    pub bits: u16,
+}
+
+/// Decodes `k` elements, which must be whole blocks.
+pub type ggml_to_float_t = Option<unsafe extern "C-unwind" fn(x: *const c_void, y: *mut f32, k: i64)>;
+
+/// Encodes `k` elements, which must be whole blocks.
+pub type ggml_from_float_t = Option<unsafe extern "C-unwind" fn(x: *const f32, y: *mut c_void, k: i64)>;
+
+/// What there is to know of an element type. A retired type has a name and sizes of zero.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ggml_type_traits {
+    pub type_name: *const c_char,
+    /// Elements in a block.
+    pub blck_size: i64,
+    /// Always zero.
+    pub blck_size_interleave: i64,
+    /// Bytes in a block.
+    pub type_size: usize,
+    pub is_quantized: bool,
+    /// NULL for F32, F64, the integers, Q8_1 and Q8_K.
+    pub to_float: ggml_to_float_t,
+    /// NULL for F32, F64, the integers, Q8_K, IQ1_M and the types that need an importance matrix.
+    pub from_float_ref: ggml_from_float_t,
+}

@@ -3,3 +3,5 @@
 mod context;
 mod report;
 mod tensor;
+mod quantize;
+mod types;

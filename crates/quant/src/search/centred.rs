@@ -1,0 +1,136 @@
+//! The search for formats whose values are `scale * level`.
+
+use super::{Group, Target, cheapest};
+use crate::numbers::{clamp, extreme, floor, inverse, low_bits, map, round_even, saturate};
+use half::f16;
+use std::array::from_fn;
+
+/// The levels that a format's codes stand for.
+pub trait Levels: Copy {
+    /// Where to try putting a group's extreme value.
+    fn reaches(self) -> &'static [[f32; 8]];
+
+    /// The level nearest to `x`.
+    fn nearest(self, x: f32) -> f32;
+
+    /// That level's code.
+    fn code(self, x: f32) -> u8;
+}
+
+/// The integers from `-zero` to `zero - 1`.
+#[derive(Clone, Copy)]
+pub struct Integers {
+    zero: f32,
+    reaches: &'static [[f32; 8]],
+}
+
+impl Integers {
+    pub const BITS_3: Self = Self { zero: 4.0, reaches: &[[-4.0, -4.8, -4.4, -3.7, -3.35, -2.9, 3.0, 3.45]] };
+    pub const BITS_4: Self = Self {
+        zero: 8.0,
+        reaches: &[[-8.0, -9.1, -8.8, -8.55, -8.35, -8.17, -7.8, -7.6], [-7.35, -7.1, -6.8, -6.4, 6.6, 7.0, 7.35, 7.7]],
+    };
+    pub const BITS_5: Self = Self {
+        zero: 16.0,
+        reaches: &[
+            [-16.0, -17.0, -16.7, -16.45, -16.22, -15.78, -15.55, -15.3],
+            [-15.05, -14.8, -14.5, -14.15, -13.8, 14.7, 15.05, 15.4],
+        ],
+    };
+    pub const BITS_6: Self = Self {
+        zero: 32.0,
+        reaches: &[
+            [-32.0, -32.7, -32.35, -31.7, -31.35, -31.0, -30.7, -30.3],
+            [-30.0, -29.7, -29.2, -28.8, -28.2, -27.8, -27.0, -26.0],
+        ],
+    };
+}
+
+impl Levels for Integers {
+    fn reaches(self) -> &'static [[f32; 8]] {
+        self.reaches
+    }
+
+    #[inline(always)]
+    fn nearest(self, x: f32) -> f32 {
+        round_even(clamp(x, -self.zero, self.zero - 1.0))
+    }
+
+    #[inline(always)]
+    fn code(self, x: f32) -> u8 {
+        low_bits(self.nearest(x) + self.zero) as u8
+    }
+}
+
+/// For each factor, the weighted sums of `level * value` and `level²`, where the level is nearest to `factor * value`.
+#[inline(never)]
+fn trials<const LANES: usize>(levels: impl Levels, group: Group, factors: &[f32; LANES]) -> [[f32; LANES]; 2] {
+    let (mut products, mut norms) = ([0.0; LANES], [0.0; LANES]);
+    for (x, weight) in group.iter() {
+        for lane in 0..LANES {
+            let level = levels.nearest(factors[lane] * x);
+            products[lane] += weight * level * x;
+            norms[lane] += weight * level * level;
+        }
+    }
+    [products, norms]
+}
+
+/// The best scale for one group, were it stored exactly.
+fn fit(levels: impl Levels, group: Group) -> f32 {
+    let per_extreme = inverse(extreme(group.values));
+    let (mut best_cost, mut best_scale) = (0.0, 0.0);
+    for reaches in levels.reaches() {
+        let [products, norms] = trials::<8>(levels, group, &map(reaches, |reach| reach * per_extreme));
+        let scales: [f32; 8] = from_fn(|lane| products[lane] / norms[lane]);
+        let costs: [f32; 8] = from_fn(|lane| -scales[lane] * products[lane]);
+        let lane = cheapest(costs);
+        if costs[lane] < best_cost {
+            (best_cost, best_scale) = (costs[lane], scales[lane]);
+        }
+    }
+    best_scale
+}
+
+#[inline(always)]
+fn write_codes(levels: impl Levels, group: Group, scale: f32, codes: &mut [u8]) {
+    let factor = inverse(scale);
+    codes.iter_mut().zip(group.values).for_each(|(code, x)| *code = levels.code(factor * x));
+}
+
+/// The scale and codes of a block that is one group.
+pub fn single(levels: impl Levels, target: &Target<32>) -> (f16, [u8; 32]) {
+    let [group] = target.groups();
+    let d = saturate(fit(levels, group));
+    let mut codes = [0; 32];
+    write_codes(levels, group, d.to_f32(), &mut codes);
+    (d, codes)
+}
+
+/// The block's scale, each group's multiple of it from `-limit` to `limit - 1`, and the codes.
+pub fn grouped<const GROUPS: usize>(
+    levels: impl Levels,
+    limit: f32,
+    target: &Target<256>,
+) -> (f16, [i8; GROUPS], [u8; 256]) {
+    let groups = target.groups::<GROUPS>();
+    let scales = groups.map(|group| fit(levels, group));
+    let unit = super::covering(extreme(&scales) / -limit);
+    let (mut product, mut norm) = (0.0, 0.0);
+    let multiples: [f32; GROUPS] = from_fn(|i| {
+        let below = floor(clamp(scales[i] * inverse(unit), -limit, limit));
+        let multiples = [0.0, 1.0, -1.0, 2.0].map(|step| clamp(below + step, -limit, limit - 1.0));
+        let scales = multiples.map(|multiple| multiple * unit);
+        let [products, norms] = trials(levels, groups[i], &scales.map(inverse));
+        let lane = cheapest::<4>(from_fn(|lane| scales[lane] * (scales[lane] * norms[lane] - 2.0 * products[lane])));
+        product += multiples[lane] * products[lane];
+        norm += multiples[lane] * multiples[lane] * norms[lane];
+        multiples[lane]
+    });
+    let d = saturate(product * inverse(norm));
+    let mut codes = [0; 256];
+    for (i, codes) in codes.chunks_exact_mut(256 / GROUPS).enumerate() {
+        write_codes(levels, groups[i], d.to_f32() * multiples[i], codes);
+    }
+    (d, multiples.map(|multiple| low_bits(multiple) as i8), codes)
+}

@@ -1,0 +1,123 @@
+//! The tables behind `ggml_get_type_traits`.
+
+use super::rows;
+use crate::abi::*;
+use crate::report::fatal;
+use std::ffi::CStr;
+
+/// C reads these tables from any thread.
+struct Table<T>([T; GGML_TYPE_COUNT.0 as usize]);
+
+// SAFETY: the pointers in a table lead to constants.
+unsafe impl Sync for Table<ggml_type_traits> {}
+
+impl<T> Table<T> {
+    #[inline]
+    fn get(&self, ty: ggml_type) -> &T {
+        self.0.get(ty.0 as usize).unwrap_or_else(|| fatal!("{} is not a type", ty.0))
+    }
+}
+
+/// Calls `$entry::<ID>()` for every type number: each function pointer needs a function of its own.
+macro_rules! table {
+    ($entry:ident) => {
+        table!($entry: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34
+            35 36 37 38 39 40 41 42)
+    };
+    ($entry:ident: $($id:literal)*) => {
+        Table(*[$($entry::<$id>()),*].first_chunk().expect("every type number is listed"))
+    };
+}
+
+const fn known(id: u32) -> Type {
+    Type::from_id(id).expect("only known types have functions")
+}
+
+unsafe extern "C-unwind" fn to_float<const ID: u32>(x: *const c_void, y: *mut f32, k: i64) {
+    // SAFETY: the contract of `ggml_to_float_t`.
+    unsafe { rows::decode(known(ID), x, y, k) }
+}
+
+unsafe extern "C-unwind" fn from_float<const ID: u32>(x: *const f32, y: *mut c_void, k: i64) {
+    // SAFETY: the contract of `ggml_from_float_t`.
+    unsafe { rows::encode(known(ID), x, y, k) }
+}
+
+/// Old files still hold these numbers, and loaders print the name when they refuse one.
+const fn retired_name(id: u32) -> &'static CStr {
+    match id {
+        31 => c"TYPE_Q4_0_4_4 REMOVED, use Q4_0 with runtime repacking",
+        32 => c"TYPE_Q4_0_4_8 REMOVED, use Q4_0 with runtime repacking",
+        33 => c"TYPE_Q4_0_8_8 REMOVED, use Q4_0 with runtime repacking",
+        36 => c"TYPE_IQ4_NL_4_4 REMOVED, use IQ4_NL with runtime repacking",
+        37 => c"TYPE_IQ4_NL_4_8 REMOVED, use IQ4_NL with runtime repacking",
+        38 => c"TYPE_IQ4_NL_8_8 REMOVED, use IQ4_NL with runtime repacking",
+        _ => c"DEPRECATED",
+    }
+}
+
+/// Callers take a NULL function to mean "skip this type", so the same ones are NULL as in ggml.
+const fn entry<const ID: u32>() -> ggml_type_traits {
+    let retired = ggml_type_traits {
+        type_name: retired_name(ID).as_ptr(),
+        blck_size: 0,
+        blck_size_interleave: 0,
+        type_size: 0,
+        is_quantized: false,
+        to_float: None,
+        from_float_ref: None,
+    };
+    let Some(ty) = Type::from_id(ID) else { return retired };
+    let converts = ty.can_dequantize() && !matches!(ty, Type::F32 | Type::Q8_K);
+    let decodes = converts && !matches!(ty, Type::Q8_1);
+    let encodes = converts && !ty.needs_importance() && !matches!(ty, Type::IQ1_M);
+    ggml_type_traits {
+        type_name: ty.name().as_ptr(),
+        blck_size: ty.block_len() as i64,
+        type_size: ty.block_bytes(),
+        is_quantized: ty.is_quantized(),
+        to_float: if decodes { Some(to_float::<ID>) } else { None },
+        from_float_ref: if encodes { Some(from_float::<ID>) } else { None },
+        ..retired
+    }
+}
+
+/// Retired types have an entry too.
+#[inline]
+pub fn traits(ty: ggml_type) -> &'static ggml_type_traits {
+    static TRAITS: Table<ggml_type_traits> = table!(entry);
+    TRAITS.get(ty)
+}
+
+/// The type of most tensors in a file of this kind.
+pub fn of_file_type(ftype: ggml_ftype) -> Option<Type> {
+    Some(match ftype {
+        GGML_FTYPE_ALL_F32 => Type::F32,
+        GGML_FTYPE_MOSTLY_F16 => Type::F16,
+        GGML_FTYPE_MOSTLY_BF16 => Type::BF16,
+        GGML_FTYPE_MOSTLY_Q1_0 => Type::Q1_0,
+        GGML_FTYPE_MOSTLY_Q2_0 => Type::Q2_0,
+        GGML_FTYPE_MOSTLY_Q4_0 => Type::Q4_0,
+        GGML_FTYPE_MOSTLY_Q4_1 => Type::Q4_1,
+        GGML_FTYPE_MOSTLY_Q5_0 => Type::Q5_0,
+        GGML_FTYPE_MOSTLY_Q5_1 => Type::Q5_1,
+        GGML_FTYPE_MOSTLY_Q8_0 => Type::Q8_0,
+        GGML_FTYPE_MOSTLY_Q2_K => Type::Q2_K,
+        GGML_FTYPE_MOSTLY_Q3_K => Type::Q3_K,
+        GGML_FTYPE_MOSTLY_Q4_K => Type::Q4_K,
+        GGML_FTYPE_MOSTLY_Q5_K => Type::Q5_K,
+        GGML_FTYPE_MOSTLY_Q6_K => Type::Q6_K,
+        GGML_FTYPE_MOSTLY_IQ1_S => Type::IQ1_S,
+        GGML_FTYPE_MOSTLY_IQ1_M => Type::IQ1_M,
+        GGML_FTYPE_MOSTLY_IQ2_XXS => Type::IQ2_XXS,
+        GGML_FTYPE_MOSTLY_IQ2_XS => Type::IQ2_XS,
+        GGML_FTYPE_MOSTLY_IQ2_S => Type::IQ2_S,
+        GGML_FTYPE_MOSTLY_IQ3_XXS => Type::IQ3_XXS,
+        GGML_FTYPE_MOSTLY_IQ3_S => Type::IQ3_S,
+        GGML_FTYPE_MOSTLY_IQ4_NL => Type::IQ4_NL,
+        GGML_FTYPE_MOSTLY_IQ4_XS => Type::IQ4_XS,
+        GGML_FTYPE_MOSTLY_MXFP4 => Type::MXFP4,
+        GGML_FTYPE_MOSTLY_NVFP4 => Type::NVFP4,
+        _ => return None,
+    })
+}
