@@ -1,1 +1,21 @@
-//! Plans and runs tensor graphs on the CPU.
+//! Plans and runs tensor graphs on the CPU. It knows no C, no prefix and no release.
+
+#![allow(dead_code)]
+
+mod error;
+mod executor;
+mod graph;
+mod matmul;
+pub mod ops;
+mod pool;
+mod rows;
+mod simd;
+mod view;
+mod work;
+
+pub use error::{Error, Failure, Result};
+pub use executor::{Executor, Settings};
+pub use graph::{Graph, Node};
+pub use pool::PoolOptions;
+pub use simd::Isa;
+pub use view::View;

@@ -1,0 +1,63 @@
+//! Typed nodes, in the order in which they run.
+
+use crate::View;
+use crate::ops::Op;
+use std::ops::Range;
+
+/// A list of nodes. Clearing and refilling one allocates nothing.
+#[derive(Default)]
+pub struct Graph {
+    entries: Vec<Entry>,
+    sources: Vec<Option<View>>,
+}
+
+struct Entry {
+    op: Op,
+    dst: View,
+    sources: Range<usize>,
+}
+
+/// One op, with its operands in ggml's order.
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    pub op: &'a Op,
+    pub dst: &'a View,
+    pub sources: &'a [Option<View>],
+}
+
+impl Graph {
+    pub fn clear(&mut self) {
+        self.entries.clear();
+        self.sources.clear();
+    }
+
+    pub fn push(&mut self, op: Op, dst: View, sources: impl IntoIterator<Item = Option<View>>) {
+        let start = self.sources.len();
+        self.sources.extend(sources);
+        self.entries.push(Entry { op, dst, sources: start..self.sources.len() });
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn node(&self, index: usize) -> Node<'_> {
+        let Entry { op, dst, sources } = &self.entries[index];
+        Node { op, dst, sources: &self.sources[sources.clone()] }
+    }
+}
+
+impl<'a> Node<'a> {
+    /// An operand that the op always has.
+    pub fn source(&self, index: usize) -> &'a View {
+        self.optional_source(index).expect("the op's builder sets this operand")
+    }
+
+    pub fn optional_source(&self, index: usize) -> Option<&'a View> {
+        self.sources.get(index)?.as_ref()
+    }
+}

@@ -1,0 +1,114 @@
+//! Where a loop is posted, and threads claim parts of it.
+
+use super::wait;
+use std::cell::UnsafeCell;
+use std::ops::Range;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::time::Duration;
+use std::{mem, thread};
+
+/// Runs a range of tasks on the thread with the given number.
+pub type Body<'a> = &'a (dyn Fn(Range<usize>, usize) + Sync);
+
+/// The fields share a cache line on purpose: a worker that claims a task needs them all.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Board {
+    /// How many threads may take part, above how many tasks are unclaimed. One word, so that a claim is always on the
+    /// loop that is posted now.
+    offer: AtomicU64,
+    unfinished: AtomicUsize,
+    /// The body and the number of tasks. Written only when no task is unfinished, and read only after a claim.
+    posted: UnsafeCell<Option<(Body<'static>, usize)>>,
+    closed: AtomicBool,
+}
+
+// SAFETY: `offer` and `unfinished` order every access to `posted`.
+unsafe impl Sync for Board {}
+
+fn width_and_unclaimed(offer: u64) -> (usize, usize) {
+    ((offer >> 32) as usize, offer as u32 as usize)
+}
+
+impl Board {
+    /// Posts a loop, calls `wake`, and works as thread 0 until it is done. Only the pool's owner calls this.
+    pub fn run(&self, tasks: usize, width: usize, body: Body, wake: impl FnOnce()) {
+        assert_eq!(self.unfinished.load(Relaxed), 0, "a loop within a loop");
+        // SAFETY: nobody holds a claim, and `Finish` outlasts every use of `body`, even if it unwinds.
+        unsafe { *self.posted.get() = Some((mem::transmute::<Body, Body<'static>>(body), tasks)) };
+        self.unfinished.store(tasks, Relaxed);
+        self.offer.store((width as u64) << 32 | tasks as u64, SeqCst);
+        let _finish = Finish(self);
+        wake();
+        self.help(0);
+    }
+
+    /// Whether there is a reason for this worker to stop waiting.
+    #[inline]
+    pub fn wants(&self, thread: usize) -> bool {
+        let (width, unclaimed) = width_and_unclaimed(self.offer.load(SeqCst));
+        (unclaimed > 0 && thread < width) || self.is_closed()
+    }
+
+    /// Runs tasks until none is left to claim.
+    pub fn help(&self, thread: usize) {
+        while let Some((unclaimed, taken)) = self.claim(thread) {
+            let _done = Done(self, taken);
+            // SAFETY: the loop stays posted until the claimed tasks are finished.
+            let (body, tasks) = unsafe { *self.posted.get() }.expect("a claim is on a posted loop");
+            body(tasks - unclaimed..tasks - unclaimed + taken, thread);
+        }
+    }
+
+    /// Takes a share of what is left: large at first, so claims are few, and small at the end, so threads end together.
+    fn claim(&self, thread: usize) -> Option<(usize, usize)> {
+        let mut offer = self.offer.load(Relaxed);
+        loop {
+            let (width, unclaimed) = width_and_unclaimed(offer);
+            if unclaimed == 0 || thread >= width {
+                return None;
+            }
+            let taken = unclaimed.div_ceil(2 * width);
+            match self.offer.compare_exchange_weak(offer, offer - taken as u64, Acquire, Relaxed) {
+                Ok(_) => return Some((unclaimed, taken)),
+                Err(now) => offer = now,
+            }
+        }
+    }
+
+    pub fn close(&self) {
+        self.closed.store(true, SeqCst);
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed.load(SeqCst)
+    }
+}
+
+/// Counts claimed tasks as finished.
+struct Done<'a>(&'a Board, usize);
+
+impl Drop for Done<'_> {
+    fn drop(&mut self) {
+        self.0.unfinished.fetch_sub(self.1, Release);
+    }
+}
+
+/// Waits for the tasks that workers have begun. If the body threw, the rest are withdrawn.
+struct Finish<'a>(&'a Board);
+
+impl Drop for Finish<'_> {
+    fn drop(&mut self) {
+        let board = self.0;
+        while let Some((_, taken)) = board.claim(0) {
+            drop(Done(board, taken));
+        }
+        let finished = || board.unfinished.load(Acquire) == 0;
+        if !wait::spin_until(Duration::from_millis(5), finished) {
+            while !finished() {
+                thread::sleep(Duration::from_micros(100));
+            }
+        }
+    }
+}

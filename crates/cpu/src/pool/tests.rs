@@ -1,0 +1,63 @@
+use super::*;
+use std::sync::Barrier;
+use std::sync::atomic::AtomicUsize;
+
+#[test]
+fn every_task_runs_once_on_a_thread_within_the_width() {
+    for spin in [Duration::ZERO, Duration::from_micros(100)] {
+        let pool = Pool::new(PoolOptions { spin, ..PoolOptions::default() });
+        for round in 0..500 {
+            let (tasks, width) = (1 + round % 67, pool.grow(1 + round % 5));
+            let runs: Vec<_> = (0..tasks).map(|_| AtomicUsize::new(0)).collect();
+            pool.run(tasks, width, &|range, thread| {
+                assert!(thread < width);
+                for task in range {
+                    runs[task].fetch_add(1, SeqCst);
+                }
+            });
+            assert!(runs.iter().all(|count| count.load(SeqCst) == 1));
+        }
+    }
+}
+
+#[test]
+fn tasks_that_wait_for_each_other_get_a_thread_each() {
+    let pool = Pool::new(PoolOptions { spin: Duration::ZERO, ..PoolOptions::default() });
+    let width = pool.grow(6);
+    let (barrier, passed) = (Barrier::new(width), AtomicUsize::new(0));
+    for _ in 0..20 {
+        pool.run(width, width, &|range, _| {
+            barrier.wait();
+            passed.fetch_add(range.len(), SeqCst);
+        });
+    }
+    assert_eq!(passed.load(SeqCst), 20 * width);
+}
+
+#[test]
+fn a_worker_that_never_arrives_holds_nothing_up() {
+    let gate = Arc::new(Barrier::new(2));
+    let worker_gate = gate.clone();
+    let on_start = Arc::new(move |_| {
+        worker_gate.wait();
+    });
+    let pool = Pool::new(PoolOptions { on_start: Some(on_start), ..PoolOptions::default() });
+    let done = AtomicUsize::new(0);
+    pool.run(100, pool.grow(2), &|range, _| {
+        done.fetch_add(range.len(), SeqCst);
+    });
+    gate.wait();
+    assert_eq!(done.load(SeqCst), 100);
+}
+
+#[test]
+fn the_pool_outlives_a_body_that_unwinds_on_the_calling_thread() {
+    let pool = Pool::default();
+    let failing = std::panic::AssertUnwindSafe(|| pool.run(50, 1, &|_, _| std::panic::resume_unwind(Box::new(()))));
+    assert!(std::panic::catch_unwind(failing).is_err());
+    let done = AtomicUsize::new(0);
+    pool.run(50, pool.grow(2), &|range, _| {
+        done.fetch_add(range.len(), SeqCst);
+    });
+    assert_eq!(done.load(SeqCst), 50);
+}

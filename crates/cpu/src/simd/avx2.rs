@@ -1,0 +1,160 @@
+//! AVX2, with FMA and F16C.
+
+use super::*;
+use std::arch::x86_64::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Avx2(());
+
+#[derive(Clone, Copy)]
+pub struct F32x8(pub(crate) __m256);
+
+impl Avx2 {
+    pub fn detect() -> Option<Avx2> {
+        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c"))
+            .then_some(Avx2(()))
+    }
+}
+
+operators!(F32x8: Add add _mm256_add_ps, Sub sub _mm256_sub_ps, Mul mul _mm256_mul_ps, Div div _mm256_div_ps);
+
+impl Simd for Avx2 {
+    const LANES: usize = 8;
+    const REGISTERS: usize = 16;
+    type F32 = F32x8;
+
+    #[inline(always)]
+    fn enable<R>(self, body: impl FnOnce() -> R) -> R {
+        #[inline(never)]
+        #[target_feature(enable = "avx2,fma,f16c")]
+        fn enabled<R>(body: impl FnOnce() -> R) -> R {
+            body()
+        }
+        // SAFETY: the token proves the instructions.
+        unsafe { enabled(body) }
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> F32x8 {
+        // SAFETY: the token proves the instructions.
+        unsafe { F32x8(_mm256_set1_ps(value)) }
+    }
+
+    #[inline(always)]
+    unsafe fn load(self, from: *const f32) -> F32x8 {
+        // SAFETY: the caller's promise.
+        unsafe { F32x8(_mm256_loadu_ps(from)) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_f16(self, from: *const u16) -> F32x8 {
+        // SAFETY: the caller's promise.
+        unsafe { F32x8(_mm256_cvtph_ps(_mm_loadu_si128(from.cast()))) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_bf16(self, from: *const u16) -> F32x8 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            F32x8(_mm256_castsi256_ps(_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast())))))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_i8(self, from: *const i8) -> F32x8 {
+        // SAFETY: the caller's promise.
+        unsafe { F32x8(_mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(from.cast())))) }
+    }
+
+    #[inline(always)]
+    fn transpose(self, rows: &mut [F32x8; MAX_LANES]) {
+        // SAFETY: the token proves the instructions.
+        unsafe {
+            // Each run of four rows is transposed within its 128-bit lanes, and then the lanes are exchanged.
+            let mut t = [_mm256_setzero_ps(); 8];
+            for i in 0..2 {
+                let [a, b, c, d] = [rows[4 * i].0, rows[4 * i + 1].0, rows[4 * i + 2].0, rows[4 * i + 3].0];
+                let (ab_low, ab_high) = (_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
+                let (cd_low, cd_high) = (_mm256_unpacklo_ps(c, d), _mm256_unpackhi_ps(c, d));
+                t[4 * i] = _mm256_shuffle_ps::<0x44>(ab_low, cd_low);
+                t[4 * i + 1] = _mm256_shuffle_ps::<0xEE>(ab_low, cd_low);
+                t[4 * i + 2] = _mm256_shuffle_ps::<0x44>(ab_high, cd_high);
+                t[4 * i + 3] = _mm256_shuffle_ps::<0xEE>(ab_high, cd_high);
+            }
+            for i in 0..4 {
+                rows[i].0 = _mm256_permute2f128_ps::<0x20>(t[i], t[i + 4]);
+                rows[i + 4].0 = _mm256_permute2f128_ps::<0x31>(t[i], t[i + 4]);
+            }
+        }
+    }
+}
+
+impl Floats for F32x8 {
+    #[inline(always)]
+    unsafe fn store(self, to: *mut f32) {
+        // SAFETY: the caller's promise.
+        unsafe { _mm256_storeu_ps(to, self.0) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_f16(self, to: *mut u16) {
+        // SAFETY: the caller's promise.
+        unsafe { _mm_storeu_si128(to.cast(), _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.0)) }
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        // SAFETY: the vector proves the instructions.
+        unsafe { Self(_mm256_fmadd_ps(self.0, factor.0, addend.0)) }
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        // SAFETY: the vector proves the instructions.
+        unsafe { Self(_mm256_max_ps(self.0, other.0)) }
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        // SAFETY: the vector proves the instructions.
+        unsafe { Self(_mm256_min_ps(self.0, other.0)) }
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        // SAFETY: the vector proves the instructions.
+        unsafe { Self(_mm256_andnot_ps(_mm256_set1_ps(-0.0), self.0)) }
+    }
+
+    #[inline(always)]
+    fn select_below(self, limit: Self, below: Self, otherwise: Self) -> Self {
+        // SAFETY: the vector proves the instructions.
+        unsafe { Self(_mm256_blendv_ps(otherwise.0, below.0, _mm256_cmp_ps::<_CMP_LT_OQ>(self.0, limit.0))) }
+    }
+
+    #[inline(always)]
+    fn low_bits_as_exponent(self) -> Self {
+        // SAFETY: the vector proves the instructions.
+        unsafe { Self(_mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(self.0)))) }
+    }
+
+    #[inline(always)]
+    fn sum_lanes(self) -> f32 {
+        // SAFETY: the vector proves the instructions.
+        unsafe {
+            let four = _mm_add_ps(_mm256_castps256_ps128(self.0), _mm256_extractf128_ps::<1>(self.0));
+            let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+            _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
+        }
+    }
+
+    #[inline(always)]
+    fn max_lane(self) -> f32 {
+        // SAFETY: the vector proves the instructions.
+        unsafe {
+            let four = _mm_max_ps(_mm256_castps256_ps128(self.0), _mm256_extractf128_ps::<1>(self.0));
+            let two = _mm_max_ps(four, _mm_movehl_ps(four, four));
+            _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)))
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! AVX-512 with VNNI.
+
+use super::*;
+use std::arch::x86_64::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Avx512(());
+
+#[derive(Clone, Copy)]
+pub struct F32x16(pub(crate) __m512);
+
+impl Avx512 {
+    pub fn detect() -> Option<Avx512> {
+        (Avx2::detect().is_some()
+            && is_x86_feature_detected!("avx512f")
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512dq")
+            && is_x86_feature_detected!("avx512vl")
+            && is_x86_feature_detected!("avx512vnni"))
+        .then_some(Avx512(()))
+    }
+}
+
+operators!(F32x16: Add add _mm512_add_ps, Sub sub _mm512_sub_ps, Mul mul _mm512_mul_ps, Div div _mm512_div_ps);
+
+impl Simd for Avx512 {
+    const LANES: usize = 16;
+    const REGISTERS: usize = 32;
+    type F32 = F32x16;
+
+    #[inline(always)]
+    fn enable<R>(self, body: impl FnOnce() -> R) -> R {
+        #[inline(never)]
+        #[target_feature(enable = "avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
+        fn enabled<R>(body: impl FnOnce() -> R) -> R {
+            body()
+        }
+        // SAFETY: the token proves the instructions.
+        unsafe { enabled(body) }
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> F32x16 {
+        // SAFETY: the token proves the instructions.
+        unsafe { F32x16(_mm512_set1_ps(value)) }
+    }
+
+    #[inline(always)]
+    unsafe fn load(self, from: *const f32) -> F32x16 {
+        // SAFETY: the caller's promise.
+        unsafe { F32x16(_mm512_loadu_ps(from)) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_f16(self, from: *const u16) -> F32x16 {
+        // SAFETY: the caller's promise.
+        unsafe { F32x16(_mm512_cvtph_ps(_mm256_loadu_si256(from.cast()))) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_bf16(self, from: *const u16) -> F32x16 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            F32x16(_mm512_castsi512_ps(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast())))))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_i8(self, from: *const i8) -> F32x16 {
+        // SAFETY: the caller's promise.
+        unsafe { F32x16(_mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128(from.cast())))) }
+    }
+
+    #[inline(always)]
+    fn transpose(self, rows: &mut [F32x16; MAX_LANES]) {
+        // SAFETY: the token proves the instructions.
+        unsafe {
+            // Each run of four rows is transposed within its 128-bit lanes, and then the lanes are exchanged.
+            let mut t = [_mm512_setzero_ps(); 16];
+            for i in 0..4 {
+                let [a, b, c, d] = [rows[4 * i].0, rows[4 * i + 1].0, rows[4 * i + 2].0, rows[4 * i + 3].0];
+                let (ab_low, ab_high) = (_mm512_unpacklo_ps(a, b), _mm512_unpackhi_ps(a, b));
+                let (cd_low, cd_high) = (_mm512_unpacklo_ps(c, d), _mm512_unpackhi_ps(c, d));
+                t[4 * i] = _mm512_shuffle_ps::<0x44>(ab_low, cd_low);
+                t[4 * i + 1] = _mm512_shuffle_ps::<0xEE>(ab_low, cd_low);
+                t[4 * i + 2] = _mm512_shuffle_ps::<0x44>(ab_high, cd_high);
+                t[4 * i + 3] = _mm512_shuffle_ps::<0xEE>(ab_high, cd_high);
+            }
+            for i in 0..4 {
+                let (even_top, odd_top) =
+                    (_mm512_shuffle_f32x4::<0x88>(t[i], t[i + 4]), _mm512_shuffle_f32x4::<0xDD>(t[i], t[i + 4]));
+                let even_bottom = _mm512_shuffle_f32x4::<0x88>(t[i + 8], t[i + 12]);
+                let odd_bottom = _mm512_shuffle_f32x4::<0xDD>(t[i + 8], t[i + 12]);
+                rows[i].0 = _mm512_shuffle_f32x4::<0x88>(even_top, even_bottom);
+                rows[i + 4].0 = _mm512_shuffle_f32x4::<0x88>(odd_top, odd_bottom);
+                rows[i + 8].0 = _mm512_shuffle_f32x4::<0xDD>(even_top, even_bottom);
+                rows[i + 12].0 = _mm512_shuffle_f32x4::<0xDD>(odd_top, odd_bottom);
+            }
+        }
+    }
+}
+
+impl Floats for F32x16 {
+    #[inline(always)]
+    unsafe fn store(self, to: *mut f32) {
+        // SAFETY: the caller's promise.
+        unsafe { _mm512_storeu_ps(to, self.0) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_f16(self, to: *mut u16) {
+        // SAFETY: the caller's promise.
+        unsafe { _mm256_storeu_si256(to.cast(), _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.0)) }
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        // SAFETY: the vector proves the instructions.
+        unsafe { Self(_mm512_fmadd_ps(self.0, factor.0, addend.0)) }
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        // SAFETY: the vector proves the instructions.
+        unsafe { Self(_mm512_max_ps(self.0, other.0)) }
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        // SAFETY: the vector proves the instructions.
+        unsafe { Self(_mm512_min_ps(self.0, other.0)) }
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        // SAFETY: the vector proves the instructions.
+        unsafe { Self(_mm512_andnot_ps(_mm512_set1_ps(-0.0), self.0)) }
+    }
+
+    #[inline(always)]
+    fn select_below(self, limit: Self, below: Self, otherwise: Self) -> Self {
+        // SAFETY: the vector proves the instructions.
+        unsafe { Self(_mm512_mask_blend_ps(_mm512_cmp_ps_mask::<_CMP_LT_OQ>(self.0, limit.0), otherwise.0, below.0)) }
+    }
+
+    #[inline(always)]
+    fn low_bits_as_exponent(self) -> Self {
+        // SAFETY: the vector proves the instructions.
+        unsafe { Self(_mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(self.0)))) }
+    }
+
+    #[inline(always)]
+    fn sum_lanes(self) -> f32 {
+        // SAFETY: the vector proves the instructions.
+        unsafe { _mm512_reduce_add_ps(self.0) }
+    }
+
+    #[inline(always)]
+    fn max_lane(self) -> f32 {
+        // SAFETY: the vector proves the instructions.
+        unsafe { _mm512_reduce_max_ps(self.0) }
+    }
+}

@@ -1,0 +1,71 @@
+//! Choosing an instruction set at run time.
+
+use super::*;
+
+/// An instruction set that this CPU has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Isa {
+    Portable(Portable),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(Avx512),
+}
+
+impl Isa {
+    pub const PORTABLE: Isa = Isa::Portable(Portable);
+
+    /// Those that this CPU has, from the slowest to the fastest.
+    pub fn available() -> impl Iterator<Item = Isa> {
+        [
+            Some(Isa::PORTABLE),
+            #[cfg(target_arch = "x86_64")]
+            Avx2::detect().map(Isa::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            Avx512::detect().map(Isa::Avx512),
+        ]
+        .into_iter()
+        .flatten()
+    }
+
+    pub fn best() -> Isa {
+        Isa::available().last().unwrap_or(Isa::PORTABLE)
+    }
+
+    /// The name that `RGGML_ISA` takes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Isa::Portable(_) => "portable",
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2(_) => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512(_) => "avx512",
+        }
+    }
+}
+
+/// `dispatch!(isa, s => kernel(s, row))` compiles the expression for each instruction set, and runs one.
+macro_rules! dispatch {
+    ($isa:expr, $s:ident => $body:expr) => {
+        match $isa {
+            $crate::Isa::Portable($s) => $crate::simd::Simd::enable(
+                $s,
+                #[inline(always)]
+                || $body,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            $crate::Isa::Avx2($s) => $crate::simd::Simd::enable(
+                $s,
+                #[inline(always)]
+                || $body,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            $crate::Isa::Avx512($s) => $crate::simd::Simd::enable(
+                $s,
+                #[inline(always)]
+                || $body,
+            ),
+        }
+    };
+}
+pub(crate) use dispatch;

@@ -1,0 +1,117 @@
+//! The vector operations that kernels are written in, once for every instruction set.
+//!
+//! A kernel is an `#[inline(always)]` function that is generic in [`Simd`], entered through [`dispatch`]. Anything
+//! between the entry and a vector operation must inline, closures included, or it is compiled for the baseline CPU.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod isa;
+pub mod math;
+mod portable;
+
+pub use isa::Isa;
+pub(crate) use isa::dispatch;
+pub use portable::Portable;
+#[cfg(target_arch = "x86_64")]
+pub use {avx2::Avx2, avx512::Avx512};
+
+use std::ops::{Add, Div, Mul, Sub};
+
+/// The most lanes that any instruction set has.
+pub const MAX_LANES: usize = 16;
+
+/// Proof that the CPU has an instruction set, which makes its operations safe.
+///
+/// Pointers need no alignment, and must be good for `LANES` elements.
+#[allow(clippy::missing_safety_doc)]
+pub trait Simd: Copy + Send + Sync {
+    const LANES: usize;
+    /// How many vectors fit in registers.
+    const REGISTERS: usize;
+    type F32: Floats;
+
+    /// Runs `body`, which must be `#[inline(always)]`, in a function of its own that may use these instructions.
+    fn enable<R>(self, body: impl FnOnce() -> R) -> R;
+
+    fn splat(self, value: f32) -> Self::F32;
+    unsafe fn load(self, from: *const f32) -> Self::F32;
+    unsafe fn load_f16(self, from: *const u16) -> Self::F32;
+    unsafe fn load_bf16(self, from: *const u16) -> Self::F32;
+    unsafe fn load_i8(self, from: *const i8) -> Self::F32;
+
+    /// Transposes the square that the first `LANES` vectors form.
+    fn transpose(self, rows: &mut [Self::F32; MAX_LANES]);
+
+    #[inline(always)]
+    fn zero(self) -> Self::F32 {
+        self.splat(0.0)
+    }
+
+    /// The first `LANES` values, with `fill` for any that are missing.
+    #[inline(always)]
+    fn read(self, values: &[f32], fill: f32) -> Self::F32 {
+        if values.len() >= Self::LANES {
+            // SAFETY: the length was checked.
+            return unsafe { self.load(values.as_ptr()) };
+        }
+        let mut padded = [fill; MAX_LANES];
+        padded[..values.len()].copy_from_slice(values);
+        // SAFETY: no vector is longer than the array.
+        unsafe { self.load(padded.as_ptr()) }
+    }
+
+    /// Stores as many lanes as `values` has room for.
+    #[inline(always)]
+    fn write(self, vector: Self::F32, values: &mut [f32]) {
+        if values.len() >= Self::LANES {
+            // SAFETY: the length was checked.
+            return unsafe { vector.store(values.as_mut_ptr()) };
+        }
+        let mut padded = [0.0; MAX_LANES];
+        // SAFETY: no vector is longer than the array.
+        unsafe { vector.store(padded.as_mut_ptr()) };
+        values.copy_from_slice(&padded[..values.len()]);
+    }
+}
+
+/// A vector of `f32`. Only a [`Simd`] can make one.
+#[allow(clippy::missing_safety_doc)]
+pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> {
+    unsafe fn store(self, to: *mut f32);
+    unsafe fn store_f16(self, to: *mut u16);
+
+    /// `self * factor + addend`, fused where the CPU can.
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+    /// A NaN in `other` comes through. One in `self` may not.
+    fn max(self, other: Self) -> Self;
+    /// A NaN in `other` comes through. One in `self` may not.
+    fn min(self, other: Self) -> Self;
+    fn abs(self) -> Self;
+    /// `if self < limit { below } else { otherwise }` in each lane.
+    fn select_below(self, limit: Self, below: Self, otherwise: Self) -> Self;
+    /// Moves the low nine bits of each lane into the sign and exponent.
+    fn low_bits_as_exponent(self) -> Self;
+
+    fn sum_lanes(self) -> f32;
+    fn max_lane(self) -> f32;
+}
+
+/// Implements the arithmetic operators of a vector type with one intrinsic each.
+#[cfg(target_arch = "x86_64")]
+macro_rules! operators {
+    ($vector:ident: $($operator:ident $method:ident $intrinsic:ident),*) => {$(
+        impl std::ops::$operator for $vector {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                // SAFETY: the vector exists, so the CPU has its instructions.
+                Self(unsafe { $intrinsic(self.0, other.0) })
+            }
+        }
+    )*};
+}
+#[cfg(target_arch = "x86_64")]
+use operators;

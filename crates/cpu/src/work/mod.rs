@@ -1,0 +1,112 @@
+//! What a kernel is given: an instruction set, threads and scratch memory.
+
+mod scratch;
+
+pub use scratch::{Scratch, Temp};
+
+use crate::pool::Pool;
+use crate::{Isa, Result, Settings};
+use bytemuck::Pod;
+use std::ops::Range;
+use std::slice;
+
+/// Handing out less than this much work, in floats read or written, costs more than it saves.
+const SMALLEST_TASK: usize = 8192;
+
+/// A kernel is ordinary code on the calling thread, which shares out its loops through this.
+pub struct Work<'a> {
+    pub isa: Isa,
+    /// Use only the plain kernels.
+    pub use_reference: bool,
+    asked_threads: usize,
+    threads: usize,
+    pool: &'a Pool,
+    scratch: &'a Scratch,
+}
+
+impl<'a> Work<'a> {
+    pub fn new(pool: &'a Pool, scratch: &'a Scratch, settings: Settings) -> Work<'a> {
+        let Settings { threads, isa, use_reference } = settings;
+        let isa = if use_reference { Isa::PORTABLE } else { isa };
+        let asked_threads = threads.max(1);
+        // More threads than cores would only take turns.
+        Work { isa, use_reference, asked_threads, threads: asked_threads.min(pool.cores()), pool, scratch }
+    }
+
+    /// The most threads that share a loop.
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// Memory that is aligned to a cache line and holds leftovers. It goes back to the executor when dropped.
+    pub fn temp<T: Pod>(&self, len: usize) -> Result<Temp<'a, T>> {
+        self.scratch.take(len)
+    }
+
+    /// Covers `0..count` with calls of `body`, where each item costs about as much as touching `cost` floats.
+    ///
+    /// The ranges differ from run to run, so no result may depend on them.
+    pub fn split(&self, count: usize, cost: usize, body: impl Fn(Range<usize>) + Sync) {
+        self.share(count, cost, &|range, _| body(range));
+    }
+
+    /// As [`Work::split`], giving each call `len` elements of scratch that no other thread has.
+    pub fn split_with<T: Pod>(
+        &self,
+        count: usize,
+        cost: usize,
+        len: usize,
+        body: impl Fn(Range<usize>, &mut [T]) + Sync,
+    ) -> Result {
+        // Whole pairs of cache lines, so that threads share none.
+        let stride = len.next_multiple_of(128usize.div_ceil(size_of::<T>()));
+        let mut slots = self.temp::<T>(stride.saturating_mul(self.threads))?;
+        let slots = SharedPtr(slots.as_mut_ptr());
+        // SAFETY: each thread has its own number below `self.threads`, and so its own slot.
+        self.share(count, cost, &|range, thread| body(range, unsafe { slots.slice(thread * stride, len) }));
+        Ok(())
+    }
+
+    /// Calls `body(index, count)` for up to `limit` indices, all on threads of their own if they wait for each other.
+    pub fn on_each_thread(&self, limit: usize, body: impl Fn(usize, usize) + Sync) {
+        let count = self.pool.grow(self.asked_threads.min(limit).max(1));
+        self.pool.run(count, count, &|range, _| range.for_each(|index| body(index, count)));
+    }
+
+    fn share(&self, count: usize, cost: usize, body: &(dyn Fn(Range<usize>, usize) + Sync)) {
+        if count == 0 {
+            return;
+        }
+        if self.threads == 1 || count == 1 || count.saturating_mul(cost) < 2 * SMALLEST_TASK {
+            return body(0..count, 0);
+        }
+        let grain = SMALLEST_TASK.div_ceil(cost).max(count.div_ceil(Pool::MAX_TASKS));
+        self.pool.run(count.div_ceil(grain), self.pool.grow(self.threads), &|tasks, thread| {
+            body(tasks.start * grain..count.min(tasks.end * grain), thread)
+        });
+    }
+}
+
+/// A pointer through which threads write parts of one buffer.
+#[derive(Clone, Copy)]
+pub struct SharedPtr<T>(pub *mut T);
+
+// SAFETY: the pointer is only an address; `slice` and whoever dereferences `get` answer for its use.
+unsafe impl<T> Sync for SharedPtr<T> {}
+// SAFETY: as above.
+unsafe impl<T> Send for SharedPtr<T> {}
+
+impl<T> SharedPtr<T> {
+    #[inline(always)]
+    pub fn get(self) -> *mut T {
+        self.0
+    }
+
+    /// # Safety
+    /// The elements lie in the buffer, and nothing else touches them while the slice lives.
+    #[inline(always)]
+    pub unsafe fn slice<'a>(self, start: usize, len: usize) -> &'a mut [T] {
+        // SAFETY: the caller's promise.
+        unsafe { slice::from_raw_parts_mut(self.0.add(start), len) }
+    }
+}
