@@ -1,0 +1,80 @@
+# Builds the library for one release with cargo, and installs it with its headers. See docs/building.md.
+
+cmake_minimum_required(VERSION 3.21)
+project(rggml LANGUAGES C)
+
+include(cmake/Release.cmake)
+
+set(default_abi "$ENV{RGGML_ABI}")
+if(NOT default_abi)
+    set(default_abi llama.rn-0.12.9)
+endif()
+set(RGGML_ABI "${default_abi}" CACHE STRING "The release whose ABI the library has")
+set(RGGML_CARGO_PROFILE release CACHE STRING "Cargo's profile")
+set(RGGML_CARGO_TARGET_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Cargo's target directory")
+option(RGGML_BUILD_TESTS "Build the C tests, which need the consumer's package and its C library" OFF)
+
+file(GLOB known RELATIVE "${RGGML_ABI_DIR}" "${RGGML_ABI_DIR}/*.toml")
+list(TRANSFORM known REPLACE "\\.toml$" "")
+set_property(CACHE RGGML_ABI PROPERTY STRINGS ${known})
+if(NOT RGGML_ABI IN_LIST known)
+    list(JOIN known "\n  " known)
+    message(FATAL_ERROR "unknown RGGML_ABI \"${RGGML_ABI}\"; the known ones are\n  ${known}")
+endif()
+rggml_release_fact(${RGGML_ABI} library library)
+
+find_program(RGGML_CARGO cargo HINTS ENV CARGO_HOME "$ENV{HOME}/.cargo" PATH_SUFFIXES bin)
+if(NOT RGGML_CARGO)
+    message(FATAL_ERROR "cargo was not found: install Rust 1.93 or later, or set RGGML_CARGO")
+endif()
+
+string(REGEX REPLACE "^dev$" debug profile_dir "${RGGML_CARGO_PROFILE}")
+set(cargo_output "${RGGML_CARGO_TARGET_DIR}/${profile_dir}/librggml")
+set(headers "${PROJECT_SOURCE_DIR}/include/${RGGML_ABI}")
+set(shared "${PROJECT_BINARY_DIR}/lib/lib${library}${CMAKE_SHARED_LIBRARY_SUFFIX}")
+set(static "${PROJECT_BINARY_DIR}/lib/lib${library}.a")
+set(unsealed "${PROJECT_BINARY_DIR}/unsealed.a")
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+
+# Always run: only cargo knows what is out of date.
+add_custom_target(rggml_cargo
+    COMMAND "${CMAKE_COMMAND}" -E env "RGGML_ABI=${RGGML_ABI}"
+        "${RGGML_CARGO}" build --package rggml --profile ${RGGML_CARGO_PROFILE} --target-dir "${RGGML_CARGO_TARGET_DIR}"
+    COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_output}${CMAKE_SHARED_LIBRARY_SUFFIX}" "${shared}"
+    COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_output}.a" "${unsealed}"
+    BYPRODUCTS "${shared}" "${unsealed}"
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+    USES_TERMINAL VERBATIM)
+
+if(CMAKE_EXECUTABLE_FORMAT STREQUAL ELF)
+    set(seal "-DNM=${CMAKE_NM}" "-DLINKER=${CMAKE_LINKER}" "-DOBJCOPY=${CMAKE_OBJCOPY}" "-DAR=${CMAKE_AR}"
+        "-DSHARED=${shared}" "-DINPUT=${unsealed}" "-DOUTPUT=${static}" -P "${PROJECT_SOURCE_DIR}/cmake/SealArchive.cmake")
+else()
+    set(seal -E copy "${unsealed}" "${static}")
+endif()
+add_custom_command(OUTPUT "${static}"
+    COMMAND "${CMAKE_COMMAND}" ${seal}
+    DEPENDS "${unsealed}" cmake/SealArchive.cmake
+    VERBATIM)
+add_custom_target(rggml ALL DEPENDS "${static}")
+add_dependencies(rggml rggml_cargo)
+
+# For a project that uses add_subdirectory.
+find_package(Threads REQUIRED)
+add_library(rggml::shared SHARED IMPORTED GLOBAL)
+set_target_properties(rggml::shared PROPERTIES IMPORTED_LOCATION "${shared}" INTERFACE_INCLUDE_DIRECTORIES "${headers}")
+add_dependencies(rggml::shared rggml_cargo)
+add_library(rggml::static STATIC IMPORTED GLOBAL)
+set_target_properties(rggml::static PROPERTIES IMPORTED_LOCATION "${static}" INTERFACE_INCLUDE_DIRECTORIES "${headers}")
+target_link_libraries(rggml::static INTERFACE ${CMAKE_THREAD_LIBS_INIT} ${CMAKE_DL_LIBS} m)
+add_dependencies(rggml::static rggml)
+
+install(PROGRAMS "${shared}" DESTINATION lib)
+install(FILES "${static}" DESTINATION lib)
+install(DIRECTORY "${headers}/" DESTINATION include)
+
+if(RGGML_BUILD_TESTS)
+    enable_language(CXX)
+    enable_testing()
+    add_subdirectory(c_tests)
+endif()

@@ -1,0 +1,109 @@
+# The C tests, found by their folder. docs/building.md says what each folder runs on.
+
+set(RGGML_PACKAGE_DIR "" CACHE PATH "The folder of the consumer's package that holds ggml.h")
+set(RGGML_ORACLE "" CACHE FILEPATH "The consumer's C ggml as a shared library, under the same file name as ours")
+set(RGGML_PEER_BUILD_DIR "" CACHE PATH "The build directory of a release with other names, to link beside this one")
+
+if(NOT EXISTS "${RGGML_PACKAGE_DIR}/ggml.h" OR NOT EXISTS "${RGGML_ORACLE}")
+    message(FATAL_ERROR "the tests need RGGML_PACKAGE_DIR and RGGML_ORACLE; `cargo xtask test` provides both")
+endif()
+get_filename_component(oracle_dir "${RGGML_ORACLE}" DIRECTORY)
+get_filename_component(our_dir "${shared}" DIRECTORY)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_EXTENSIONS OFF)
+# LD_LIBRARY_PATH picks the library that a program runs on.
+set(CMAKE_SKIP_BUILD_RPATH ON)
+add_compile_options(-O1 -Wall -Wextra -Werror)
+add_compile_definitions(_GNU_SOURCE)
+
+# The tests are written in upstream's names.
+set(renamed "${CMAKE_CURRENT_BINARY_DIR}/renamed")
+file(GLOB_RECURSE sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS *.c *.cpp *.h)
+foreach(source IN LISTS sources)
+    add_custom_command(OUTPUT "${renamed}/${source}"
+        COMMAND "${CMAKE_COMMAND}" "-DABI=${RGGML_ABI}" "-DFROM=${CMAKE_CURRENT_SOURCE_DIR}/${source}"
+            "-DTO=${renamed}/${source}" -P "${PROJECT_SOURCE_DIR}/cmake/Rename.cmake"
+        DEPENDS "${source}" "${RGGML_ABI_DIR}/${RGGML_ABI}.toml"
+        COMMENT "" VERBATIM)
+endforeach()
+list(TRANSFORM sources PREPEND "${renamed}/" OUTPUT_VARIABLE renamed_sources)
+add_custom_target(rggml_renamed_tests DEPENDS ${renamed_sources})
+
+# A private header includes the ggml.h that lies beside it, so it reaches ours only from a folder without one.
+set(private "${CMAKE_CURRENT_BINARY_DIR}/private")
+foreach(header IN ITEMS ggml-backend-impl.h ggml-common.h ggml-impl.h ggml-quants.h ggml-threading.h)
+    configure_file("${RGGML_PACKAGE_DIR}/${header}" "${private}/${header}" COPYONLY)
+endforeach()
+
+rggml_release_fact(${RGGML_ABI} capabilities capabilities)
+string(TOUPPER "${capabilities}" capabilities)
+list(TRANSFORM capabilities PREPEND RGGML_HAS_)
+add_compile_definitions(${capabilities})
+
+# Builds `source` against `whose` headers: ours or theirs.
+function(add_program name source whose)
+    add_executable(${name} "${renamed}/${source}")
+    add_dependencies(${name} rggml_renamed_tests rggml_cargo)
+    target_include_directories(${name} PRIVATE "${renamed}/support")
+    if(whose STREQUAL ours)
+        target_include_directories(${name} PRIVATE "${headers}")
+        target_include_directories(${name} SYSTEM PRIVATE "${private}")
+    else()
+        target_include_directories(${name} SYSTEM PRIVATE "${RGGML_PACKAGE_DIR}")
+    endif()
+    target_link_libraries(${name} PRIVATE "${shared}" Threads::Threads ${CMAKE_DL_LIBS} m)
+endfunction()
+
+# Runs `program` on the library in `library_dir`, with any further arguments as its environment.
+function(add_run name program library_dir)
+    add_test(NAME ${name} COMMAND ${program})
+    set_tests_properties(${name} PROPERTIES
+        ENVIRONMENT "LD_LIBRARY_PATH=${library_dir};RGGML_ORACLE=${RGGML_ORACLE};${ARGN}"
+        SKIP_RETURN_CODE 77)
+endfunction()
+
+set(isas portable)
+if(EXISTS /proc/cpuinfo)
+    file(STRINGS /proc/cpuinfo flags REGEX "^flags" LIMIT_COUNT 1)
+    if(flags MATCHES " avx2")
+        list(APPEND isas avx2)
+    endif()
+    if(flags MATCHES " avx512_vnni")
+        list(APPEND isas avx512)
+    endif()
+endif()
+
+foreach(source IN LISTS sources)
+    if(NOT source MATCHES "^(conformance|compare|rggml)/([^/]+)\\.(c|cpp)$")
+        continue()
+    endif()
+    set(kind ${CMAKE_MATCH_1})
+    set(topic ${CMAKE_MATCH_2})
+    set(name ${kind}.${topic})
+    if(kind STREQUAL conformance)
+        foreach(whose IN ITEMS ours theirs)
+            add_program(${name}.${whose} ${source} ${whose})
+            add_run(${name}.headers-${whose}.library-ours ${name}.${whose} "${our_dir}")
+            add_run(${name}.headers-${whose}.library-theirs ${name}.${whose} "${oracle_dir}")
+        endforeach()
+    elseif(kind STREQUAL compare AND topic MATCHES "^kernels")
+        add_program(${name} ${source} ours)
+        foreach(isa IN LISTS isas)
+            add_run(${name}.${isa} ${name} "${our_dir}" RGGML_ISA=${isa})
+        endforeach()
+    else()
+        add_program(${name} ${source} ours)
+        add_run(${name} ${name} "${our_dir}")
+    endif()
+endforeach()
+
+foreach(script IN ITEMS install two_libraries)
+    add_test(NAME linking.${script} COMMAND "${CMAKE_COMMAND}"
+        "-DBUILD_DIR=${PROJECT_BINARY_DIR}" "-DPEER_BUILD_DIR=${RGGML_PEER_BUILD_DIR}"
+        "-DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/${script}" "-DCC=${CMAKE_C_COMPILER}" "-DCXX=${CMAKE_CXX_COMPILER}"
+        "-DNM=${CMAKE_NM}" "-DREADELF=${CMAKE_READELF}" -P "${CMAKE_CURRENT_SOURCE_DIR}/linking/${script}.cmake")
+    set_tests_properties(linking.${script} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
+endforeach()

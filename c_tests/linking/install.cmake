@@ -1,0 +1,43 @@
+# What `cmake --install` leaves: the files, the soname, the exports, and headers that compile alone.
+
+include("${CMAKE_CURRENT_LIST_DIR}/common.cmake")
+install_build("${BUILD_DIR}")
+
+set(headers ggml-alloc.h ggml-backend.h ggml-cpp.h ggml-cpu.h ggml-opt.h ggml.h gguf.h rggml.h)
+list(TRANSFORM headers PREPEND include/ OUTPUT_VARIABLE expected)
+list(APPEND expected lib/lib${library}.a lib/lib${library}.so)
+file(GLOB_RECURSE installed RELATIVE "${prefix}" "${prefix}/*")
+if(NOT installed STREQUAL expected)
+    message(FATAL_ERROR "installed ${installed}, not ${expected}")
+endif()
+
+run("${READELF}" --dynamic "${prefix}/lib/lib${library}.so")
+if(NOT output MATCHES "SONAME[^\n]*\\[lib${library}\\.so\\]")
+    message(FATAL_ERROR "the soname is not lib${library}.so:\n${output}")
+endif()
+
+function(exports result)
+    run("${NM}" --defined-only --extern-only --format=posix ${ARGN})
+    string(REGEX MATCHALL "[A-Za-z0-9_.$]+ [A-Za-z] " names "${output}")
+    list(TRANSFORM names REPLACE " .*" "")
+    set(${result} ${names} PARENT_SCOPE)
+endfunction()
+exports(shared --dynamic "${prefix}/lib/lib${library}.so")
+exports(static "${prefix}/lib/lib${library}.a")
+if(NOT "${own_prefix}ggml_init" IN_LIST shared OR NOT shared STREQUAL static)
+    message(FATAL_ERROR "the libraries export different names, or too few:\n${shared}\n${static}")
+endif()
+# llama.rn leaves the row quantisers without a prefix.
+list(FILTER shared EXCLUDE REGEX "^(${own_prefix}(r?ggml|gguf|iq[23]xs|(dewsp_)?quantize)|(de)?quantize)_")
+if(shared)
+    message(FATAL_ERROR "the library exports foreign names: ${shared}")
+endif()
+
+foreach(header IN LISTS headers)
+    file(WRITE "${SCRATCH}/alone.c" "#include <${header}>\n#include <${header}>\n")
+    set(flags -fsyntax-only -Wall -Wextra -Wpedantic -Werror "-I${prefix}/include" "${SCRATCH}/alone.c")
+    run("${CXX}" -x c++ -std=c++17 ${flags})
+    if(NOT header STREQUAL ggml-cpp.h)
+        run("${CC}" -std=c11 ${flags})
+    endif()
+endforeach()

@@ -1,0 +1,112 @@
+//! Has cbindgen write the declarations of a series of headers, each type in the first header that needs it.
+
+use super::source::{self, Declarations, Export, is_c_name};
+use anyhow::{Result, anyhow};
+use quote::{ToTokens, quote};
+use rggml_codegen::{Release, enums};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+use std::fs;
+use syn::visit::{self, Visit};
+use syn::{Item, ReturnType, Type, parse_quote};
+
+pub struct Generator<'a> {
+    release: &'a Release,
+    headers: BTreeMap<&'a str, Declarations>,
+    /// Every enum, struct and typedef that the headers define. C sees any other type as an opaque struct.
+    definitions: BTreeMap<String, Item>,
+}
+
+impl<'a> Generator<'a> {
+    pub fn new(release: &'a Release, names: impl Iterator<Item = &'a str>) -> Result<Self> {
+        let mut headers = BTreeMap::new();
+        for name in names {
+            let mut declarations = source::read(release, name)?;
+            for (c_name, values) in release.headers.get(name).iter().flat_map(|header| &header.enums) {
+                let values: String =
+                    enums::in_order(values).iter().map(|(name, value)| format!("{name} = {value},")).collect();
+                let item = syn::parse_str(&format!("#[repr(C)] pub enum {c_name} {{ {values} }}"))?;
+                declarations.types.push((c_name.clone(), item));
+            }
+            headers.insert(name, declarations);
+        }
+        let definitions = headers.values().flat_map(|header| header.types.iter().cloned()).collect();
+        Ok(Generator { release, headers, definitions })
+    }
+
+    /// The C for `header`. `declared` holds the types that its includes declare, and gains the header's own.
+    pub fn declare(&self, header: &str, declared: &mut BTreeSet<String>) -> Result<String> {
+        let Declarations { exports, types } = &self.headers[header];
+        let mut needed = Needed { definitions: &self.definitions, names: BTreeSet::new() };
+        types.iter().for_each(|(name, _)| needed.add(name.clone()));
+        exports.iter().for_each(|export| needed.visit_signature(&export.signature));
+
+        let mut rust: String = exports.iter().map(function).collect();
+        for name in &needed.names {
+            match self.definitions.get(name) {
+                Some(item) => writeln!(rust, "{}", item.to_token_stream())?,
+                None => writeln!(rust, "pub struct {name} {{ opaque: () }}")?,
+            }
+        }
+        let scratch = tempfile::tempdir()?;
+        let path = scratch.path().join("header.rs");
+        fs::write(&path, rust)?;
+        let mut config =
+            cbindgen::Config::from_file(crate::root().join("cbindgen.toml")).map_err(|error| anyhow!(error))?;
+        config.export.include = types.iter().map(|(name, _)| name.clone()).collect();
+        let mut bindings = cbindgen::Builder::new().with_config(config).with_src(path).generate()?;
+        // cbindgen has to see the included types too, or it would leave out their `struct` and `enum`.
+        bindings.items.retain(|item| declared.insert(item.deref().name().to_owned()));
+
+        let mut text = Vec::new();
+        bindings.write(&mut text);
+        Ok(String::from_utf8(text)?.trim().to_owned())
+    }
+
+    /// The `#define`s for the numbers of `header`.
+    pub fn constants(&self, header: &str) -> String {
+        let constants = self.release.headers.get(header).into_iter().flat_map(|header| &header.constants);
+        constants.map(|(name, value)| format!("#define {name} {value}")).collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn function(Export { docs, signature, variadic }: &Export) -> String {
+    let mut signature = signature.clone();
+    let mut prefix = String::new();
+    if matches!(&signature.output, ReturnType::Type(_, ty) if matches!(**ty, Type::Never(_))) {
+        prefix += "GGML_NORETURN ";
+    }
+    if *variadic {
+        let format = signature.inputs.len();
+        prefix += &format!("GGML_ATTRIBUTE_FORMAT({format}, {}) ", format + 1);
+        signature.variadic = Some(syn::Variadic { attrs: Vec::new(), pat: None, dots: parse_quote!(...), comma: None });
+    }
+    let annotation = format!("cbindgen:prefix={prefix}GGML_API");
+    format!("{}\n", quote!(#(#docs)* #[doc = #annotation] #[unsafe(no_mangle)] pub unsafe extern "C" #signature {}))
+}
+
+/// Collects the C types that declarations name, directly or through other types.
+struct Needed<'a> {
+    definitions: &'a BTreeMap<String, Item>,
+    names: BTreeSet<String>,
+}
+
+impl Needed<'_> {
+    fn add(&mut self, name: String) {
+        let definition = self.definitions.get(&name);
+        if self.names.insert(name)
+            && let Some(item) = definition
+        {
+            self.visit_item(item);
+        }
+    }
+}
+
+impl Visit<'_> for Needed<'_> {
+    fn visit_type_path(&mut self, ty: &syn::TypePath) {
+        if let Some(name) = ty.path.segments.last().map(|last| last.ident.to_string()).filter(|name| is_c_name(name)) {
+            self.add(name);
+        }
+        visit::visit_type_path(self, ty);
+    }
+}

@@ -1,0 +1,7 @@
+// Training: datasets, losses and optimisers.
+#pragma once
+
+#include "ggml-backend.h"
+#include "ggml.h"
+
+@DECLARATIONS@

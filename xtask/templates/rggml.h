@@ -1,0 +1,6 @@
+// What rggml has and ggml does not.
+#pragma once
+
+#include "ggml.h"
+
+@DECLARATIONS@
