@@ -2,6 +2,7 @@
 
 mod cache;
 mod command;
+mod emulate;
 mod fetch;
 mod headers;
 mod library;
@@ -18,8 +19,18 @@ use std::path::Path;
 enum Command {
     /// Downloads the packages and upstream's tests, builds the C libraries, and prints their paths
     Fetch,
+    /// Runs a program on an emulated CPU with AVX-512 VNNI
+    Emulate {
+        /// The program's path, and its arguments
+        #[arg(required = true, trailing_var_arg = true)]
+        words: Vec<std::ffi::OsString>,
+    },
     /// Writes the C headers in include/
-    Headers,
+    Headers {
+        /// Writes nothing, and fails if a header is out of date
+        #[arg(long)]
+        check: bool,
+    },
 }
 
 /// The checkout.
@@ -30,6 +41,7 @@ fn root() -> &'static Path {
 fn main() -> Result<()> {
     match Command::parse() {
         Command::Fetch => fetch::run(),
-        Command::Headers => headers::write(),
+        Command::Emulate { words } => std::process::exit(emulate::command_line(&words)?.into()),
+        Command::Headers { check } => headers::update(check),
     }
 }

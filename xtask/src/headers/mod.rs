@@ -3,7 +3,8 @@
 mod declare;
 pub mod source;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use crate::package;
+use anyhow::{Context, Result, ensure};
 use declare::Generator;
 use rggml_codegen::Release;
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,15 +18,9 @@ pub const PUBLIC: [&str; 8] =
 /// The headers that backends use. They stay the consumer's, and the library exports their functions.
 pub const PRIVATE: [&str; 3] = ["ggml-impl.h", "ggml-backend-impl.h", "ggml-quants.h"];
 
-pub fn releases() -> Result<Vec<Release>> {
-    let abi = crate::root().join("abi");
-    let load = |names: Vec<String>| names.iter().map(|name| Release::load(&abi, name)).collect();
-    Release::names(&abi).and_then(load).map_err(|error| anyhow!(error))
-}
-
 /// Writes the headers of every release, or with `check` fails if they differ from the committed ones.
 pub fn update(check: bool) -> Result<()> {
-    for release in releases()? {
+    for release in package::releases()? {
         for (name, text) in public(&release)? {
             update_file(&Path::new("include").join(&release.name).join(name), &text, check, "headers")?;
         }
