@@ -122,8 +122,8 @@ typedef lm_ggml_backend_buffer_type_t *(*lm_ggml_backend_dev_get_extra_bufts_t)(
 
 // Sets the function that a backend asks whether to stop.
 typedef void (*lm_ggml_backend_set_abort_callback_t)(lm_ggml_backend_t backend,
-                                                  lm_ggml_abort_callback abort_callback,
-                                                  void *abort_callback_data);
+                                                     lm_ggml_abort_callback abort_callback,
+                                                     void *abort_callback_data);
 
 // Lists features, ending with one whose name is NULL.
 typedef struct lm_ggml_backend_feature *(*lm_ggml_backend_get_features_t)(lm_ggml_backend_reg_t reg);
@@ -133,9 +133,9 @@ typedef bool (*lm_ggml_backend_sched_eval_callback)(struct lm_ggml_tensor *t, bo
 
 // Is shown one node as two backends computed it, and says whether to go on.
 typedef bool (*lm_ggml_backend_eval_callback)(int node_index,
-                                           struct lm_ggml_tensor *t1,
-                                           struct lm_ggml_tensor *t2,
-                                           void *user_data);
+                                              struct lm_ggml_tensor *t1,
+                                              struct lm_ggml_tensor *t2,
+                                              void *user_data);
 
 // How a tensor is shared among the devices of a meta device.
 //
@@ -150,7 +150,7 @@ struct lm_ggml_backend_meta_split_state {
 
 // Says how a weight, or any tensor that is allocated from a context, is shared among devices.
 typedef struct lm_ggml_backend_meta_split_state (*lm_ggml_backend_meta_get_split_state_t)(const struct lm_ggml_tensor *tensor,
-                                                                                    void *userdata);
+                                                                                          void *userdata);
 
 // A graph and its data, copied to another backend.
 struct lm_ggml_backend_graph_copy {
@@ -173,7 +173,9 @@ LM_GGML_API size_t lm_ggml_backend_buft_get_alignment(lm_ggml_backend_buffer_typ
 LM_GGML_API size_t lm_ggml_backend_buft_get_max_size(lm_ggml_backend_buffer_type_t buft);
 
 // The bytes that a tensor takes in this buffer type, with any padding.
-LM_GGML_API size_t lm_ggml_backend_buft_get_alloc_size(lm_ggml_backend_buffer_type_t buft, const struct lm_ggml_tensor *tensor);
+LM_GGML_API
+size_t lm_ggml_backend_buft_get_alloc_size(lm_ggml_backend_buffer_type_t buft,
+                                           const struct lm_ggml_tensor *tensor);
 
 // Whether the host can read tensors of this buffer type, in the usual layout.
 LM_GGML_API bool lm_ggml_backend_buft_is_host(lm_ggml_backend_buffer_type_t buft);
@@ -194,7 +196,9 @@ LM_GGML_API void *lm_ggml_backend_buffer_get_base(lm_ggml_backend_buffer_t buffe
 LM_GGML_API size_t lm_ggml_backend_buffer_get_size(lm_ggml_backend_buffer_t buffer);
 
 // Lets the backend attach its own state to a tensor that lies in the buffer.
-LM_GGML_API enum lm_ggml_status lm_ggml_backend_buffer_init_tensor(lm_ggml_backend_buffer_t buffer, struct lm_ggml_tensor *tensor);
+LM_GGML_API
+enum lm_ggml_status lm_ggml_backend_buffer_init_tensor(lm_ggml_backend_buffer_t buffer,
+                                                       struct lm_ggml_tensor *tensor);
 
 // What tensors in a buffer are aligned to.
 LM_GGML_API size_t lm_ggml_backend_buffer_get_alignment(lm_ggml_backend_buffer_t buffer);
@@ -203,7 +207,9 @@ LM_GGML_API size_t lm_ggml_backend_buffer_get_alignment(lm_ggml_backend_buffer_t
 LM_GGML_API size_t lm_ggml_backend_buffer_get_max_size(lm_ggml_backend_buffer_t buffer);
 
 // The bytes that a tensor takes in a buffer, with any padding.
-LM_GGML_API size_t lm_ggml_backend_buffer_get_alloc_size(lm_ggml_backend_buffer_t buffer, const struct lm_ggml_tensor *tensor);
+LM_GGML_API
+size_t lm_ggml_backend_buffer_get_alloc_size(lm_ggml_backend_buffer_t buffer,
+                                             const struct lm_ggml_tensor *tensor);
 
 // Sets every byte of a buffer.
 LM_GGML_API void lm_ggml_backend_buffer_clear(lm_ggml_backend_buffer_t buffer, uint8_t value);
@@ -212,7 +218,9 @@ LM_GGML_API void lm_ggml_backend_buffer_clear(lm_ggml_backend_buffer_t buffer, u
 LM_GGML_API bool lm_ggml_backend_buffer_is_host(lm_ggml_backend_buffer_t buffer);
 
 // Says what a buffer holds. The scheduler runs an op where its weights are.
-LM_GGML_API void lm_ggml_backend_buffer_set_usage(lm_ggml_backend_buffer_t buffer, enum lm_ggml_backend_buffer_usage usage);
+LM_GGML_API
+void lm_ggml_backend_buffer_set_usage(lm_ggml_backend_buffer_t buffer,
+                                      enum lm_ggml_backend_buffer_usage usage);
 
 // What a buffer is said to hold.
 LM_GGML_API enum lm_ggml_backend_buffer_usage lm_ggml_backend_buffer_get_usage(lm_ggml_backend_buffer_t buffer);
@@ -226,8 +234,8 @@ LM_GGML_API void lm_ggml_backend_buffer_reset(lm_ggml_backend_buffer_t buffer);
 // Gives a tensor that has no data the memory at `addr`, in `buffer`.
 LM_GGML_API
 enum lm_ggml_status lm_ggml_backend_tensor_alloc(lm_ggml_backend_buffer_t buffer,
-                                           struct lm_ggml_tensor *tensor,
-                                           void *addr);
+                                                 struct lm_ggml_tensor *tensor,
+                                                 void *addr);
 
 // Points a view at the data of its source, which is in a buffer.
 LM_GGML_API enum lm_ggml_status lm_ggml_backend_view_init(struct lm_ggml_tensor *tensor);
@@ -268,9 +276,9 @@ LM_GGML_API lm_ggml_backend_buffer_type_t lm_ggml_backend_dev_host_buffer_type(l
 // Makes a device's buffer of the caller's memory, which outlives it. Returns NULL if the device cannot.
 LM_GGML_API
 lm_ggml_backend_buffer_t lm_ggml_backend_dev_buffer_from_host_ptr(lm_ggml_backend_dev_t device,
-                                                            void *ptr,
-                                                            size_t size,
-                                                            size_t max_tensor_size);
+                                                                  void *ptr,
+                                                                  size_t size,
+                                                                  size_t max_tensor_size);
 
 // Whether a device can compute a node.
 LM_GGML_API bool lm_ggml_backend_dev_supports_op(lm_ggml_backend_dev_t device, const struct lm_ggml_tensor *op);
@@ -318,19 +326,25 @@ LM_GGML_API size_t lm_ggml_backend_get_max_size(lm_ggml_backend_t backend);
 LM_GGML_API void lm_ggml_backend_synchronize(lm_ggml_backend_t backend);
 
 // Prepares a graph, on a backend that has plans.
-LM_GGML_API lm_ggml_backend_graph_plan_t lm_ggml_backend_graph_plan_create(lm_ggml_backend_t backend, struct lm_ggml_cgraph *cgraph);
+LM_GGML_API
+lm_ggml_backend_graph_plan_t lm_ggml_backend_graph_plan_create(lm_ggml_backend_t backend,
+                                                               struct lm_ggml_cgraph *cgraph);
 
 // Frees a plan.
 LM_GGML_API void lm_ggml_backend_graph_plan_free(lm_ggml_backend_t backend, lm_ggml_backend_graph_plan_t plan);
 
 // Computes a prepared graph.
-LM_GGML_API enum lm_ggml_status lm_ggml_backend_graph_plan_compute(lm_ggml_backend_t backend, lm_ggml_backend_graph_plan_t plan);
+LM_GGML_API
+enum lm_ggml_status lm_ggml_backend_graph_plan_compute(lm_ggml_backend_t backend,
+                                                       lm_ggml_backend_graph_plan_t plan);
 
 // Computes an allocated graph, and waits for it.
 LM_GGML_API enum lm_ggml_status lm_ggml_backend_graph_compute(lm_ggml_backend_t backend, struct lm_ggml_cgraph *cgraph);
 
 // Queues an allocated graph.
-LM_GGML_API enum lm_ggml_status lm_ggml_backend_graph_compute_async(lm_ggml_backend_t backend, struct lm_ggml_cgraph *cgraph);
+LM_GGML_API
+enum lm_ggml_status lm_ggml_backend_graph_compute_async(lm_ggml_backend_t backend,
+                                                        struct lm_ggml_cgraph *cgraph);
 
 // `lm_ggml_backend_dev_supports_op` for a backend's device.
 LM_GGML_API bool lm_ggml_backend_supports_op(lm_ggml_backend_t backend, const struct lm_ggml_tensor *op);
@@ -360,71 +374,83 @@ LM_GGML_API void lm_ggml_backend_event_synchronize(lm_ggml_backend_event_t event
 LM_GGML_API void lm_ggml_backend_event_wait(lm_ggml_backend_t backend, lm_ggml_backend_event_t event);
 
 // Writes `size` bytes at `offset` in a tensor's data.
-LM_GGML_API void lm_ggml_backend_tensor_set(struct lm_ggml_tensor *tensor, const void *data, size_t offset, size_t size);
+LM_GGML_API
+void lm_ggml_backend_tensor_set(struct lm_ggml_tensor *tensor,
+                                const void *data,
+                                size_t offset,
+                                size_t size);
 
 // Reads `size` bytes at `offset` in a tensor's data.
-LM_GGML_API void lm_ggml_backend_tensor_get(const struct lm_ggml_tensor *tensor, void *data, size_t offset, size_t size);
+LM_GGML_API
+void lm_ggml_backend_tensor_get(const struct lm_ggml_tensor *tensor,
+                                void *data,
+                                size_t offset,
+                                size_t size);
 
 // Writes `n_copies` evenly spaced runs of `size` bytes.
 LM_GGML_API
 void lm_ggml_backend_tensor_set_2d(struct lm_ggml_tensor *tensor,
-                                const void *data,
-                                size_t offset,
-                                size_t size,
-                                size_t n_copies,
-                                size_t stride_tensor,
-                                size_t stride_data);
+                                   const void *data,
+                                   size_t offset,
+                                   size_t size,
+                                   size_t n_copies,
+                                   size_t stride_tensor,
+                                   size_t stride_data);
 
 // Reads `n_copies` evenly spaced runs of `size` bytes.
 LM_GGML_API
 void lm_ggml_backend_tensor_get_2d(const struct lm_ggml_tensor *tensor,
-                                void *data,
-                                size_t offset,
-                                size_t size,
-                                size_t n_copies,
-                                size_t stride_tensor,
-                                size_t stride_data);
+                                   void *data,
+                                   size_t offset,
+                                   size_t size,
+                                   size_t n_copies,
+                                   size_t stride_tensor,
+                                   size_t stride_data);
 
 // Sets `size` bytes at `offset` in a tensor's data to `value`.
-LM_GGML_API void lm_ggml_backend_tensor_memset(struct lm_ggml_tensor *tensor, uint8_t value, size_t offset, size_t size);
+LM_GGML_API
+void lm_ggml_backend_tensor_memset(struct lm_ggml_tensor *tensor,
+                                   uint8_t value,
+                                   size_t offset,
+                                   size_t size);
 
 // Queues `lm_ggml_backend_tensor_set`. Keep `data` unchanged until the backend is synchronised.
 LM_GGML_API
 void lm_ggml_backend_tensor_set_async(lm_ggml_backend_t backend,
-                                   struct lm_ggml_tensor *tensor,
-                                   const void *data,
-                                   size_t offset,
-                                   size_t size);
+                                      struct lm_ggml_tensor *tensor,
+                                      const void *data,
+                                      size_t offset,
+                                      size_t size);
 
 // Queues `lm_ggml_backend_tensor_get`. `data` is ready once the backend is synchronised.
 LM_GGML_API
 void lm_ggml_backend_tensor_get_async(lm_ggml_backend_t backend,
-                                   const struct lm_ggml_tensor *tensor,
-                                   void *data,
-                                   size_t offset,
-                                   size_t size);
+                                      const struct lm_ggml_tensor *tensor,
+                                      void *data,
+                                      size_t offset,
+                                      size_t size);
 
 // Queues `lm_ggml_backend_tensor_set_2d`.
 LM_GGML_API
 void lm_ggml_backend_tensor_set_2d_async(lm_ggml_backend_t backend,
-                                      struct lm_ggml_tensor *tensor,
-                                      const void *data,
-                                      size_t offset,
-                                      size_t size,
-                                      size_t n_copies,
-                                      size_t stride_tensor,
-                                      size_t stride_data);
+                                         struct lm_ggml_tensor *tensor,
+                                         const void *data,
+                                         size_t offset,
+                                         size_t size,
+                                         size_t n_copies,
+                                         size_t stride_tensor,
+                                         size_t stride_data);
 
 // Queues `lm_ggml_backend_tensor_get_2d`.
 LM_GGML_API
 void lm_ggml_backend_tensor_get_2d_async(lm_ggml_backend_t backend,
-                                      const struct lm_ggml_tensor *tensor,
-                                      void *data,
-                                      size_t offset,
-                                      size_t size,
-                                      size_t n_copies,
-                                      size_t stride_tensor,
-                                      size_t stride_data);
+                                         const struct lm_ggml_tensor *tensor,
+                                         void *data,
+                                         size_t offset,
+                                         size_t size,
+                                         size_t n_copies,
+                                         size_t stride_tensor,
+                                         size_t stride_data);
 
 // Copies data between tensors of the same layout, in any buffers.
 LM_GGML_API void lm_ggml_backend_tensor_copy(const struct lm_ggml_tensor *src, struct lm_ggml_tensor *dst);
@@ -432,9 +458,9 @@ LM_GGML_API void lm_ggml_backend_tensor_copy(const struct lm_ggml_tensor *src, s
 // Copies data after the work queued on both backends, and before later work on `backend_dst`.
 LM_GGML_API
 void lm_ggml_backend_tensor_copy_async(lm_ggml_backend_t backend_src,
-                                    lm_ggml_backend_t backend_dst,
-                                    const struct lm_ggml_tensor *src,
-                                    struct lm_ggml_tensor *dst);
+                                       lm_ggml_backend_t backend_dst,
+                                       const struct lm_ggml_tensor *src,
+                                       struct lm_ggml_tensor *dst);
 
 #ifdef __cplusplus
 }

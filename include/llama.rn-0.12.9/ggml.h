@@ -438,7 +438,11 @@ LM_GGML_API void lm_ggml_free(struct lm_ggml_context *ctx);
 LM_GGML_API lm_ggml_abort_callback_t lm_ggml_set_abort_callback(lm_ggml_abort_callback_t callback);
 
 // Formats a message as `printf` does, gives it to the abort callback, and aborts.
-LM_GGML_NORETURN LM_GGML_ATTRIBUTE_FORMAT(3, 4) LM_GGML_API void lm_ggml_abort(const char *file, int line, const char *fmt, ...);
+LM_GGML_NORETURN LM_GGML_ATTRIBUTE_FORMAT(3, 4) LM_GGML_API
+void lm_ggml_abort(const char *file,
+                   int line,
+                   const char *fmt,
+                   ...);
 
 // Sends the log to a callback. NULL means stderr.
 LM_GGML_API void lm_ggml_log_set(lm_ggml_log_callback log_callback, void *user_data);
@@ -449,9 +453,9 @@ LM_GGML_API void lm_ggml_log_get(lm_ggml_log_callback *log_callback, void **user
 // Makes a matrix of `ne1` rows of `ne0` elements.
 LM_GGML_API
 struct lm_ggml_tensor *lm_ggml_new_tensor_2d(struct lm_ggml_context *ctx,
-                                       enum lm_ggml_type type,
-                                       int64_t ne0,
-                                       int64_t ne1);
+                                             enum lm_ggml_type type,
+                                             int64_t ne0,
+                                             int64_t ne1);
 
 // The bytes from a tensor's first element to the end of its last.
 LM_GGML_API size_t lm_ggml_nbytes(const struct lm_ggml_tensor *tensor);
@@ -462,8 +466,8 @@ LM_GGML_API struct lm_ggml_tensor *lm_ggml_set_name(struct lm_ggml_tensor *tenso
 // Names a tensor, formatting the name as `printf` does.
 LM_GGML_ATTRIBUTE_FORMAT(2, 3) LM_GGML_API
 struct lm_ggml_tensor *lm_ggml_format_name(struct lm_ggml_tensor *tensor,
-                                     const char *fmt,
-                                     ...);
+                                           const char *fmt,
+                                           ...);
 
 #ifdef __cplusplus
 }

@@ -114,7 +114,8 @@ typedef void (*wsp_ggml_backend_comm_free_t)(void *comm_ctx);
 typedef bool (*wsp_ggml_backend_comm_allreduce_tensor_t)(void *comm_ctx, struct wsp_ggml_tensor **tensors);
 
 // Gives a buffer type that spreads rows over devices in the given proportions.
-typedef wsp_ggml_backend_buffer_type_t (*wsp_ggml_backend_split_buffer_type_t)(int main_device, const float *tensor_split);
+typedef wsp_ggml_backend_buffer_type_t (*wsp_ggml_backend_split_buffer_type_t)(int main_device,
+                                                                               const float *tensor_split);
 
 // Sets a backend's thread count.
 typedef void (*wsp_ggml_backend_set_n_threads_t)(wsp_ggml_backend_t backend, int n_threads);
@@ -124,8 +125,8 @@ typedef wsp_ggml_backend_buffer_type_t *(*wsp_ggml_backend_dev_get_extra_bufts_t
 
 // Sets the function that a backend asks whether to stop.
 typedef void (*wsp_ggml_backend_set_abort_callback_t)(wsp_ggml_backend_t backend,
-                                                  wsp_ggml_abort_callback abort_callback,
-                                                  void *abort_callback_data);
+                                                      wsp_ggml_abort_callback abort_callback,
+                                                      void *abort_callback_data);
 
 // Lists features, ending with one whose name is NULL.
 typedef struct wsp_ggml_backend_feature *(*wsp_ggml_backend_get_features_t)(wsp_ggml_backend_reg_t reg);
@@ -135,9 +136,9 @@ typedef bool (*wsp_ggml_backend_sched_eval_callback)(struct wsp_ggml_tensor *t, 
 
 // Is shown one node as two backends computed it, and says whether to go on.
 typedef bool (*wsp_ggml_backend_eval_callback)(int node_index,
-                                           struct wsp_ggml_tensor *t1,
-                                           struct wsp_ggml_tensor *t2,
-                                           void *user_data);
+                                               struct wsp_ggml_tensor *t1,
+                                               struct wsp_ggml_tensor *t2,
+                                               void *user_data);
 
 // How a tensor is shared among the devices of a meta device.
 //
@@ -152,7 +153,7 @@ struct wsp_ggml_backend_meta_split_state {
 
 // Says how a weight, or any tensor that is allocated from a context, is shared among devices.
 typedef struct wsp_ggml_backend_meta_split_state (*wsp_ggml_backend_meta_get_split_state_t)(const struct wsp_ggml_tensor *tensor,
-                                                                                    void *userdata);
+                                                                                            void *userdata);
 
 // A graph and its data, copied to another backend.
 struct wsp_ggml_backend_graph_copy {
@@ -166,7 +167,9 @@ struct wsp_ggml_backend_graph_copy {
 WSP_GGML_API const char *wsp_ggml_backend_buft_name(wsp_ggml_backend_buffer_type_t buft);
 
 // Allocates a buffer, which may be empty. Returns NULL if there is no memory.
-WSP_GGML_API wsp_ggml_backend_buffer_t wsp_ggml_backend_buft_alloc_buffer(wsp_ggml_backend_buffer_type_t buft, size_t size);
+WSP_GGML_API
+wsp_ggml_backend_buffer_t wsp_ggml_backend_buft_alloc_buffer(wsp_ggml_backend_buffer_type_t buft,
+                                                             size_t size);
 
 // What tensors of this buffer type are aligned to.
 WSP_GGML_API size_t wsp_ggml_backend_buft_get_alignment(wsp_ggml_backend_buffer_type_t buft);
@@ -175,7 +178,9 @@ WSP_GGML_API size_t wsp_ggml_backend_buft_get_alignment(wsp_ggml_backend_buffer_
 WSP_GGML_API size_t wsp_ggml_backend_buft_get_max_size(wsp_ggml_backend_buffer_type_t buft);
 
 // The bytes that a tensor takes in this buffer type, with any padding.
-WSP_GGML_API size_t wsp_ggml_backend_buft_get_alloc_size(wsp_ggml_backend_buffer_type_t buft, const struct wsp_ggml_tensor *tensor);
+WSP_GGML_API
+size_t wsp_ggml_backend_buft_get_alloc_size(wsp_ggml_backend_buffer_type_t buft,
+                                            const struct wsp_ggml_tensor *tensor);
 
 // Whether the host can read tensors of this buffer type, in the usual layout.
 WSP_GGML_API bool wsp_ggml_backend_buft_is_host(wsp_ggml_backend_buffer_type_t buft);
@@ -196,7 +201,9 @@ WSP_GGML_API void *wsp_ggml_backend_buffer_get_base(wsp_ggml_backend_buffer_t bu
 WSP_GGML_API size_t wsp_ggml_backend_buffer_get_size(wsp_ggml_backend_buffer_t buffer);
 
 // Lets the backend attach its own state to a tensor that lies in the buffer.
-WSP_GGML_API enum wsp_ggml_status wsp_ggml_backend_buffer_init_tensor(wsp_ggml_backend_buffer_t buffer, struct wsp_ggml_tensor *tensor);
+WSP_GGML_API
+enum wsp_ggml_status wsp_ggml_backend_buffer_init_tensor(wsp_ggml_backend_buffer_t buffer,
+                                                         struct wsp_ggml_tensor *tensor);
 
 // What tensors in a buffer are aligned to.
 WSP_GGML_API size_t wsp_ggml_backend_buffer_get_alignment(wsp_ggml_backend_buffer_t buffer);
@@ -205,7 +212,9 @@ WSP_GGML_API size_t wsp_ggml_backend_buffer_get_alignment(wsp_ggml_backend_buffe
 WSP_GGML_API size_t wsp_ggml_backend_buffer_get_max_size(wsp_ggml_backend_buffer_t buffer);
 
 // The bytes that a tensor takes in a buffer, with any padding.
-WSP_GGML_API size_t wsp_ggml_backend_buffer_get_alloc_size(wsp_ggml_backend_buffer_t buffer, const struct wsp_ggml_tensor *tensor);
+WSP_GGML_API
+size_t wsp_ggml_backend_buffer_get_alloc_size(wsp_ggml_backend_buffer_t buffer,
+                                              const struct wsp_ggml_tensor *tensor);
 
 // Sets every byte of a buffer.
 WSP_GGML_API void wsp_ggml_backend_buffer_clear(wsp_ggml_backend_buffer_t buffer, uint8_t value);
@@ -214,7 +223,9 @@ WSP_GGML_API void wsp_ggml_backend_buffer_clear(wsp_ggml_backend_buffer_t buffer
 WSP_GGML_API bool wsp_ggml_backend_buffer_is_host(wsp_ggml_backend_buffer_t buffer);
 
 // Says what a buffer holds. The scheduler runs an op where its weights are.
-WSP_GGML_API void wsp_ggml_backend_buffer_set_usage(wsp_ggml_backend_buffer_t buffer, enum wsp_ggml_backend_buffer_usage usage);
+WSP_GGML_API
+void wsp_ggml_backend_buffer_set_usage(wsp_ggml_backend_buffer_t buffer,
+                                       enum wsp_ggml_backend_buffer_usage usage);
 
 // What a buffer is said to hold.
 WSP_GGML_API enum wsp_ggml_backend_buffer_usage wsp_ggml_backend_buffer_get_usage(wsp_ggml_backend_buffer_t buffer);
@@ -228,8 +239,8 @@ WSP_GGML_API void wsp_ggml_backend_buffer_reset(wsp_ggml_backend_buffer_t buffer
 // Gives a tensor that has no data the memory at `addr`, in `buffer`.
 WSP_GGML_API
 enum wsp_ggml_status wsp_ggml_backend_tensor_alloc(wsp_ggml_backend_buffer_t buffer,
-                                           struct wsp_ggml_tensor *tensor,
-                                           void *addr);
+                                                   struct wsp_ggml_tensor *tensor,
+                                                   void *addr);
 
 // Points a view at the data of its source, which is in a buffer.
 WSP_GGML_API enum wsp_ggml_status wsp_ggml_backend_view_init(struct wsp_ggml_tensor *tensor);
@@ -253,7 +264,9 @@ WSP_GGML_API void wsp_ggml_backend_dev_memory(wsp_ggml_backend_dev_t device, siz
 WSP_GGML_API enum wsp_ggml_backend_dev_type wsp_ggml_backend_dev_type(wsp_ggml_backend_dev_t device);
 
 // All of a device's properties.
-WSP_GGML_API void wsp_ggml_backend_dev_get_props(wsp_ggml_backend_dev_t device, struct wsp_ggml_backend_dev_props *props);
+WSP_GGML_API
+void wsp_ggml_backend_dev_get_props(wsp_ggml_backend_dev_t device,
+                                    struct wsp_ggml_backend_dev_props *props);
 
 // The family that a device belongs to, or NULL.
 WSP_GGML_API wsp_ggml_backend_reg_t wsp_ggml_backend_dev_backend_reg(wsp_ggml_backend_dev_t device);
@@ -270,15 +283,17 @@ WSP_GGML_API wsp_ggml_backend_buffer_type_t wsp_ggml_backend_dev_host_buffer_typ
 // Makes a device's buffer of the caller's memory, which outlives it. Returns NULL if the device cannot.
 WSP_GGML_API
 wsp_ggml_backend_buffer_t wsp_ggml_backend_dev_buffer_from_host_ptr(wsp_ggml_backend_dev_t device,
-                                                            void *ptr,
-                                                            size_t size,
-                                                            size_t max_tensor_size);
+                                                                    void *ptr,
+                                                                    size_t size,
+                                                                    size_t max_tensor_size);
 
 // Whether a device can compute a node.
 WSP_GGML_API bool wsp_ggml_backend_dev_supports_op(wsp_ggml_backend_dev_t device, const struct wsp_ggml_tensor *op);
 
 // Whether a device can use tensors of a buffer type.
-WSP_GGML_API bool wsp_ggml_backend_dev_supports_buft(wsp_ggml_backend_dev_t device, wsp_ggml_backend_buffer_type_t buft);
+WSP_GGML_API
+bool wsp_ggml_backend_dev_supports_buft(wsp_ggml_backend_dev_t device,
+                                        wsp_ggml_backend_buffer_type_t buft);
 
 // Whether a device wants a node even though its weights must be copied there.
 WSP_GGML_API bool wsp_ggml_backend_dev_offload_op(wsp_ggml_backend_dev_t device, const struct wsp_ggml_tensor *op);
@@ -320,19 +335,27 @@ WSP_GGML_API size_t wsp_ggml_backend_get_max_size(wsp_ggml_backend_t backend);
 WSP_GGML_API void wsp_ggml_backend_synchronize(wsp_ggml_backend_t backend);
 
 // Prepares a graph, on a backend that has plans.
-WSP_GGML_API wsp_ggml_backend_graph_plan_t wsp_ggml_backend_graph_plan_create(wsp_ggml_backend_t backend, struct wsp_ggml_cgraph *cgraph);
+WSP_GGML_API
+wsp_ggml_backend_graph_plan_t wsp_ggml_backend_graph_plan_create(wsp_ggml_backend_t backend,
+                                                                 struct wsp_ggml_cgraph *cgraph);
 
 // Frees a plan.
 WSP_GGML_API void wsp_ggml_backend_graph_plan_free(wsp_ggml_backend_t backend, wsp_ggml_backend_graph_plan_t plan);
 
 // Computes a prepared graph.
-WSP_GGML_API enum wsp_ggml_status wsp_ggml_backend_graph_plan_compute(wsp_ggml_backend_t backend, wsp_ggml_backend_graph_plan_t plan);
+WSP_GGML_API
+enum wsp_ggml_status wsp_ggml_backend_graph_plan_compute(wsp_ggml_backend_t backend,
+                                                         wsp_ggml_backend_graph_plan_t plan);
 
 // Computes an allocated graph, and waits for it.
-WSP_GGML_API enum wsp_ggml_status wsp_ggml_backend_graph_compute(wsp_ggml_backend_t backend, struct wsp_ggml_cgraph *cgraph);
+WSP_GGML_API
+enum wsp_ggml_status wsp_ggml_backend_graph_compute(wsp_ggml_backend_t backend,
+                                                    struct wsp_ggml_cgraph *cgraph);
 
 // Queues an allocated graph.
-WSP_GGML_API enum wsp_ggml_status wsp_ggml_backend_graph_compute_async(wsp_ggml_backend_t backend, struct wsp_ggml_cgraph *cgraph);
+WSP_GGML_API
+enum wsp_ggml_status wsp_ggml_backend_graph_compute_async(wsp_ggml_backend_t backend,
+                                                          struct wsp_ggml_cgraph *cgraph);
 
 // `wsp_ggml_backend_dev_supports_op` for a backend's device.
 WSP_GGML_API bool wsp_ggml_backend_supports_op(wsp_ggml_backend_t backend, const struct wsp_ggml_tensor *op);
@@ -362,71 +385,83 @@ WSP_GGML_API void wsp_ggml_backend_event_synchronize(wsp_ggml_backend_event_t ev
 WSP_GGML_API void wsp_ggml_backend_event_wait(wsp_ggml_backend_t backend, wsp_ggml_backend_event_t event);
 
 // Writes `size` bytes at `offset` in a tensor's data.
-WSP_GGML_API void wsp_ggml_backend_tensor_set(struct wsp_ggml_tensor *tensor, const void *data, size_t offset, size_t size);
+WSP_GGML_API
+void wsp_ggml_backend_tensor_set(struct wsp_ggml_tensor *tensor,
+                                 const void *data,
+                                 size_t offset,
+                                 size_t size);
 
 // Reads `size` bytes at `offset` in a tensor's data.
-WSP_GGML_API void wsp_ggml_backend_tensor_get(const struct wsp_ggml_tensor *tensor, void *data, size_t offset, size_t size);
+WSP_GGML_API
+void wsp_ggml_backend_tensor_get(const struct wsp_ggml_tensor *tensor,
+                                 void *data,
+                                 size_t offset,
+                                 size_t size);
 
 // Writes `n_copies` evenly spaced runs of `size` bytes.
 WSP_GGML_API
 void wsp_ggml_backend_tensor_set_2d(struct wsp_ggml_tensor *tensor,
-                                const void *data,
-                                size_t offset,
-                                size_t size,
-                                size_t n_copies,
-                                size_t stride_tensor,
-                                size_t stride_data);
+                                    const void *data,
+                                    size_t offset,
+                                    size_t size,
+                                    size_t n_copies,
+                                    size_t stride_tensor,
+                                    size_t stride_data);
 
 // Reads `n_copies` evenly spaced runs of `size` bytes.
 WSP_GGML_API
 void wsp_ggml_backend_tensor_get_2d(const struct wsp_ggml_tensor *tensor,
-                                void *data,
-                                size_t offset,
-                                size_t size,
-                                size_t n_copies,
-                                size_t stride_tensor,
-                                size_t stride_data);
+                                    void *data,
+                                    size_t offset,
+                                    size_t size,
+                                    size_t n_copies,
+                                    size_t stride_tensor,
+                                    size_t stride_data);
 
 // Sets `size` bytes at `offset` in a tensor's data to `value`.
-WSP_GGML_API void wsp_ggml_backend_tensor_memset(struct wsp_ggml_tensor *tensor, uint8_t value, size_t offset, size_t size);
+WSP_GGML_API
+void wsp_ggml_backend_tensor_memset(struct wsp_ggml_tensor *tensor,
+                                    uint8_t value,
+                                    size_t offset,
+                                    size_t size);
 
 // Queues `wsp_ggml_backend_tensor_set`. Keep `data` unchanged until the backend is synchronised.
 WSP_GGML_API
 void wsp_ggml_backend_tensor_set_async(wsp_ggml_backend_t backend,
-                                   struct wsp_ggml_tensor *tensor,
-                                   const void *data,
-                                   size_t offset,
-                                   size_t size);
+                                       struct wsp_ggml_tensor *tensor,
+                                       const void *data,
+                                       size_t offset,
+                                       size_t size);
 
 // Queues `wsp_ggml_backend_tensor_get`. `data` is ready once the backend is synchronised.
 WSP_GGML_API
 void wsp_ggml_backend_tensor_get_async(wsp_ggml_backend_t backend,
-                                   const struct wsp_ggml_tensor *tensor,
-                                   void *data,
-                                   size_t offset,
-                                   size_t size);
+                                       const struct wsp_ggml_tensor *tensor,
+                                       void *data,
+                                       size_t offset,
+                                       size_t size);
 
 // Queues `wsp_ggml_backend_tensor_set_2d`.
 WSP_GGML_API
 void wsp_ggml_backend_tensor_set_2d_async(wsp_ggml_backend_t backend,
-                                      struct wsp_ggml_tensor *tensor,
-                                      const void *data,
-                                      size_t offset,
-                                      size_t size,
-                                      size_t n_copies,
-                                      size_t stride_tensor,
-                                      size_t stride_data);
+                                          struct wsp_ggml_tensor *tensor,
+                                          const void *data,
+                                          size_t offset,
+                                          size_t size,
+                                          size_t n_copies,
+                                          size_t stride_tensor,
+                                          size_t stride_data);
 
 // Queues `wsp_ggml_backend_tensor_get_2d`.
 WSP_GGML_API
 void wsp_ggml_backend_tensor_get_2d_async(wsp_ggml_backend_t backend,
-                                      const struct wsp_ggml_tensor *tensor,
-                                      void *data,
-                                      size_t offset,
-                                      size_t size,
-                                      size_t n_copies,
-                                      size_t stride_tensor,
-                                      size_t stride_data);
+                                          const struct wsp_ggml_tensor *tensor,
+                                          void *data,
+                                          size_t offset,
+                                          size_t size,
+                                          size_t n_copies,
+                                          size_t stride_tensor,
+                                          size_t stride_data);
 
 // Copies data between tensors of the same layout, in any buffers.
 WSP_GGML_API void wsp_ggml_backend_tensor_copy(const struct wsp_ggml_tensor *src, struct wsp_ggml_tensor *dst);
@@ -434,9 +469,9 @@ WSP_GGML_API void wsp_ggml_backend_tensor_copy(const struct wsp_ggml_tensor *src
 // Copies data after the work queued on both backends, and before later work on `backend_dst`.
 WSP_GGML_API
 void wsp_ggml_backend_tensor_copy_async(wsp_ggml_backend_t backend_src,
-                                    wsp_ggml_backend_t backend_dst,
-                                    const struct wsp_ggml_tensor *src,
-                                    struct wsp_ggml_tensor *dst);
+                                        wsp_ggml_backend_t backend_dst,
+                                        const struct wsp_ggml_tensor *src,
+                                        struct wsp_ggml_tensor *dst);
 
 #ifdef __cplusplus
 }

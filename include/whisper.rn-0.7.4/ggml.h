@@ -438,7 +438,11 @@ WSP_GGML_API void wsp_ggml_free(struct wsp_ggml_context *ctx);
 WSP_GGML_API wsp_ggml_abort_callback_t wsp_ggml_set_abort_callback(wsp_ggml_abort_callback_t callback);
 
 // Formats a message as `printf` does, gives it to the abort callback, and aborts.
-WSP_GGML_NORETURN WSP_GGML_ATTRIBUTE_FORMAT(3, 4) WSP_GGML_API void wsp_ggml_abort(const char *file, int line, const char *fmt, ...);
+WSP_GGML_NORETURN WSP_GGML_ATTRIBUTE_FORMAT(3, 4) WSP_GGML_API
+void wsp_ggml_abort(const char *file,
+                    int line,
+                    const char *fmt,
+                    ...);
 
 // Sends the log to a callback. NULL means stderr.
 WSP_GGML_API void wsp_ggml_log_set(wsp_ggml_log_callback log_callback, void *user_data);
@@ -449,9 +453,9 @@ WSP_GGML_API void wsp_ggml_log_get(wsp_ggml_log_callback *log_callback, void **u
 // Makes a matrix of `ne1` rows of `ne0` elements.
 WSP_GGML_API
 struct wsp_ggml_tensor *wsp_ggml_new_tensor_2d(struct wsp_ggml_context *ctx,
-                                       enum wsp_ggml_type type,
-                                       int64_t ne0,
-                                       int64_t ne1);
+                                               enum wsp_ggml_type type,
+                                               int64_t ne0,
+                                               int64_t ne1);
 
 // The bytes from a tensor's first element to the end of its last.
 WSP_GGML_API size_t wsp_ggml_nbytes(const struct wsp_ggml_tensor *tensor);
@@ -462,8 +466,8 @@ WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_set_name(struct wsp_ggml_tensor *t
 // Names a tensor, formatting the name as `printf` does.
 WSP_GGML_ATTRIBUTE_FORMAT(2, 3) WSP_GGML_API
 struct wsp_ggml_tensor *wsp_ggml_format_name(struct wsp_ggml_tensor *tensor,
-                                     const char *fmt,
-                                     ...);
+                                             const char *fmt,
+                                             ...);
 
 #ifdef __cplusplus
 }

@@ -138,6 +138,7 @@ fn fill_root(root: &Path, commands: &[Command]) -> Result<()> {
         echo {EXIT_MARK}$?
         # stty waits until the serial port has sent everything.
         {BUSYBOX} stty onlcr
+        echo 0 > /proc/sys/kernel/printk
         {BUSYBOX} reboot -f\n",
         lines.join(" && ")
     );

@@ -50,10 +50,10 @@ impl<'a> Generator<'a> {
         }
         let scratch = tempfile::tempdir()?;
         let path = scratch.path().join("header.rs");
-        fs::write(&path, rust)?;
+        fs::write(&path, self.release.rename(&rust))?;
         let mut config =
             cbindgen::Config::from_file(crate::root().join("cbindgen.toml")).map_err(|error| anyhow!(error))?;
-        config.export.include = types.iter().map(|(name, _)| name.clone()).collect();
+        config.export.include = types.iter().map(|(name, _)| self.release.rename(name)).collect();
         let mut bindings = cbindgen::Builder::new().with_config(config).with_src(path).generate()?;
         // cbindgen has to see the included types too, or it would leave out their `struct` and `enum`.
         bindings.items.retain(|item| declared.insert(item.deref().name().to_owned()));
@@ -66,7 +66,8 @@ impl<'a> Generator<'a> {
     /// The `#define`s for the numbers of `header`.
     pub fn constants(&self, header: &str) -> String {
         let constants = self.release.headers.get(header).into_iter().flat_map(|header| &header.constants);
-        constants.map(|(name, value)| format!("#define {name} {value}")).collect::<Vec<_>>().join("\n")
+        let lines: Vec<_> = constants.map(|(name, value)| format!("#define {name} {value}")).collect();
+        self.release.rename(&lines.join("\n"))
     }
 }
 
