@@ -2,6 +2,7 @@
 
 #![allow(dead_code)]
 
+mod attention;
 mod error;
 mod executor;
 mod graph;
@@ -10,6 +11,8 @@ pub mod ops;
 mod pool;
 mod rows;
 mod simd;
+#[cfg(test)]
+mod testing;
 mod view;
 mod work;
 

@@ -1,0 +1,88 @@
+//! Attention's operands, and how a query finds its part of each.
+
+use super::Params;
+use crate::{Error, Result, View};
+use rggml_quant::Type;
+
+pub struct Problem<'a> {
+    pub q: &'a View,
+    pub k: &'a View,
+    pub v: &'a View,
+    pub mask: Option<&'a View>,
+    sinks: Option<&'a View>,
+    dst: &'a View,
+    pub params: Params,
+    pub key_len: usize,
+    pub value_len: usize,
+    pub cells: usize,
+}
+
+/// A token, a head and a batch: the index of a row of Q.
+pub type Query = [usize; 3];
+
+impl<'a> Problem<'a> {
+    pub fn new(
+        q: &'a View,
+        k: &'a View,
+        v: &'a View,
+        mask: Option<&'a View>,
+        sinks: Option<&'a View>,
+        dst: &'a View,
+        params: Params,
+    ) -> Result<Problem<'a>> {
+        let ([key_len, tokens, heads, batches], [value_len, cells, ..]) = (q.shape(), v.shape());
+        let repeats = |view: &View| heads.is_multiple_of(view.shape()[2]) && batches.is_multiple_of(view.shape()[3]);
+        let fits = k.shape()[..2] == [key_len, cells]
+            && repeats(k)
+            && repeats(v)
+            && mask.is_none_or(|mask| mask.row_len() >= cells && mask.shape()[1] >= tokens && repeats(mask))
+            && sinks.is_none_or(|sinks| sinks.ty() == Type::F32 && sinks.row_len() >= heads)
+            && dst.shape() == [value_len, heads, tokens, batches]
+            && dst.ty() == Type::F32
+            && dst.has_dense_rows();
+        if !fits {
+            return Err(Error::Unsupported("attention's operands do not fit each other"));
+        }
+        Ok(Problem { q, k, v, mask, sinks, dst, params, key_len, value_len, cells })
+    }
+
+    /// The index of a cell's row in `cache`, which is K or V. Neighbouring heads share a row.
+    pub fn cache_index(&self, cache: &View, [_, head, batch]: Query, cell: usize) -> [usize; 3] {
+        let ([.., heads, batches], [.., cache_heads, cache_batches]) = (self.q.shape(), cache.shape());
+        [cell, head / (heads / cache_heads), batch / (batches / cache_batches)]
+    }
+
+    /// A query's row of the mask, one element for each cell. The mask's planes repeat in turn.
+    pub fn mask_row(&self, [token, head, batch]: Query) -> Option<View> {
+        self.mask.map(|mask| {
+            let row = mask.row_ptr([token, head % mask.shape()[2], batch % mask.shape()[3]]);
+            // SAFETY: this is the start of one of the mask's rows.
+            unsafe { View::new(row, mask.ty(), [self.cells, 1, 1, 1], mask.strides()) }
+        })
+    }
+
+    /// What a head multiplies the mask by.
+    pub fn slope(&self, [_, head, _]: Query) -> f32 {
+        if self.params.max_bias <= 0.0 {
+            return 1.0;
+        }
+        // Heads beyond the largest power of two fall halfway between the others.
+        let regular = 1 << self.q.shape()[2].ilog2();
+        let steps = if head < regular { (head + 1) as f32 } else { (head - regular) as f32 + 0.5 };
+        (-self.params.max_bias * steps / regular as f32).exp2()
+    }
+
+    /// The score of a cell that takes its share of the softmax and has no value.
+    pub fn sink(&self, [_, head, _]: Query) -> f32 {
+        self.sinks.map_or(f32::NEG_INFINITY, |sinks| {
+            // SAFETY: `new` checked that there is an `f32` for each head.
+            unsafe { sinks.data().add(head * sinks.strides()[0]).cast::<f32>().read_unaligned() }
+        })
+    }
+
+    pub fn write(&self, [token, head, batch]: Query, values: &[f32]) {
+        assert_eq!(values.len(), self.value_len);
+        // SAFETY: `new` checked that the row is dense, and one task writes each query.
+        unsafe { self.dst.row_ptr([head, token, batch]).copy_from(values.as_ptr().cast(), size_of_val(values)) };
+    }
+}
