@@ -6,6 +6,7 @@ mod abi;
 mod backend;
 mod buffer;
 mod capi;
+mod gguf;
 mod graph;
 mod report;
 mod types;

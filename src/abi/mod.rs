@@ -10,15 +10,17 @@ mod ggml_alloc;
 mod ggml_backend_h;
 mod ggml_backend_impl;
 mod ggml_impl;
+mod gguf;
 mod release;
 
 pub(crate) use convert::handle;
-pub use convert::{FromC, IntoC, Text, argument};
+pub use convert::{FromC, IntoC, Text, argument, try_box};
 pub use ggml::*;
 pub use ggml_alloc::*;
 pub use ggml_backend_h::*;
 pub use ggml_backend_impl::*;
 pub use ggml_impl::*;
+pub use gguf::*;
 pub use release::*;
 pub use rggml_quant::Type;
 pub use std::ffi::{c_char, c_int, c_void};

@@ -6,6 +6,7 @@ mod ggml;
 mod ggml_backend;
 mod ggml_backend_impl;
 mod ggml_impl;
+mod gguf;
 mod rggml;
 
 /// What every module of exports needs.

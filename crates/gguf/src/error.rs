@@ -73,7 +73,7 @@ impl Cause {
         self.about("key", key)
     }
 
-    pub(crate) fn in_tensor(self, name: &[u8]) -> Error {
+    pub fn in_tensor(self, name: &[u8]) -> Error {
         self.about("tensor", name)
     }
 

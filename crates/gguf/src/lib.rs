@@ -26,6 +26,7 @@
 
 #![forbid(unsafe_code)]
 
+mod buffered;
 mod error;
 mod file;
 mod header;
@@ -35,6 +36,7 @@ mod tensor;
 mod value;
 mod write;
 
+pub use buffered::Buffered;
 pub use error::{Cause, Error, Result};
 pub use file::write_file;
 pub use header::Header;

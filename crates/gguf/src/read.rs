@@ -1,10 +1,11 @@
 //! The reader. It believes no count: memory grows only as the bytes that fill it arrive.
 
+use crate::buffered::Buffered;
 use crate::value::{Strings, check_count};
 use crate::{Cause, Header, MAGIC, MAX_DIMS, Name, Result, Type, VERSION, Value, ValueType};
 use bytemuck::Pod;
 use std::fs::File;
-use std::io::{BufReader, ErrorKind, Read};
+use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 /// The fewest bytes that each takes in a file.
@@ -19,11 +20,11 @@ pub struct Reader<R> {
     end: u64,
 }
 
-impl Reader<BufReader<File>> {
+impl Reader<Buffered<File>> {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let file = File::open(path)?;
         let metadata = file.metadata()?;
-        Ok(Self::new(BufReader::new(file), 0, if metadata.is_file() { metadata.len() } else { u64::MAX }))
+        Ok(Self::new(Buffered::new(file), 0, if metadata.is_file() { metadata.len() } else { u64::MAX }))
     }
 }
 
