@@ -5,7 +5,7 @@
 
 static bool on_oracle;
 #define GGUF_CALL(function) (on_oracle ? ORACLE(function) : function)
-#include "gguf_sample.h"
+#include "sample_file.h"
 
 static void ignore_log(enum ggml_log_level level, const char *text, void *user_data) {
     (void)level, (void)text, (void)user_data;

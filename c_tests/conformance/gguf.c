@@ -1,7 +1,7 @@
 // Building, editing, writing and reading GGUF files.
 #include "ggml-alloc.h"
 #include "ggml-backend.h"
-#include "gguf_sample.h"
+#include "sample_file.h"
 
 #include <unistd.h>
 

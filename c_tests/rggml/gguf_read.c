@@ -1,5 +1,5 @@
 // Every file that is refused is refused with its cause, and at once.
-#include "gguf_sample.h"
+#include "sample_file.h"
 
 #include <time.h>
 #include <unistd.h>

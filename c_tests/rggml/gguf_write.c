@@ -1,5 +1,5 @@
 // A failed write is reported and destroys nothing, and only a regular file is ever replaced.
-#include "gguf_sample.h"
+#include "sample_file.h"
 
 #include <fcntl.h>
 #include <signal.h>
