@@ -1,6 +1,6 @@
 //! Runs other programs, with errors that say which one failed.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use std::env;
 use std::process::{Command, Stdio};
 
@@ -8,7 +8,11 @@ pub trait Run {
     /// Runs to the end, on our terminal.
     fn run(&mut self) -> Result<()>;
     /// Runs to the end and returns the standard output. A failure's error holds both outputs.
-    fn read(&mut self) -> Result<String>;
+    fn read_bytes(&mut self) -> Result<Vec<u8>>;
+
+    fn read(&mut self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.read_bytes()?).into_owned())
+    }
 }
 
 impl Run for Command {
@@ -18,16 +22,19 @@ impl Run for Command {
         Ok(())
     }
 
-    fn read(&mut self) -> Result<String> {
+    fn read_bytes(&mut self) -> Result<Vec<u8>> {
         let output = self.stdin(Stdio::null()).output();
         let output = output.with_context(|| format!("cannot start {}", self.get_program().display()))?;
-        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-        ensure!(output.status.success(), "`{}` ended with {}\n{stdout}{stderr}", command_line(self), output.status);
-        Ok(stdout.into_owned())
+        if !output.status.success() {
+            let stdout = str::from_utf8(&output.stdout).unwrap_or_default();
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            bail!("`{}` ended with {}\n{stdout}{stderr}", command_line(self), output.status);
+        }
+        Ok(output.stdout)
     }
 }
 
-fn command_line(command: &Command) -> String {
+pub fn command_line(command: &Command) -> String {
     let variables =
         command.get_envs().filter_map(|(name, value)| Some(format!("{}={}", name.display(), value?.display())));
     let words = [command.get_program()].into_iter().chain(command.get_args()).map(|word| word.display().to_string());

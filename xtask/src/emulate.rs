@@ -159,7 +159,9 @@ fn add_program(root: &Path, program: &Path, variables: &[(OsString, OsString)]) 
     for line in listing.lines() {
         let target = line.split_once(" => ").map_or(line, |(_, target)| target).trim();
         match target.rsplit_once(" (") {
-            Some((library, _)) if library.contains('/') => dirs.extend(add(library.as_ref())?.parent().map(Path::to_owned)),
+            Some((library, _)) if library.contains('/') => {
+                dirs.extend(add(library.as_ref())?.parent().map(Path::to_owned))
+            }
             None if target == "not found" => bail!("{}: {}", program.display(), line.trim()),
             _ => {}
         }

@@ -1,14 +1,20 @@
 //! The project's commands: `cargo xtask --help`.
 
+mod audio;
+mod bench;
 mod cache;
 mod command;
+mod consumer;
+mod demo;
 mod emulate;
 mod fetch;
 mod headers;
 mod library;
+mod models;
 mod package;
 mod recipe;
 mod system;
+mod test;
 
 use anyhow::Result;
 use clap::Parser;
@@ -17,6 +23,12 @@ use std::path::Path;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Command {
+    /// Answers a question with llama.rn's llama.cpp and transcribes speech with whisper.rn's whisper.cpp, on rggml
+    Demo(demo::Options),
+    /// Runs everything that CI runs, or the steps that you name
+    Test(test::Options),
+    /// Times the consumers on rggml and on their own C ggml
+    Bench(bench::Options),
     /// Downloads the packages and upstream's tests, builds the C libraries, and prints their paths
     Fetch,
     /// Runs a program on an emulated CPU with AVX-512 VNNI
@@ -40,6 +52,9 @@ fn root() -> &'static Path {
 
 fn main() -> Result<()> {
     match Command::parse() {
+        Command::Demo(options) => demo::run(&options),
+        Command::Test(options) => test::run(&options),
+        Command::Bench(options) => bench::run(&options),
         Command::Fetch => fetch::run(),
         Command::Emulate { words } => std::process::exit(emulate::command_line(&words)?.into()),
         Command::Headers { check } => headers::update(check),

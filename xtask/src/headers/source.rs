@@ -59,7 +59,11 @@ impl Declarations {
                 if (variadic || has(&function.attrs, "export")) && is_active(release, &mut function.attrs)? {
                     Lower(release).visit_signature_mut(&mut function.sig);
                     function.attrs.retain(|attribute| attribute.path().is_ident("doc"));
-                    self.exports.push(Export { docs: function.attrs.clone(), signature: function.sig.clone(), variadic });
+                    self.exports.push(Export {
+                        docs: function.attrs.clone(),
+                        signature: function.sig.clone(),
+                        variadic,
+                    });
                 }
                 return Ok(());
             }

@@ -1,0 +1,88 @@
+// What the drivers share. Each is run as `driver COMMAND --option value ...`.
+#pragma once
+
+#include "ggml.h"
+
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <iterator>
+#include <map>
+#include <stdexcept>
+#include <string>
+
+inline void require(bool condition, const std::string &failure) {
+    if (!condition) {
+        throw std::runtime_error(failure);
+    }
+}
+
+class Options {
+public:
+    Options(char **begin, char **end) {
+        for (char **name = begin; name < end; name += 2) {
+            require(name + 1 < end, std::string(*name) + " needs a value");
+            values[*name] = name[1];
+        }
+    }
+
+    bool has(const std::string &name) const { return values.count(name) > 0; }
+
+    const std::string &text(const std::string &name) const {
+        require(has(name), name + " is missing");
+        return values.at(name);
+    }
+
+    int number(const std::string &name, int otherwise) const { return has(name) ? std::stoi(text(name)) : otherwise; }
+    bool is_on(const std::string &name) const { return has(name) && text(name) == "on"; }
+    int threads() const { return number("--threads", 2); }
+
+private:
+    std::map<std::string, std::string> values;
+};
+
+class Stopwatch {
+public:
+    double seconds() const { return std::chrono::duration<double>(Clock::now() - start).count(); }
+
+private:
+    using Clock = std::chrono::steady_clock;
+    Clock::time_point start = Clock::now();
+};
+
+inline std::string read_file(const std::string &path) {
+    std::ifstream file(path, std::ios::binary);
+    require(file.is_open(), "cannot read " + path);
+    return {std::istreambuf_iterator<char>(file), {}};
+}
+
+// Writes raw floats to the standard output.
+inline void write_floats(const float *values, size_t count) {
+    require(values && fwrite(values, sizeof(float), count, stdout) == count, "cannot write the results");
+}
+
+// Prints one of a benchmark's results.
+inline void report(const char *name, double value) { printf("%s %g\n", name, value); }
+
+// Shows errors, or with DRIVER_VERBOSE set, everything.
+inline void log_errors(ggml_log_level level, const char *text, void *) {
+    if (level == GGML_LOG_LEVEL_ERROR || getenv("DRIVER_VERBOSE")) {
+        fputs(text, stderr);
+    }
+}
+
+inline int run_command(int argc, char **argv, const std::map<std::string, void (*)(const Options &)> &commands) {
+    try {
+        std::string names;
+        for (const auto &command : commands) {
+            names += " " + command.first;
+        }
+        require(argc > 1 && commands.count(argv[1]), "the commands are" + names);
+        commands.at(argv[1])(Options(argv + 2, argv + argc));
+        return 0;
+    } catch (const std::exception &error) {
+        fprintf(stderr, "error: %s\n", error.what());
+        return 1;
+    }
+}

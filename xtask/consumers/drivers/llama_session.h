@@ -1,0 +1,117 @@
+// A model and a context, set up as llama.rn sets them up.
+#pragma once
+
+#include "driver.h"
+#include "ggml-cpu.h"
+#include "llama-cpp.h"
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+using Tokens = std::vector<llama_token>;
+
+// Reads --model, --threads, --flash-attention, --cache and --lora.
+class Session {
+public:
+    static constexpr int BATCH = 512;
+
+    explicit Session(const Options &options) : options(options) {
+        const std::string &path = options.text("--model");
+        model.reset(llama_model_load_from_file(path.c_str(), llama_model_default_params()));
+        require(model != nullptr, "cannot load the model " + path);
+
+        ggml_threadpool_params pool_params = ggml_threadpool_params_default(options.threads());
+        pool.reset(ggml_threadpool_new(&pool_params));
+        if (options.has("--lora")) {
+            lora = llama_adapter_lora_init(model.get(), options.text("--lora").c_str());
+            require(lora != nullptr, "cannot load the adapter");
+        }
+    }
+
+    // Starts a new, empty context, in place of any earlier one.
+    void start(size_t n_tokens, bool embeddings = false) {
+        llama_context_params params = llama_context_default_params();
+        params.n_ctx = n_tokens;
+        params.n_batch = params.n_ubatch = BATCH;
+        params.n_threads = params.n_threads_batch = options.threads();
+        params.flash_attn_type =
+            options.is_on("--flash-attention") ? LLAMA_FLASH_ATTN_TYPE_ENABLED : LLAMA_FLASH_ATTN_TYPE_DISABLED;
+        params.type_k = params.type_v = options.has("--cache") ? type_named(options.text("--cache")) : GGML_TYPE_F16;
+        params.embeddings = embeddings;
+        owned_context.reset(llama_init_from_model(model.get(), params));
+        require(context() != nullptr, "cannot create a context");
+        llama_attach_threadpool(context(), pool.get(), pool.get());
+        if (lora) {
+            float scale = 1;
+            require(llama_set_adapters_lora(context(), &lora, 1, &scale) == 0, "cannot apply the adapter");
+        }
+    }
+
+    llama_context *context() const { return owned_context.get(); }
+    llama_memory_t memory() const { return llama_get_memory(context()); }
+    const llama_vocab *vocab() const { return llama_model_get_vocab(model.get()); }
+    int n_vocab() const { return llama_vocab_n_tokens(vocab()); }
+    int n_embd() const { return llama_model_n_embd(model.get()); }
+
+    Tokens tokenize(const std::string &text) const {
+        Tokens tokens(text.size() + 8);
+        int count = llama_tokenize(vocab(), text.data(), text.size(), tokens.data(), tokens.size(), true, true);
+        require(count > 0, "the text has no tokens");
+        tokens.resize(count);
+        return tokens;
+    }
+
+    std::string piece(llama_token token) const {
+        char text[256];
+        return std::string(text, std::max(0, llama_token_to_piece(vocab(), token, text, sizeof text, 0, false)));
+    }
+
+    // A question in the model's chat template, if it has one that llama.cpp knows.
+    std::string as_chat(const std::string &question) const {
+        const char *chat_template = llama_model_chat_template(model.get(), nullptr);
+        const llama_chat_message message = {"user", question.c_str()};
+        std::string text(question.size() + 4096, '\0');
+        int length =
+            chat_template ? llama_chat_apply_template(chat_template, &message, 1, true, text.data(), text.size()) : -1;
+        return length < 0 ? question : text.substr(0, length);
+    }
+
+    // Appends tokens to the context. Only the last has logits.
+    void decode(Tokens tokens) {
+        for (size_t done = 0; done < tokens.size(); done += BATCH) {
+            run(llama_batch_get_one(&tokens[done], std::min<size_t>(BATCH, tokens.size() - done)));
+        }
+    }
+
+    // Appends one batch of tokens, and writes out the logits of each.
+    void write_logits(Tokens tokens) {
+        std::vector<int8_t> wanted(tokens.size(), true);
+        llama_batch batch = llama_batch_get_one(tokens.data(), tokens.size());
+        batch.logits = wanted.data();
+        run(batch);
+        write_floats(llama_get_logits(context()), tokens.size() * n_vocab());
+    }
+
+private:
+    static ggml_type type_named(const std::string &name) {
+        for (int type = 0; type < GGML_TYPE_COUNT; type++) {
+            const char *known = ggml_type_name(ggml_type(type));
+            if (known && name == known) {
+                return ggml_type(type);
+            }
+        }
+        throw std::runtime_error("unknown type " + name);
+    }
+
+    void run(llama_batch batch) {
+        require(llama_decode(context(), batch) == 0, "decoding failed");
+        llama_synchronize(context());
+    }
+
+    const Options &options;
+    llama_model_ptr model;
+    llama_adapter_lora *lora = nullptr; // The model owns it.
+    std::unique_ptr<ggml_threadpool, decltype(&ggml_threadpool_free)> pool{nullptr, ggml_threadpool_free};
+    llama_context_ptr owned_context;
+};

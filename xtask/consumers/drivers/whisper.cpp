@@ -1,0 +1,141 @@
+// Runs whisper.cpp. Every command takes --model and --threads. --audio names raw floats, 16 kHz mono.
+
+#include "driver.h"
+#include "parakeet.h"
+#include "whisper.h"
+
+#include <cmath>
+#include <cstring>
+#include <memory>
+#include <vector>
+
+// Owns a model that has just been loaded.
+template <typename Context>
+static auto loaded(Context *context, void (*release)(Context *), const Options &options) {
+    require(context != nullptr, "cannot load the model " + options.text("--model"));
+    return std::unique_ptr<Context, void (*)(Context *)>(context, release);
+}
+
+static auto load_whisper(const Options &options) {
+    whisper_context_params params = whisper_context_default_params();
+    params.flash_attn = options.is_on("--flash-attention");
+    if (options.is_on("--align")) {
+        params.dtw_token_timestamps = true;
+        params.dtw_aheads_preset = WHISPER_AHEADS_N_TOP_MOST;
+        params.dtw_n_top = 2;
+    }
+    return loaded(whisper_init_from_file_with_params(options.text("--model").c_str(), params), whisper_free, options);
+}
+
+static std::vector<float> read_audio(const Options &options) {
+    const std::string bytes = read_file(options.text("--audio"));
+    std::vector<float> samples(bytes.size() / sizeof(float));
+    require(!samples.empty(), "the audio is empty");
+    memcpy(samples.data(), bytes.data(), samples.size() * sizeof(float));
+    return samples;
+}
+
+static void print_segments(whisper_context *context, whisper_state *, int n_new, void *) {
+    const int end = whisper_full_n_segments(context);
+    for (int segment = end - n_new; segment < end; segment++) {
+        const char *text = whisper_full_get_segment_text(context, segment);
+        puts(text + strspn(text, " "));
+    }
+    fflush(stdout);
+}
+
+// Streams the transcript, in --language, searching with --beams.
+// With `--align on`, prints for each token instead: its id, its start, its end and its aligned time, in hundredths.
+static void transcribe(const Options &options) {
+    const auto context = load_whisper(options);
+    const std::vector<float> samples = read_audio(options);
+    const int beams = options.number("--beams", 1);
+    const bool align = options.is_on("--align");
+
+    whisper_full_params params =
+        whisper_full_default_params(beams > 1 ? WHISPER_SAMPLING_BEAM_SEARCH : WHISPER_SAMPLING_GREEDY);
+    params.n_threads = options.threads();
+    params.beam_search.beam_size = beams;
+    params.language = options.has("--language") ? options.text("--language").c_str() : "en";
+    params.print_progress = false;
+    params.token_timestamps = align;
+    params.new_segment_callback = align ? nullptr : print_segments;
+
+    const Stopwatch stopwatch;
+    require(whisper_full(context.get(), params, samples.data(), samples.size()) == 0, "transcribing failed");
+    const double seconds = stopwatch.seconds();
+
+    int n_tokens = 0;
+    for (int segment = 0; segment < whisper_full_n_segments(context.get()); segment++) {
+        const int count = whisper_full_n_tokens(context.get(), segment);
+        n_tokens += count;
+        for (int i = 0; align && i < count; i++) {
+            const whisper_token_data token = whisper_full_get_token_data(context.get(), segment, i);
+            if (token.id < whisper_token_eot(context.get())) {
+                printf("%d %d %d %d\n", token.id, int(token.t0), int(token.t1), int(token.t_dtw));
+            }
+        }
+    }
+    fprintf(stderr, "(%.1f s of audio in %.2f s; %d tokens, %.1f a second)\n",
+            double(samples.size()) / WHISPER_SAMPLE_RATE, seconds, n_tokens, n_tokens / seconds);
+}
+
+// Writes Silero's probability of speech for each frame.
+static void vad(const Options &options) {
+    whisper_vad_context_params params = whisper_vad_default_context_params();
+    params.n_threads = options.threads();
+    const auto context =
+        loaded(whisper_vad_init_from_file_with_params(options.text("--model").c_str(), params), whisper_vad_free, options);
+    const std::vector<float> samples = read_audio(options);
+    require(whisper_vad_detect_speech(context.get(), samples.data(), samples.size()), "detecting speech failed");
+    write_floats(whisper_vad_probs(context.get()), whisper_vad_n_probs(context.get()));
+}
+
+// Writes four floats for each of Parakeet's tokens: its id, its frame, its duration and its probability.
+static void parakeet(const Options &options) {
+    const std::string &path = options.text("--model");
+    const auto context =
+        loaded(parakeet_init_from_file_with_params(path.c_str(), parakeet_context_default_params()), parakeet_free, options);
+    const std::vector<float> samples = read_audio(options);
+    parakeet_full_params params = parakeet_full_default_params(PARAKEET_SAMPLING_GREEDY);
+    params.n_threads = options.threads();
+    require(parakeet_full(context.get(), params, samples.data(), samples.size()) == 0, "transcribing failed");
+
+    for (int segment = 0; segment < parakeet_full_n_segments(context.get()); segment++) {
+        for (int i = 0; i < parakeet_full_n_tokens(context.get(), segment); i++) {
+            const parakeet_token_data token = parakeet_full_get_token_data(context.get(), segment, i);
+            const float fields[] = {float(token.id), float(token.frame_index), float(token.duration_value), token.p};
+            write_floats(fields, std::size(fields));
+        }
+    }
+}
+
+// Times the encoder on one 30 s window, and the decoder on --tokens tokens. Both are reported as runs a second.
+static void bench(const Options &options) {
+    const auto context = load_whisper(options);
+    const int threads = options.threads();
+    const int n_mels = whisper_model_n_mels(context.get());
+    const int n_frames = 2 * whisper_model_n_audio_ctx(context.get());
+    std::vector<float> mel(n_frames * n_mels);
+    for (size_t i = 0; i < mel.size(); i++) {
+        mel[i] = std::sin(float(i));
+    }
+    require(whisper_set_mel(context.get(), mel.data(), n_frames, n_mels) == 0, "cannot set the spectrogram");
+
+    const Stopwatch encoding;
+    require(whisper_encode(context.get(), 0, threads) == 0, "encoding failed");
+    report("prompt", 1 / encoding.seconds());
+
+    const int count = options.number("--tokens", 64);
+    const Stopwatch decoding;
+    for (whisper_token token = 0; token < count; token++) {
+        require(whisper_decode(context.get(), &token, 1, token, threads) == 0, "decoding failed");
+    }
+    report("generation", count / decoding.seconds());
+}
+
+int main(int argc, char **argv) {
+    whisper_log_set(log_errors, nullptr);
+    parakeet_log_set(log_errors, nullptr);
+    return run_command(argc, argv, {{"bench", bench}, {"parakeet", parakeet}, {"transcribe", transcribe}, {"vad", vad}});
+}

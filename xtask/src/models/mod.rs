@@ -1,0 +1,84 @@
+//! The models that the demo, the tests and the benchmark run, converted and quantised with our own crates.
+
+mod bert;
+mod checkpoint;
+mod llama;
+mod random;
+mod tensor;
+mod whisper;
+
+use crate::cache;
+use crate::command::announce;
+use anyhow::{Context, Result, bail};
+use checkpoint::{Checkpoint, Source};
+use rggml_quant::Type;
+use std::path::{Path, PathBuf};
+
+pub use whisper::MAGIC as WHISPER_MAGIC;
+
+pub const SMOLLM: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+pub const WHISPER_TINY: &str = "openai/whisper-tiny";
+pub const WHISPER_BASE: &str = "openai/whisper-base";
+pub const MINILM: &str = "sentence-transformers/all-MiniLM-L6-v2";
+
+#[derive(clap::Args)]
+pub struct Models {
+    /// Takes checkpoints from DIR/SmolLM2-135M-Instruct, DIR/whisper-tiny and so on, and not from the hub
+    #[arg(long, value_name = "DIR", env = "RGGML_MODELS")]
+    models_from: Option<PathBuf>,
+}
+
+impl Models {
+    /// The hub's `repository` as a file that its consumer loads, with most weights in `ty`.
+    pub fn get(&self, repository: &str, ty: Type) -> Result<PathBuf> {
+        match &self.models_from {
+            Some(parent) => from_folder(&parent.join(short_name(repository)), ty),
+            None => convert(short_name(repository), &Source::Hub(repository), ty),
+        }
+    }
+}
+
+/// Converts the safetensors checkpoint in `folder`.
+pub fn from_folder(folder: &Path, ty: Type) -> Result<PathBuf> {
+    let folder = folder.canonicalize().with_context(|| format!("cannot read {}", folder.display()))?;
+    let name = format!("{}-{}", folder.file_name().unwrap_or_default().display(), cache::key(&folder));
+    convert(&name, &Source::Folder(&folder), ty)
+}
+
+/// Llama-3.2-1B's shape with random weights, and no tokenizer.
+pub fn random_1b(ty: Type) -> Result<PathBuf> {
+    cached(&format!("random-1b-{ty}"), "", |path| random::write_1b(ty, path))
+}
+
+/// A LoRA adapter for SmolLM2-135M, with random weights.
+pub fn random_adapter() -> Result<PathBuf> {
+    cached("random-adapter", "", random::write_adapter)
+}
+
+fn convert(name: &str, source: &Source, ty: Type) -> Result<PathBuf> {
+    // What the quantiser makes of a sample changes when it does, and no other change to its crate matters.
+    let sample = tensor::encode(ty, &random::weights(1024), 256);
+    cached(&format!("{name}-{ty}"), &cache::key((source.version()?, sample)), |path| {
+        let checkpoint = Checkpoint::open(source)?;
+        match checkpoint.config["model_type"].as_str() {
+            Some("bert") => bert::write(&checkpoint, ty, path),
+            Some("llama") => llama::write(&checkpoint, ty, path),
+            Some("whisper") => whisper::write(&checkpoint, ty, path),
+            other => bail!("cannot convert a model of type {}: give a GGUF file instead", other.unwrap_or("unknown")),
+        }
+    })
+}
+
+fn cached(name: &str, inputs: &str, write: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    const FILE: &str = "model.bin";
+    let converters = cache::contents(&crate::root().join("xtask/src/models"))?;
+    let folder = cache::entry(&format!("models/{name}"), &cache::key((converters, inputs)), |folder| {
+        announce(format!("Writing the model {name}"));
+        write(&folder.join(FILE)).with_context(|| format!("cannot make the model {name}"))
+    })?;
+    Ok(folder.join(FILE))
+}
+
+fn short_name(repository: &str) -> &str {
+    repository.rsplit_once('/').map_or(repository, |(_, name)| name)
+}

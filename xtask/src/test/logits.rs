@@ -1,0 +1,137 @@
+//! SmolLM2's logits over a page of prose, against the C library's.
+
+use super::{Options, Tally, floats};
+use crate::consumer::Driver;
+use crate::models::{self, SMOLLM};
+use crate::package::LLAMA_RN;
+use anyhow::{Context, Result, ensure};
+use rggml_quant::Type;
+use std::path::Path;
+
+const VOCABULARY: usize = 49152;
+const F16_LIMIT: f64 = 0.0001;
+
+pub fn divergence(options: &Options, tally: &mut Tally) -> Result<()> {
+    let (ours, oracle) = (Driver::on_ours(LLAMA_RN)?, Driver::on_oracle(LLAMA_RN)?);
+    let prose = ["--tokens", "700"];
+    let reference = Reference::new(&logits(&oracle, &options.models.get(SMOLLM, Type::F16)?, &prose)?);
+    for ty in [Type::F16, Type::Q8_0, Type::Q4_0, Type::Q4_K, Type::IQ4_NL] {
+        let model = options.models.get(SMOLLM, ty)?;
+        let (limit, of_c) = if ty == Type::F16 {
+            (F16_LIMIT, 0.0)
+        } else {
+            let of_c = reference.divergence(&logits(&oracle, &model, &prose)?)?;
+            (1.05 * of_c + 0.0005, of_c)
+        };
+        // Prompts and single tokens take different kernels.
+        let mut modes = vec![("as a prompt", ["--batch", "512"]), ("token by token", ["--batch", "1"])];
+        if ty == Type::F16 {
+            modes.push(("without flash attention", ["--flash-attention", "off"]));
+        }
+        for (mode, settings) in modes {
+            tally.measure(&format!("{ty} {mode}"), || {
+                let found = reference.divergence(&logits(&ours, &model, &[prose, settings].concat())?)?;
+                let finding = format!("divergence {found:.6}, the C library's {of_c:.6}, limit {limit:.6}");
+                ensure!(found <= limit, finding);
+                Ok(finding)
+            });
+        }
+    }
+    Ok(())
+}
+
+pub fn contexts(options: &Options, tally: &mut Tally) -> Result<()> {
+    let model = options.models.get(SMOLLM, Type::F16)?;
+    let (ours, oracle) = (Driver::on_ours(LLAMA_RN)?, Driver::on_oracle(LLAMA_RN)?);
+    let run = |driver, settings: &[&str]| logits(driver, &model, &[&["--tokens", "128"], settings].concat());
+    let plain = run(&ours, &[])?;
+
+    tally.check("a run repeats bit for bit", || {
+        ensure!(run(&ours, &[])? == plain, "the logits differ");
+        Ok(())
+    });
+    for cache in ["f16", "q8_0"] {
+        tally.check(&format!("a restored {cache} context goes on bit for bit"), || {
+            let restored = run(&ours, &["--cache", cache, "--halfway", "restore"])?;
+            ensure!(restored == run(&ours, &["--cache", cache])?, "the logits differ");
+            Ok(())
+        });
+    }
+
+    let adapter = models::random_adapter()?;
+    let adapter = adapter.to_str().context("the cache's path is not UTF-8")?;
+    for (name, settings, changes_logits) in [
+        ("a restored context", ["--halfway", "restore"], false),
+        ("a context shift", ["--halfway", "shift"], true),
+        ("a LoRA adapter", ["--lora", adapter], true),
+    ] {
+        tally.measure(&format!("{name} matches the C library"), || {
+            let reference = Reference::new(&run(&oracle, &settings)?);
+            let found = reference.divergence(&run(&ours, &settings)?)?;
+            ensure!(found <= F16_LIMIT, "the divergence is {found:.6}");
+            let effect = reference.divergence(&plain)?;
+            ensure!(!changes_logits || effect > 100.0 * F16_LIMIT, "its effect, {effect:.6}, is too small to test");
+            Ok(format!("divergence {found:.6}"))
+        });
+    }
+    Ok(())
+}
+
+fn logits(driver: &Driver, model: &Path, settings: &[&str]) -> Result<Vec<f32>> {
+    let text = crate::root().join("xtask/src/test/prose.txt");
+    floats(driver.command("logits", model).arg("--text").arg(text).args(["--flash-attention", "on"]).args(settings))
+}
+
+/// The probabilities that others are measured against, in rows of [`VOCABULARY`].
+struct Reference {
+    probabilities: Vec<f32>,
+    /// The sum of each row's entropy.
+    entropy: f64,
+}
+
+impl Reference {
+    fn new(logits: &[f32]) -> Reference {
+        let mut probabilities = Vec::with_capacity(logits.len());
+        for row in logits.chunks(VOCABULARY) {
+            let total = log_sum_exp(row);
+            probabilities.extend(row.iter().map(|&logit| (f64::from(logit) - total).exp() as f32));
+        }
+        Reference { entropy: cross_entropy(&probabilities, logits), probabilities }
+    }
+
+    /// The mean Kullback-Leibler divergence of `logits` from the reference.
+    fn divergence(&self, logits: &[f32]) -> Result<f64> {
+        ensure!(logits.len() == self.probabilities.len(), "the number of logits differs");
+        Ok((cross_entropy(&self.probabilities, logits) - self.entropy) / logits.len().div_ceil(VOCABULARY) as f64)
+    }
+}
+
+fn cross_entropy(probabilities: &[f32], logits: &[f32]) -> f64 {
+    let mut sum = 0.0;
+    for (probabilities, logits) in probabilities.chunks(VOCABULARY).zip(logits.chunks(VOCABULARY)) {
+        let total = log_sum_exp(logits);
+        for (&probability, &logit) in probabilities.iter().zip(logits) {
+            sum += f64::from(probability) * (total - f64::from(logit));
+        }
+    }
+    sum
+}
+
+/// Logits are far too small to overflow an `f64` here.
+fn log_sum_exp(logits: &[f32]) -> f64 {
+    logits.iter().map(|&logit| f64::from(logit).exp()).sum::<f64>().ln()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn divergence_has_its_textbook_value() {
+        let fair_coin = Reference::new(&[3.0, 3.0]);
+        let expected = 0.5 * (0.5f64 / 0.9).ln() + 0.5 * (0.5f64 / 0.1).ln();
+        assert!((fair_coin.divergence(&[9f32.ln(), 0.0]).unwrap() - expected).abs() < 1e-6);
+        assert!(fair_coin.divergence(&[-1.0, -1.0]).unwrap().abs() < 1e-12);
+        assert!(fair_coin.divergence(&[f32::NAN, 0.0]).unwrap().is_nan());
+    }
+}

@@ -1,0 +1,96 @@
+//! `cargo xtask test`: everything that CI runs, in named steps.
+
+mod bad_files;
+mod chat;
+mod logits;
+mod rust;
+mod speech;
+mod tally;
+
+use crate::command::{Run, announce};
+use crate::models::Models;
+use anyhow::{Result, ensure};
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use std::path::PathBuf;
+use std::process::{self, Command};
+pub use tally::Tally;
+
+struct Step {
+    name: &'static str,
+    about: &'static str,
+    /// An error counts as one failure, and the later steps still run.
+    run: fn(&Options, &mut Tally) -> Result<()>,
+}
+
+const STEPS: &[Step] = &[
+    Step { name: "format", about: "rustfmt", run: rust::format },
+    Step { name: "clippy", about: "Clippy, for every release", run: rust::clippy },
+    Step { name: "unit", about: "The crates' own tests", run: rust::unit },
+    Step { name: "chat", about: "SmolLM2 answers a question, in each mode", run: chat::answers },
+    Step {
+        name: "divergence",
+        about: "Logits stay within the divergence limit, for each type",
+        run: logits::divergence,
+    },
+    Step { name: "contexts", about: "Saved states, context shift and LoRA match the C library", run: logits::contexts },
+    Step { name: "embeddings", about: "MiniLM matches the C library", run: chat::embeddings },
+    Step { name: "transcripts", about: "Whisper transcribes speech, in each type and mode", run: speech::transcripts },
+    Step {
+        name: "speech",
+        about: "Beam search, timestamps, Silero and Parakeet match the C library",
+        run: speech::features,
+    },
+    Step { name: "bad-files", about: "Missing, cut-off and foreign models give an error", run: bad_files::run },
+];
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The steps to run [default: all]
+    #[arg(value_parser = PossibleValuesParser::new(STEPS.iter().map(|step| PossibleValue::new(step.name).help(step.about))))]
+    steps: Vec<String>,
+    /// The folder with jfk.wav, silero-vad-v6.2.0.bin and parakeet-tdt-test.bin [default: ../shared/data]
+    #[arg(long, value_name = "DIR", env = "RGGML_TEST_DATA")]
+    data: Option<PathBuf>,
+    #[command(flatten)]
+    models: Models,
+}
+
+impl Options {
+    /// A file of test data. If it is absent, that is recorded as a skip.
+    fn data_file(&self, name: &str, tally: &mut Tally) -> Option<PathBuf> {
+        let folder = self.data.clone().unwrap_or_else(|| crate::root().join("../shared/data"));
+        let path = folder.join(name);
+        if !path.is_file() {
+            tally.skip(&format!("the checks on {name}"), &format!("it is not in {}; see --data", folder.display()));
+        }
+        path.is_file().then_some(path)
+    }
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let mut tally = Tally::default();
+    for step in
+        STEPS.iter().filter(|step| options.steps.is_empty() || options.steps.iter().any(|name| name == step.name))
+    {
+        announce(format!("{}: {}", step.name, step.about));
+        if let Err(error) = (step.run)(options, &mut tally) {
+            tally.fail(&format!("the step {}", step.name), &error);
+        }
+    }
+    println!("{tally}");
+    if tally.has_failures() {
+        process::exit(1);
+    }
+    Ok(())
+}
+
+fn on_or_off(setting: bool) -> &'static str {
+    if setting { "on" } else { "off" }
+}
+
+/// The raw floats that a driver writes.
+fn floats(driver: &mut Command) -> Result<Vec<f32>> {
+    let values: Vec<f32> = bytemuck::pod_collect_to_vec(&driver.read_bytes()?);
+    ensure!(!values.is_empty(), "the driver wrote nothing");
+    Ok(values)
+}
