@@ -9,6 +9,7 @@ mod demo;
 mod emulate;
 mod fetch;
 mod headers;
+mod hub;
 mod library;
 mod models;
 mod package;

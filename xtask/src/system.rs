@@ -18,6 +18,7 @@ pub const ESPEAK: Tool = Tool { probe: &["espeak-ng", "--version"], packages: &[
 pub const NINJA: Tool = Tool { probe: &["ninja", "--version"], packages: &["ninja-build"] };
 pub const NPM: Tool = Tool { probe: &["npm", "--version"], packages: &["npm"] };
 pub const PIP: Tool = Tool { probe: &["python3", "-m", "pip", "--version"], packages: &["python3-pip"] };
+pub const PYTHON: Tool = Tool { probe: &["python3", "--version"], packages: &["python3"] };
 pub const SOX: Tool = Tool { probe: &["sox", "--version"], packages: &["sox", "libsox-fmt-mp3"] };
 
 /// Makes sure that `tools` are there.

@@ -1,8 +1,8 @@
 //! A Hugging Face checkpoint: a configuration, a tokenizer and safetensors weights.
 
 use super::tensor::Tensor;
+use crate::hub;
 use anyhow::{Context, Result, bail};
-use hf_hub::api::sync::ApiBuilder;
 use rggml_quant::Type;
 use safetensors::{Dtype, SafeTensors};
 use serde_json::Value as Json;
@@ -34,12 +34,7 @@ impl Source<'_> {
 
     fn file(&self, name: &str) -> Result<PathBuf> {
         match self {
-            Source::Hub(repository) => {
-                let hub = ApiBuilder::from_env().with_retries(2).build()?;
-                hub.model(repository.to_string()).get(name).with_context(|| {
-                    format!("cannot download {name} of {repository}; --models-from takes a folder in place of the hub")
-                })
-            }
+            Source::Hub(repository) => hub::download(repository, name),
             Source::Folder(folder) if folder.join(name).is_file() => Ok(folder.join(name)),
             Source::Folder(folder) => bail!("{} holds no {name}", folder.display()),
         }
