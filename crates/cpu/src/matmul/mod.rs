@@ -1,9 +1,10 @@
 //! Matrix products: each element of the result is a row of the weights dotted with a row of the input.
 
+mod int8;
 mod product;
 mod reference;
 
-pub use product::{Product, Rows};
+pub use product::{Matrix, Product, Rows};
 
 use crate::work::Work;
 use crate::{Error, Result, View};
@@ -57,5 +58,5 @@ pub fn mul_mat_id(work: &Work, experts: &View, input: &View, ids: &View, dst: &V
 }
 
 fn multiply(work: &Work, product: &Product) -> Result {
-    reference::multiply(work, product)
+    int8::multiply(work, product).unwrap_or_else(|| reference::multiply(work, product))
 }

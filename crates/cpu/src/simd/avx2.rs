@@ -4,7 +4,7 @@ use super::*;
 use std::arch::x86_64::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Avx2(());
+pub struct Avx2(pub(super) ());
 
 #[derive(Clone, Copy)]
 pub struct F32x8(pub(crate) __m256);

@@ -7,15 +7,21 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod bytes;
+#[cfg(target_arch = "x86_64")]
+mod bytes_x86;
 mod isa;
 pub mod math;
 mod portable;
+mod prefetch;
 
+pub use bytes::Bytes;
 pub use isa::Isa;
 pub(crate) use isa::dispatch;
 pub use portable::Portable;
+pub use prefetch::prefetch;
 #[cfg(target_arch = "x86_64")]
-pub use {avx2::Avx2, avx512::Avx512};
+pub use {avx2::Avx2, avx2::F32x8, avx512::Avx512};
 
 use std::ops::{Add, Div, Mul, Sub};
 

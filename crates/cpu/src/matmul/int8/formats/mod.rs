@@ -1,0 +1,88 @@
+//! What a quantised type supplies: how to unpack its blocks to bytes and scales.
+
+mod k_quants;
+mod simple;
+
+use crate::simd::Bytes;
+use rggml_quant::Type;
+
+/// Weights that are unpacked together. A row's last span may be shorter, if the type's blocks are.
+pub const SPAN: usize = 256;
+/// Weights in one vector of codes.
+pub const PART: usize = 32;
+
+/// A weight is `scale * (code - OFFSET) + bias`, with a scale and a bias for each group of weights.
+///
+/// Tiles are compiled for a coding, so types that share one share their tiles.
+pub trait Coding {
+    /// 16 or 32.
+    const GROUP: usize;
+    /// Codes are unsigned, and `GROUP * |code - OFFSET|` is at most 512. `None` if they are any signed byte.
+    const OFFSET: Option<i32>;
+    const BIASED: bool;
+    /// How many runs of eight groups a span has.
+    const RUNS: usize = SPAN / Self::GROUP / 8;
+}
+
+pub struct Narrow<const GROUP: usize, const OFFSET: i32, const BIASED: bool>;
+pub struct Signed<const GROUP: usize>;
+
+impl<const GROUP: usize, const OFFSET: i32, const BIASED: bool> Coding for Narrow<GROUP, OFFSET, BIASED> {
+    const GROUP: usize = GROUP;
+    const OFFSET: Option<i32> = Some(OFFSET);
+    const BIASED: bool = BIASED;
+}
+
+impl<const GROUP: usize> Coding for Signed<GROUP> {
+    const GROUP: usize = GROUP;
+    const OFFSET: Option<i32> = None;
+    const BIASED: bool = false;
+}
+
+pub trait Format {
+    const TYPE: Type;
+    type Coding: Coding;
+
+    /// The codes of the span's weights from `PART * part` on.
+    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes;
+
+    /// The scales of the span's groups from `8 * run` on. Groups that a short span lacks get a finite value.
+    fn scales<B: Bytes>(b: B, span: &[u8], run: usize) -> B::Eight;
+
+    /// Their biases, if the coding has any.
+    #[inline(always)]
+    fn biases<B: Bytes>(b: B, _span: &[u8], _run: usize) -> B::Eight {
+        b.splat(0.0)
+    }
+}
+
+pub trait Visitor {
+    type Output;
+    fn visit<F: Format>(self) -> Self::Output;
+}
+
+/// Calls `visitor` with the format of `ty`, if it has one.
+pub fn visit<V: Visitor>(ty: Type, visitor: V) -> Option<V::Output> {
+    use {k_quants::*, simple::*};
+    Some(match ty {
+        Type::Q4_0 => visitor.visit::<Q4_0>(),
+        Type::Q4_1 => visitor.visit::<Q4_1>(),
+        Type::Q5_0 => visitor.visit::<Q5_0>(),
+        Type::Q5_1 => visitor.visit::<Q5_1>(),
+        Type::Q8_0 => visitor.visit::<Q8_0>(),
+        Type::IQ4_NL => visitor.visit::<Iq4Nl>(),
+        Type::Q2_K => visitor.visit::<Q2K>(),
+        Type::Q3_K => visitor.visit::<Q3K>(),
+        Type::Q4_K => visitor.visit::<Q4K>(),
+        Type::Q5_K => visitor.visit::<Q5K>(),
+        Type::Q6_K => visitor.visit::<Q6K>(),
+        Type::IQ4_XS => visitor.visit::<Iq4Xs>(),
+        _ => return None,
+    })
+}
+
+/// The little-endian number at `offset`.
+#[inline(always)]
+fn read<T: bytemuck::Pod>(span: &[u8], offset: usize) -> T {
+    bytemuck::pod_read_unaligned(&span[offset..offset + size_of::<T>()])
+}

@@ -1,0 +1,168 @@
+//! Many tokens, multiplied by rows that are unpacked once into panels.
+//!
+//! A panel holds `PANEL_ROWS` rows with one row to a lane, so a tile broadcasts the input and needs no sum across lanes.
+//! Each span is a list of four-byte words, and each word is stored for every row: the codes, the scales, the biases.
+
+use super::Block;
+use super::engine::{Engine, TILE_TOKENS, Tile};
+use super::formats::{Coding, Format, PART, SPAN};
+use crate::simd::{Bytes, Floats, MAX_LANES, prefetch};
+use std::ops::Range;
+
+pub const CODE_WORDS: usize = SPAN / 4;
+const MAX_WORDS: usize = CODE_WORDS + 32;
+const MAX_PANEL_ROWS: usize = 32;
+
+/// The rows and spans that are unpacked at a time: together they stay in the second-level cache.
+const BLOCK_ROWS: usize = 64;
+const BLOCK_SPANS: usize = 8;
+pub const SCRATCH_LEN: usize = BLOCK_ROWS * BLOCK_SPANS * MAX_WORDS;
+
+#[repr(align(64))]
+struct Aligned<T>(T);
+
+/// Words in one span of a row.
+pub const fn span_words<C: Coding>() -> usize {
+    CODE_WORDS + 16 * C::RUNS
+}
+
+pub fn multiply<E: Engine, F: Format>(e: E, block: &Block, scratch: &mut [f32]) {
+    let spans = block.product.depth.div_ceil(SPAN);
+    // Short rows leave room for more of them, and then the input is read fewer times.
+    let block_spans = spans.div_ceil(spans.div_ceil(BLOCK_SPANS));
+    let block_rows = BLOCK_ROWS * (BLOCK_SPANS / block_spans);
+    for first_row in block.rows.clone().step_by(block_rows) {
+        let rows = first_row..block.rows.end.min(first_row + block_rows);
+        for first_span in (0..spans).step_by(block_spans) {
+            let spans = first_span..spans.min(first_span + block_spans);
+            e.enable(
+                #[inline(always)]
+                || unpack::<E, F>(e, block, rows.clone(), spans.clone(), scratch),
+            );
+            sweep::<E, F::Coding>(e, block, rows.clone(), spans, scratch);
+        }
+    }
+}
+
+#[inline(always)]
+fn unpack<E: Engine, F: Format>(e: E, block: &Block, rows: Range<usize>, spans: Range<usize>, panels: &mut [f32]) {
+    let (words, span_bytes) = (span_words::<F::Coding>(), F::TYPE.row_bytes(SPAN));
+    let mut staged = Aligned([[0.0; MAX_WORDS]; MAX_LANES]);
+    // A vector's worth of rows at a time. Lanes past the last row repeat it, and their results are dropped.
+    for first in (0..rows.len().next_multiple_of(E::PANEL_ROWS)).step_by(E::LANES) {
+        let (panel, lane) = (first / E::PANEL_ROWS, first % E::PANEL_ROWS);
+        for span in spans.clone() {
+            for (i, staged) in staged.0[..E::LANES].iter_mut().enumerate() {
+                let rest = &block.row::<F>((rows.start + first + i).min(rows.end - 1))[span * span_bytes..];
+                let ahead = rest.as_ptr().wrapping_add(E::LANES * block.product.weight_strides[1]);
+                for line in 0..span_bytes.div_ceil(64) {
+                    prefetch(ahead.wrapping_add(64 * line));
+                }
+                match rest.get(..span_bytes) {
+                    Some(whole) => unpack_span::<E, F>(e, whole, staged),
+                    None if F::TYPE.block_len() < SPAN => unpack_span::<E, F>(e, rest, staged),
+                    None => unreachable!("rows are whole blocks"),
+                }
+            }
+            let start = (panel * spans.len() + span - spans.start) * words * E::PANEL_ROWS;
+            transpose(e, &staged.0, &mut panels[start..][..words * E::PANEL_ROWS], lane);
+        }
+    }
+}
+
+#[inline(always)]
+fn unpack_span<E: Engine, F: Format>(e: E, span: &[u8], words: &mut [f32; MAX_WORDS]) {
+    let b = e.bytes();
+    let (codes, factors) = words.split_at_mut(CODE_WORDS);
+    let codes = bytemuck::cast_slice_mut(codes);
+    macro_rules! parts {
+        ($($part:literal)*) => {$(
+            if span.len() > F::TYPE.row_bytes($part * PART) {
+                b.store(e.prepare::<F::Coding>(F::codes(b, span, $part)), &mut codes[$part * PART..]);
+            }
+        )*};
+    }
+    parts!(0 1 2 3 4 5 6 7);
+    for run in 0..F::Coding::RUNS {
+        factors[16 * run..][..8].copy_from_slice(&b.to_array(F::scales(b, span, run)));
+        if F::Coding::BIASED {
+            factors[16 * run + 8..][..8].copy_from_slice(&b.to_array(F::biases(b, span, run)));
+        }
+    }
+}
+
+/// Moves `LANES` staged rows into the lanes of one span of a panel, from `lane` on.
+#[inline(always)]
+fn transpose<E: Engine>(e: E, staged: &[[f32; MAX_WORDS]; MAX_LANES], span: &mut [f32], lane: usize) {
+    assert!(lane + E::LANES <= E::PANEL_ROWS && span.len() <= MAX_WORDS * E::PANEL_ROWS);
+    for (index, out) in span.chunks_exact_mut(E::LANES * E::PANEL_ROWS).enumerate() {
+        let mut square = [e.zero(); MAX_LANES];
+        for i in 0..E::LANES {
+            // SAFETY: the span has no more words than a staged row.
+            square[i] = unsafe { e.load(staged[i].as_ptr().add(index * E::LANES)) };
+        }
+        e.transpose(&mut square);
+        for (i, words) in square[..E::LANES].iter().enumerate() {
+            // SAFETY: the lanes lie within word `i` of this chunk.
+            unsafe { words.store(out.as_mut_ptr().add(i * E::PANEL_ROWS + lane)) };
+        }
+    }
+}
+
+/// Runs every token past the unpacked panels.
+fn sweep<E: Engine, C: Coding>(e: E, block: &Block, rows: Range<usize>, spans: Range<usize>, panels: &[f32]) {
+    let panel_len = spans.len() * span_words::<C>() * E::PANEL_ROWS;
+    let parts = (block.product.depth.min(spans.end * SPAN) - spans.start * SPAN) / PART;
+    let all = block.matrix.tokens();
+    e.enable(
+        #[inline(always)]
+        || {
+            let mut sums = Aligned([0.0; TILE_TOKENS * MAX_PANEL_ROWS]);
+            for first in all.clone().step_by(TILE_TOKENS) {
+                let tokens = &block.product.tokens[first..all.end.min(first + TILE_TOKENS)];
+                let input = block.input.from(spans.start, first).as_ptr();
+                for (panel, row) in panels.chunks_exact(panel_len).zip(rows.clone().step_by(E::PANEL_ROWS)) {
+                    for token in tokens {
+                        prefetch(token.output().wrapping_add(row).cast());
+                        prefetch(token.output().wrapping_add(row + E::PANEL_ROWS - 1).cast());
+                    }
+                    let tile = Tile { panel: panel.as_ptr(), input, input_stride: block.input.stride(), parts };
+                    let sums = &mut sums.0[..TILE_TOKENS * E::PANEL_ROWS];
+                    sums.fill(0.0);
+                    // SAFETY: the panel and the input both cover `spans`, and a tile's worth of tokens follow any one.
+                    unsafe {
+                        match tokens.len() {
+                            ..=2 => e.tile::<C, 2>(tile, sums.as_mut_ptr()),
+                            3..=4 => e.tile::<C, 4>(tile, sums.as_mut_ptr()),
+                            _ => e.tile::<C, TILE_TOKENS>(tile, sums.as_mut_ptr()),
+                        }
+                    }
+                    let len = E::PANEL_ROWS.min(rows.end - row);
+                    for (token, sums) in tokens.iter().zip(sums.chunks_exact(E::PANEL_ROWS)) {
+                        // SAFETY: the rows lie in the output, and are this block's to write.
+                        unsafe { emit(e, &sums[..len], token.output().add(row), spans.start > 0) };
+                    }
+                }
+            }
+        },
+    );
+}
+
+/// # Safety
+/// `out` is good for as many values as `sums` has.
+#[inline(always)]
+unsafe fn emit<E: Engine>(e: E, sums: &[f32], out: *mut f32, add: bool) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if sums.len() == E::PANEL_ROWS {
+            for i in (0..E::PANEL_ROWS).step_by(E::LANES) {
+                let sum = e.load(sums.as_ptr().add(i));
+                (if add { sum + e.load(out.add(i)) } else { sum }).store(out.add(i));
+            }
+        } else {
+            for (i, &sum) in sums.iter().enumerate() {
+                out.add(i).write_unaligned(if add { sum + out.add(i).read_unaligned() } else { sum });
+            }
+        }
+    }
+}

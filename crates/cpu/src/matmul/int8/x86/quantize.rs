@@ -1,0 +1,74 @@
+//! Quantises the input in 256-bit registers.
+
+use crate::matmul::int8::formats::{Coding, PART};
+use crate::matmul::int8::input::Span;
+use bytemuck::{cast, pod_read_unaligned};
+use std::arch::x86_64::*;
+
+/// Fills `span`, given how far the weights' codes lie above their values.
+///
+/// With `PAIRED` a start is two `i16`, which cancel the offset in the even and the odd pairs of a group.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+pub fn quantize<C: Coding, const PAIRED: bool>(values: &[f32], offset: i32, span: &mut Span) {
+    for (run, out) in span.runs[..C::RUNS].iter_mut().enumerate() {
+        let values = values.get(run * 8 * C::GROUP..).unwrap_or_default();
+        let values = &values[..values.len().min(8 * C::GROUP)];
+
+        let mut peaks = [_mm256_setzero_ps(); 8];
+        for (peak, group) in peaks.iter_mut().zip(values.chunks_exact(C::GROUP)) {
+            for eight in group.as_chunks::<8>().0 {
+                *peak = _mm256_max_ps(_mm256_andnot_ps(_mm256_set1_ps(-0.0), cast(*eight)), *peak);
+            }
+        }
+        let peaks = fold_each(peaks, |a, b| _mm256_max_ps(a, b));
+        let scales = _mm256_div_ps(peaks, _mm256_set1_ps(127.0));
+        // A group too small to have a finite inverse still gets codes in range.
+        let inverses: [f32; 8] =
+            cast(_mm256_min_ps(_mm256_div_ps(_mm256_set1_ps(127.0), peaks), _mm256_set1_ps(f32::MAX)));
+
+        let mut pairs = [_mm256_setzero_ps(); 8];
+        let codes = span.codes[run * 8 * C::GROUP..].chunks_exact_mut(PART);
+        for (index, (part, out)) in values.as_chunks::<PART>().0.iter().zip(codes).enumerate() {
+            let group = index * C::RUNS;
+            let codes = round(part, inverses[group], inverses[group + C::RUNS - 1]);
+            out.copy_from_slice(&cast::<_, [u8; PART]>(codes));
+            let sums = _mm256_maddubs_epi16(_mm256_set1_epi8(1), codes);
+            if C::GROUP == 16 {
+                pairs[group] = cast(_mm256_zextsi128_si256(_mm256_castsi256_si128(sums)));
+                pairs[group + 1] = cast(_mm256_zextsi128_si256(_mm256_extracti128_si256::<1>(sums)));
+            } else {
+                pairs[group] = cast(sums);
+            }
+        }
+        let pairs: __m256i = cast(fold_each(pairs, |a, b| cast(_mm256_add_epi16(cast(a), cast(b)))));
+        let totals = _mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
+        let cancel = _mm256_set1_epi16(-offset as i16);
+        out.scales = cast(scales);
+        out.starts = cast(if PAIRED { _mm256_mullo_epi16(pairs, cancel) } else { _mm256_madd_epi16(pairs, cancel) });
+        out.sums = cast(_mm256_mul_ps(_mm256_cvtepi32_ps(totals), scales));
+    }
+}
+
+/// The nearest codes to a part's halves, each times its own factor.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+fn round(part: &[f32; PART], first: f32, second: f32) -> __m256i {
+    let eight = |index: usize, factor: f32| {
+        let values = pod_read_unaligned(bytemuck::cast_slice(&part[8 * index..][..8]));
+        _mm256_cvtps_epi32(_mm256_mul_ps(values, _mm256_set1_ps(factor)))
+    };
+    let low = _mm256_packs_epi32(eight(0, first), eight(1, first));
+    let high = _mm256_packs_epi32(eight(2, second), eight(3, second));
+    _mm256_permutevar8x32_epi32(_mm256_packs_epi16(low, high), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
+}
+
+/// Lane `i` of the result combines all the lanes of `vectors[i]`.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+fn fold_each(vectors: [__m256; 8], combine: impl Fn(__m256, __m256) -> __m256) -> __m256 {
+    let join = |a, b| combine(_mm256_shuffle_ps::<0x88>(a, b), _mm256_shuffle_ps::<0xDD>(a, b));
+    let [a, b, c, d, e, f, g, h] = vectors;
+    let (first, last) = (join(join(a, b), join(c, d)), join(join(e, f), join(g, h)));
+    combine(_mm256_permute2f128_ps::<0x20>(first, last), _mm256_permute2f128_ps::<0x31>(first, last))
+}

@@ -1,0 +1,102 @@
+//! Byte products through AVX-512's `vpdpbusd`, which wants unsigned weights.
+
+use super::add_scaled;
+use super::quantize::quantize;
+use crate::Isa;
+use crate::matmul::int8::engine::{Engine, Tile, offset};
+use crate::matmul::int8::formats::{Coding, PART, SPAN};
+use crate::matmul::int8::input::Span;
+use crate::matmul::int8::panel::{CODE_WORDS, span_words};
+use crate::simd::{Avx2, Avx512, F32x8, Simd};
+use std::arch::x86_64::*;
+
+const ROWS: usize = 32;
+
+impl Engine for Avx512 {
+    type Bytes = Avx2;
+    const PANEL_ROWS: usize = ROWS;
+    const SIGNED_OFFSET: i32 = 128;
+
+    fn of(isa: Isa) -> Avx512 {
+        let Isa::Avx512(token) = isa else { unreachable!("the kernels were chosen for this instruction set") };
+        token
+    }
+
+    #[inline(always)]
+    fn bytes(self) -> Avx2 {
+        self.avx2()
+    }
+
+    fn quantize<C: Coding>(self, values: &[f32], span: &mut Span) {
+        // SAFETY: the token proves the instructions.
+        self.enable(
+            #[inline(always)]
+            || unsafe { quantize::<C, false>(values, offset::<Self, C>(), span) },
+        );
+    }
+
+    #[inline(always)]
+    fn prepare<C: Coding>(self, codes: __m256i) -> __m256i {
+        // SAFETY: the token proves the instructions.
+        unsafe { if C::OFFSET.is_some() { codes } else { _mm256_xor_si256(codes, _mm256_set1_epi8(i8::MIN)) } }
+    }
+
+    #[inline(always)]
+    fn dot<C: Coding>(self, codes: __m256i, input: __m256i, factors: &[f32], sum: F32x8) -> F32x8 {
+        // SAFETY: the token proves the instructions.
+        unsafe { F32x8(add_scaled::<C>(_mm256_dpbusd_epi32(_mm256_setzero_si256(), codes, input), factors, sum.0)) }
+    }
+
+    #[inline(always)]
+    unsafe fn tile<C: Coding, const TOKENS: usize>(self, operands: Tile, sums: *mut f32) {
+        // SAFETY: the caller's promise, and the token proves the instructions.
+        unsafe { tile::<C, TOKENS>(operands, &mut *sums.cast()) }
+    }
+}
+
+#[inline(never)]
+#[target_feature(enable = "avx512f,avx512vnni")]
+unsafe fn tile<C: Coding, const TOKENS: usize>(tile: Tile, out: &mut [[__m512; 2]; TOKENS]) {
+    let Tile { mut panel, mut input, input_stride, mut parts } = tile;
+    let mut sums = *out;
+    while parts > 0 {
+        for group in 0..parts.min(SPAN / PART) * C::RUNS {
+            let (run, lane) = (group / 8, group % 8);
+            // SAFETY: the panel and the input have this group, as `Engine::tile`'s caller promises.
+            unsafe {
+                let input = &*input.cast::<[Span; TOKENS]>();
+                let weights = panel.add(group * C::GROUP / 4 * ROWS).cast::<[__m512i; 2]>();
+                let mut totals = [[_mm512_setzero_si512(); 2]; TOKENS];
+                if C::OFFSET != Some(0) {
+                    for (totals, input) in totals.iter_mut().zip(input) {
+                        *totals = [_mm512_set1_epi32(input.runs.get_unchecked(run).starts[lane]); 2];
+                    }
+                }
+                for step in 0..C::GROUP / 4 {
+                    let weights = *weights.add(step);
+                    for (totals, input) in totals.iter_mut().zip(input) {
+                        let four = _mm512_set1_epi32(*input.codes.as_ptr().add(group * C::GROUP + 4 * step).cast());
+                        totals[0] = _mm512_dpbusd_epi32(totals[0], weights[0], four);
+                        totals[1] = _mm512_dpbusd_epi32(totals[1], weights[1], four);
+                    }
+                }
+                let factors = panel.add((CODE_WORDS + 16 * run + lane) * ROWS).cast::<[__m512; 2]>();
+                for token in 0..TOKENS {
+                    let input = input[token].runs.get_unchecked(run);
+                    for half in 0..2 {
+                        let sum = &mut sums[token][half];
+                        let scale = _mm512_mul_ps((*factors)[half], _mm512_set1_ps(input.scales[lane]));
+                        *sum = _mm512_fmadd_ps(_mm512_cvtepi32_ps(totals[token][half]), scale, *sum);
+                        if C::BIASED {
+                            *sum = _mm512_fmadd_ps((*factors.add(8))[half], _mm512_set1_ps(input.sums[lane]), *sum);
+                        }
+                    }
+                }
+            }
+        }
+        panel = panel.wrapping_add(span_words::<C>() * ROWS);
+        input = input.wrapping_add(input_stride);
+        parts = parts.saturating_sub(SPAN / PART);
+    }
+    *out = sums;
+}

@@ -1,0 +1,38 @@
+//! The byte operations that unpack quantised weights, 32 at a time.
+
+use std::ops::{Add, Mul};
+
+/// Proof that the CPU has the instructions. The widths suit block formats, whatever the registers' own.
+///
+/// Functions that take a slice read its start, and panic if it is too short. Constant lengths fold the check away.
+pub trait Bytes: Copy {
+    /// 32 bytes.
+    type Codes: Copy;
+    /// Eight `f32`.
+    type Eight: Copy + Add<Output = Self::Eight> + Mul<Output = Self::Eight>;
+
+    fn load(self, bytes: &[u8]) -> Self::Codes;
+    fn store(self, codes: Self::Codes, bytes: &mut [u8]);
+    /// The low halves of 16 bytes, and then the high halves.
+    fn nibbles(self, bytes: &[u8]) -> Self::Codes;
+    /// Moves `width` bits of each byte from bit `from` to bit `to`, and clears the rest.
+    fn field(self, codes: Self::Codes, from: usize, width: usize, to: usize) -> Self::Codes;
+    fn or(self, a: Self::Codes, b: Self::Codes) -> Self::Codes;
+    /// Byte `i` is `value` if bit `i` of the four bytes is set, and otherwise zero.
+    fn spread_bits(self, bytes: &[u8], value: u8) -> Self::Codes;
+    /// Replaces each byte, which is below 16, with its entry.
+    fn lookup(self, table: &[i8; 16], codes: Self::Codes) -> Self::Codes;
+
+    fn splat(self, value: f32) -> Self::Eight;
+    fn load_eight(self, values: &[f32; 8]) -> Self::Eight;
+    fn to_array(self, eight: Self::Eight) -> [f32; 8];
+    fn mul_add(self, a: Self::Eight, b: Self::Eight, addend: Self::Eight) -> Self::Eight;
+    fn sum(self, eight: Self::Eight) -> f32;
+    fn splat_f16(self, bytes: &[u8]) -> Self::Eight;
+    /// The `f16` at `offset` in each of up to eight blocks of `stride` bytes, and zero for the missing blocks.
+    fn gather_f16(self, blocks: &[u8], offset: usize, stride: usize) -> Self::Eight;
+    fn widen_u8(self, bytes: u64) -> Self::Eight;
+    fn widen_i8(self, bytes: u64) -> Self::Eight;
+    /// Eight unsigned fields of `width` bits, from the lowest.
+    fn widen_fields(self, word: u32, width: usize) -> Self::Eight;
+}

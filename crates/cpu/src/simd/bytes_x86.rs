@@ -1,0 +1,132 @@
+//! Byte operations in 256-bit registers, which AVX-512 uses too.
+
+use super::avx2::F32x8;
+use super::{Avx2, Bytes, Floats};
+use bytemuck::{cast, pod_read_unaligned};
+use std::arch::x86_64::*;
+
+#[inline(always)]
+fn load_half(bytes: &[u8]) -> __m128i {
+    pod_read_unaligned(&bytes[..16])
+}
+
+// Every block is sound because the token proves AVX2 and F16C, and no intrinsic here takes a pointer.
+#[allow(clippy::undocumented_unsafe_blocks)]
+impl Bytes for Avx2 {
+    type Codes = __m256i;
+    type Eight = F32x8;
+
+    #[inline(always)]
+    fn load(self, bytes: &[u8]) -> __m256i {
+        pod_read_unaligned(&bytes[..32])
+    }
+
+    #[inline(always)]
+    fn store(self, codes: __m256i, bytes: &mut [u8]) {
+        bytes[..32].copy_from_slice(&cast::<_, [u8; 32]>(codes));
+    }
+
+    #[inline(always)]
+    fn nibbles(self, bytes: &[u8]) -> __m256i {
+        unsafe {
+            let twice = _mm256_broadcastsi128_si256(load_half(bytes));
+            _mm256_and_si256(_mm256_srlv_epi64(twice, _mm256_setr_epi64x(0, 0, 4, 4)), _mm256_set1_epi8(15))
+        }
+    }
+
+    #[inline(always)]
+    fn field(self, codes: __m256i, from: usize, width: usize, to: usize) -> __m256i {
+        unsafe {
+            let distance = _mm_cvtsi32_si128(from.abs_diff(to) as i32);
+            let moved = if from >= to { _mm256_srl_epi16(codes, distance) } else { _mm256_sll_epi16(codes, distance) };
+            _mm256_and_si256(moved, _mm256_set1_epi8((((1 << width) - 1) << to) as i8))
+        }
+    }
+
+    #[inline(always)]
+    fn or(self, a: __m256i, b: __m256i) -> __m256i {
+        unsafe { _mm256_or_si256(a, b) }
+    }
+
+    #[inline(always)]
+    fn spread_bits(self, bytes: &[u8], value: u8) -> __m256i {
+        const ONES: i64 = 0x0101_0101_0101_0101;
+        unsafe {
+            let word = _mm256_set1_epi32(pod_read_unaligned(&bytes[..4]));
+            let repeated = _mm256_shuffle_epi8(word, _mm256_setr_epi64x(0, ONES, 2 * ONES, 3 * ONES));
+            let bits = _mm256_set1_epi64x(0x8040_2010_0804_0201_u64 as i64);
+            _mm256_and_si256(_mm256_cmpeq_epi8(_mm256_and_si256(repeated, bits), bits), _mm256_set1_epi8(value as i8))
+        }
+    }
+
+    #[inline(always)]
+    fn lookup(self, table: &[i8; 16], codes: __m256i) -> __m256i {
+        unsafe { _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(cast(*table)), codes) }
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> F32x8 {
+        unsafe { F32x8(_mm256_set1_ps(value)) }
+    }
+
+    #[inline(always)]
+    fn load_eight(self, values: &[f32; 8]) -> F32x8 {
+        F32x8(cast(*values))
+    }
+
+    #[inline(always)]
+    fn to_array(self, eight: F32x8) -> [f32; 8] {
+        cast(eight.0)
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: F32x8, b: F32x8, addend: F32x8) -> F32x8 {
+        a.mul_add(b, addend)
+    }
+
+    #[inline(always)]
+    fn sum(self, eight: F32x8) -> f32 {
+        eight.sum_lanes()
+    }
+
+    #[inline(always)]
+    fn splat_f16(self, bytes: &[u8]) -> F32x8 {
+        unsafe { F32x8(_mm256_cvtph_ps(_mm_set1_epi16(pod_read_unaligned(&bytes[..2])))) }
+    }
+
+    #[inline(always)]
+    fn gather_f16(self, blocks: &[u8], offset: usize, stride: usize) -> F32x8 {
+        // A load that starts two bytes earlier in each block has that block's value one lane further on.
+        let mut halves = unsafe { _mm_setzero_si128() };
+        macro_rules! blend {
+            ($($block:literal)*) => {$(
+                if blocks.len() >= ($block + 1) * stride {
+                    let start = offset + $block * (stride - 2);
+                    halves = unsafe { _mm_blend_epi16::<{ 1 << $block }>(halves, load_half(&blocks[start..])) };
+                }
+            )*};
+        }
+        blend!(0 1 2 3 4 5 6 7);
+        unsafe { F32x8(_mm256_cvtph_ps(halves)) }
+    }
+
+    #[inline(always)]
+    fn widen_u8(self, bytes: u64) -> F32x8 {
+        unsafe { F32x8(_mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(bytes as i64)))) }
+    }
+
+    #[inline(always)]
+    fn widen_i8(self, bytes: u64) -> F32x8 {
+        unsafe { F32x8(_mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(bytes as i64)))) }
+    }
+
+    #[inline(always)]
+    fn widen_fields(self, word: u32, width: usize) -> F32x8 {
+        let w = width as i32;
+        unsafe {
+            let shifts = _mm256_setr_epi32(0, w, 2 * w, 3 * w, 4 * w, 5 * w, 6 * w, 7 * w);
+            let moved = _mm256_srlv_epi32(_mm256_set1_epi32(word as i32), shifts);
+            F32x8(_mm256_cvtepi32_ps(_mm256_and_si256(moved, _mm256_set1_epi32((1 << w) - 1))))
+        }
+    }
+}
