@@ -14,6 +14,7 @@ mod simd;
 #[cfg(test)]
 mod testing;
 mod view;
+mod window;
 mod work;
 
 pub use error::{Error, Failure, Result};

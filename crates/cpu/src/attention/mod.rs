@@ -1,8 +1,15 @@
 //! Attention in one pass: `softmax(scale · Q·Kᵀ + mask) · V`, without storing the scores.
 
+mod few_queries;
+mod many_queries;
+mod mask;
 mod problem;
 mod reference;
+mod scores;
+#[cfg(test)]
+mod tests;
 
+use crate::matmul::float::tile::panel_width;
 use crate::work::Work;
 use crate::{Result, View};
 use problem::Problem;
@@ -42,5 +49,22 @@ pub fn flash_attention(
     if dst.is_empty() {
         return Ok(());
     }
-    reference::attend(work, &Problem::new(q, k, v, mask, sinks, dst, params)?)
+    let problem = &Problem::new(q, k, v, mask, sinks, dst, params)?;
+    if work.use_reference || k.is_empty() {
+        return reference::attend(work, problem, |_| true);
+    }
+    // Panels of queries pay when they are mostly full, and there are enough of them to share out.
+    let (width, queries) = (panel_width(work.isa), problem.group_queries());
+    let panels = queries.div_ceil(width);
+    let is_sparse = 4 * queries < 3 * panels * width || panels * problem.group_count() < 2 * work.threads();
+    if is_sparse && panels <= 2 {
+        few_queries::attend(work, problem)?;
+    } else {
+        many_queries::attend(work, problem)?;
+    }
+    // The fast kernels multiply some masked cells by zero, which does not hide a NaN. Real caches hold none.
+    if mask.is_some() && problem.wrote_nan() {
+        reference::attend(work, problem, |query| problem.has_nan(query))?;
+    }
+    Ok(())
 }

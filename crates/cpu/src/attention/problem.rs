@@ -1,8 +1,10 @@
 //! Attention's operands, and how a query finds its part of each.
 
 use super::Params;
-use crate::{Error, Result, View};
+use crate::matmul::float::convert::widen;
+use crate::{Error, Isa, Result, View};
 use rggml_quant::Type;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub struct Problem<'a> {
     pub q: &'a View,
@@ -15,10 +17,30 @@ pub struct Problem<'a> {
     pub key_len: usize,
     pub value_len: usize,
     pub cells: usize,
+    /// How many neighbouring heads share both their K and their V.
+    group_heads: usize,
+    wrote_nan: AtomicBool,
 }
 
 /// A token, a head and a batch: the index of a row of Q.
 pub type Query = [usize; 3];
+
+/// The queries that share one matrix of K and one of V.
+pub struct Group {
+    pub k: View,
+    pub v: View,
+    heads: usize,
+    first_head: usize,
+    batch: usize,
+}
+
+impl Group {
+    /// A token's heads come together, since they usually share a row of the mask.
+    #[inline]
+    pub fn query(&self, index: usize) -> Query {
+        [index / self.heads, self.first_head + index % self.heads, self.batch]
+    }
+}
 
 impl<'a> Problem<'a> {
     pub fn new(
@@ -43,7 +65,33 @@ impl<'a> Problem<'a> {
         if !fits {
             return Err(Error::Unsupported("attention's operands do not fit each other"));
         }
-        Ok(Problem { q, k, v, mask, sinks, dst, params, key_len, value_len, cells })
+        let group_heads = if k.shape()[2] == v.shape()[2] { heads / k.shape()[2] } else { 1 };
+        let wrote_nan = AtomicBool::new(false);
+        Ok(Problem { q, k, v, mask, sinks, dst, params, key_len, value_len, cells, group_heads, wrote_nan })
+    }
+
+    pub fn group_count(&self) -> usize {
+        self.q.shape()[2] / self.group_heads * self.q.shape()[3]
+    }
+
+    pub fn group_queries(&self) -> usize {
+        self.q.shape()[1] * self.group_heads
+    }
+
+    pub fn group(&self, index: usize) -> Group {
+        let (heads, all_heads) = (self.group_heads, self.q.shape()[2]);
+        let (first_head, batch) = (index * heads % all_heads, index * heads / all_heads);
+        let plane = |cache: &View| {
+            let [_, head, batch] = self.cache_index(cache, [0, first_head, batch], 0);
+            cache.plane([head, batch])
+        };
+        Group { k: plane(self.k), v: plane(self.v), heads, first_head, batch }
+    }
+
+    /// Reads a row of Q, times the scale.
+    pub fn read_query(&self, isa: Isa, [token, head, batch]: Query, out: &mut [f32]) {
+        widen(isa, &self.q.plane([head, batch]).row_window(token..token + 1), out, self.key_len);
+        out[..self.key_len].iter_mut().for_each(|value| *value *= self.params.scale);
     }
 
     /// The index of a cell's row in `cache`, which is K or V. Neighbouring heads share a row.
@@ -84,5 +132,19 @@ impl<'a> Problem<'a> {
         assert_eq!(values.len(), self.value_len);
         // SAFETY: `new` checked that the row is dense, and one task writes each query.
         unsafe { self.dst.row_ptr([head, token, batch]).copy_from(values.as_ptr().cast(), size_of_val(values)) };
+        if values.iter().fold(false, |any, value| any | value.is_nan()) {
+            self.wrote_nan.store(true, Relaxed);
+        }
+    }
+
+    pub fn wrote_nan(&self) -> bool {
+        self.wrote_nan.load(Relaxed)
+    }
+
+    /// Whether what was written for a query holds a NaN.
+    pub fn has_nan(&self, [token, head, batch]: Query) -> bool {
+        let row = self.dst.row_ptr([head, token, batch]).cast::<f32>();
+        // SAFETY: `new` checked that the row is dense, and one task handles each query.
+        (0..self.value_len).any(|i| unsafe { row.add(i).read_unaligned() }.is_nan())
     }
 }

@@ -4,18 +4,15 @@ use super::problem::{Problem, Query};
 use crate::work::Work;
 use crate::{Isa, Result};
 
-pub fn attend(work: &Work, problem: &Problem) -> Result {
-    let cost = problem.cells * (problem.key_len + problem.value_len);
-    work.split_with(problem.q.row_count(), cost, scratch_len(problem), |rows, scratch| {
-        rows.for_each(|row| attend_one(problem, problem.q.row_index(row), scratch));
+pub fn attend(work: &Work, problem: &Problem, is_wanted: impl Fn(Query) -> bool + Sync) -> Result {
+    let cell_len = problem.key_len + problem.value_len;
+    work.split_with(problem.q.row_count(), problem.cells * cell_len, 2 * cell_len + problem.cells, |rows, scratch| {
+        let queries = rows.map(|row| problem.q.row_index(row)).filter(|&query| is_wanted(query));
+        queries.for_each(|query| attend_one(problem, query, scratch));
     })
 }
 
-pub fn scratch_len(problem: &Problem) -> usize {
-    2 * (problem.key_len + problem.value_len) + problem.cells
-}
-
-pub fn attend_one(problem: &Problem, query: Query, scratch: &mut [f32]) {
+fn attend_one(problem: &Problem, query: Query, scratch: &mut [f32]) {
     let Problem { k, v, params, key_len, value_len, cells, .. } = *problem;
     let (q_row, scratch) = scratch.split_at_mut(key_len);
     let (k_row, scratch) = scratch.split_at_mut(key_len);

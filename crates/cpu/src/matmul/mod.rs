@@ -1,5 +1,6 @@
 //! Matrix products: each element of the result is a row of the weights dotted with a row of the input.
 
+pub mod float;
 mod int8;
 mod product;
 mod reference;
@@ -58,5 +59,8 @@ pub fn mul_mat_id(work: &Work, experts: &View, input: &View, ids: &View, dst: &V
 }
 
 fn multiply(work: &Work, product: &Product) -> Result {
-    int8::multiply(work, product).unwrap_or_else(|| reference::multiply(work, product))
+    if work.use_reference {
+        return reference::multiply(work, product);
+    }
+    int8::multiply(work, product).unwrap_or_else(|| float::multiply(work, product))
 }

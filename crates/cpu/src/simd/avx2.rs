@@ -67,6 +67,34 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
+    unsafe fn load_splat_f16(self, from: *const u16) -> F32x8 {
+        // SAFETY: the caller's promise.
+        unsafe { F32x8(_mm256_cvtph_ps(_mm_set1_epi16(from.cast::<i16>().read_unaligned()))) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_nibbles(self, from: *const u8, high: bool) -> F32x8 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let bytes = _mm256_cvtepu8_epi32(_mm_loadl_epi64(from.cast()));
+            let nibbles =
+                if high { _mm256_srli_epi32::<4>(bytes) } else { _mm256_and_si256(bytes, _mm256_set1_epi32(15)) };
+            F32x8(_mm256_cvtepi32_ps(nibbles))
+        }
+    }
+
+    #[inline(always)]
+    fn sum_each(self, [F32x8(a), F32x8(b), F32x8(c), F32x8(d)]: [F32x8; 4]) -> [f32; 4] {
+        // SAFETY: the token proves the instructions.
+        unsafe {
+            let ab = _mm256_add_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
+            let cd = _mm256_add_ps(_mm256_unpacklo_ps(c, d), _mm256_unpackhi_ps(c, d));
+            let halves = _mm256_add_ps(_mm256_shuffle_ps::<0x44>(ab, cd), _mm256_shuffle_ps::<0xEE>(ab, cd));
+            bytemuck::cast(_mm_add_ps(_mm256_castps256_ps128(halves), _mm256_extractf128_ps::<1>(halves)))
+        }
+    }
+
+    #[inline(always)]
     fn transpose(self, rows: &mut [F32x8; MAX_LANES]) {
         // SAFETY: the token proves the instructions.
         unsafe {

@@ -77,6 +77,35 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
+    unsafe fn load_splat_f16(self, from: *const u16) -> F32x16 {
+        // SAFETY: the caller's promise.
+        unsafe { F32x16(_mm512_cvtph_ps(_mm256_set1_epi16(from.cast::<i16>().read_unaligned()))) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_nibbles(self, from: *const u8, high: bool) -> F32x16 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let bytes = _mm512_cvtepu8_epi32(_mm_loadu_si128(from.cast()));
+            let nibbles =
+                if high { _mm512_srli_epi32::<4>(bytes) } else { _mm512_and_si512(bytes, _mm512_set1_epi32(15)) };
+            F32x16(_mm512_cvtepi32_ps(nibbles))
+        }
+    }
+
+    #[inline(always)]
+    fn sum_each(self, [F32x16(a), F32x16(b), F32x16(c), F32x16(d)]: [F32x16; 4]) -> [f32; 4] {
+        // SAFETY: the token proves the instructions.
+        unsafe {
+            let ab = _mm512_add_ps(_mm512_unpacklo_ps(a, b), _mm512_unpackhi_ps(a, b));
+            let cd = _mm512_add_ps(_mm512_unpacklo_ps(c, d), _mm512_unpackhi_ps(c, d));
+            let quarters = _mm512_add_ps(_mm512_shuffle_ps::<0x44>(ab, cd), _mm512_shuffle_ps::<0xEE>(ab, cd));
+            let halves = _mm256_add_ps(_mm512_castps512_ps256(quarters), _mm512_extractf32x8_ps::<1>(quarters));
+            bytemuck::cast(_mm_add_ps(_mm256_castps256_ps128(halves), _mm256_extractf128_ps::<1>(halves)))
+        }
+    }
+
+    #[inline(always)]
     fn transpose(self, rows: &mut [F32x16; MAX_LANES]) {
         // SAFETY: the token proves the instructions.
         unsafe {

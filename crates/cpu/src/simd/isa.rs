@@ -32,6 +32,32 @@ impl Isa {
         Isa::available().last().unwrap_or(Isa::PORTABLE)
     }
 
+    /// [`Simd::LANES`], for code that is not generic.
+    #[inline]
+    pub(crate) fn lanes(self) -> usize {
+        self.shape().0
+    }
+
+    /// [`Simd::REGISTERS`], for code that is not generic.
+    #[inline]
+    pub(crate) fn registers(self) -> usize {
+        self.shape().1
+    }
+
+    #[inline]
+    fn shape(self) -> (usize, usize) {
+        fn of<S: Simd>(_: S) -> (usize, usize) {
+            (S::LANES, S::REGISTERS)
+        }
+        match self {
+            Isa::Portable(s) => of(s),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2(s) => of(s),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512(s) => of(s),
+        }
+    }
+
     /// The name that `RGGML_ISA` takes.
     pub fn name(self) -> &'static str {
         match self {

@@ -55,6 +55,32 @@ pub trait Simd: Copy + Send + Sync {
         self.splat(0.0)
     }
 
+    /// The `f16` at `from`, in every lane.
+    #[inline(always)]
+    unsafe fn load_splat_f16(self, from: *const u16) -> Self::F32 {
+        // SAFETY: the caller's promise, and no vector is longer than the array.
+        unsafe { self.load_f16([from.read_unaligned(); MAX_LANES].as_ptr()) }
+    }
+
+    /// The low or the high four bits of each byte.
+    #[inline(always)]
+    unsafe fn load_nibbles(self, from: *const u8, high: bool) -> Self::F32 {
+        let mut nibbles = [0; MAX_LANES];
+        // SAFETY: the caller's promise, and no vector is longer than the array.
+        unsafe {
+            for (lane, nibble) in nibbles[..Self::LANES].iter_mut().enumerate() {
+                *nibble = (from.add(lane).read() >> if high { 4 } else { 0 } & 15) as i8;
+            }
+            self.load_i8(nibbles.as_ptr())
+        }
+    }
+
+    /// Sums the lanes of four vectors at once.
+    #[inline(always)]
+    fn sum_each(self, [a, b, c, d]: [Self::F32; 4]) -> [f32; 4] {
+        [a.sum_lanes(), b.sum_lanes(), c.sum_lanes(), d.sum_lanes()]
+    }
+
     /// The first `LANES` values, with `fill` for any that are missing.
     #[inline(always)]
     fn read(self, values: &[f32], fill: f32) -> Self::F32 {

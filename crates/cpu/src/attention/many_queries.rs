@@ -1,0 +1,239 @@
+//! Attention for many queries, which is limited by arithmetic.
+//!
+//! Each lane holds a query. So both products are the matrix tile with K or V broadcast, and the softmax never crosses
+//! lanes. A task takes a block of queries through the cache, and widens each tile of cells once for all of them.
+
+use super::mask::{Coverage, read_masks};
+use super::problem::{Group, Problem};
+use super::scores::{NO_MAX, carve, normalizer, soft_cap};
+use crate::matmul::float::convert::{staging_len, transpose, widen};
+use crate::matmul::float::runs;
+use crate::matmul::float::tile::{MAX_VECTORS, TILE_ROWS, Tile, panel_vectors, panel_width};
+use crate::simd::math::exp;
+use crate::simd::{Floats, MAX_LANES, Simd, dispatch};
+use crate::work::Work;
+use crate::{Isa, Result, View};
+use std::array::from_fn;
+use std::ops::Range;
+
+/// Whole tile rows and whole vectors.
+const TILE_CELLS: usize = 96;
+/// The room for a block's queries and sums, which stay in the second-level cache.
+const BLOCK_FLOATS: usize = 32 << 10;
+
+pub fn attend(work: &Work, problem: &Problem) -> Result {
+    let (isa, width) = (work.isa, panel_width(work.isa));
+    let (key_room, value_room) =
+        (problem.key_len.next_multiple_of(MAX_LANES), problem.value_len.next_multiple_of(MAX_LANES));
+    let panel_len = (key_room + value_room + 3) * width;
+    let block_panels = (BLOCK_FLOATS / panel_len).max(2);
+    let longest = key_room.max(value_room).max(TILE_CELLS);
+    let lens = [
+        block_panels * panel_len,
+        TILE_CELLS * key_room,
+        TILE_CELLS * value_room,
+        TILE_CELLS * width,
+        TILE_CELLS * width,
+        longest * width,
+        staging_len(longest),
+    ];
+    let panels = problem.group_queries().div_ceil(width);
+    let cost = problem.cells.saturating_mul((key_room + value_room) * width / 8);
+    work.split_with(problem.group_count() * panels, cost, lens.iter().sum(), |items, scratch| {
+        let [block, keys, values, scores, mask, rows, staging] = carve(scratch, lens);
+        let mut task = Task { isa, problem, width, key_room, value_room, keys, values, scores, mask, rows, staging };
+        for (group, run) in runs(items, panels) {
+            let (group, step) = (problem.group(group), run.len().div_ceil(run.len().div_ceil(block_panels)));
+            for first in run.clone().step_by(step) {
+                let panels = first..run.end.min(first + step);
+                task.attend(&group, panels.clone(), &mut block[..panels.len() * panel_len]);
+            }
+        }
+    })
+}
+
+/// A panel of queries on its way through the cache. Each field is rows of one element for each query.
+struct Panel<'a> {
+    queries: Range<usize>,
+    scaled: &'a mut [f32],
+    /// The values so far, each weighted by `e^(score - max)`, and the total of those weights.
+    sums: &'a mut [f32],
+    total: &'a mut [f32],
+    max: &'a mut [f32],
+    slope: &'a mut [f32],
+}
+
+struct Task<'a> {
+    isa: Isa,
+    problem: &'a Problem<'a>,
+    width: usize,
+    key_room: usize,
+    value_room: usize,
+    /// A tile of K and of V, as each lies in the cache.
+    keys: &'a mut [f32],
+    values: &'a mut [f32],
+    /// A row for each cell of the tile, and a column for each query of the panel.
+    scores: &'a mut [f32],
+    mask: &'a mut [f32],
+    /// A row for each query, on its way into or out of the lanes.
+    rows: &'a mut [f32],
+    staging: &'a mut [f32],
+}
+
+impl Task<'_> {
+    fn attend(&mut self, group: &Group, panels: Range<usize>, block: &mut [f32]) {
+        let Task { isa, problem, width, key_room, value_room, .. } = *self;
+        let lens = [key_room * width, value_room * width, width, width, width];
+        let mut for_each_panel = |visit: &mut dyn FnMut(&mut Panel)| {
+            for (index, room) in panels.clone().zip(block.chunks_exact_mut(lens.iter().sum())) {
+                let [scaled, sums, total, max, slope] = carve(room, lens);
+                let queries = index * width..problem.group_queries().min((index + 1) * width);
+                visit(&mut Panel { queries, scaled, sums, total, max, slope });
+            }
+        };
+        for_each_panel(&mut |panel| self.start(group, panel));
+        for first in (0..problem.cells).step_by(TILE_CELLS) {
+            let (cells, mut is_widened) = (first..problem.cells.min(first + TILE_CELLS), false);
+            for_each_panel(&mut |panel| {
+                let coverage = read_masks(isa, problem, group, panel.queries.clone(), cells.clone(), self.rows);
+                if coverage.visible.is_empty() {
+                    return;
+                }
+                if !std::mem::replace(&mut is_widened, true) {
+                    self.widen_tile(group, cells.clone());
+                }
+                self.add_tile(panel, cells.len(), coverage);
+            });
+        }
+        for_each_panel(&mut |panel| self.finish(group, panel));
+    }
+
+    fn start(&mut self, group: &Group, panel: &mut Panel) {
+        let Task { isa, problem, width, key_room, .. } = *self;
+        panel.sums.fill(0.0);
+        panel.total.fill(0.0);
+        panel.max.fill(NO_MAX);
+        panel.slope.fill(1.0);
+        for (lane, query) in panel.queries.clone().map(|index| group.query(index)).enumerate() {
+            problem.read_query(isa, query, &mut self.rows[lane * key_room..]);
+            panel.slope[lane] = problem.slope(query);
+            let sink = problem.sink(query);
+            if sink != f32::NEG_INFINITY {
+                (panel.max[lane], panel.total[lane]) = (sink, 1.0);
+            }
+        }
+        // SAFETY: the view is gone before the rows are written again.
+        let rows = unsafe { View::of_floats(self.rows, [problem.key_len, panel.queries.len()], key_room) };
+        transpose(isa, &rows, panel.scaled, width, self.staging);
+    }
+
+    fn widen_tile(&mut self, group: &Group, cells: Range<usize>) {
+        widen(self.isa, &group.k.row_window(cells.clone()), self.keys, self.key_room);
+        if self.problem.v.is_transposed() {
+            widen(self.isa, &group.v.row_window(cells).transposed(), self.values, TILE_CELLS);
+        } else {
+            widen(self.isa, &group.v.row_window(cells), self.values, self.value_room);
+        }
+    }
+
+    /// Adds the tile that is widened, whose mask is in `rows`.
+    fn add_tile(&mut self, panel: &mut Panel, cells: usize, Coverage { visible, is_clear }: Coverage) {
+        let Task { isa, problem, width, key_room, value_room, .. } = *self;
+        let scores = &mut self.scores[..visible.len() * width];
+        let keys = &self.keys[visible.start * key_room..];
+        multiply(isa, &panel.scaled[..problem.key_len * width], keys, [1, key_room], scores, false);
+        soft_cap(isa, scores, problem.params.softcap);
+
+        let mask = (!is_clear).then(|| {
+            // SAFETY: the view is gone before the rows are written again.
+            let rows = unsafe { View::of_floats(self.rows, [cells, panel.queries.len()], cells) };
+            transpose(isa, &rows, self.mask, width, self.staging);
+            &self.mask[visible.start * width..visible.end * width]
+        });
+        dispatch!(isa, s => exponentiate(s, scores, mask, panel));
+
+        let [cell_step, element_step] = if problem.v.is_transposed() { [1, TILE_CELLS] } else { [value_room, 1] };
+        let values = &self.values[visible.start * cell_step..];
+        multiply(isa, scores, values, [cell_step, element_step], &mut panel.sums[..problem.value_len * width], true);
+    }
+
+    fn finish(&mut self, group: &Group, panel: &mut Panel) {
+        let Task { isa, problem, width, value_room, .. } = *self;
+        // SAFETY: the view is gone before the sums are written again.
+        let sums = unsafe { View::of_floats(panel.sums, [width, value_room], width) };
+        transpose(isa, &sums, self.rows, value_room, self.staging);
+        for ((index, row), &total) in panel.queries.clone().zip(self.rows.chunks_mut(value_room)).zip(&*panel.total) {
+            let (row, factor) = (&mut row[..problem.value_len], normalizer(total));
+            row.iter_mut().for_each(|value| *value *= factor);
+            problem.write(group.query(index), row);
+        }
+    }
+}
+
+/// `out[row][lane] = Σ matrix[row · stride + i · step] · panel[i][lane]`
+fn multiply(isa: Isa, panel: &[f32], matrix: &[f32], [step, stride]: [usize; 2], out: &mut [f32], accumulate: bool) {
+    let width = panel_width(isa);
+    let (depth, rows) = (panel.len() / width, out.len() / width);
+    assert!((rows - 1) * stride + (depth - 1) * step < matrix.len());
+    let out = out.as_mut_ptr();
+    for first in (0..rows).step_by(TILE_ROWS) {
+        let row = |i: usize| (first + i).min(rows - 1);
+        let tile = Tile {
+            panel: panel.as_ptr(),
+            depth,
+            rows: TILE_ROWS.min(rows - first),
+            inputs: from_fn(|i| matrix.as_ptr().wrapping_add(row(i) * stride)),
+            step,
+            outputs: from_fn(|i| out.wrapping_add(row(i) * width)),
+            accumulate,
+        };
+        // SAFETY: the sizes come from the slices, or were checked.
+        unsafe { tile.multiply(isa) };
+    }
+}
+
+/// Masks the scores and turns them into weights. What the panel has summed so far moves to the same new maximum.
+#[inline(always)]
+#[allow(clippy::needless_range_loop)]
+fn exponentiate<S: Simd>(s: S, scores: &mut [f32], mask: Option<&[f32]>, panel: &mut Panel) {
+    let vectors = const { panel_vectors(S::REGISTERS) };
+    let (width, lanes) = (vectors * S::LANES, |v: usize| v * S::LANES..(v + 1) * S::LANES);
+    if let Some(mask) = mask {
+        for (scores, mask) in scores.chunks_exact_mut(width).zip(mask.chunks_exact(width)) {
+            for v in 0..vectors {
+                let (slope, scores) = (s.read(&panel.slope[lanes(v)], 0.0), &mut scores[lanes(v)]);
+                s.write(s.read(&mask[lanes(v)], 0.0).mul_add(slope, s.read(scores, 0.0)), scores);
+            }
+        }
+    }
+
+    let [mut max, mut decay, mut total] = [[s.zero(); MAX_VECTORS]; 3];
+    for v in 0..vectors {
+        max[v] = s.read(&panel.max[lanes(v)], 0.0);
+    }
+    for scores in scores.chunks_exact(width) {
+        for v in 0..vectors {
+            max[v] = s.read(&scores[lanes(v)], 0.0).max(max[v]);
+        }
+    }
+    for v in 0..vectors {
+        decay[v] = exp(s, s.read(&panel.max[lanes(v)], 0.0) - max[v]);
+        s.write(max[v], &mut panel.max[lanes(v)]);
+    }
+    for sums in panel.sums.chunks_exact_mut(width) {
+        for v in 0..vectors {
+            s.write(s.read(&sums[lanes(v)], 0.0) * decay[v], &mut sums[lanes(v)]);
+        }
+    }
+
+    for scores in scores.chunks_exact_mut(width) {
+        for v in 0..vectors {
+            let weights = exp(s, s.read(&scores[lanes(v)], 0.0) - max[v]);
+            s.write(weights, &mut scores[lanes(v)]);
+            total[v] = total[v] + weights;
+        }
+    }
+    for v in 0..vectors {
+        s.write(s.read(&panel.total[lanes(v)], 0.0).mul_add(decay[v], total[v]), &mut panel.total[lanes(v)]);
+    }
+}

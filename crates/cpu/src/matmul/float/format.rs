@@ -1,0 +1,110 @@
+//! The types that kernels widen to `f32` in registers. Any other is widened in memory first.
+
+use crate::simd::Simd;
+use crate::{Isa, View};
+use rggml_quant::Type;
+
+/// Kernels walk a row in spans of this many elements, which is whole blocks and whole vectors.
+pub const SPAN: usize = 32;
+
+pub trait Format {
+    const SPAN_BYTES: usize;
+    /// Whether a row can end within a span.
+    const SPLITS_SPANS: bool = true;
+
+    /// The `LANES` elements of `row` from `at`.
+    ///
+    /// # Safety
+    /// They lie in the row, and within one block if the type is quantised.
+    unsafe fn load<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32;
+}
+
+pub struct F32;
+pub struct F16;
+pub struct BF16;
+pub struct Q8;
+pub struct Q4;
+
+impl Format for F32 {
+    const SPAN_BYTES: usize = Type::F32.row_bytes(SPAN);
+
+    #[inline(always)]
+    unsafe fn load<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
+        // SAFETY: the caller's promise.
+        unsafe { s.load(row.cast::<f32>().add(at)) }
+    }
+}
+
+impl Format for F16 {
+    const SPAN_BYTES: usize = Type::F16.row_bytes(SPAN);
+
+    #[inline(always)]
+    unsafe fn load<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
+        // SAFETY: the caller's promise.
+        unsafe { s.load_f16(row.cast::<u16>().add(at)) }
+    }
+}
+
+impl Format for BF16 {
+    const SPAN_BYTES: usize = Type::BF16.row_bytes(SPAN);
+
+    #[inline(always)]
+    unsafe fn load<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
+        // SAFETY: the caller's promise.
+        unsafe { s.load_bf16(row.cast::<u16>().add(at)) }
+    }
+}
+
+impl Format for Q8 {
+    const SPAN_BYTES: usize = Type::Q8_0.row_bytes(SPAN);
+    const SPLITS_SPANS: bool = false;
+
+    #[inline(always)]
+    unsafe fn load<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
+        // SAFETY: a block is an `f16` scale and then a byte for each element.
+        unsafe {
+            let block = row.add(at / SPAN * Self::SPAN_BYTES);
+            s.load_i8(block.add(2 + at % SPAN).cast()) * s.load_splat_f16(block.cast())
+        }
+    }
+}
+
+impl Format for Q4 {
+    const SPAN_BYTES: usize = Type::Q4_0.row_bytes(SPAN);
+    const SPLITS_SPANS: bool = false;
+
+    #[inline(always)]
+    unsafe fn load<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
+        // SAFETY: a block is an `f16` scale and then 16 bytes, whose low nibbles are the first 16 elements.
+        unsafe {
+            let block = row.add(at / SPAN * Self::SPAN_BYTES);
+            let nibbles = s.load_nibbles(block.add(2 + at % 16), at % SPAN >= 16);
+            (nibbles - s.splat(8.0)) * s.load_splat_f16(block.cast())
+        }
+    }
+}
+
+/// Whether [`with_format`] takes the view's type, and its rows are dense and fill a vector.
+#[inline]
+pub fn is_loadable(isa: Isa, view: &View) -> bool {
+    matches!(view.ty(), Type::F32 | Type::F16 | Type::BF16 | Type::Q8_0 | Type::Q4_0)
+        && view.has_dense_rows()
+        && view.row_len() >= isa.lanes()
+}
+
+/// `with_format!(ty, F => kernel::<F>())` compiles the expression for each format, and runs one.
+macro_rules! with_format {
+    ($ty:expr, $format:ident => $body:expr) => {
+        with_format!($ty, $format => $body; F32 F32, F16 F16, BF16 BF16, Q8_0 Q8, Q4_0 Q4)
+    };
+    ($ty:expr, $format:ident => $body:expr; $($variant:ident $name:ident),*) => {
+        match $ty {
+            $(rggml_quant::Type::$variant => {
+                type $format = $crate::matmul::float::format::$name;
+                $body
+            })*
+            ty => unreachable!("{ty} is not loadable"),
+        }
+    };
+}
+pub(crate) use with_format;
