@@ -1,7 +1,7 @@
 //! What an instruction set supplies to the byte kernels.
 
 use super::formats::Coding;
-use super::input::Span;
+use super::input::{QUAD, Span};
 use crate::Isa;
 use crate::simd::{Bytes, Simd};
 
@@ -29,8 +29,21 @@ pub trait Engine: Simd {
     /// Turns a format's codes into those that this engine multiplies.
     fn prepare<C: Coding>(self, codes: Codes<Self>) -> Codes<Self>;
 
-    /// Adds to `sum`, spread over its lanes, the dot product of each group of a part times that group's factor.
-    fn dot<C: Coding>(self, codes: Codes<Self>, input: Codes<Self>, factors: &[f32], sum: Eight<Self>) -> Eight<Self>;
+    /// Transposes the four-byte words of four parts into the order of the input's codes.
+    fn interleave(self, parts: [Codes<Self>; 4]) -> [Codes<Self>; 4];
+
+    /// Multiplies four interleaved parts by the input's. Each lane of the result has the sum of one half of a part.
+    fn dot<C: Coding>(self, weights: &[Codes<Self>; 4], input: &[u8; QUAD]) -> Codes<Self>;
+
+    /// The dot products of a run's groups, less the offset, from one result of [`Engine::dot`] or, if groups are
+    /// whole parts, two.
+    fn finish<C: Coding>(self, halves: [Codes<Self>; 2], starts: &[i32; 8]) -> Eight<Self>;
+
+    /// The most tokens that a tile has registers for: 4 or [`TILE_TOKENS`].
+    #[inline(always)]
+    fn tile_tokens<C: Coding>() -> usize {
+        TILE_TOKENS
+    }
 
     /// Adds the product of a panel and `TOKENS` tokens to `sums`, which has `PANEL_ROWS` for each token.
     ///

@@ -118,8 +118,8 @@ fn sweep<E: Engine, C: Coding>(e: E, block: &Block, rows: Range<usize>, spans: R
         #[inline(always)]
         || {
             let mut sums = Aligned([0.0; TILE_TOKENS * MAX_PANEL_ROWS]);
-            for first in all.clone().step_by(TILE_TOKENS) {
-                let tokens = &block.product.tokens[first..all.end.min(first + TILE_TOKENS)];
+            for first in all.clone().step_by(E::tile_tokens::<C>()) {
+                let tokens = &block.product.tokens[first..all.end.min(first + E::tile_tokens::<C>())];
                 let input = block.input.from(spans.start, first).as_ptr();
                 for (panel, row) in panels.chunks_exact(panel_len).zip(rows.clone().step_by(E::PANEL_ROWS)) {
                     for token in tokens {
@@ -133,8 +133,8 @@ fn sweep<E: Engine, C: Coding>(e: E, block: &Block, rows: Range<usize>, spans: R
                     unsafe {
                         match tokens.len() {
                             ..=2 => e.tile::<C, 2>(tile, sums.as_mut_ptr()),
-                            3..=4 => e.tile::<C, 4>(tile, sums.as_mut_ptr()),
-                            _ => e.tile::<C, TILE_TOKENS>(tile, sums.as_mut_ptr()),
+                            5.. if E::tile_tokens::<C>() > 4 => e.tile::<C, TILE_TOKENS>(tile, sums.as_mut_ptr()),
+                            _ => e.tile::<C, 4>(tile, sums.as_mut_ptr()),
                         }
                     }
                     let len = E::PANEL_ROWS.min(rows.end - row);

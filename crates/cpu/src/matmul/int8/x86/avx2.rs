@@ -3,14 +3,15 @@
 //! Narrow codes cannot saturate it, and a whole group's sum fits in 16 bits once the offset is cancelled, so the
 //! additions may wrap on the way. Signed codes give their sign to the input, and are widened after every step.
 
-use super::add_scaled;
 use super::quantize::quantize;
+use super::{by_group, for_each_word, interleave};
 use crate::Isa;
-use crate::matmul::int8::engine::{Engine, Tile, offset};
+use crate::matmul::int8::engine::{Engine, TILE_TOKENS, Tile, offset};
 use crate::matmul::int8::formats::{Coding, PART, SPAN};
-use crate::matmul::int8::input::Span;
+use crate::matmul::int8::input::{QUAD, Span, group_offset, word_offset};
 use crate::matmul::int8::panel::{CODE_WORDS, span_words};
 use crate::simd::{Avx2, F32x8, Simd};
+use bytemuck::cast;
 use std::arch::asm;
 use std::arch::x86_64::*;
 
@@ -45,9 +46,42 @@ impl Engine for Avx2 {
     }
 
     #[inline(always)]
-    fn dot<C: Coding>(self, codes: __m256i, input: __m256i, factors: &[f32], sum: F32x8) -> F32x8 {
+    fn interleave(self, parts: [__m256i; 4]) -> [__m256i; 4] {
         // SAFETY: the token proves the instructions.
-        unsafe { F32x8(add_scaled::<C>(widen(pair_products::<C>(codes, input)), factors, sum.0)) }
+        unsafe { interleave(parts) }
+    }
+
+    #[inline(always)]
+    fn dot<C: Coding>(self, weights: &[__m256i; 4], input: &[u8; QUAD]) -> __m256i {
+        let input: [__m256i; 4] = cast(*input);
+        // SAFETY: the token proves the instructions.
+        unsafe {
+            let [a, b, c, d] = [
+                products::<C>(weights[0], input[0]),
+                products::<C>(weights[1], input[1]),
+                products::<C>(weights[2], input[2]),
+                products::<C>(weights[3], input[3]),
+            ];
+            add::<C>(add::<C>(a, b), add::<C>(c, d))
+        }
+    }
+
+    #[inline(always)]
+    fn finish<C: Coding>(self, halves: [__m256i; 2], starts: &[i32; 8]) -> F32x8 {
+        // SAFETY: the token proves the instructions.
+        unsafe {
+            let mut totals = by_group::<C>(halves, |a, b| add::<C>(a, b));
+            if offset::<Self, C>() != 0 {
+                totals = add::<C>(totals, cast(*starts));
+            }
+            F32x8(to_f32::<C>(totals))
+        }
+    }
+
+    #[inline(always)]
+    fn tile_tokens<C: Coding>() -> usize {
+        // Signed codes need registers for their magnitudes too.
+        if C::OFFSET.is_some() { TILE_TOKENS } else { 4 }
     }
 
     #[inline(always)]
@@ -57,13 +91,26 @@ impl Engine for Avx2 {
     }
 }
 
+/// Each word's products: as two `i16` for narrow codes, and otherwise as one `i32`.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn pair_products<C: Coding>(codes: __m256i, input: __m256i) -> __m256i {
+fn products<C: Coding>(codes: __m256i, input: __m256i) -> __m256i {
     match C::OFFSET {
         Some(_) => _mm256_maddubs_epi16(codes, input),
-        None => _mm256_maddubs_epi16(_mm256_abs_epi8(codes), _mm256_sign_epi8(input, codes)),
+        None => widen(_mm256_maddubs_epi16(_mm256_abs_epi8(codes), _mm256_sign_epi8(input, codes))),
     }
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn add<C: Coding>(a: __m256i, b: __m256i) -> __m256i {
+    if C::OFFSET.is_some() { _mm256_add_epi16(a, b) } else { _mm256_add_epi32(a, b) }
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn to_f32<C: Coding>(totals: __m256i) -> __m256 {
+    _mm256_cvtepi32_ps(if C::OFFSET.is_some() { widen(totals) } else { totals })
 }
 
 #[inline]
@@ -94,30 +141,24 @@ unsafe fn tile<C: Coding, const TOKENS: usize>(tile: Tile, sums: *mut [[__m256; 
                 let input = &*input.cast::<[Span; TOKENS]>();
                 let weights = panel.add(group * C::GROUP / 4 * ROWS).cast::<[__m256i; 2]>();
                 let mut totals = [[_mm256_setzero_si256(); 2]; TOKENS];
-                for step in 0..C::GROUP / 4 {
-                    let weights = *weights.add(step);
-                    for (totals, input) in totals.iter_mut().zip(input) {
-                        let four = input.codes.as_ptr().add(group * C::GROUP + 4 * step).cast::<i32>();
-                        let four = _mm256_set1_epi32(*four);
-                        if step == 0 && C::OFFSET.is_some_and(|offset| offset != 0) {
-                            *totals = [_mm256_set1_epi32(input.runs.get_unchecked(run).starts[lane]); 2];
+                let codes = input.as_ptr().byte_add(group_offset::<C>(group));
+                for_each_word!(word in C => {
+                    let weights = *weights.add(word);
+                    for (token, totals) in totals.iter_mut().enumerate() {
+                        let four = _mm256_set1_epi32(*codes.add(token).byte_add(word_offset(word)).cast());
+                        if word == 0 && offset::<Avx2, C>() != 0 {
+                            *totals = [_mm256_set1_epi32(input[token].runs.get_unchecked(run).starts[lane]); 2];
                         }
-                        for (total, weights) in totals.iter_mut().zip(weights) {
-                            let pairs = pair_products::<C>(weights, four);
-                            *total = settled(match C::OFFSET {
-                                Some(_) => _mm256_add_epi16(*total, pairs),
-                                None => _mm256_add_epi32(*total, widen(pairs)),
-                            });
-                        }
+                        totals[0] = settled(add::<C>(totals[0], products::<C>(weights[0], four)));
+                        totals[1] = settled(add::<C>(totals[1], products::<C>(weights[1], four)));
                     }
-                }
+                });
                 let factors = panel.add((CODE_WORDS + 16 * run + lane) * ROWS).cast::<[__m256; 2]>();
                 for token in 0..TOKENS {
                     let input = input[token].runs.get_unchecked(run);
                     for half in 0..2 {
-                        let total = if C::OFFSET.is_some() { widen(totals[token][half]) } else { totals[token][half] };
                         let scale = _mm256_mul_ps((*factors)[half], _mm256_set1_ps(input.scales[lane]));
-                        let mut sum = _mm256_fmadd_ps(_mm256_cvtepi32_ps(total), scale, (*sums)[token][half]);
+                        let mut sum = _mm256_fmadd_ps(to_f32::<C>(totals[token][half]), scale, (*sums)[token][half]);
                         if C::BIASED {
                             sum = _mm256_fmadd_ps((*factors.add(8))[half], _mm256_set1_ps(input.sums[lane]), sum);
                         }

@@ -1,5 +1,6 @@
 //! Quantises the input in 256-bit registers.
 
+use super::interleave;
 use crate::matmul::int8::formats::{Coding, PART};
 use crate::matmul::int8::input::Span;
 use bytemuck::{cast, pod_read_unaligned};
@@ -11,6 +12,7 @@ use std::arch::x86_64::*;
 #[inline]
 #[target_feature(enable = "avx2,fma")]
 pub fn quantize<C: Coding, const PAIRED: bool>(values: &[f32], offset: i32, span: &mut Span) {
+    let mut parts = [_mm256_setzero_si256(); 8];
     for (run, out) in span.runs[..C::RUNS].iter_mut().enumerate() {
         let values = values.get(run * 8 * C::GROUP..).unwrap_or_default();
         let values = &values[..values.len().min(8 * C::GROUP)];
@@ -28,11 +30,10 @@ pub fn quantize<C: Coding, const PAIRED: bool>(values: &[f32], offset: i32, span
             cast(_mm256_min_ps(_mm256_div_ps(_mm256_set1_ps(127.0), peaks), _mm256_set1_ps(f32::MAX)));
 
         let mut pairs = [_mm256_setzero_ps(); 8];
-        let codes = span.codes[run * 8 * C::GROUP..].chunks_exact_mut(PART);
-        for (index, (part, out)) in values.as_chunks::<PART>().0.iter().zip(codes).enumerate() {
+        for (index, part) in values.as_chunks::<PART>().0.iter().enumerate() {
             let group = index * C::RUNS;
             let codes = round(part, inverses[group], inverses[group + C::RUNS - 1]);
-            out.copy_from_slice(&cast::<_, [u8; PART]>(codes));
+            parts[run * 4 + index] = codes;
             let sums = _mm256_maddubs_epi16(_mm256_set1_epi8(1), codes);
             if C::GROUP == 16 {
                 pairs[group] = cast(_mm256_zextsi128_si256(_mm256_castsi256_si128(sums)));
@@ -48,6 +49,8 @@ pub fn quantize<C: Coding, const PAIRED: bool>(values: &[f32], offset: i32, span
         out.starts = cast(if PAIRED { _mm256_mullo_epi16(pairs, cancel) } else { _mm256_madd_epi16(pairs, cancel) });
         out.sums = cast(_mm256_mul_ps(_mm256_cvtepi32_ps(totals), scales));
     }
+    let [first, second] = cast(parts);
+    span.codes = cast([interleave(first), interleave(second)]);
 }
 
 /// The nearest codes to a part's halves, each times its own factor.

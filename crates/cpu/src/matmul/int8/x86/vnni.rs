@@ -1,13 +1,14 @@
 //! Byte products through AVX-512's `vpdpbusd`, which wants unsigned weights.
 
-use super::add_scaled;
 use super::quantize::quantize;
+use super::{by_group, for_each_word, interleave};
 use crate::Isa;
 use crate::matmul::int8::engine::{Engine, Tile, offset};
 use crate::matmul::int8::formats::{Coding, PART, SPAN};
-use crate::matmul::int8::input::Span;
+use crate::matmul::int8::input::{QUAD, Span, group_offset, word_offset};
 use crate::matmul::int8::panel::{CODE_WORDS, span_words};
 use crate::simd::{Avx2, Avx512, F32x8, Simd};
+use bytemuck::cast;
 use std::arch::x86_64::*;
 
 const ROWS: usize = 32;
@@ -42,9 +43,31 @@ impl Engine for Avx512 {
     }
 
     #[inline(always)]
-    fn dot<C: Coding>(self, codes: __m256i, input: __m256i, factors: &[f32], sum: F32x8) -> F32x8 {
+    fn interleave(self, parts: [__m256i; 4]) -> [__m256i; 4] {
         // SAFETY: the token proves the instructions.
-        unsafe { F32x8(add_scaled::<C>(_mm256_dpbusd_epi32(_mm256_setzero_si256(), codes, input), factors, sum.0)) }
+        unsafe { interleave(parts) }
+    }
+
+    #[inline(always)]
+    fn dot<C: Coding>(self, weights: &[__m256i; 4], input: &[u8; QUAD]) -> __m256i {
+        let input: [__m256i; 4] = cast(*input);
+        // SAFETY: the token proves the instructions.
+        unsafe {
+            let mut sum = _mm256_setzero_si256();
+            for i in 0..4 {
+                sum = _mm256_dpbusd_epi32(sum, weights[i], input[i]);
+            }
+            sum
+        }
+    }
+
+    #[inline(always)]
+    fn finish<C: Coding>(self, halves: [__m256i; 2], starts: &[i32; 8]) -> F32x8 {
+        // SAFETY: the token proves the instructions.
+        unsafe {
+            let totals = by_group::<C>(halves, |a, b| _mm256_add_epi32(a, b));
+            F32x8(_mm256_cvtepi32_ps(_mm256_add_epi32(totals, cast(*starts))))
+        }
     }
 
     #[inline(always)]
@@ -72,14 +95,15 @@ unsafe fn tile<C: Coding, const TOKENS: usize>(tile: Tile, out: &mut [[__m512; 2
                         *totals = [_mm512_set1_epi32(input.runs.get_unchecked(run).starts[lane]); 2];
                     }
                 }
-                for step in 0..C::GROUP / 4 {
-                    let weights = *weights.add(step);
-                    for (totals, input) in totals.iter_mut().zip(input) {
-                        let four = _mm512_set1_epi32(*input.codes.as_ptr().add(group * C::GROUP + 4 * step).cast());
+                let codes = input.as_ptr().byte_add(group_offset::<C>(group));
+                for_each_word!(word in C => {
+                    let weights = *weights.add(word);
+                    for (token, totals) in totals.iter_mut().enumerate() {
+                        let four = _mm512_set1_epi32(*codes.add(token).byte_add(word_offset(word)).cast());
                         totals[0] = _mm512_dpbusd_epi32(totals[0], weights[0], four);
                         totals[1] = _mm512_dpbusd_epi32(totals[1], weights[1], four);
                     }
-                }
+                });
                 let factors = panel.add((CODE_WORDS + 16 * run + lane) * ROWS).cast::<[__m512; 2]>();
                 for token in 0..TOKENS {
                     let input = input[token].runs.get_unchecked(run);
