@@ -30,6 +30,217 @@ enum lm_gguf_type {
     LM_GGUF_TYPE_COUNT = 13,
 };
 
+struct lm_gguf_context;
+
+// What to make while reading a file.
+struct lm_gguf_init_params {
+    // Leaves the tensors' data in the file.
+    bool no_alloc;
+    // If not NULL, receives a new context with the file's tensors. The caller frees it.
+    struct lm_ggml_context **ctx;
+};
+
+// Copies up to `len` bytes from `offset` in a file to `output`, and returns how many it copied.
+typedef size_t (*lm_gguf_reader_callback_t)(void *userdata, void *output, uint64_t offset, size_t len);
+
+// Makes a file with no keys and no tensors, to be filled and written. Returns NULL if there is no memory.
+LM_GGML_API struct lm_gguf_context *lm_gguf_init_empty(void);
+
+// Reads the file at a path. On failure, logs the cause, returns NULL and leaves `*params.ctx` as it was.
+LM_GGML_API struct lm_gguf_context *lm_gguf_init_from_file(const char *fname, struct lm_gguf_init_params params);
+
+// As `lm_gguf_init_from_file`, from the stream's current position. Offsets and alignment count from the stream's start.
+LM_GGML_API struct lm_gguf_context *lm_gguf_init_from_file_ptr(FILE *file, struct lm_gguf_init_params params);
+
+// As `lm_gguf_init_from_file`, from memory. Nothing points into `data` afterwards.
+LM_GGML_API
+struct lm_gguf_context *lm_gguf_init_from_buffer(const void *data,
+                                                 size_t size,
+                                                 struct lm_gguf_init_params params);
+
+// As `lm_gguf_init_from_file`, through a callback that is asked for at most `max_chunk_read` bytes at a time
+// (0 for no limit), and for none past `max_expected_size`.
+LM_GGML_API
+struct lm_gguf_context *lm_gguf_init_from_callback(lm_gguf_reader_callback_t callback,
+                                                   void *userdata,
+                                                   size_t max_chunk_read,
+                                                   uint64_t max_expected_size,
+                                                   struct lm_gguf_init_params params);
+
+// Frees the keys and tensor descriptions, but not a context that was made with them. NULL is ignored.
+LM_GGML_API void lm_gguf_free(struct lm_gguf_context *ctx);
+
+// The version of the format: 2 or 3.
+LM_GGML_API uint32_t lm_gguf_get_version(const struct lm_gguf_context *ctx);
+
+// Each tensor's data starts at a multiple of this.
+LM_GGML_API size_t lm_gguf_get_alignment(const struct lm_gguf_context *ctx);
+
+// Where the tensors' data starts in the file that was read. It is aligned only if the file has tensors.
+LM_GGML_API size_t lm_gguf_get_data_offset(const struct lm_gguf_context *ctx);
+
+// Writes the file, or with `only_meta` all that precedes the tensors' data.
+// On failure, logs the cause, returns false, and leaves whole any file that was at that path.
+LM_GGML_API bool lm_gguf_write_to_file(const struct lm_gguf_context *ctx, const char *fname, bool only_meta);
+
+// As `lm_gguf_write_to_file`, at the stream's current position. The stream is flushed.
+LM_GGML_API bool lm_gguf_write_to_file_ptr(const struct lm_gguf_context *ctx, FILE *file, bool only_meta);
+
+// The size of all that precedes the tensors' data in a written file, padding included.
+LM_GGML_API size_t lm_gguf_get_meta_size(const struct lm_gguf_context *ctx);
+
+// Stores those `lm_gguf_get_meta_size` bytes at `data`.
+LM_GGML_API void lm_gguf_get_meta_data(const struct lm_gguf_context *ctx, void *data);
+
+// A short name such as "u32", or NULL for an unknown type.
+LM_GGML_API const char *lm_gguf_type_name(enum lm_gguf_type type);
+
+// The number of keys.
+LM_GGML_API int64_t lm_gguf_get_n_kv(const struct lm_gguf_context *ctx);
+
+// A key's index, or -1.
+LM_GGML_API int64_t lm_gguf_find_key(const struct lm_gguf_context *ctx, const char *key);
+
+// A key's name. This and all pointers to a value last until that key is set again or removed.
+LM_GGML_API const char *lm_gguf_get_key(const struct lm_gguf_context *ctx, int64_t key_id);
+
+// The type of a key's value: `LM_GGUF_TYPE_ARRAY` for any array.
+LM_GGML_API enum lm_gguf_type lm_gguf_get_kv_type(const struct lm_gguf_context *ctx, int64_t key_id);
+
+// The type of an array's elements.
+LM_GGML_API enum lm_gguf_type lm_gguf_get_arr_type(const struct lm_gguf_context *ctx, int64_t key_id);
+
+// The length of an array, or 1 for a single value.
+LM_GGML_API size_t lm_gguf_get_arr_n(const struct lm_gguf_context *ctx, int64_t key_id);
+
+// The elements of an array of numbers. A bool takes one byte.
+LM_GGML_API const void *lm_gguf_get_arr_data(const struct lm_gguf_context *ctx, int64_t key_id);
+
+// One element of an array of strings.
+LM_GGML_API const char *lm_gguf_get_arr_str(const struct lm_gguf_context *ctx, int64_t key_id, size_t i);
+
+// The value of a key that holds a string.
+LM_GGML_API const char *lm_gguf_get_val_str(const struct lm_gguf_context *ctx, int64_t key_id);
+
+// Points to the value of a key that holds a number of any type.
+LM_GGML_API const void *lm_gguf_get_val_data(const struct lm_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type u8.
+LM_GGML_API uint8_t lm_gguf_get_val_u8(const struct lm_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type i8.
+LM_GGML_API int8_t lm_gguf_get_val_i8(const struct lm_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type u16.
+LM_GGML_API uint16_t lm_gguf_get_val_u16(const struct lm_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type i16.
+LM_GGML_API int16_t lm_gguf_get_val_i16(const struct lm_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type u32.
+LM_GGML_API uint32_t lm_gguf_get_val_u32(const struct lm_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type i32.
+LM_GGML_API int32_t lm_gguf_get_val_i32(const struct lm_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type f32.
+LM_GGML_API float lm_gguf_get_val_f32(const struct lm_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type u64.
+LM_GGML_API uint64_t lm_gguf_get_val_u64(const struct lm_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type i64.
+LM_GGML_API int64_t lm_gguf_get_val_i64(const struct lm_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type f64.
+LM_GGML_API double lm_gguf_get_val_f64(const struct lm_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type bool.
+LM_GGML_API bool lm_gguf_get_val_bool(const struct lm_gguf_context *ctx, int64_t key_id);
+
+// Removes a key, and returns the index that it had, or -1. Later keys move up.
+LM_GGML_API int64_t lm_gguf_remove_key(struct lm_gguf_context *ctx, const char *key);
+
+// Sets every key of `src`, in its order.
+LM_GGML_API void lm_gguf_set_kv(struct lm_gguf_context *ctx, const struct lm_gguf_context *src);
+
+// Sets a key to an array of `n` numbers.
+LM_GGML_API
+void lm_gguf_set_arr_data(struct lm_gguf_context *ctx,
+                          const char *key,
+                          enum lm_gguf_type type,
+                          const void *data,
+                          size_t n);
+
+// Sets a key to an array of `n` strings.
+LM_GGML_API void lm_gguf_set_arr_str(struct lm_gguf_context *ctx, const char *key, const char **data, size_t n);
+
+// Sets a key to a string. As with all setters, the key moves to the end and any older value is dropped.
+LM_GGML_API void lm_gguf_set_val_str(struct lm_gguf_context *ctx, const char *key, const char *val);
+
+// Sets a key to one u8.
+LM_GGML_API void lm_gguf_set_val_u8(struct lm_gguf_context *ctx, const char *key, uint8_t val);
+
+// Sets a key to one i8.
+LM_GGML_API void lm_gguf_set_val_i8(struct lm_gguf_context *ctx, const char *key, int8_t val);
+
+// Sets a key to one u16.
+LM_GGML_API void lm_gguf_set_val_u16(struct lm_gguf_context *ctx, const char *key, uint16_t val);
+
+// Sets a key to one i16.
+LM_GGML_API void lm_gguf_set_val_i16(struct lm_gguf_context *ctx, const char *key, int16_t val);
+
+// Sets a key to one u32. Setting "general.alignment" changes the alignment, and the tensors' offsets.
+LM_GGML_API void lm_gguf_set_val_u32(struct lm_gguf_context *ctx, const char *key, uint32_t val);
+
+// Sets a key to one i32.
+LM_GGML_API void lm_gguf_set_val_i32(struct lm_gguf_context *ctx, const char *key, int32_t val);
+
+// Sets a key to one f32.
+LM_GGML_API void lm_gguf_set_val_f32(struct lm_gguf_context *ctx, const char *key, float val);
+
+// Sets a key to one u64.
+LM_GGML_API void lm_gguf_set_val_u64(struct lm_gguf_context *ctx, const char *key, uint64_t val);
+
+// Sets a key to one i64.
+LM_GGML_API void lm_gguf_set_val_i64(struct lm_gguf_context *ctx, const char *key, int64_t val);
+
+// Sets a key to one f64.
+LM_GGML_API void lm_gguf_set_val_f64(struct lm_gguf_context *ctx, const char *key, double val);
+
+// Sets a key to one bool.
+LM_GGML_API void lm_gguf_set_val_bool(struct lm_gguf_context *ctx, const char *key, bool val);
+
+// The number of tensors.
+LM_GGML_API int64_t lm_gguf_get_n_tensors(const struct lm_gguf_context *ctx);
+
+// A tensor's index, or -1.
+LM_GGML_API int64_t lm_gguf_find_tensor(const struct lm_gguf_context *ctx, const char *name);
+
+// Where a tensor's data starts, counted from `lm_gguf_get_data_offset`.
+LM_GGML_API size_t lm_gguf_get_tensor_offset(const struct lm_gguf_context *ctx, int64_t tensor_id);
+
+// A tensor's name, which lasts as long as `ctx`.
+LM_GGML_API const char *lm_gguf_get_tensor_name(const struct lm_gguf_context *ctx, int64_t tensor_id);
+
+// A tensor's `LM_GGML_MAX_DIMS` lengths, with 1 for unused dimensions. The pointer lasts until a tensor is added.
+LM_GGML_API const int64_t *lm_gguf_get_tensor_ne(const struct lm_gguf_context *ctx, int64_t tensor_id);
+
+// A tensor's element type.
+LM_GGML_API enum lm_ggml_type lm_gguf_get_tensor_type(const struct lm_gguf_context *ctx, int64_t tensor_id);
+
+// The bytes of a tensor's data, without padding.
+LM_GGML_API size_t lm_gguf_get_tensor_size(const struct lm_gguf_context *ctx, int64_t tensor_id);
+
+// Adds a tensor, whose name must be new. Its data is not copied: it is read when the file is written.
+LM_GGML_API void lm_gguf_add_tensor(struct lm_gguf_context *ctx, const struct lm_ggml_tensor *tensor);
+
+// Changes the type that a tensor is said to have, and the offsets of those after it. No data is converted.
+LM_GGML_API void lm_gguf_set_tensor_type(struct lm_gguf_context *ctx, const char *name, enum lm_ggml_type type);
+
+// Says where in memory a tensor's `lm_gguf_get_tensor_size` bytes will be when the file is written.
+LM_GGML_API void lm_gguf_set_tensor_data(struct lm_gguf_context *ctx, const char *name, const void *data);
+
 #ifdef __cplusplus
 }
 #endif

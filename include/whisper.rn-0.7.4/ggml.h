@@ -86,15 +86,6 @@ typedef struct wsp_ggml_bf16_t wsp_ggml_bf16_t;
 extern "C" {
 #endif
 
-enum wsp_ggml_log_level {
-    WSP_GGML_LOG_LEVEL_NONE = 0,
-    WSP_GGML_LOG_LEVEL_DEBUG = 1,
-    WSP_GGML_LOG_LEVEL_INFO = 2,
-    WSP_GGML_LOG_LEVEL_WARN = 3,
-    WSP_GGML_LOG_LEVEL_ERROR = 4,
-    WSP_GGML_LOG_LEVEL_CONT = 5,
-};
-
 enum wsp_ggml_type {
     WSP_GGML_TYPE_F32 = 0,
     WSP_GGML_TYPE_F16 = 1,
@@ -132,6 +123,15 @@ enum wsp_ggml_type {
     WSP_GGML_TYPE_Q1_0 = 41,
     WSP_GGML_TYPE_Q2_0 = 42,
     WSP_GGML_TYPE_COUNT = 43,
+};
+
+enum wsp_ggml_log_level {
+    WSP_GGML_LOG_LEVEL_NONE = 0,
+    WSP_GGML_LOG_LEVEL_DEBUG = 1,
+    WSP_GGML_LOG_LEVEL_INFO = 2,
+    WSP_GGML_LOG_LEVEL_WARN = 3,
+    WSP_GGML_LOG_LEVEL_ERROR = 4,
+    WSP_GGML_LOG_LEVEL_CONT = 5,
 };
 
 enum wsp_ggml_op {
@@ -389,6 +389,14 @@ struct wsp_ggml_init_params {
     bool no_alloc;
 };
 
+// The bits of an IEEE half-precision float.
+typedef uint16_t wsp_ggml_fp16_t;
+
+// A bfloat16: the upper half of a float.
+struct wsp_ggml_bf16_t {
+    uint16_t bits;
+};
+
 // Told of a broken contract, just before the process aborts.
 typedef void (*wsp_ggml_abort_callback_t)(const char *error_message);
 
@@ -420,6 +428,28 @@ struct wsp_ggml_tensor {
     char padding[8];
 };
 
+// Decodes `k` elements, which must be whole blocks.
+typedef void (*wsp_ggml_to_float_t)(const void *x, float *y, int64_t k);
+
+// Encodes `k` elements, which must be whole blocks.
+typedef void (*wsp_ggml_from_float_t)(const float *x, void *y, int64_t k);
+
+// What there is to know of an element type. A retired type has a name and sizes of zero.
+struct wsp_ggml_type_traits {
+    const char *type_name;
+    // Elements in a block.
+    int64_t blck_size;
+    // Always zero.
+    int64_t blck_size_interleave;
+    // Bytes in a block.
+    size_t type_size;
+    bool is_quantized;
+    // NULL for F32, F64, the integers, Q8_1 and Q8_K.
+    wsp_ggml_to_float_t to_float;
+    // NULL for F32, F64, the integers, Q8_K, IQ1_M and the types that need an importance matrix.
+    wsp_ggml_from_float_t from_float_ref;
+};
+
 // Asked between nodes whether to stop computing a graph.
 typedef bool (*wsp_ggml_abort_callback)(void *data);
 
@@ -433,6 +463,55 @@ WSP_GGML_API struct wsp_ggml_context *wsp_ggml_init(struct wsp_ggml_init_params 
 
 // Frees a context and all that it holds. NULL is ignored.
 WSP_GGML_API void wsp_ggml_free(struct wsp_ggml_context *ctx);
+
+// Widens a half-precision float.
+WSP_GGML_API float wsp_ggml_fp16_to_fp32(wsp_ggml_fp16_t x);
+
+// The nearest half-precision float. Ties go to even.
+WSP_GGML_API wsp_ggml_fp16_t wsp_ggml_fp32_to_fp16(float x);
+
+// Widens a bfloat16.
+WSP_GGML_API float wsp_ggml_bf16_to_fp32(struct wsp_ggml_bf16_t x);
+
+// The nearest bfloat16. Ties go to even.
+WSP_GGML_API struct wsp_ggml_bf16_t wsp_ggml_fp32_to_bf16(float x);
+
+// Widens `n` half-precision floats.
+WSP_GGML_API void wsp_ggml_fp16_to_fp32_row(const wsp_ggml_fp16_t *x, float *y, int64_t n);
+
+// Rounds `n` floats to half precision.
+WSP_GGML_API void wsp_ggml_fp32_to_fp16_row(const float *x, wsp_ggml_fp16_t *y, int64_t n);
+
+// Widens `n` bfloat16 values.
+WSP_GGML_API void wsp_ggml_bf16_to_fp32_row(const struct wsp_ggml_bf16_t *x, float *y, int64_t n);
+
+// Rounds `n` floats to bfloat16. Subnormals are kept on every CPU.
+WSP_GGML_API void wsp_ggml_fp32_to_bf16_row(const float *x, struct wsp_ggml_bf16_t *y, int64_t n);
+
+// The same as `wsp_ggml_fp32_to_bf16_row`.
+WSP_GGML_API void wsp_ggml_fp32_to_bf16_row_ref(const float *x, struct wsp_ggml_bf16_t *y, int64_t n);
+
+// Does nothing: quantizing needs no preparation.
+WSP_GGML_API void wsp_ggml_wsp_quantize_init(enum wsp_ggml_type type);
+
+// Does nothing: quantizing keeps no memory.
+WSP_GGML_API void wsp_ggml_wsp_quantize_free(void);
+
+// Whether `wsp_ggml_wsp_quantize_chunk` needs an importance matrix for this type.
+WSP_GGML_API bool wsp_ggml_wsp_quantize_requires_imatrix(enum wsp_ggml_type type);
+
+// Quantizes `nrows` rows of a matrix, from element `start` on, and returns the bytes written.
+//
+// `src` and `dst` point to the whole matrix, and `start` is the start of a row. `imatrix` is NULL, or says for each
+// of the `n_per_row` columns how much its error counts. Threads may call this at once; a large chunk uses every core.
+WSP_GGML_API
+size_t wsp_ggml_wsp_quantize_chunk(enum wsp_ggml_type type,
+                                   const float *src,
+                                   void *dst,
+                                   int64_t start,
+                                   int64_t nrows,
+                                   int64_t n_per_row,
+                                   const float *imatrix);
 
 // Sets who is told of a broken contract before the process aborts. NULL means stderr. Returns the previous callback.
 WSP_GGML_API wsp_ggml_abort_callback_t wsp_ggml_set_abort_callback(wsp_ggml_abort_callback_t callback);
@@ -468,6 +547,33 @@ WSP_GGML_ATTRIBUTE_FORMAT(2, 3) WSP_GGML_API
 struct wsp_ggml_tensor *wsp_ggml_format_name(struct wsp_ggml_tensor *tensor,
                                              const char *fmt,
                                              ...);
+
+// A type's name, sizes and row converters. The result lives as long as the library.
+WSP_GGML_API const struct wsp_ggml_type_traits *wsp_ggml_get_type_traits(enum wsp_ggml_type type);
+
+// Elements in one block: 1 for plain numbers, 0 for a retired type.
+WSP_GGML_API int64_t wsp_ggml_blck_size(enum wsp_ggml_type type);
+
+// Bytes in one block, or 0 for a retired type.
+WSP_GGML_API size_t wsp_ggml_type_size(enum wsp_ggml_type type);
+
+// Bytes that hold `ne` elements, which should be whole blocks.
+WSP_GGML_API size_t wsp_ggml_row_size(enum wsp_ggml_type type, int64_t ne);
+
+// Bytes per element. Deprecated: `wsp_ggml_row_size` is exact.
+WSP_GGML_API double wsp_ggml_type_sizef(enum wsp_ggml_type type);
+
+// A type's name, such as "q4_K", or "NONE" for a number that is no type.
+WSP_GGML_API const char *wsp_ggml_type_name(enum wsp_ggml_type type);
+
+// Whether a type stores its elements in blocks.
+WSP_GGML_API bool wsp_ggml_is_quantized(enum wsp_ggml_type type);
+
+// The type of most tensors in a file of this kind. Aborts for a kind that names no single type.
+WSP_GGML_API enum wsp_ggml_type wsp_ggml_ftype_to_wsp_ggml_type(enum wsp_ggml_ftype ftype);
+
+// Whether `data` is whole blocks of a known type, with no infinite or NaN value or scale. Logs what is wrong.
+WSP_GGML_API bool wsp_ggml_validate_row_data(enum wsp_ggml_type type, const void *data, size_t nbytes);
 
 #ifdef __cplusplus
 }

@@ -30,6 +30,219 @@ enum wsp_gguf_type {
     WSP_GGUF_TYPE_COUNT = 13,
 };
 
+struct wsp_gguf_context;
+
+// What to make while reading a file.
+struct wsp_gguf_init_params {
+    // Leaves the tensors' data in the file.
+    bool no_alloc;
+    // If not NULL, receives a new context with the file's tensors. The caller frees it.
+    struct wsp_ggml_context **ctx;
+};
+
+// Copies up to `len` bytes from `offset` in a file to `output`, and returns how many it copied.
+typedef size_t (*wsp_gguf_reader_callback_t)(void *userdata, void *output, uint64_t offset, size_t len);
+
+// Makes a file with no keys and no tensors, to be filled and written. Returns NULL if there is no memory.
+WSP_GGML_API struct wsp_gguf_context *wsp_gguf_init_empty(void);
+
+// Reads the file at a path. On failure, logs the cause, returns NULL and leaves `*params.ctx` as it was.
+WSP_GGML_API struct wsp_gguf_context *wsp_gguf_init_from_file(const char *fname, struct wsp_gguf_init_params params);
+
+// As `wsp_gguf_init_from_file`, from the stream's current position. Offsets and alignment count from the stream's start.
+WSP_GGML_API
+struct wsp_gguf_context *wsp_gguf_init_from_file_ptr(FILE *file,
+                                                     struct wsp_gguf_init_params params);
+
+// As `wsp_gguf_init_from_file`, from memory. Nothing points into `data` afterwards.
+WSP_GGML_API
+struct wsp_gguf_context *wsp_gguf_init_from_buffer(const void *data,
+                                                   size_t size,
+                                                   struct wsp_gguf_init_params params);
+
+// As `wsp_gguf_init_from_file`, through a callback that is asked for at most `max_chunk_read` bytes at a time
+// (0 for no limit), and for none past `max_expected_size`.
+WSP_GGML_API
+struct wsp_gguf_context *wsp_gguf_init_from_callback(wsp_gguf_reader_callback_t callback,
+                                                     void *userdata,
+                                                     size_t max_chunk_read,
+                                                     uint64_t max_expected_size,
+                                                     struct wsp_gguf_init_params params);
+
+// Frees the keys and tensor descriptions, but not a context that was made with them. NULL is ignored.
+WSP_GGML_API void wsp_gguf_free(struct wsp_gguf_context *ctx);
+
+// The version of the format: 2 or 3.
+WSP_GGML_API uint32_t wsp_gguf_get_version(const struct wsp_gguf_context *ctx);
+
+// Each tensor's data starts at a multiple of this.
+WSP_GGML_API size_t wsp_gguf_get_alignment(const struct wsp_gguf_context *ctx);
+
+// Where the tensors' data starts in the file that was read. It is aligned only if the file has tensors.
+WSP_GGML_API size_t wsp_gguf_get_data_offset(const struct wsp_gguf_context *ctx);
+
+// Writes the file, or with `only_meta` all that precedes the tensors' data.
+// On failure, logs the cause, returns false, and leaves whole any file that was at that path.
+WSP_GGML_API bool wsp_gguf_write_to_file(const struct wsp_gguf_context *ctx, const char *fname, bool only_meta);
+
+// As `wsp_gguf_write_to_file`, at the stream's current position. The stream is flushed.
+WSP_GGML_API bool wsp_gguf_write_to_file_ptr(const struct wsp_gguf_context *ctx, FILE *file, bool only_meta);
+
+// The size of all that precedes the tensors' data in a written file, padding included.
+WSP_GGML_API size_t wsp_gguf_get_meta_size(const struct wsp_gguf_context *ctx);
+
+// Stores those `wsp_gguf_get_meta_size` bytes at `data`.
+WSP_GGML_API void wsp_gguf_get_meta_data(const struct wsp_gguf_context *ctx, void *data);
+
+// A short name such as "u32", or NULL for an unknown type.
+WSP_GGML_API const char *wsp_gguf_type_name(enum wsp_gguf_type type);
+
+// The number of keys.
+WSP_GGML_API int64_t wsp_gguf_get_n_kv(const struct wsp_gguf_context *ctx);
+
+// A key's index, or -1.
+WSP_GGML_API int64_t wsp_gguf_find_key(const struct wsp_gguf_context *ctx, const char *key);
+
+// A key's name. This and all pointers to a value last until that key is set again or removed.
+WSP_GGML_API const char *wsp_gguf_get_key(const struct wsp_gguf_context *ctx, int64_t key_id);
+
+// The type of a key's value: `WSP_GGUF_TYPE_ARRAY` for any array.
+WSP_GGML_API enum wsp_gguf_type wsp_gguf_get_kv_type(const struct wsp_gguf_context *ctx, int64_t key_id);
+
+// The type of an array's elements.
+WSP_GGML_API enum wsp_gguf_type wsp_gguf_get_arr_type(const struct wsp_gguf_context *ctx, int64_t key_id);
+
+// The length of an array, or 1 for a single value.
+WSP_GGML_API size_t wsp_gguf_get_arr_n(const struct wsp_gguf_context *ctx, int64_t key_id);
+
+// The elements of an array of numbers. A bool takes one byte.
+WSP_GGML_API const void *wsp_gguf_get_arr_data(const struct wsp_gguf_context *ctx, int64_t key_id);
+
+// One element of an array of strings.
+WSP_GGML_API const char *wsp_gguf_get_arr_str(const struct wsp_gguf_context *ctx, int64_t key_id, size_t i);
+
+// The value of a key that holds a string.
+WSP_GGML_API const char *wsp_gguf_get_val_str(const struct wsp_gguf_context *ctx, int64_t key_id);
+
+// Points to the value of a key that holds a number of any type.
+WSP_GGML_API const void *wsp_gguf_get_val_data(const struct wsp_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type u8.
+WSP_GGML_API uint8_t wsp_gguf_get_val_u8(const struct wsp_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type i8.
+WSP_GGML_API int8_t wsp_gguf_get_val_i8(const struct wsp_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type u16.
+WSP_GGML_API uint16_t wsp_gguf_get_val_u16(const struct wsp_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type i16.
+WSP_GGML_API int16_t wsp_gguf_get_val_i16(const struct wsp_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type u32.
+WSP_GGML_API uint32_t wsp_gguf_get_val_u32(const struct wsp_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type i32.
+WSP_GGML_API int32_t wsp_gguf_get_val_i32(const struct wsp_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type f32.
+WSP_GGML_API float wsp_gguf_get_val_f32(const struct wsp_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type u64.
+WSP_GGML_API uint64_t wsp_gguf_get_val_u64(const struct wsp_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type i64.
+WSP_GGML_API int64_t wsp_gguf_get_val_i64(const struct wsp_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type f64.
+WSP_GGML_API double wsp_gguf_get_val_f64(const struct wsp_gguf_context *ctx, int64_t key_id);
+
+// The value of a key of type bool.
+WSP_GGML_API bool wsp_gguf_get_val_bool(const struct wsp_gguf_context *ctx, int64_t key_id);
+
+// Removes a key, and returns the index that it had, or -1. Later keys move up.
+WSP_GGML_API int64_t wsp_gguf_remove_key(struct wsp_gguf_context *ctx, const char *key);
+
+// Sets every key of `src`, in its order.
+WSP_GGML_API void wsp_gguf_set_kv(struct wsp_gguf_context *ctx, const struct wsp_gguf_context *src);
+
+// Sets a key to an array of `n` numbers.
+WSP_GGML_API
+void wsp_gguf_set_arr_data(struct wsp_gguf_context *ctx,
+                           const char *key,
+                           enum wsp_gguf_type type,
+                           const void *data,
+                           size_t n);
+
+// Sets a key to an array of `n` strings.
+WSP_GGML_API void wsp_gguf_set_arr_str(struct wsp_gguf_context *ctx, const char *key, const char **data, size_t n);
+
+// Sets a key to a string. As with all setters, the key moves to the end and any older value is dropped.
+WSP_GGML_API void wsp_gguf_set_val_str(struct wsp_gguf_context *ctx, const char *key, const char *val);
+
+// Sets a key to one u8.
+WSP_GGML_API void wsp_gguf_set_val_u8(struct wsp_gguf_context *ctx, const char *key, uint8_t val);
+
+// Sets a key to one i8.
+WSP_GGML_API void wsp_gguf_set_val_i8(struct wsp_gguf_context *ctx, const char *key, int8_t val);
+
+// Sets a key to one u16.
+WSP_GGML_API void wsp_gguf_set_val_u16(struct wsp_gguf_context *ctx, const char *key, uint16_t val);
+
+// Sets a key to one i16.
+WSP_GGML_API void wsp_gguf_set_val_i16(struct wsp_gguf_context *ctx, const char *key, int16_t val);
+
+// Sets a key to one u32. Setting "general.alignment" changes the alignment, and the tensors' offsets.
+WSP_GGML_API void wsp_gguf_set_val_u32(struct wsp_gguf_context *ctx, const char *key, uint32_t val);
+
+// Sets a key to one i32.
+WSP_GGML_API void wsp_gguf_set_val_i32(struct wsp_gguf_context *ctx, const char *key, int32_t val);
+
+// Sets a key to one f32.
+WSP_GGML_API void wsp_gguf_set_val_f32(struct wsp_gguf_context *ctx, const char *key, float val);
+
+// Sets a key to one u64.
+WSP_GGML_API void wsp_gguf_set_val_u64(struct wsp_gguf_context *ctx, const char *key, uint64_t val);
+
+// Sets a key to one i64.
+WSP_GGML_API void wsp_gguf_set_val_i64(struct wsp_gguf_context *ctx, const char *key, int64_t val);
+
+// Sets a key to one f64.
+WSP_GGML_API void wsp_gguf_set_val_f64(struct wsp_gguf_context *ctx, const char *key, double val);
+
+// Sets a key to one bool.
+WSP_GGML_API void wsp_gguf_set_val_bool(struct wsp_gguf_context *ctx, const char *key, bool val);
+
+// The number of tensors.
+WSP_GGML_API int64_t wsp_gguf_get_n_tensors(const struct wsp_gguf_context *ctx);
+
+// A tensor's index, or -1.
+WSP_GGML_API int64_t wsp_gguf_find_tensor(const struct wsp_gguf_context *ctx, const char *name);
+
+// Where a tensor's data starts, counted from `wsp_gguf_get_data_offset`.
+WSP_GGML_API size_t wsp_gguf_get_tensor_offset(const struct wsp_gguf_context *ctx, int64_t tensor_id);
+
+// A tensor's name, which lasts as long as `ctx`.
+WSP_GGML_API const char *wsp_gguf_get_tensor_name(const struct wsp_gguf_context *ctx, int64_t tensor_id);
+
+// A tensor's `WSP_GGML_MAX_DIMS` lengths, with 1 for unused dimensions. The pointer lasts until a tensor is added.
+WSP_GGML_API const int64_t *wsp_gguf_get_tensor_ne(const struct wsp_gguf_context *ctx, int64_t tensor_id);
+
+// A tensor's element type.
+WSP_GGML_API enum wsp_ggml_type wsp_gguf_get_tensor_type(const struct wsp_gguf_context *ctx, int64_t tensor_id);
+
+// The bytes of a tensor's data, without padding.
+WSP_GGML_API size_t wsp_gguf_get_tensor_size(const struct wsp_gguf_context *ctx, int64_t tensor_id);
+
+// Adds a tensor, whose name must be new. Its data is not copied: it is read when the file is written.
+WSP_GGML_API void wsp_gguf_add_tensor(struct wsp_gguf_context *ctx, const struct wsp_ggml_tensor *tensor);
+
+// Changes the type that a tensor is said to have, and the offsets of those after it. No data is converted.
+WSP_GGML_API void wsp_gguf_set_tensor_type(struct wsp_gguf_context *ctx, const char *name, enum wsp_ggml_type type);
+
+// Says where in memory a tensor's `wsp_gguf_get_tensor_size` bytes will be when the file is written.
+WSP_GGML_API void wsp_gguf_set_tensor_data(struct wsp_gguf_context *ctx, const char *name, const void *data);
+
 #ifdef __cplusplus
 }
 #endif

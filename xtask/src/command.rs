@@ -43,15 +43,20 @@ pub fn command_line(command: &Command) -> String {
 
 /// The cargo that started us, in the checkout.
 pub fn cargo() -> Command {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.current_dir(crate::root());
+    as_a_user(env::var_os("CARGO").unwrap_or("cargo".into()))
+}
+
+/// A program that is or starts cargo, in the checkout.
+pub fn as_a_user(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(crate::root());
     // `cargo run` sets these to describe xtask. Build scripts that watch them would run again at every change of caller.
     for (name, _) in env::vars_os() {
         if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
-            cargo.env_remove(name);
+            command.env_remove(name);
         }
     }
-    cargo
+    command
 }
 
 /// Tells the user what the next wait is for.

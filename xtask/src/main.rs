@@ -1,5 +1,6 @@
 //! The project's commands: `cargo xtask --help`.
 
+mod abi;
 mod audio;
 mod bench;
 mod cache;
@@ -38,7 +39,7 @@ enum Command {
         #[arg(required = true, trailing_var_arg = true)]
         words: Vec<std::ffi::OsString>,
     },
-    /// Writes the C headers in include/
+    /// Writes the C headers in include/, and docs/functions.md
     Headers {
         /// Writes nothing, and fails if a header is out of date
         #[arg(long)]

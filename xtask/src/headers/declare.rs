@@ -57,10 +57,22 @@ impl<'a> Generator<'a> {
         let mut bindings = cbindgen::Builder::new().with_config(config).with_src(path).generate()?;
         // cbindgen has to see the included types too, or it would leave out their `struct` and `enum`.
         bindings.items.retain(|item| declared.insert(item.deref().name().to_owned()));
+        // The private structs point at each other, and cbindgen may then put one before a struct that it holds.
+        if super::PRIVATE.contains(&header) {
+            let depths: BTreeMap<_, _> =
+                needed.names.iter().map(|name| (self.release.rename(name), self.depth(name))).collect();
+            bindings.items.sort_by_key(|item| depths.get(item.deref().name()));
+        }
 
         let mut text = Vec::new();
         bindings.write(&mut text);
         Ok(String::from_utf8(text)?.trim().to_owned())
+    }
+
+    /// How deeply structs are nested in the type `name`.
+    fn depth(&self, name: &str) -> usize {
+        let Some(Item::Struct(item)) = self.definitions.get(name) else { return 0 };
+        1 + item.fields.iter().map(|field| self.depth(&field.ty.to_token_stream().to_string())).max().unwrap_or(0)
     }
 
     /// The `#define`s for the numbers of `header`.

@@ -2,6 +2,7 @@
 
 mod declare;
 pub mod source;
+mod table;
 
 use crate::package;
 use anyhow::{Context, Result, ensure};
@@ -18,23 +19,23 @@ pub const PUBLIC: [&str; 8] =
 /// The headers that backends use. They stay the consumer's, and the library exports their functions.
 pub const PRIVATE: [&str; 3] = ["ggml-impl.h", "ggml-backend-impl.h", "ggml-quants.h"];
 
-/// Writes the headers of every release, or with `check` fails if they differ from the committed ones.
+/// Writes the headers of every release and the table of functions, or with `check` fails if they differ from the committed ones.
 pub fn update(check: bool) -> Result<()> {
-    for release in package::releases()? {
-        for (name, text) in public(&release)? {
-            update_file(&Path::new("include").join(&release.name).join(name), &text, check, "headers")?;
+    let releases = package::releases()?;
+    for release in &releases {
+        for (name, text) in public(release)? {
+            update_file(&Path::new("include").join(&release.name).join(name), &text, check)?;
         }
     }
-    Ok(())
+    update_file(Path::new("docs/functions.md"), &table::markdown(&releases)?, check)
 }
 
-/// Writes a generated file of the checkout, or with `check` fails if `cargo xtask COMMAND` would change it.
-pub fn update_file(relative: &Path, text: &str, check: bool, command: &str) -> Result<()> {
+fn update_file(relative: &Path, text: &str, check: bool) -> Result<()> {
     let path = crate::root().join(relative);
     if fs::read_to_string(&path).is_ok_and(|old| old == text) {
         return Ok(());
     }
-    ensure!(!check, "{} is out of date: run `cargo xtask {command}`", relative.display());
+    ensure!(!check, "{} is out of date: run `cargo xtask headers`", relative.display());
     fs::create_dir_all(path.parent().context("a file lies in a folder")?)?;
     fs::write(&path, text).with_context(|| path.display().to_string())
 }
@@ -73,13 +74,17 @@ pub fn private(release: &Release) -> Result<String> {
         generator.declare(name, &mut declared)?;
     }
     let generator = Generator::new(release, PUBLIC.into_iter().chain(PRIVATE))?;
-    // The public headers have only the names of these structs.
+    let mut text = String::new();
     for name in PRIVATE {
-        for (name, _) in source::read(release, name)?.types {
-            declared.remove(&release.rename(&name));
+        for (name, item) in source::read(release, name)?.types {
+            // The public headers have at most the names of these types.
+            let name = release.rename(&name);
+            declared.remove(&name);
+            if matches!(item, syn::Item::Struct(_)) {
+                text += &format!("struct {name};\n");
+            }
         }
     }
-    let mut text = String::new();
     for name in PRIVATE {
         text += &format!("{}\n{}\n", generator.constants(name), generator.declare(name, &mut declared)?);
     }

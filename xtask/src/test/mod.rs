@@ -2,6 +2,7 @@
 
 mod bad_files;
 mod chat;
+mod library;
 mod logits;
 mod rust;
 mod speech;
@@ -26,6 +27,11 @@ const STEPS: &[Step] = &[
     Step { name: "format", about: "rustfmt", run: rust::format },
     Step { name: "clippy", about: "Clippy, for every release", run: rust::clippy },
     Step { name: "unit", about: "The crates' own tests", run: rust::unit },
+    Step { name: "headers", about: "The generated headers have not drifted", run: library::headers },
+    Step { name: "abi", about: "Layouts, signatures and exports match the consumers'", run: library::abi },
+    Step { name: "ctest", about: "CMake's build, and the C tests", run: library::ctest },
+    Step { name: "links", about: "All of each package links, with its headers and ours", run: library::links },
+    Step { name: "avx512", about: "The kernels' tests on an emulated CPU with AVX-512", run: library::avx512 },
     Step { name: "chat", about: "SmolLM2 answers a question, in each mode", run: chat::answers },
     Step {
         name: "divergence",
@@ -51,6 +57,9 @@ pub struct Options {
     /// The folder with jfk.wav, silero-vad-v6.2.0.bin and parakeet-tdt-test.bin [default: ../shared/data]
     #[arg(long, value_name = "DIR", env = "RGGML_TEST_DATA")]
     data: Option<PathBuf>,
+    /// Tests the AVX-512 kernels in an emulator, if this CPU cannot run them
+    #[arg(long)]
+    emulate: bool,
     #[command(flatten)]
     models: Models,
 }

@@ -1,0 +1,74 @@
+//! Compares the two libraries' symbols.
+
+use super::{Facts, THEIR_PRIVATE, report, their_public};
+use crate::command::Run;
+use crate::headers::{self, PRIVATE, PUBLIC};
+use crate::{cache, library, package};
+use anyhow::Result;
+use rggml_codegen::Release;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The names that a shared library exports.
+pub fn defined_in(library: &Path) -> Result<BTreeSet<String>> {
+    let listing = Command::new("nm").args(["--dynamic", "--defined-only", "--format=posix"]).arg(library).read()?;
+    Ok(listing.lines().filter_map(|line| line.split(' ').next()).map(str::to_owned).collect())
+}
+
+/// Checks that the library at `ours` exports all that a consumer may use of the C one, and nothing unlisted.
+pub fn check_exports(release: &Release, ours: &Path) -> Result<String> {
+    let package = package::sources(release)?;
+    let (ours, theirs) = (defined_in(ours)?, defined_in(&library::oracle(release)?)?);
+    let mut problems = BTreeSet::new();
+
+    let declared = Facts::read(&package, &Vec::from_iter(their_public().chain(THEIR_PRIVATE)))?;
+    for name in declared.functions().filter(|&name| theirs.contains(name) && !ours.contains(name)) {
+        problems.insert(format!("{name}: not exported"));
+    }
+    let used = used_by_sources(&package, &theirs)?;
+    for (name, file) in used.iter().filter(|(name, _)| !ours.contains(*name)) {
+        problems.insert(format!("{name}: not exported, and {} uses it", file.display()));
+    }
+
+    let mut listed = BTreeSet::new();
+    for header in PUBLIC.into_iter().chain(PRIVATE) {
+        let exports = headers::source::read(release, header)?.exports;
+        let names = Vec::from_iter(exports.iter().map(|export| release.rename(&export.signature.ident.to_string())));
+        let foreign = names.iter().filter(|&name| header != "rggml.h" && !theirs.contains(name));
+        problems.extend(foreign.map(|name| format!("{name}: the C library has no such function")));
+        listed.extend(names);
+    }
+    let unlisted = ours.symmetric_difference(&listed);
+    problems.extend(unlisted.map(|name| format!("{name}: the library and docs/functions.md disagree about it")));
+
+    report(release, problems)?;
+    Ok(format!("{} functions, of which the package's sources name {}", ours.len(), used.len()))
+}
+
+/// Which of `symbols` the package's sources name, outside ggml itself, with one file that names each.
+///
+/// This reads text, so it covers what we cannot compile: the Metal and Hexagon backends, and the JSI layer.
+fn used_by_sources(package: &Path, symbols: &BTreeSet<String>) -> Result<BTreeMap<String, PathBuf>> {
+    let comments = regex::Regex::new(r"(?s)//[^\n]*|/\*.*?\*/")?;
+    let mut used = BTreeMap::new();
+    for (path, bytes) in cache::contents(package)? {
+        let is_source =
+            path.extension().is_some_and(|end| ["c", "cpp", "h", "hpp", "m", "mm"].iter().any(|&x| end == x));
+        let is_ggml = path.starts_with("ggml-cpu")
+            || path.parent() == Some(Path::new(""))
+                && ["ggml", "gguf"].iter().any(|x| path.to_string_lossy().starts_with(x));
+        // It runs on the DSP, and links to nothing of the host's.
+        let is_firmware = path.starts_with("ggml-hexagon/htp");
+        if is_source && !is_ggml && !is_firmware {
+            let text = String::from_utf8_lossy(&bytes);
+            let code = comments.replace_all(&text, " ");
+            for word in
+                code.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|&word| symbols.contains(word))
+            {
+                used.entry(word.to_owned()).or_insert_with(|| path.clone());
+            }
+        }
+    }
+    Ok(used)
+}

@@ -1,0 +1,258 @@
+//! What a C compiler makes of some headers, as bindgen tells it, in a form that can be compared.
+
+use crate::command::Run;
+use crate::system::{self, Tool};
+use anyhow::Result;
+use quote::ToTokens;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
+use std::process::Command;
+use syn::visit::{self, Visit};
+use syn::{Expr, FnArg, GenericArgument, Lit, PathArguments, ReturnType, Type};
+
+const LIBCLANG: Tool = Tool {
+    probe: &["sh", "-c", "ls /usr/lib*/libclang.so || ls /usr/lib/llvm*/lib/libclang.so"],
+    packages: &["libclang-dev"],
+};
+
+/// Maps a subject, such as `function lm_ggml_add` or `field lm_ggml_tensor.ne`, to its description.
+pub struct Facts(BTreeMap<String, String>);
+
+impl Facts {
+    /// The facts of `headers` in `folder`, and of what they include from there.
+    pub fn read(folder: &Path, headers: &[&str]) -> Result<Facts> {
+        system::require(&[LIBCLANG])?;
+        let includes: String = headers.iter().map(|name| format!("#include \"{name}\"\n")).collect();
+        let rust = bindgen::builder()
+            .header_contents("facts.h", &includes)
+            .clang_args(["-w", &format!("-I{}", folder.display())])
+            .allowlist_file(r".*/(ggml[^/]*|gguf|private)\.h")
+            .default_enum_style(bindgen::EnumVariation::Rust { non_exhaustive: false })
+            .generate_comments(false)
+            .formatter(bindgen::Formatter::None)
+            .generate()?;
+        let file = syn::parse_file(&rust.to_string())?;
+        let mut items = Items::default();
+        items.visit_file(&file);
+        Ok(items.facts())
+    }
+
+    pub fn functions(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().filter_map(|subject| subject.strip_prefix("function "))
+    }
+
+    pub fn retain_functions(&mut self, keep: impl Fn(&str) -> bool) {
+        self.0.retain(|subject, _| subject.strip_prefix("function ").is_none_or(&keep));
+    }
+
+    pub fn shared_with(&self, other: &Facts) -> usize {
+        self.0.keys().filter(|subject| other.0.contains_key(*subject)).count()
+    }
+
+    /// Where `ours` departs from these facts. Unless `need_all`, it may lack anything but the fields of its structs.
+    pub fn differences(&self, ours: &Facts, need_all: bool) -> Vec<String> {
+        let has_struct = |subject: &str| {
+            let owner = subject.strip_prefix("field ").and_then(|path| path.split('.').next());
+            owner.is_some_and(|owner| ours.0.contains_key(&format!("struct {owner}")))
+        };
+        let difference = |(subject, theirs): (&String, &String)| match ours.0.get(subject) {
+            Some(our) => (our != theirs).then(|| format!("{subject}: ours is {our}, theirs is {theirs}")),
+            None => (need_all || has_struct(subject)).then(|| format!("{subject}: we lack it; theirs is {theirs}")),
+        };
+        self.0.iter().filter_map(difference).collect()
+    }
+}
+
+/// The names of the ggml macros that `header` defines.
+pub fn macros(folder: &Path, header: &str) -> Result<BTreeSet<String>> {
+    let definitions = Command::new("cc").args(["-dM", "-E", "-w"]).arg(folder.join(header)).read()?;
+    let names = definitions.lines().filter_map(|line| line.split([' ', '(']).nth(1));
+    Ok(names.filter(|name| name.contains("GGML_") || name.contains("GGUF_")).map(str::to_owned).collect())
+}
+
+/// The parts of bindgen's output.
+#[derive(Default)]
+struct Items<'a> {
+    aliases: BTreeMap<String, &'a Type>,
+    structs: BTreeMap<String, &'a syn::Fields>,
+    functions: Vec<&'a syn::Signature>,
+    values: Vec<(String, String)>,
+    /// From bindgen's layout assertions, by labels such as `Size of X` and `Offset of field: X::y`.
+    layout: HashMap<String, String>,
+}
+
+impl<'a> Visit<'a> for Items<'a> {
+    fn visit_item_type(&mut self, item: &'a syn::ItemType) {
+        self.aliases.insert(item.ident.to_string(), &item.ty);
+    }
+
+    fn visit_item_struct(&mut self, item: &'a syn::ItemStruct) {
+        self.structs.insert(item.ident.to_string(), &item.fields);
+    }
+
+    fn visit_foreign_item_fn(&mut self, item: &'a syn::ForeignItemFn) {
+        self.functions.push(&item.sig);
+    }
+
+    fn visit_item_enum(&mut self, item: &'a syn::ItemEnum) {
+        for variant in &item.variants {
+            let value = variant.discriminant.as_ref().map(|(_, value)| value);
+            self.values.push((format!("{}::{}", item.ident, variant.ident), text(value)));
+        }
+    }
+
+    fn visit_item_const(&mut self, item: &'a syn::ItemConst) {
+        match item.ident == "_" {
+            true => visit::visit_item_const(self, item),
+            false => self.values.push((item.ident.to_string(), text(&item.expr))),
+        }
+    }
+
+    /// An assertion reads `["LABEL"][size_of::<X>() - 16usize]`.
+    fn visit_expr_index(&mut self, assertion: &'a syn::ExprIndex) {
+        if let (Expr::Array(labels), Expr::Binary(difference)) = (&*assertion.expr, &*assertion.index)
+            && let Some(Expr::Lit(syn::ExprLit { lit: Lit::Str(label), .. })) = labels.elems.first()
+        {
+            self.layout.insert(label.value(), text(&difference.right).replace("usize", ""));
+        }
+    }
+}
+
+impl Items<'_> {
+    fn facts(&self) -> Facts {
+        let mut facts = BTreeMap::new();
+        facts.extend(self.values.iter().map(|(name, value)| (format!("value {name}"), value.clone())));
+        for (name, ty) in self.aliases.iter().filter(|(name, _)| is_ggml(name)) {
+            facts.insert(format!("typedef {name}"), self.spell(ty));
+        }
+        for signature in &self.functions {
+            let arguments = signature.inputs.iter().filter_map(|input| match input {
+                FnArg::Typed(argument) => Some(&*argument.ty),
+                FnArg::Receiver(_) => None,
+            });
+            let spelling = self.spell_function(arguments, signature.variadic.is_some(), &signature.output);
+            facts.insert(format!("function {}", signature.ident), spelling);
+        }
+        for name in self.structs.keys().filter(|name| is_ggml(name) && !name.contains("__bindgen")) {
+            // An opaque struct has no layout.
+            if let (Some(size), Some(align)) =
+                (self.layout.get(&format!("Size of {name}")), self.layout.get(&format!("Alignment of {name}")))
+            {
+                facts.insert(format!("struct {name}"), format!("{size} bytes, aligned to {align}"));
+                self.add_fields(name, name, &mut facts);
+            }
+        }
+        Facts(facts)
+    }
+
+    /// A struct within a struct counts by its fields, because C may leave it without a name and Rust may not.
+    fn add_fields(&self, name: &str, path: &str, facts: &mut BTreeMap<String, String>) {
+        for field in self.structs[name] {
+            let field_name = text(&field.ident);
+            let Some(offset) = self.layout.get(&format!("Offset of field: {name}::{field_name}")) else { continue };
+            let path = format!("{path}.{field_name}");
+            let mut ty = self.spell(&field.ty);
+            if self.structs.contains_key(&ty) {
+                self.add_fields(&ty, &path, facts);
+                ty = "a struct".into();
+            }
+            facts.insert(format!("field {path}"), format!("{ty} at {offset}"));
+        }
+    }
+
+    /// A type without its typedefs and argument names.
+    fn spell(&self, ty: &Type) -> String {
+        match ty {
+            Type::Ptr(pointer) => {
+                format!(
+                    "*{} {}",
+                    if pointer.const_token.is_some() { "const" } else { "mut" },
+                    self.spell(&pointer.elem)
+                )
+            }
+            Type::Array(array) => format!("[{}; {}]", self.spell(&array.elem), text(&array.len)),
+            Type::BareFn(function) => {
+                let arguments = function.inputs.iter().map(|input| &input.ty);
+                self.spell_function(arguments, function.variadic.is_some(), &function.output)
+            }
+            Type::Path(path) if !path.path.segments.is_empty() => {
+                let last = &path.path.segments[path.path.segments.len() - 1];
+                if let PathArguments::AngleBracketed(option) = &last.arguments
+                    && let Some(GenericArgument::Type(inner)) = option.args.first()
+                {
+                    return self.spell(inner);
+                }
+                match last.ident.to_string().as_str() {
+                    "c_int" => "i32".into(),
+                    "c_uint" => "u32".into(),
+                    // Our row quantisers take their blocks as bytes.
+                    name if name.starts_with("block_") => "c_void".into(),
+                    name => self.aliases.get(name).map_or(name.to_owned(), |ty| self.spell(ty)),
+                }
+            }
+            other => text(other),
+        }
+    }
+
+    fn spell_function<'t>(
+        &self,
+        inputs: impl Iterator<Item = &'t Type>,
+        variadic: bool,
+        output: &ReturnType,
+    ) -> String {
+        let inputs: Vec<_> = inputs.map(|ty| self.spell(ty)).chain(variadic.then(|| "...".into())).collect();
+        match output {
+            // bindgen sees only some of the ways to say that a function doesn't return.
+            ReturnType::Type(_, ty) if !matches!(**ty, Type::Never(_)) => {
+                format!("fn({}) -> {}", inputs.join(", "), self.spell(ty))
+            }
+            _ => format!("fn({})", inputs.join(", ")),
+        }
+    }
+}
+
+fn is_ggml(name: &str) -> bool {
+    name.contains("ggml_") || name.contains("gguf_")
+}
+
+fn text(tokens: impl ToTokens) -> String {
+    tokens.to_token_stream().to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn differences(theirs: &str, ours: &str) -> Vec<String> {
+        let [theirs, ours] = [theirs, ours].map(|text| {
+            let folder = tempfile::tempdir().unwrap();
+            std::fs::write(folder.path().join("ggml.h"), text).unwrap();
+            Facts::read(folder.path(), &["ggml.h"]).unwrap()
+        });
+        theirs.differences(&ours, true)
+    }
+
+    #[test]
+    fn spelling_is_no_difference() {
+        let theirs = "typedef int *pointer; void ggml_f(pointer a); struct ggml_s { struct { float x; } inner; };";
+        let ours = "void ggml_f(int *b); struct ggml_inner { float x; }; struct ggml_s { struct ggml_inner inner; };";
+        assert_eq!(differences(theirs, ours), [""; 0]);
+    }
+
+    #[test]
+    fn each_kind_of_difference_is_found() {
+        for (theirs, ours, subject) in [
+            ("void ggml_f(const int *);", "void ggml_f(int *);", "function ggml_f"),
+            ("void ggml_f(int, ...);", "void ggml_f(int);", "function ggml_f"),
+            ("void ggml_f(void);", "", "function ggml_f"),
+            ("struct ggml_s { int a, b; };", "struct ggml_s { int b, a; };", "field ggml_s.a"),
+            ("struct ggml_s { int a; };", "struct ggml_s { int a, b; };", "struct ggml_s"),
+            ("struct ggml_s { void (*f)(int); };", "struct ggml_s { void (*f)(long); };", "field ggml_s.f"),
+            ("enum ggml_e { A, B };", "enum ggml_e { B, A };", "value ggml_e::A"),
+            ("#define GGML_N 1", "#define GGML_N 2", "value GGML_N"),
+        ] {
+            let found = differences(theirs, ours);
+            assert!(found.first().is_some_and(|first| first.starts_with(subject)), "{theirs} and {ours}: {found:?}");
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The steps that test the library as C sees it: headers, ABI, CMake's build and the C tests.
+
+use super::{Options, Tally};
+use crate::command::{Run, announce, cargo};
+use crate::system::{self, CMAKE, CXX, NINJA};
+use crate::{abi, cache, emulate, headers, library, package};
+use anyhow::{Context, Result, ensure};
+use rggml_codegen::Release;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, thread};
+
+pub fn headers(_: &Options, tally: &mut Tally) -> Result<()> {
+    tally.check("include/ and docs/functions.md are up to date", || headers::update(true));
+    Ok(())
+}
+
+pub fn abi(_: &Options, tally: &mut Tally) -> Result<()> {
+    for release in package::releases()? {
+        tally.measure(&format!("the declarations of {}", release.name), || abi::check_declarations(&release));
+        let ours = library::ours(&release)?;
+        tally.measure(&format!("the exports of {}", release.name), || abi::check_exports(&release, &ours));
+    }
+    Ok(())
+}
+
+pub fn links(_: &Options, tally: &mut Tally) -> Result<()> {
+    for release in package::releases()? {
+        let ours = library::ours(&release)?;
+        tally.check(&format!("{} links, with its headers and with ours", release.name), || {
+            abi::check_links(&release, &ours)
+        });
+    }
+    Ok(())
+}
+
+pub fn ctest(_: &Options, tally: &mut Tally) -> Result<()> {
+    let releases = package::releases()?;
+    // Each release's tests link to another's library, so all are built first.
+    // Cargo holds one release at a time, and the steps before left it with the last.
+    for release in releases.iter().rev() {
+        let peer = releases.iter().find(|other| other.own_prefix != release.own_prefix);
+        build_with_cmake(release, peer)?;
+    }
+    let jobs = thread::available_parallelism()?.to_string();
+    for release in &releases {
+        let mut ctest = Command::new("ctest");
+        ctest.args(["--output-on-failure", "--no-tests=error", "--parallel", &jobs]).current_dir(build_dir(release));
+        tally.check(&format!("CTest for {}", release.name), || ctest.run());
+    }
+    Ok(())
+}
+
+/// Runs the kernels' tests with AVX-512, if the CPU could not.
+pub fn avx512(options: &Options, tally: &mut Tally) -> Result<()> {
+    const NAME: &str = "the AVX-512 kernels under emulation";
+    #[cfg(target_arch = "x86_64")]
+    let needless = is_x86_feature_detected!("avx512vnni").then_some("this CPU runs them in the other steps");
+    #[cfg(not(target_arch = "x86_64"))]
+    let needless = Some("this build has none");
+    if let Some(reason) = needless.or((!options.emulate).then_some("this CPU lacks AVX-512 VNNI; see --emulate")) {
+        tally.skip(NAME, reason);
+        return Ok(());
+    }
+
+    // The kernels are the same for every release.
+    let release = package::release(Release::DEFAULT)?;
+    let (build, oracle) = (build_dir(&release), library::oracle(&release)?);
+    build_with_cmake(&release, None)?;
+    let mut commands = vec![Command::new(cpu_unit_tests()?)];
+    for entry in fs::read_dir(crate::root().join("c_tests/compare"))? {
+        if let Some(topic) =
+            entry?.path().file_stem().and_then(|stem| stem.to_str()).filter(|stem| stem.starts_with("kernels"))
+        {
+            let mut test = Command::new(build.join(format!("c_tests/compare.{topic}")));
+            test.env("LD_LIBRARY_PATH", build.join("lib")).env("RGGML_ORACLE", &oracle).env("RGGML_ISA", "avx512");
+            commands.push(test);
+        }
+    }
+    tally.check(NAME, || {
+        let code = emulate::run(&commands)?;
+        ensure!(code == 0, "a test ended with code {code}");
+        Ok(())
+    });
+    Ok(())
+}
+
+/// The optimised test program of `crates/cpu`: the emulator is some hundred times slower than the CPU.
+fn cpu_unit_tests() -> Result<PathBuf> {
+    announce("Building the kernels' tests");
+    let build = "test --release --package rggml-cpu --lib --no-run --message-format=json";
+    let messages = cargo().args(build.split(' ')).read()?;
+    let executable = |line| Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into());
+    messages.lines().find_map(executable).context("cargo built no test program")
+}
+
+fn build_dir(release: &Release) -> PathBuf {
+    library::target_dir().join("cmake").join(&release.name)
+}
+
+/// Builds the library and the C tests. Without a `peer`, the one from before stays.
+fn build_with_cmake(release: &Release, peer: Option<&Release>) -> Result<()> {
+    system::require(&[CMAKE, CXX, NINJA])?;
+    let path = |name, value: &Path| format!("-D{name}={}", value.display());
+    let mut configure = Command::new("cmake");
+    configure.args(["-G", "Ninja", "-S"]).arg(crate::root()).arg("-B").arg(build_dir(release)).args([
+        format!("-DRGGML_ABI={}", release.name),
+        "-DRGGML_BUILD_TESTS=ON".into(),
+        path("RGGML_CARGO_TARGET_DIR", &library::target_dir()),
+        path("RGGML_PACKAGE_DIR", &package::sources(release)?),
+        path("RGGML_ORACLE", &library::oracle(release)?),
+    ]);
+    configure.args(peer.map(|peer| path("RGGML_PEER_BUILD_DIR", &build_dir(peer)))).read()?;
+
+    announce(format!("Building the C tests for {}", release.name));
+    let _lock = cache::lock(&library::target_dir().join("rggml"))?;
+    crate::command::as_a_user("cmake").arg("--build").arg(build_dir(release)).run()
+}
