@@ -31,6 +31,19 @@ pub unsafe fn argument<C: Copy + Debug, T: FromC<C>>(value: C, place: &str) -> T
     unsafe { T::from_c(value) }.unwrap_or_else(|| fatal!("{place} is NULL or out of range: {value:?}"))
 }
 
+/// Checks an array that C passes as its start and length. An empty one may be NULL.
+///
+/// # Safety
+/// `start` is NULL, or has `len` entries that stay unchanged for as long as the result is used.
+pub unsafe fn array_argument<'a, T>(start: *const T, len: std::ffi::c_int, what: &str) -> &'a [T] {
+    match len {
+        0 => &[],
+        // SAFETY: the caller's promise.
+        1.. if !start.is_null() => unsafe { std::slice::from_raw_parts(start, len as usize) },
+        _ => fatal!("{what} cannot be {len} entries at {start:p}"),
+    }
+}
+
 impl<C, T: FromC<C>> FromC<C> for Option<T> {
     #[inline]
     unsafe fn from_c(value: C) -> Option<Self> {

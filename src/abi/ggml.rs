@@ -54,6 +54,46 @@ pub type ggml_abort_callback = Option<unsafe extern "C-unwind" fn(data: *mut c_v
 pub type ggml_log_callback =
     Option<unsafe extern "C-unwind" fn(level: ggml_log_level, text: *const c_char, user_data: *mut c_void)>;
 
+/// Computes share `ith` of `nth` of `dst`, from one operand.
+pub type ggml_custom1_op_t = Option<
+    unsafe extern "C-unwind" fn(
+        dst: *mut ggml_tensor,
+        a: *const ggml_tensor,
+        ith: c_int,
+        nth: c_int,
+        userdata: *mut c_void,
+    ),
+>;
+
+/// Computes share `ith` of `nth` of `dst`, from two operands.
+pub type ggml_custom2_op_t = Option<
+    unsafe extern "C-unwind" fn(
+        dst: *mut ggml_tensor,
+        a: *const ggml_tensor,
+        b: *const ggml_tensor,
+        ith: c_int,
+        nth: c_int,
+        userdata: *mut c_void,
+    ),
+>;
+
+/// Computes share `ith` of `nth` of `dst`, from three operands.
+pub type ggml_custom3_op_t = Option<
+    unsafe extern "C-unwind" fn(
+        dst: *mut ggml_tensor,
+        a: *const ggml_tensor,
+        b: *const ggml_tensor,
+        c: *const ggml_tensor,
+        ith: c_int,
+        nth: c_int,
+        userdata: *mut c_void,
+    ),
+>;
+
+/// Computes share `ith` of `nth` of `dst`, from the operands in its `src`.
+pub type ggml_custom_op_t =
+    Option<unsafe extern "C-unwind" fn(dst: *mut ggml_tensor, ith: c_int, nth: c_int, userdata: *mut c_void)>;
+
 /// Identifies a kind of backend.
 pub type ggml_guid = [u8; 16];
 pub type ggml_guid_t = *mut ggml_guid;

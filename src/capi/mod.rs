@@ -5,6 +5,7 @@
 mod ggml;
 mod ggml_backend;
 mod ggml_backend_impl;
+mod ggml_cpu;
 mod ggml_impl;
 mod gguf;
 mod rggml;
@@ -14,7 +15,8 @@ mod prelude {
     pub use crate::abi::*;
     pub use crate::backend::{Backend, Device, Event, Registration};
     pub use crate::buffer::{Buffer, BufferType};
-    pub use crate::graph::{Context, Graph, Tensor};
+    pub use crate::graph::builders::Placement;
+    pub use crate::graph::{Context, Graph, Tensor, tensor_array};
     pub use rggml_macros::{export, export_variadic};
 
     // These say `const` in the headers.

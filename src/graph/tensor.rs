@@ -12,6 +12,15 @@ handle! {
     Tensor(ggml_tensor)
 }
 
+/// Checks an array of tensors from C.
+///
+/// # Safety
+/// As for [`array_argument`], and each entry is NULL or a live tensor.
+pub unsafe fn tensor_array<'a>(start: *mut *mut ggml_tensor, len: c_int) -> &'a [Option<Tensor>] {
+    // SAFETY: the caller's promise.
+    unsafe { array_argument(start.cast_const().cast(), len, "an array of tensors") }
+}
+
 /// A getter and a setter for each field, with a type of the same layout.
 macro_rules! fields {
     ($($field:ident: $get:ident, $set:ident, $ty:ty;)*) => {

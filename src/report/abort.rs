@@ -2,9 +2,10 @@
 
 use super::{c_string, lock};
 use crate::abi::ggml_abort_callback_t;
+use std::backtrace::Backtrace;
 use std::io::Write;
 use std::sync::Mutex;
-use std::{fmt, io, mem, process, thread};
+use std::{env, fmt, io, mem, process, thread};
 
 static CALLBACK: Mutex<ggml_abort_callback_t> = Mutex::new(None);
 
@@ -16,13 +17,33 @@ pub fn set_callback(callback: ggml_abort_callback_t) -> ggml_abort_callback_t {
 /// Tells the callback, or else stderr, and aborts. The callback may throw instead of returning.
 #[cold]
 pub fn abort_with(message: fmt::Arguments) -> ! {
+    flush_stdout();
     let callback = *lock(&CALLBACK);
     match callback {
         // SAFETY: C gave us the callback, and the string outlives the call.
         Some(callback) => unsafe { callback(c_string(&message.to_string()).as_ptr()) },
-        None => drop(writeln!(io::stderr(), "{message}")),
+        None => {
+            let _ = writeln!(io::stderr(), "{message}");
+            print_backtrace();
+        }
     }
     process::abort()
+}
+
+/// What the program has printed should not be lost with it. Flushing every stream could wait for a reader of stdin.
+fn flush_stdout() {
+    unsafe extern "C" {
+        #[cfg_attr(target_vendor = "apple", link_name = "__stdoutp")]
+        static stdout: *mut libc::FILE;
+    }
+    // SAFETY: it is the C library's own stream.
+    unsafe { libc::fflush(stdout) };
+}
+
+pub fn print_backtrace() {
+    if env::var_os(rggml_macros::renamed!("GGML_NO_BACKTRACE")).is_none() {
+        let _ = writeln!(io::stderr(), "{}", Backtrace::force_capture());
+    }
 }
 
 /// Reports a broken contract and aborts. Bad data and lack of memory are not broken contracts.

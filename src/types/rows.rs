@@ -9,7 +9,8 @@ use std::slice;
 
 /// The number of elements, and of their bytes.
 fn lengths(ty: Type, len: i64) -> (usize, usize) {
-    let fits = |&len: &usize| len.is_multiple_of(ty.block_len()) && len <= isize::MAX as usize / ty.block_bytes().min(4);
+    let fits =
+        |&len: &usize| len.is_multiple_of(ty.block_len()) && len <= isize::MAX as usize / ty.block_bytes().min(4);
     let Some(len) = usize::try_from(len).ok().filter(fits) else {
         fatal!("a row of {len} elements is not whole {ty} blocks of {}", ty.block_len())
     };

@@ -1,7 +1,12 @@
 //! The functions of `ggml.h`.
 
 mod context;
-mod report;
-mod tensor;
+mod graph;
+mod layout;
+mod names;
+mod ops;
 mod quantize;
+mod report;
+mod system;
+mod tensor;
 mod types;

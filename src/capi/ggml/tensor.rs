@@ -1,6 +1,22 @@
-//! Making and naming tensors.
+//! Making, naming and marking tensors.
 
 use crate::capi::prelude::*;
+use crate::report::require;
+
+/// Makes a tensor with the `n_dims` lengths in `ne`, innermost first.
+#[export]
+pub fn ggml_new_tensor(ctx: Context, r#type: Type, n_dims: c_int, ne: *const i64) -> Tensor {
+    require!((1..=GGML_MAX_DIMS as c_int).contains(&n_dims), "a tensor cannot have {n_dims} dimensions");
+    // SAFETY: the caller gives that many lengths.
+    let lengths = unsafe { array_argument(ne, n_dims, "the shape of a new tensor") };
+    ctx.new_tensor(r#type, std::array::from_fn(|dim| lengths.get(dim).copied().unwrap_or(1)))
+}
+
+/// Makes a vector.
+#[export]
+pub fn ggml_new_tensor_1d(ctx: Context, r#type: Type, ne0: i64) -> Tensor {
+    ctx.new_tensor(r#type, [ne0, 1, 1, 1])
+}
 
 /// Makes a matrix of `ne1` rows of `ne0` elements.
 #[export]
@@ -8,10 +24,53 @@ pub fn ggml_new_tensor_2d(ctx: Context, r#type: Type, ne0: i64, ne1: i64) -> Ten
     ctx.new_tensor(r#type, [ne0, ne1, 1, 1])
 }
 
-/// The bytes from a tensor's first element to the end of its last.
+/// Makes a tensor of three dimensions, innermost first.
 #[export]
-pub fn ggml_nbytes(tensor: ConstTensor) -> usize {
-    tensor.byte_len()
+pub fn ggml_new_tensor_3d(ctx: Context, r#type: Type, ne0: i64, ne1: i64, ne2: i64) -> Tensor {
+    ctx.new_tensor(r#type, [ne0, ne1, ne2, 1])
+}
+
+/// Makes a tensor of four dimensions, innermost first.
+#[export]
+pub fn ggml_new_tensor_4d(ctx: Context, r#type: Type, ne0: i64, ne1: i64, ne2: i64, ne3: i64) -> Tensor {
+    ctx.new_tensor(r#type, [ne0, ne1, ne2, ne3])
+}
+
+/// Makes a contiguous tensor of the type and shape of `src`. No data is copied.
+#[export]
+pub fn ggml_dup_tensor(ctx: Context, src: ConstTensor) -> Tensor {
+    ctx.new_tensor_like(src)
+}
+
+/// Makes a tensor that shares the data and layout of `src`, and has no op.
+#[export]
+pub fn ggml_view_tensor(ctx: Context, src: Tensor) -> Tensor {
+    ctx.alias(src)
+}
+
+/// The address of a tensor's first element. The host cannot read it in every buffer.
+#[export]
+pub fn ggml_get_data(tensor: ConstTensor) -> *mut c_void {
+    tensor.data().cast()
+}
+
+/// `ggml_get_data` for an f32 tensor.
+#[export]
+pub fn ggml_get_data_f32(tensor: ConstTensor) -> *mut f32 {
+    tensor.data().cast()
+}
+
+/// Sets all of a tensor's bytes to 0, wherever it lies.
+#[export]
+pub fn ggml_set_zero(tensor: Tensor) -> Tensor {
+    tensor.set_zero();
+    tensor
+}
+
+/// A tensor's name, which lies in the tensor.
+#[export]
+pub fn ggml_get_name(tensor: ConstTensor) -> *const c_char {
+    tensor.as_ptr().wrapping_byte_add(std::mem::offset_of!(ggml_tensor, name)).cast()
 }
 
 /// Names a tensor. A long name is cut to fit.
@@ -24,3 +83,27 @@ pub fn ggml_set_name(tensor: Tensor, name: Text) -> Tensor {
 /// Names a tensor, formatting the name as `printf` does.
 #[export_variadic]
 pub fn ggml_format_name(tensor: Tensor, fmt: Text) -> Tensor {}
+
+/// Marks a tensor that is filled before a graph runs, so that the allocator keeps it free until then.
+#[export]
+pub fn ggml_set_input(tensor: Tensor) {
+    tensor.set_flag(TensorFlag::Input);
+}
+
+/// Marks a tensor that is read after a graph runs, so that the allocator never reuses its data.
+#[export]
+pub fn ggml_set_output(tensor: Tensor) {
+    tensor.mark_output();
+}
+
+/// Marks a tensor that training changes.
+#[export]
+pub fn ggml_set_param(tensor: Tensor) {
+    tensor.mark_param();
+}
+
+/// Marks the f32 scalar that training minimises. Several losses add up.
+#[export]
+pub fn ggml_set_loss(tensor: Tensor) {
+    tensor.mark_loss();
+}

@@ -1,5 +1,7 @@
 //! The functions of `ggml-impl.h` and `ggml-threading.h`, which backends use.
 
+mod graph;
 mod log;
+mod system;
 
 pub use log::ggml_log_callback_default;

@@ -1,0 +1,162 @@
+//! Graphs.
+
+use crate::capi::prelude::*;
+use crate::report::{fatal, log, require};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+/// Makes a graph with room for `GGML_DEFAULT_GRAPH_SIZE` nodes, and no gradients.
+#[export]
+pub fn ggml_new_graph(ctx: Context) -> Graph {
+    ctx.new_graph(GGML_DEFAULT_GRAPH_SIZE, false)
+}
+
+/// Makes a graph with room for `size` nodes and as many leaves, and for their gradients if `grads` is set.
+#[export]
+pub fn ggml_new_graph_custom(ctx: Context, size: usize, grads: bool) -> Graph {
+    ctx.new_graph(size, grads)
+}
+
+/// The bytes that `ggml_new_graph` takes from a context.
+#[export]
+pub fn ggml_graph_overhead() -> usize {
+    Graph::overhead(GGML_DEFAULT_GRAPH_SIZE, false)
+}
+
+/// The bytes that `ggml_new_graph_custom` takes from a context.
+#[export]
+pub fn ggml_graph_overhead_custom(size: usize, grads: bool) -> usize {
+    Graph::overhead(size, grads)
+}
+
+/// Adds a tensor to a graph, after all that it needs and that the graph lacks.
+#[export]
+pub fn ggml_build_forward_expand(cgraph: Graph, tensor: Tensor) {
+    cgraph.expand(tensor);
+}
+
+/// Gives a tensor and all that it needs their places in a graph, without marking them to be computed.
+#[cfg(build_forward_order)]
+#[export]
+pub fn ggml_build_forward_order(cgraph: Graph, tensor: Tensor) {
+    cgraph.add_subgraph(tensor, false);
+}
+
+/// Adds all of `tensors` to a graph, so that its shape stays the same, and computes and returns only `tensors[idx]`.
+#[export]
+pub fn ggml_build_forward_select(
+    cgraph: Graph,
+    tensors: *mut *mut ggml_tensor,
+    n_tensors: c_int,
+    idx: c_int,
+) -> Tensor {
+    // SAFETY: the caller gives that many tensors.
+    let tensors = unsafe { tensor_array(tensors, n_tensors) };
+    require!((0..n_tensors).contains(&idx), "cannot select tensor {idx} of {n_tensors}");
+    let branch = |i: usize| tensors[i].unwrap_or_else(|| fatal!("tensor {i} of those to select from is NULL"));
+    for i in 0..tensors.len() {
+        cgraph.add_subgraph(branch(i), i == idx as usize);
+    }
+    branch(idx as usize)
+}
+
+/// Adds the nodes that compute the gradient of the loss for each parameter.
+///
+/// `grad_accs` is NULL, or has an entry for each node: NULL, or the tensor that its gradient is added to.
+#[export]
+pub fn ggml_build_backward_expand(ctx: Context, cgraph: Graph, grad_accs: *mut *mut ggml_tensor) {
+    let count = if grad_accs.is_null() { 0 } else { cgraph.header().n_nodes };
+    // SAFETY: the caller gives an entry for each node.
+    cgraph.expand_backward(ctx, unsafe { tensor_array(grad_accs, count) });
+}
+
+/// Makes a copy of a graph that shares its tensors, with room for gradients if it has them or `force_grads` is set.
+#[export]
+pub fn ggml_graph_dup(ctx: Context, cgraph: Graph, force_grads: bool) -> Graph {
+    ctx.dup_graph(cgraph, force_grads)
+}
+
+/// Replaces the contents of `dst` with those of `src`.
+#[export]
+pub fn ggml_graph_cpy(src: Graph, dst: Graph) {
+    src.copy_to(dst);
+}
+
+/// Starts training afresh: gradients become 0, that of the loss 1, and AdamW's moments 0. NULL is ignored.
+#[export]
+pub fn ggml_graph_reset(cgraph: Option<Graph>) {
+    if let Some(graph) = cgraph {
+        graph.reset_gradients();
+    }
+}
+
+/// Removes all nodes and leaves.
+#[export]
+pub fn ggml_graph_clear(cgraph: Graph) {
+    cgraph.clear();
+}
+
+/// The most nodes that a graph can hold.
+#[export]
+pub fn ggml_graph_size(cgraph: Graph) -> c_int {
+    cgraph.header().size
+}
+
+/// The number of nodes in a graph.
+#[export]
+pub fn ggml_graph_n_nodes(cgraph: Graph) -> c_int {
+    cgraph.header().n_nodes
+}
+
+/// Node `i`. A negative index counts from the end.
+#[export]
+pub fn ggml_graph_node(cgraph: Graph, i: c_int) -> Tensor {
+    cgraph.node(if i < 0 { i + cgraph.header().n_nodes } else { i } as usize)
+}
+
+/// A graph's array of nodes.
+#[export]
+pub fn ggml_graph_nodes(cgraph: Graph) -> *mut *mut ggml_tensor {
+    cgraph.header().nodes
+}
+
+/// Appends one node, without its sources.
+#[export]
+pub fn ggml_graph_add_node(cgraph: Graph, tensor: Tensor) {
+    cgraph.push_node(tensor);
+}
+
+/// The first leaf of that name, or else the first node, or NULL.
+#[export]
+pub fn ggml_graph_get_tensor(cgraph: ConstGraph, name: Text) -> Option<Tensor> {
+    cgraph.tensor_named(name.to_bytes())
+}
+
+/// A node's gradient, or NULL.
+#[export]
+pub fn ggml_graph_get_grad(cgraph: ConstGraph, node: Option<ConstTensor>) -> Option<Tensor> {
+    cgraph.grad(node?)
+}
+
+/// The tensor that a node's gradient is added to, or NULL.
+#[export]
+pub fn ggml_graph_get_grad_acc(cgraph: ConstGraph, node: Option<ConstTensor>) -> Option<Tensor> {
+    cgraph.grad_accumulator(node?)
+}
+
+/// Logs a graph's nodes and leaves.
+#[export]
+pub fn ggml_graph_print(cgraph: ConstGraph) {
+    cgraph.log();
+}
+
+/// Writes `gb` to a file in Graphviz's DOT language. `cgraph` is its forward part, or NULL. A failure is logged.
+#[export]
+pub fn ggml_graph_dump_dot(gb: ConstGraph, cgraph: Option<ConstGraph>, filename: Text) {
+    let path = Path::new(OsStr::from_bytes(filename.to_bytes()));
+    match std::fs::write(path, gb.dot(cgraph).to_string()) {
+        Ok(()) => log!(Info, "wrote a graph; draw it with: dot -Tpng -O {}", path.display()),
+        Err(error) => log!(Error, "cannot write a graph to {}: {error}", path.display()),
+    }
+}

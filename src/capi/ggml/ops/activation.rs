@@ -1,0 +1,273 @@
+//! Activation functions and gated linear units.
+
+use crate::capi::prelude::*;
+
+/// Applies a unary function to each element.
+#[export]
+pub fn ggml_unary(ctx: Context, a: Tensor, op: UnaryOp) -> Tensor {
+    ctx.unary(op, a, Placement::New)
+}
+
+/// `ggml_unary`, writing over `a`.
+#[export]
+pub fn ggml_unary_inplace(ctx: Context, a: Tensor, op: UnaryOp) -> Tensor {
+    ctx.unary(op, a, Placement::InPlace)
+}
+
+/// 1 for each positive element, and 0 for the others.
+#[export]
+pub fn ggml_step(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::Step, a, Placement::New)
+}
+
+/// `ggml_step`, writing over `a`.
+#[export]
+pub fn ggml_step_inplace(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::Step, a, Placement::InPlace)
+}
+
+/// The hyperbolic tangent of each element.
+#[export]
+pub fn ggml_tanh(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::Tanh, a, Placement::New)
+}
+
+/// `ggml_tanh`, writing over `a`.
+#[export]
+pub fn ggml_tanh_inplace(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::Tanh, a, Placement::InPlace)
+}
+
+/// `x` if it is positive, and otherwise `exp(x) - 1`.
+#[export]
+pub fn ggml_elu(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::Elu, a, Placement::New)
+}
+
+/// `ggml_elu`, writing over `a`.
+#[export]
+pub fn ggml_elu_inplace(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::Elu, a, Placement::InPlace)
+}
+
+/// `max(x, 0)`.
+#[export]
+pub fn ggml_relu(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::Relu, a, Placement::New)
+}
+
+/// `ggml_relu`, writing over `a`.
+#[export]
+pub fn ggml_relu_inplace(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::Relu, a, Placement::InPlace)
+}
+
+/// `x` if it is positive, and otherwise `x * negative_slope`.
+#[export]
+pub fn ggml_leaky_relu(ctx: Context, a: Tensor, negative_slope: f32, inplace: bool) -> Tensor {
+    ctx.leaky_relu(a, negative_slope, Placement::in_place_if(inplace))
+}
+
+/// `1 / (1 + exp(-x))`.
+#[export]
+pub fn ggml_sigmoid(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::Sigmoid, a, Placement::New)
+}
+
+/// `ggml_sigmoid`, writing over `a`.
+#[export]
+pub fn ggml_sigmoid_inplace(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::Sigmoid, a, Placement::InPlace)
+}
+
+/// `log(1 + exp(x))`.
+#[export]
+pub fn ggml_softplus(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::Softplus, a, Placement::New)
+}
+
+/// `ggml_softplus`, writing over `a`.
+#[export]
+pub fn ggml_softplus_inplace(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::Softplus, a, Placement::InPlace)
+}
+
+/// GELU, approximated with tanh.
+#[export]
+pub fn ggml_gelu(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::Gelu, a, Placement::New)
+}
+
+/// `ggml_gelu`, writing over `a`.
+#[export]
+pub fn ggml_gelu_inplace(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::Gelu, a, Placement::InPlace)
+}
+
+/// GELU, computed with erf.
+#[export]
+pub fn ggml_gelu_erf(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::GeluErf, a, Placement::New)
+}
+
+/// `ggml_gelu_erf`, writing over `a`.
+#[export]
+pub fn ggml_gelu_erf_inplace(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::GeluErf, a, Placement::InPlace)
+}
+
+/// GELU, approximated with a sigmoid.
+#[export]
+pub fn ggml_gelu_quick(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::GeluQuick, a, Placement::New)
+}
+
+/// `ggml_gelu_quick`, writing over `a`.
+#[export]
+pub fn ggml_gelu_quick_inplace(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::GeluQuick, a, Placement::InPlace)
+}
+
+/// `x * sigmoid(x)`.
+#[export]
+pub fn ggml_silu(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::Silu, a, Placement::New)
+}
+
+/// `ggml_silu`, writing over `a`.
+#[export]
+pub fn ggml_silu_inplace(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::Silu, a, Placement::InPlace)
+}
+
+/// The gradient of SiLU's input `b`, from the gradient `a` of its output.
+#[export]
+pub fn ggml_silu_back(ctx: Context, a: Tensor, b: Tensor) -> Tensor {
+    ctx.silu_back(a, b)
+}
+
+/// `x * hardsigmoid(x)`.
+#[export]
+pub fn ggml_hardswish(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::Hardswish, a, Placement::New)
+}
+
+/// `(x + 3) / 6`, limited to the range from 0 to 1.
+#[export]
+pub fn ggml_hardsigmoid(ctx: Context, a: Tensor) -> Tensor {
+    ctx.unary(UnaryOp::Hardsigmoid, a, Placement::New)
+}
+
+/// xIELU. The alphas are as trained, before softplus.
+#[export]
+pub fn ggml_xielu(ctx: Context, a: Tensor, alpha_n: f32, alpha_p: f32, beta: f32, eps: f32) -> Tensor {
+    ctx.xielu(a, alpha_n, alpha_p, beta, eps)
+}
+
+/// Activates the first half of each row and multiplies it by the second, or the other way round if `swapped`.
+#[export]
+pub fn ggml_glu(ctx: Context, a: Tensor, op: GluOp, swapped: bool) -> Tensor {
+    ctx.glu(op, a, None, swapped)
+}
+
+/// Activates `a` and multiplies it by `b`.
+#[export]
+pub fn ggml_glu_split(ctx: Context, a: Tensor, b: Option<Tensor>, op: GluOp) -> Tensor {
+    ctx.glu(op, a, b, false)
+}
+
+/// `ggml_glu` with ReLU.
+#[export]
+pub fn ggml_reglu(ctx: Context, a: Tensor) -> Tensor {
+    ctx.glu(GluOp::Reglu, a, None, false)
+}
+
+/// `ggml_reglu` with the halves swapped.
+#[export]
+pub fn ggml_reglu_swapped(ctx: Context, a: Tensor) -> Tensor {
+    ctx.glu(GluOp::Reglu, a, None, true)
+}
+
+/// `ggml_glu_split` with ReLU.
+#[export]
+pub fn ggml_reglu_split(ctx: Context, a: Tensor, b: Option<Tensor>) -> Tensor {
+    ctx.glu(GluOp::Reglu, a, b, false)
+}
+
+/// `ggml_glu` with GELU.
+#[export]
+pub fn ggml_geglu(ctx: Context, a: Tensor) -> Tensor {
+    ctx.glu(GluOp::Geglu, a, None, false)
+}
+
+/// `ggml_geglu` with the halves swapped.
+#[export]
+pub fn ggml_geglu_swapped(ctx: Context, a: Tensor) -> Tensor {
+    ctx.glu(GluOp::Geglu, a, None, true)
+}
+
+/// `ggml_glu_split` with GELU.
+#[export]
+pub fn ggml_geglu_split(ctx: Context, a: Tensor, b: Option<Tensor>) -> Tensor {
+    ctx.glu(GluOp::Geglu, a, b, false)
+}
+
+/// `ggml_glu` with SiLU.
+#[export]
+pub fn ggml_swiglu(ctx: Context, a: Tensor) -> Tensor {
+    ctx.glu(GluOp::Swiglu, a, None, false)
+}
+
+/// `ggml_swiglu` with the halves swapped.
+#[export]
+pub fn ggml_swiglu_swapped(ctx: Context, a: Tensor) -> Tensor {
+    ctx.glu(GluOp::Swiglu, a, None, true)
+}
+
+/// `ggml_glu_split` with SiLU.
+#[export]
+pub fn ggml_swiglu_split(ctx: Context, a: Tensor, b: Option<Tensor>) -> Tensor {
+    ctx.glu(GluOp::Swiglu, a, b, false)
+}
+
+/// `ggml_glu` with the erf form of GELU.
+#[export]
+pub fn ggml_geglu_erf(ctx: Context, a: Tensor) -> Tensor {
+    ctx.glu(GluOp::GegluErf, a, None, false)
+}
+
+/// `ggml_geglu_erf` with the halves swapped.
+#[export]
+pub fn ggml_geglu_erf_swapped(ctx: Context, a: Tensor) -> Tensor {
+    ctx.glu(GluOp::GegluErf, a, None, true)
+}
+
+/// `ggml_glu_split` with the erf form of GELU.
+#[export]
+pub fn ggml_geglu_erf_split(ctx: Context, a: Tensor, b: Option<Tensor>) -> Tensor {
+    ctx.glu(GluOp::GegluErf, a, b, false)
+}
+
+/// `ggml_glu` with the sigmoid form of GELU.
+#[export]
+pub fn ggml_geglu_quick(ctx: Context, a: Tensor) -> Tensor {
+    ctx.glu(GluOp::GegluQuick, a, None, false)
+}
+
+/// `ggml_geglu_quick` with the halves swapped.
+#[export]
+pub fn ggml_geglu_quick_swapped(ctx: Context, a: Tensor) -> Tensor {
+    ctx.glu(GluOp::GegluQuick, a, None, true)
+}
+
+/// `ggml_glu_split` with the sigmoid form of GELU.
+#[export]
+pub fn ggml_geglu_quick_split(ctx: Context, a: Tensor, b: Option<Tensor>) -> Tensor {
+    ctx.glu(GluOp::GegluQuick, a, b, false)
+}
+
+/// The SwiGLU of gpt-oss, which clamps both operands to `limit` and scales the sigmoid's input by `alpha`.
+#[export]
+pub fn ggml_swiglu_oai(ctx: Context, a: Tensor, b: Option<Tensor>, alpha: f32, limit: f32) -> Tensor {
+    ctx.swiglu_oai(a, b, alpha, limit)
+}

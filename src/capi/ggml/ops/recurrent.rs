@@ -1,0 +1,113 @@
+//! Recurrent layers and hyper-connections.
+
+use crate::capi::prelude::*;
+use crate::graph::builders::Scan;
+
+/// Convolves each channel of `sx` [length, channels, sequences] with its row of `c`. Channels end innermost.
+#[export]
+pub fn ggml_ssm_conv(ctx: Context, sx: Tensor, c: Tensor) -> Tensor {
+    ctx.ssm_conv(sx, c)
+}
+
+/// Mamba's selective scan, from the states of `s` that `ids` names. The result holds the outputs, then the states.
+#[cfg(not(ssm_scan_snapshots))]
+#[export]
+pub fn ggml_ssm_scan(
+    ctx: Context,
+    s: Tensor,
+    x: Tensor,
+    dt: Tensor,
+    a: Tensor,
+    b: Tensor,
+    c: Tensor,
+    ids: Tensor,
+) -> Tensor {
+    ctx.ssm_scan(Scan { states: s, x, dt, a, b, c, ids }, None)
+}
+
+/// Mamba's selective scan, from the states of `s` that `ids` names.
+///
+/// The result holds the outputs, then the states after each of the last `k` tokens.
+#[cfg(ssm_scan_snapshots)]
+#[export]
+pub fn ggml_ssm_scan(
+    ctx: Context,
+    s: Tensor,
+    x: Tensor,
+    dt: Tensor,
+    a: Tensor,
+    b: Tensor,
+    c: Tensor,
+    ids: Tensor,
+    k: i64,
+) -> Tensor {
+    ctx.ssm_scan(Scan { states: s, x, dt, a, b, c, ids }, Some(k))
+}
+
+/// The time mixing of RWKV 6. The result holds the outputs, then the new states.
+#[export]
+pub fn ggml_rwkv_wkv6(ctx: Context, k: Tensor, v: Tensor, r: Tensor, tf: Tensor, td: Tensor, state: Tensor) -> Tensor {
+    ctx.rwkv_wkv6([k, v, r], tf, td, state)
+}
+
+/// The time mixing of RWKV 7. The result holds the outputs, then the new states.
+#[export]
+pub fn ggml_rwkv_wkv7(
+    ctx: Context,
+    r: Tensor,
+    w: Tensor,
+    k: Tensor,
+    v: Tensor,
+    a: Tensor,
+    b: Tensor,
+    state: Tensor,
+) -> Tensor {
+    ctx.rwkv_wkv7([r, w, k, v, a, b], state)
+}
+
+/// Linear attention whose state decays by `g`. The result holds the outputs, then the new states.
+#[export]
+pub fn ggml_gated_linear_attn(
+    ctx: Context,
+    k: Tensor,
+    v: Tensor,
+    q: Tensor,
+    g: Tensor,
+    state: Tensor,
+    scale: f32,
+) -> Tensor {
+    ctx.gated_linear_attention([k, v, q, g], state, scale)
+}
+
+/// The gated delta rule. The result holds the outputs, then the states after each of the last `snapshots` tokens.
+#[export]
+pub fn ggml_gated_delta_net(
+    ctx: Context,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    g: Tensor,
+    beta: Tensor,
+    state: Tensor,
+    snapshots: i64,
+) -> Tensor {
+    ctx.gated_delta_net([q, k, v], g, beta, state, snapshots)
+}
+
+/// For each token, the 4 by 4 matrix that mixes its residual streams, after `n_iter` Sinkhorn steps.
+#[export]
+pub fn ggml_dsv4_hc_comb(ctx: Context, mixes: Tensor, scale: Tensor, base: Tensor, eps: f32, n_iter: i32) -> Tensor {
+    ctx.stream_mixing(mixes, scale, base, eps, n_iter)
+}
+
+/// The weighted sum of each token's residual streams.
+#[export]
+pub fn ggml_dsv4_hc_pre(ctx: Context, x: Tensor, weights: Tensor) -> Tensor {
+    ctx.merge_streams(x, weights)
+}
+
+/// The residual streams mixed by `comb`, plus a layer's output `x` weighted by `post`.
+#[export]
+pub fn ggml_dsv4_hc_post(ctx: Context, x: Tensor, residual: Tensor, post: Tensor, comb: Tensor) -> Tensor {
+    ctx.update_streams(x, residual, post, comb)
+}

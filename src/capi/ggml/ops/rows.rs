@@ -1,0 +1,111 @@
+//! Reducing, normalising and sorting rows.
+
+use crate::capi::prelude::*;
+
+/// The sum of all elements.
+#[export]
+pub fn ggml_sum(ctx: Context, a: Tensor) -> Tensor {
+    ctx.sum(a)
+}
+
+/// The sum of each row.
+#[export]
+pub fn ggml_sum_rows(ctx: Context, a: Tensor) -> Tensor {
+    ctx.sum_rows(a)
+}
+
+/// The running sums along each row.
+#[export]
+pub fn ggml_cumsum(ctx: Context, a: Tensor) -> Tensor {
+    ctx.cumsum(a)
+}
+
+/// The mean of each row.
+#[export]
+pub fn ggml_mean(ctx: Context, a: Tensor) -> Tensor {
+    ctx.mean(a)
+}
+
+/// The index of the largest element in each row of a matrix, as i32.
+#[export]
+pub fn ggml_argmax(ctx: Context, a: Tensor) -> Tensor {
+    ctx.argmax(a)
+}
+
+/// The number of places where `a` and `b` are equal, as an i64.
+#[export]
+pub fn ggml_count_equal(ctx: Context, a: Tensor, b: Tensor) -> Tensor {
+    ctx.count_equal(a, b)
+}
+
+/// Gives each row a mean of 0 and a variance of 1.
+#[export]
+pub fn ggml_norm(ctx: Context, a: Tensor, eps: f32) -> Tensor {
+    ctx.normalize(Op::Norm, a, eps, Placement::New)
+}
+
+/// `ggml_norm`, writing over `a`.
+#[export]
+pub fn ggml_norm_inplace(ctx: Context, a: Tensor, eps: f32) -> Tensor {
+    ctx.normalize(Op::Norm, a, eps, Placement::InPlace)
+}
+
+/// Gives each row a root mean square of 1.
+#[export]
+pub fn ggml_rms_norm(ctx: Context, a: Tensor, eps: f32) -> Tensor {
+    ctx.normalize(Op::RmsNorm, a, eps, Placement::New)
+}
+
+/// `ggml_rms_norm`, writing over `a`.
+#[export]
+pub fn ggml_rms_norm_inplace(ctx: Context, a: Tensor, eps: f32) -> Tensor {
+    ctx.normalize(Op::RmsNorm, a, eps, Placement::InPlace)
+}
+
+/// The gradient of `ggml_rms_norm`'s input `b`, from the gradient `a` of its output.
+#[export]
+pub fn ggml_rms_norm_back(ctx: Context, a: Tensor, b: Tensor, eps: f32) -> Tensor {
+    ctx.rms_norm_back(a, b, eps)
+}
+
+/// Gives each row a length of 1.
+#[export]
+pub fn ggml_l2_norm(ctx: Context, a: Tensor, eps: f32) -> Tensor {
+    ctx.normalize(Op::L2Norm, a, eps, Placement::New)
+}
+
+/// `ggml_l2_norm`, writing over `a`.
+#[export]
+pub fn ggml_l2_norm_inplace(ctx: Context, a: Tensor, eps: f32) -> Tensor {
+    ctx.normalize(Op::L2Norm, a, eps, Placement::InPlace)
+}
+
+/// Splits dimension 2 into groups, and gives each a mean of 0 and a variance of 1.
+#[export]
+pub fn ggml_group_norm(ctx: Context, a: Tensor, n_groups: c_int, eps: f32) -> Tensor {
+    ctx.group_norm(a, n_groups, eps, Placement::New)
+}
+
+/// `ggml_group_norm`, writing over `a`.
+#[export]
+pub fn ggml_group_norm_inplace(ctx: Context, a: Tensor, n_groups: c_int, eps: f32) -> Tensor {
+    ctx.group_norm(a, n_groups, eps, Placement::InPlace)
+}
+
+/// The i32 indices that sort each row.
+#[export]
+pub fn ggml_argsort(ctx: Context, a: Tensor, order: SortOrder) -> Tensor {
+    ctx.argsort(a, order)
+}
+
+/// The i32 indices of the `k` largest elements of each row, largest first.
+#[export]
+pub fn ggml_argsort_top_k(ctx: Context, a: Tensor, k: c_int) -> Tensor {
+    ctx.argsort_top_k(a, k.into())
+}
+
+/// The i32 indices of the `k` largest elements of each row, in no particular order.
+#[export]
+pub fn ggml_top_k(ctx: Context, a: Tensor, k: c_int) -> Tensor {
+    ctx.top_k(a, k.into())
+}

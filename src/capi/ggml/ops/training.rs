@@ -1,0 +1,36 @@
+//! The loss and the optimisers' steps.
+
+use crate::capi::prelude::*;
+
+/// The mean over rows of the cross entropy between the softmax of `a` and the probabilities `b`.
+#[export]
+pub fn ggml_cross_entropy_loss(ctx: Context, a: Tensor, b: Tensor) -> Tensor {
+    ctx.cross_entropy_loss(a, b)
+}
+
+/// The gradient of the logits `b`, from the labels `c` and the gradient `a` of the loss.
+#[export]
+pub fn ggml_cross_entropy_loss_back(ctx: Context, a: Tensor, b: Tensor, c: Tensor) -> Tensor {
+    ctx.cross_entropy_loss_back(a, b, c)
+}
+
+/// One AdamW step on the parameter `a` and its moments.
+///
+/// The seven settings are the rate, beta1, beta2, epsilon, the decay and the two bias corrections.
+#[export]
+pub fn ggml_opt_step_adamw(
+    ctx: Context,
+    a: Tensor,
+    grad: Tensor,
+    m: Tensor,
+    v: Tensor,
+    adamw_params: Tensor,
+) -> Tensor {
+    ctx.opt_step_adamw(a, grad, m, v, adamw_params)
+}
+
+/// One step of gradient descent on the parameter `a`. The two settings are the rate and the decay.
+#[export]
+pub fn ggml_opt_step_sgd(ctx: Context, a: Tensor, grad: Tensor, sgd_params: Tensor) -> Tensor {
+    ctx.opt_step_sgd(a, grad, sgd_params)
+}

@@ -1,0 +1,71 @@
+//! Versions, clocks and files.
+
+use crate::capi::prelude::*;
+use libc::FILE;
+
+/// What POSIX requires of `CLOCKS_PER_SEC`: a tick is a microsecond.
+const TICKS_PER_MS: i64 = 1000;
+
+fn microseconds(clock: libc::clockid_t) -> i64 {
+    // SAFETY: all zeros is a time, and the call only writes to it.
+    let time = unsafe {
+        let mut time = std::mem::zeroed();
+        libc::clock_gettime(clock, &mut time);
+        time
+    };
+    std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32).as_micros() as i64
+}
+
+/// The library's name and version.
+#[export]
+pub fn ggml_version() -> *const c_char {
+    concat!("rggml ", env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}
+
+/// Stands for ggml's commit: the release whose ABI this library has.
+#[export]
+pub fn ggml_commit() -> *const c_char {
+    concat!(env!("RGGML_ABI"), "\0").as_ptr().cast()
+}
+
+/// Whether two identifiers are equal.
+#[export]
+pub fn ggml_guid_matches(guid_a: ggml_guid_t, guid_b: ggml_guid_t) -> bool {
+    // SAFETY: the caller gives two identifiers, which may be the same one.
+    unsafe { *guid_a == *guid_b }
+}
+
+/// Does nothing: the clocks need no setting up.
+#[export]
+pub fn ggml_time_init() {}
+
+/// A monotonic clock, in milliseconds.
+#[export]
+pub fn ggml_time_ms() -> i64 {
+    microseconds(libc::CLOCK_MONOTONIC) / 1000
+}
+
+/// A monotonic clock, in microseconds.
+#[export]
+pub fn ggml_time_us() -> i64 {
+    microseconds(libc::CLOCK_MONOTONIC)
+}
+
+/// The processor time that the process has used, in ticks.
+#[export]
+pub fn ggml_cycles() -> i64 {
+    microseconds(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+/// The ticks of `ggml_cycles` in a millisecond.
+#[export]
+pub fn ggml_cycles_per_ms() -> i64 {
+    TICKS_PER_MS
+}
+
+/// Opens a file whose path is UTF-8, as `fopen` does.
+#[export]
+pub fn ggml_fopen(fname: Text, mode: Text) -> *mut FILE {
+    // SAFETY: both are C strings.
+    unsafe { libc::fopen(fname.as_ptr(), mode.as_ptr()) }
+}

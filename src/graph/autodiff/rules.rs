@@ -1,0 +1,157 @@
+//! The chain rule for each op.
+
+use crate::abi::*;
+use crate::graph::builders::Placement::New;
+use crate::graph::builders::{PoolWindow, Region, Window, scatter};
+use crate::graph::{Context, Tensor};
+use crate::report::{fatal, require};
+use std::array;
+
+/// What one reader adds to a tensor's gradient.
+pub enum Term {
+    Plus(Tensor),
+    Minus(Tensor),
+    /// Repeated to the gradient's shape.
+    Repeated(Tensor),
+    /// Added to a part of the gradient.
+    Within(Tensor, Region),
+}
+
+/// Takes the gradient of one node to its sources.
+pub struct Rule {
+    ctx: Context,
+    node: Tensor,
+    grad: Tensor,
+    /// For `Set` and `Acc`, the view of `grad` that both sources share.
+    updated_part: Option<Tensor>,
+}
+
+impl Rule {
+    pub fn new(ctx: Context, node: Tensor, grad: Tensor) -> Rule {
+        Rule { ctx, node, grad, updated_part: None }
+    }
+
+    /// The term for `x`, which is source `slot` and has the gradient `so_far` from its other readers.
+    pub fn term(&mut self, slot: usize, x: Tensor, so_far: Option<Tensor>) -> Term {
+        use Term::*;
+        let Rule { ctx, node, grad, .. } = *self;
+        let mul = |a, b| ctx.binary(Op::Mul, a, b, New);
+        let div = |a, b| ctx.binary(Op::Div, a, b, New);
+        let scale = |a, factor| ctx.scale(a, factor, 0.0, New);
+        let unbroadcast = |a: Tensor| if a.same_shape(x) { a } else { ctx.repeat_back(a, x) };
+        let reshaped = |a: Tensor| ctx.reshape(if a.is_contiguous() { a } else { ctx.cont(a, a.shape()) }, x.shape());
+
+        match (node.op(), slot) {
+            (Op::Dup | Op::Add | Op::Add1 | Op::Sub | Op::Acc, 0) => Plus(grad),
+            (Op::Add, 1) => Plus(unbroadcast(grad)),
+            (Op::Add1, 1) => Plus(ctx.sum(grad)),
+            (Op::Sub, 1) => Minus(unbroadcast(grad)),
+            (Op::Mul, 0) => Plus(mul(grad, self.source(1))),
+            (Op::Mul, 1) => Plus(unbroadcast(mul(self.source(0), grad))),
+            (Op::Div, 0) => Plus(div(grad, self.source(1))),
+            (Op::Div, 1) => Minus(unbroadcast(mul(grad, div(node, x)))),
+            (Op::Scale, 0) => Plus(scale(grad, node.param_f32(0))),
+            (Op::Sqr, 0) => Plus(scale(mul(x, grad), 2.0)),
+            (Op::Sqrt, 0) => Plus(scale(div(grad, node), 0.5)),
+            (Op::Log, 0) => Plus(div(grad, x)),
+            (Op::Sin, 0) => Plus(mul(grad, ctx.map(Op::Cos, x, New))),
+            (Op::Cos, 0) => Minus(mul(grad, ctx.map(Op::Sin, x, New))),
+            (Op::Unary, 0) => match node.unary_op() {
+                UnaryOp::Neg => Minus(grad),
+                UnaryOp::Abs => Plus(mul(ctx.unary(UnaryOp::Sgn, x, New), grad)),
+                UnaryOp::Relu => Plus(mul(ctx.unary(UnaryOp::Step, x, New), grad)),
+                UnaryOp::Silu => Plus(ctx.silu_back(grad, x)),
+                UnaryOp::Exp => Plus(mul(node, grad)),
+                UnaryOp::Expm1 => Plus(mul(grad, ctx.unary(UnaryOp::Exp, x, New))),
+                UnaryOp::Softplus => Plus(mul(grad, ctx.unary(UnaryOp::Sigmoid, x, New))),
+                _ => self.unsupported(x),
+            },
+            (Op::Glu, _) if node.glu_op() != GluOp::Swiglu || node.source(1).is_none() => self.unsupported(x),
+            (Op::Glu, 0) => Plus(ctx.silu_back(mul(grad, self.source(1)), x)),
+            (Op::Glu, 1) => Plus(mul(ctx.unary(UnaryOp::Silu, self.source(0), New), grad)),
+
+            (Op::Sum, 0) => Repeated(grad),
+            (Op::Mean, 0) => Repeated(scale(grad, 1.0 / x.dim(0) as f32)),
+            (Op::SumRows | Op::RepeatBack, 0) => Plus(ctx.repeat(grad, x.shape())),
+            (Op::Repeat, 0) => Plus(ctx.repeat_back(grad, x)),
+            (Op::RmsNorm, 0) => Plus(ctx.rms_norm_back(grad, x, node.param_f32(0))),
+            (Op::SoftMax, 0) => Plus(ctx.soft_max_back(grad, node, node.param_f32(0), node.param_f32(1), New)),
+            (Op::CrossEntropyLoss, 0) => Plus(ctx.cross_entropy_loss_back(grad, x, self.source(1))),
+
+            (Op::MulMat, 0) => Plus(self.sum_over_broadcast(ctx.out_prod(self.source(1), grad), x)),
+            (Op::MulMat, 1) => Plus(ctx.out_prod(self.source(0), ctx.transpose(grad))),
+            (Op::DiagMaskInf | Op::DiagMaskZero, 0) => {
+                Plus(ctx.diag_mask(Op::DiagMaskZero, grad, node.param_i32(0), New))
+            }
+            (Op::Rope, 0) => Plus(ctx.undo_rope(grad, node)),
+            (Op::GetRows, 0) => Plus(ctx.get_rows_back(grad, self.source(1), x)),
+            (Op::Im2col, 1) => {
+                let window = Window { stride: self.params(0), padding: self.params(2), dilation: self.params(4) };
+                Plus(ctx.im2col_back(grad, self.source(0), x.shape(), window, node.param_i32(6) == 1))
+            }
+            (Op::Pool2d, 0) => {
+                let op = ggml_op_pool(node.param_i32(0)).checked().unwrap_or_else(|| self.unsupported(x));
+                let padding = self.params(5).map(|len| len as f32);
+                Plus(ctx.pool_2d_back(
+                    grad,
+                    x,
+                    PoolWindow { op, size: self.params(1), stride: self.params(3), padding },
+                ))
+            }
+
+            (Op::Set, 0) => {
+                let overwritten = ctx.unary(UnaryOp::Neg, self.updated_part(), New);
+                Plus(ctx.update_region(Op::Acc, grad, overwritten, self.updated_region(), New))
+            }
+            (Op::Set | Op::Acc, 1) => Plus(ctx.reshape(ctx.cont(self.updated_part(), x.shape()), x.shape())),
+            (Op::Cont, 0) if node.same_shape(x) => Plus(grad),
+            (Op::Cont | Op::Cpy | Op::Reshape, 0) => Plus(reshaped(grad)),
+            (Op::Permute, 0) => Plus(ctx.permute(grad, scatter([0, 1, 2, 3], self.params(0)))),
+            (Op::Transpose, 0) => Plus(ctx.transpose(grad)),
+            (Op::View, 0) => Within(grad, self.viewed_region(x, so_far.unwrap_or(x).ty())),
+            _ => self.unsupported(x),
+        }
+    }
+
+    fn unsupported(&self, source: Tensor) -> ! {
+        fatal!("{} {} cannot pass a gradient to {source}", self.node.op_description().to_string_lossy(), self.node)
+    }
+
+    fn source(&self, slot: usize) -> Tensor {
+        self.node.source(slot).unwrap_or_else(|| fatal!("{} {} lacks source {slot}", self.node.op(), self.node))
+    }
+
+    fn params<const N: usize>(&self, first: usize) -> [i32; N] {
+        array::from_fn(|i| self.node.param_i32(first + i))
+    }
+
+    fn updated_region(&self) -> Region {
+        let [strides @ .., offset] = self.params::<4>(0).map(|bytes| bytes as usize);
+        Region { strides, offset }
+    }
+
+    fn updated_part(&mut self) -> Tensor {
+        let (Region { strides, offset }, shape) = (self.updated_region(), self.source(1).shape());
+        *self.updated_part.get_or_insert_with(|| self.ctx.view(self.grad, shape, &strides, offset))
+    }
+
+    /// Where a view of `source` lies in a gradient of type `ty`.
+    fn viewed_region(&self, source: Tensor, ty: Type) -> Region {
+        let rescale = |bytes: usize| bytes / source.ty().block_bytes() * ty.block_bytes();
+        let [_, strides @ ..] = self.node.strides().map(rescale);
+        Region { strides, offset: rescale(self.node.view_offset() - source.view_offset()) }
+    }
+
+    /// Adds up the matrices of `terms` that each matrix of `weights` was broadcast to, which are neighbours.
+    fn sum_over_broadcast(&self, terms: Tensor, weights: Tensor) -> Tensor {
+        if terms.same_shape(weights) {
+            return terms;
+        }
+        require!(terms.dim(3) == 1, "MUL_MAT cannot pass a gradient to {weights}, which is broadcast in a 4-D product");
+        let ([columns, rows, matrices, _], [_, row, matrix, _]) = (weights.shape(), terms.strides());
+        let copies = terms.dim(2) / matrices;
+        let by_copy =
+            self.ctx.view(terms, [columns, rows, matrices, copies], &[row, matrix * copies as usize, matrix], 0);
+        self.ctx.repeat_back(by_copy, weights)
+    }
+}

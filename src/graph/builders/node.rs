@@ -1,0 +1,124 @@
+//! What the builders share: gathering an op's sources and parameters, checking them, and making the result.
+
+use super::prelude::*;
+use crate::report::fatal;
+use std::fmt::Display;
+
+/// Where an op's result goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Placement {
+    New,
+    /// Over the first operand.
+    InPlace,
+}
+
+impl Placement {
+    pub fn in_place_if(condition: bool) -> Placement {
+        if condition { Placement::InPlace } else { Placement::New }
+    }
+}
+
+/// An op that is being described.
+#[must_use]
+pub struct Node {
+    context: Context,
+    op: Op,
+    sources: [Option<Tensor>; GGML_MAX_SRC],
+    params: [i32; 16],
+    param_count: usize,
+}
+
+impl Context {
+    #[inline]
+    pub(super) fn node(self, op: Op, sources: impl IntoIterator<Item = impl Into<Option<Tensor>>>) -> Node {
+        let mut slots = [None; GGML_MAX_SRC];
+        for (slot, source) in slots.iter_mut().zip(sources) {
+            *slot = source.into();
+        }
+        Node { context: self, op, sources: slots, params: [0; 16], param_count: 0 }
+    }
+}
+
+impl Node {
+    /// Aborts unless `condition` holds. `what` follows "OP needs" in the message.
+    #[inline]
+    pub fn needs(self, condition: bool, what: impl Display) -> Node {
+        if !condition {
+            refuse(self.op, self.sources, &what);
+        }
+        self
+    }
+
+    #[inline]
+    pub fn needs_f32(self) -> Node {
+        let all_f32 = self.sources.iter().flatten().all(|source| source.raw_type() == GGML_TYPE_F32);
+        self.needs(all_f32, "f32 operands")
+    }
+
+    #[inline]
+    pub fn needs_contiguous(self) -> Node {
+        let all_contiguous = self.sources.iter().flatten().all(|source| source.is_contiguous());
+        self.needs(all_contiguous, "contiguous operands")
+    }
+
+    /// Appends parameters.
+    #[inline]
+    pub fn ints(mut self, values: impl IntoIterator<Item = i32>) -> Node {
+        for value in values {
+            self.params[self.param_count] = value;
+            self.param_count += 1;
+        }
+        self
+    }
+
+    #[inline]
+    pub fn floats(self, values: impl IntoIterator<Item = f32>) -> Node {
+        self.ints(values.into_iter().map(|value| value.to_bits() as i32))
+    }
+
+    /// Appends a parameter as wide as a pointer.
+    #[inline]
+    pub fn wide(self, value: usize) -> Node {
+        self.ints(value.to_ne_bytes().as_chunks().0.iter().copied().map(i32::from_ne_bytes))
+    }
+
+    /// Makes `result` the op's result.
+    #[inline]
+    pub fn onto(self, result: Tensor) -> Tensor {
+        result.set_raw_op(self.op.into_c());
+        result.set_params(self.params);
+        result.set_source_slots(self.sources);
+        result
+    }
+
+    /// Ends with a new contiguous result.
+    #[inline]
+    pub fn result(self, ty: Type, shape: Shape) -> Tensor {
+        let node = self.needs(shape.iter().all(|&len| len >= 0), "a result with no negative length");
+        let result = node.context.new_tensor(ty, shape);
+        node.onto(result)
+    }
+
+    /// Ends with a result of the type and shape of `model`.
+    #[inline]
+    pub fn like(self, model: Tensor, placement: Placement) -> Tensor {
+        let result = match placement {
+            Placement::New => self.context.new_tensor_like(model),
+            Placement::InPlace => self.context.alias(model),
+        };
+        self.onto(result)
+    }
+}
+
+#[cold]
+fn refuse(op: Op, sources: [Option<Tensor>; GGML_MAX_SRC], what: &dyn Display) -> ! {
+    let operands: Vec<_> = sources.iter().flatten().map(Tensor::to_string).collect();
+    fatal!("{op} needs {what}. Operands: {}", if operands.is_empty() { "none".into() } else { operands.join(", ") })
+}
+
+impl Tensor {
+    /// Checks a tensor that a caller is adjusting after it was built.
+    pub(super) fn require_op(self, op: Op) {
+        require!(self.op() == op, "{self} must be the result of {op}, not of {}", self.op());
+    }
+}

@@ -1,0 +1,139 @@
+//! Layers that carry a state from token to token, and the hyper-connections that carry several from layer to layer.
+//!
+//! A recurrent op's result holds its outputs and then its new states.
+
+use super::node::Node;
+use super::prelude::*;
+
+impl Node {
+    /// Ends an op whose `inputs` each have a vector for every head and token, and whose state is a matrix for each head.
+    fn linear_attention(self, inputs: &[Tensor], state: Tensor) -> Tensor {
+        let ([head_len, heads, tokens, _], sequences) = (inputs[0].shape(), state.dim(1));
+        self.needs_contiguous()
+            .needs(inputs.iter().all(|x| x.shape()[..3] == [head_len, heads, tokens]), "inputs of one shape")
+            .needs(state.element_count() == head_len * head_len * heads * sequences, "a square state for each head")
+            .result(Type::F32, [head_len * heads, tokens + head_len * sequences, 1, 1])
+    }
+
+    fn needs_snapshots(self, count: i64) -> Node {
+        self.needs((1..=i32::MAX.into()).contains(&count), format_args!("a count of states to keep, not {count}"))
+    }
+}
+
+/// The operands of a selective scan, in the letters of the Mamba papers.
+#[derive(Clone, Copy)]
+pub struct Scan {
+    pub states: Tensor,
+    pub x: Tensor,
+    pub dt: Tensor,
+    pub a: Tensor,
+    pub b: Tensor,
+    pub c: Tensor,
+    /// Each sequence's index into `states`.
+    pub ids: Tensor,
+}
+
+impl Context {
+    pub fn ssm_conv(self, input: Tensor, kernel: Tensor) -> Tensor {
+        let [len, channels, sequences, batches] = input.shape();
+        self.node(Op::SsmConv, [input, kernel])
+            .needs(batches == 1, "an input of three dimensions")
+            .needs(kernel.is_matrix() && kernel.dim(1) == channels, "a filter for each channel")
+            .result(Type::F32, [channels, len - kernel.dim(0) + 1, sequences, 1])
+    }
+
+    /// `snapshots` is how many of the last states to keep, in the releases that record it.
+    pub fn ssm_scan(self, Scan { states, x, dt, a, b, c, ids }: Scan, snapshots: Option<i64>) -> Tensor {
+        let ([head_len, heads, tokens, sequences], state_len) = (x.shape(), states.dim(0));
+        let kept = snapshots.unwrap_or(1);
+        let has_packed_planes = |input: &Tensor| {
+            let element = input.ty().block_bytes();
+            input.strides()[..2] == [element, element * input.dim(0) as usize]
+        };
+        self.node(Op::SsmScan, [states, x, dt, a, b, c, ids])
+            .needs_snapshots(kept)
+            .needs([states, dt, a].iter().all(|input| input.is_contiguous()), "contiguous states, dt and A")
+            .needs([x, b, c].iter().all(has_packed_planes), "x, B and C that are contiguous for each token")
+            .needs(states.shape()[1..3] == [head_len, heads], "a state for each element of each head")
+            .needs(dt.shape() == [heads, tokens, sequences, 1], "a dt for each head and token")
+            .needs(b.same_shape(c) && b.shape() == [state_len, b.dim(1), tokens, sequences], "B and C for each token")
+            .needs(a.shape()[1..] == [heads, 1, 1], "a row of A for each head")
+            .needs(a.dim(0) == 1 || a.dim(0) == state_len, "one decay for each head, or for each element of its state")
+            .needs(a.dim(0) == 1 || kept == 1, "one decay for each head to keep several states")
+            .needs(ids.ty() == Type::I32 && ids.shape() == [sequences, 1, 1, 1], "an i32 id for each sequence")
+            .ints(snapshots.map(|count| count as i32))
+            .result(Type::F32, [x.element_count() + kept * state_len * head_len * heads * sequences, 1, 1, 1])
+    }
+
+    pub fn rwkv_wkv6(self, [k, v, r]: [Tensor; 3], first: Tensor, decay: Tensor, state: Tensor) -> Tensor {
+        self.node(Op::RwkvWkv6, [k, v, r, first, decay, state]).linear_attention(&[k, v, r, decay], state)
+    }
+
+    /// `inputs` are r, w, k, v, a and b.
+    pub fn rwkv_wkv7(self, inputs: [Tensor; 6], state: Tensor) -> Tensor {
+        self.node(Op::RwkvWkv7, inputs.into_iter().chain([state])).linear_attention(&inputs, state)
+    }
+
+    /// `inputs` are k, v, q and the gate.
+    pub fn gated_linear_attention(self, inputs: [Tensor; 4], state: Tensor, scale: f32) -> Tensor {
+        let node = self.node(Op::GatedLinearAttn, inputs.into_iter().chain([state]));
+        node.floats([scale]).linear_attention(&inputs, state)
+    }
+
+    pub fn gated_delta_net(
+        self,
+        [q, k, v]: [Tensor; 3],
+        gate: Tensor,
+        beta: Tensor,
+        state: Tensor,
+        snapshots: i64,
+    ) -> Tensor {
+        let [head_len, heads, tokens, sequences] = v.shape();
+        self.node(Op::GatedDeltaNet, [q, k, v, gate, beta, state])
+            .needs_f32()
+            .needs_snapshots(snapshots)
+            .needs([q, k, v].iter().all(|x| x.has_contiguous_rows()), "queries, keys and values with contiguous rows")
+            .needs([gate, beta, state].iter().all(|x| x.is_contiguous()), "a contiguous gate, beta and state")
+            .needs(gate.dim(0) == 1 || gate.dim(0) == head_len, "a gate for each head, or for each of its elements")
+            .needs(beta.dim(0) == 1, "one beta for each head")
+            .needs(state.shape() == [head_len, head_len, heads, sequences], "a square state for each head")
+            .ints([snapshots as i32])
+            .result(Type::F32, [head_len * heads, (tokens + snapshots * head_len) * sequences, 1, 1])
+    }
+
+    /// For each token, the doubly stochastic matrix that mixes its residual streams.
+    pub fn stream_mixing(self, mixes: Tensor, scale: Tensor, base: Tensor, eps: f32, iterations: i32) -> Tensor {
+        const STREAMS: i64 = 4;
+        // A weight into the layer and one out of it for each stream, then the matrix.
+        const MIXES: i64 = STREAMS * (2 + STREAMS);
+        self.node(Op::Dsv4HcComb, [mixes, scale, base])
+            .needs_f32()
+            .needs(iterations > 0, "at least one iteration")
+            .needs(mixes.is_matrix() && mixes.dim(0) == MIXES, "24 mixes for each token")
+            .needs(scale.is_vector() && scale.dim(0) >= 3, "three scales")
+            .needs(base.shape() == [MIXES, 1, 1, 1], "a base for each mix")
+            .floats([eps])
+            .ints([iterations])
+            .result(Type::F32, [STREAMS, STREAMS, mixes.dim(1), 1])
+    }
+
+    pub fn merge_streams(self, x: Tensor, weights: Tensor) -> Tensor {
+        let [len, streams, tokens, batches] = x.shape();
+        self.node(Op::Dsv4HcPre, [x, weights])
+            .needs_f32()
+            .needs(streams > 0 && batches == 1, "streams for one batch of tokens")
+            .needs(weights.shape() == [streams, tokens, 1, 1], "a weight for each stream and token")
+            .result(Type::F32, [len, tokens, 1, 1])
+    }
+
+    pub fn update_streams(self, x: Tensor, residual: Tensor, weights: Tensor, mixing: Tensor) -> Tensor {
+        let [len, streams, tokens, batches] = residual.shape();
+        self.node(Op::Dsv4HcPost, [x, residual, weights, mixing])
+            .needs_f32()
+            .needs(streams > 0 && batches == 1, "streams for one batch of tokens")
+            .needs(x.shape() == [len, tokens, 1, 1], "an output for each token")
+            .needs(weights.shape() == [streams, tokens, 1, 1], "a weight for each stream and token")
+            .needs(mixing.shape() == [streams, streams, tokens, 1], "a mixing matrix for each token")
+            .like(residual, Placement::New)
+    }
+}
