@@ -131,3 +131,20 @@ pub struct ggml_type_traits {
     /// NULL for F32, F64, the integers, Q8_K, IQ1_M and the types that need an importance matrix.
     pub from_float_ref: ggml_from_float_t,
 }
+
+/// How a thread pool's threads are placed and scheduled.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ggml_threadpool_params {
+    /// The cores that the threads may use. With none set, they inherit their affinity.
+    pub cpumask: [bool; GGML_MAX_N_THREADS],
+    pub n_threads: c_int,
+    pub prio: ggml_sched_priority,
+    /// How long an idle thread looks for work before it sleeps, from 0 to 100.
+    pub poll: u32,
+    /// Whether each thread gets one core of the mask to itself.
+    pub strict_cpu: bool,
+    pub paused: bool,
+}
+
+pub type ggml_threadpool_t = *mut crate::backend::cpu::ggml_threadpool;

@@ -9,6 +9,7 @@ mod ggml_alloc;
 #[path = "ggml_backend.rs"]
 mod ggml_backend_h;
 mod ggml_backend_impl;
+mod ggml_cpu;
 mod ggml_impl;
 mod gguf;
 mod release;
@@ -19,6 +20,7 @@ pub use ggml::*;
 pub use ggml_alloc::*;
 pub use ggml_backend_h::*;
 pub use ggml_backend_impl::*;
+pub use ggml_cpu::*;
 pub use ggml_impl::*;
 pub use gguf::*;
 pub use release::*;

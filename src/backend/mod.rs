@@ -1,5 +1,6 @@
 //! Devices, their streams of work, the registry that lists them and the scheduler that shares a graph among them.
 
+pub mod cpu;
 mod device;
 mod stream;
 

@@ -20,6 +20,7 @@ const CONVERTED: &[(&str, &str)] = &[
     ("Backend", "ggml_backend_t"),
     ("Device", "ggml_backend_dev_t"),
     ("Registration", "ggml_backend_reg_t"),
+    ("ThreadPool", "*mut ggml_threadpool"),
     ("Event", "ggml_backend_event_t"),
 ];
 

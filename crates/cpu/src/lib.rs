@@ -6,6 +6,7 @@ mod attention;
 mod error;
 mod executor;
 mod graph;
+mod layout;
 mod matmul;
 pub mod ops;
 mod pool;

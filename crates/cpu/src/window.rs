@@ -37,15 +37,6 @@ impl View {
         !self.has_dense_rows() && self.ty().block_len() == 1 && self.strides()[1] == self.ty().block_bytes()
     }
 
-    /// The first matrix with rows and columns exchanged. Its blocks must be single elements.
-    #[inline]
-    pub fn transposed(&self) -> View {
-        assert_eq!(self.ty().block_len(), 1);
-        let ([len, rows, ..], [step, stride, ..]) = (self.shape(), self.strides());
-        // SAFETY: the elements are some of this view's.
-        unsafe { View::new(self.data(), self.ty(), [rows, len, 1, 1], [stride, step, 0, 0]) }
-    }
-
     /// Scratch memory as a matrix to read, with rows that start `stride` elements apart.
     ///
     /// # Safety

@@ -9,4 +9,5 @@ mod quantize;
 mod report;
 mod system;
 mod tensor;
+mod thread_pool;
 mod types;

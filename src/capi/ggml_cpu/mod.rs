@@ -1,3 +1,6 @@
 //! The functions of `ggml-cpu.h`.
 
 mod elements;
+mod backend;
+mod compute;
+mod features;

@@ -111,13 +111,7 @@ impl<'a> Problem<'a> {
 
     /// What a head multiplies the mask by.
     pub fn slope(&self, [_, head, _]: Query) -> f32 {
-        if self.params.max_bias <= 0.0 {
-            return 1.0;
-        }
-        // Heads beyond the largest power of two fall halfway between the others.
-        let regular = 1 << self.q.shape()[2].ilog2();
-        let steps = if head < regular { (head + 1) as f32 } else { (head - regular) as f32 + 0.5 };
-        (-self.params.max_bias * steps / regular as f32).exp2()
+        crate::ops::softmax::alibi_slope(self.params.max_bias, head, self.q.shape()[2])
     }
 
     /// The score of a cell that takes its share of the softmax and has no value.

@@ -1,0 +1,140 @@
+//! Copies between any two layouts and types, and the ops that are nothing more.
+
+use super::Binary;
+use super::binary::binary;
+use crate::layout::join_rows;
+use crate::matmul::float::convert::{staging_len, transpose};
+use crate::rows::{PIECE, Stage};
+use crate::simd::MAX_LANES;
+use crate::work::Work;
+use crate::{Result, View};
+use rggml_quant::Type;
+
+/// A tile's rows use up each cache line of a transposed source, and its columns keep those lines in the cache.
+const TILE_ROWS: usize = MAX_LANES;
+const TILE_COLUMNS: usize = 256;
+
+/// Copies the elements in order, so the shapes may differ. Within one type, every bit is kept.
+pub fn copy(work: &Work, src: &View, dst: &View) -> Result {
+    if dst.is_empty() || src == dst {
+        return Ok(());
+    }
+    let same_type = src.ty() == dst.ty();
+    let matched = match src.shape() == dst.shape() {
+        true => Ok([*src, *dst]),
+        false => (dst.reshaped(src.shape()).map(|dst| [*src, dst]))
+            .or_else(|_| src.reshaped(dst.shape()).map(|src| [src, *dst])),
+    };
+    let Some(mut views) = matched.ok().filter(|_| same_type || !src.overlaps(dst)) else {
+        let stage = Stage::new(work, dst);
+        let between = stage.tensor(if same_type { src.ty() } else { Type::F32 }, src.shape())?;
+        copy(work, src, &between)?;
+        return copy(work, &between.reshaped(dst.shape())?, dst);
+    };
+    if same_type {
+        views = views.map(|view| view.bits_as_f32());
+    }
+    if !src.ty().is_quantized() && !dst.ty().is_quantized() {
+        views = in_memory_order(views);
+    }
+    join_rows(&mut views);
+    let [src, dst] = &views;
+    if src.has_dense_rows() || src.shape()[1] == 1 {
+        copy_rows(work, src, dst);
+        Ok(())
+    } else {
+        copy_tiles(work, src, dst)
+    }
+}
+
+/// Puts first the dimension along which the destination is densest, and next the source's if that is another.
+fn in_memory_order([src, dst]: [View; 2]) -> [View; 2] {
+    let sparseness = |view: &View, dim: usize| (view.shape()[dim] == 1, view.strides()[dim]);
+    let mut order = [0, 1, 2, 3];
+    order.sort_by_key(|&dim| sparseness(&dst, dim));
+    let densest = (0..4).min_by_key(|&place| sparseness(&src, order[place])).unwrap_or(0);
+    if densest > 1 {
+        order[1..=densest].rotate_right(1);
+    }
+    [src.permuted(order), dst.permuted(order)]
+}
+
+fn copy_rows(work: &Work, src: &View, dst: &View) {
+    let (isa, len) = (work.isa, dst.row_len());
+    let slowdown = if dst.ty().is_quantized() && dst.ty() != src.ty() { 16 } else { 2 };
+    if len <= 2 * PIECE {
+        return work.split(dst.row_count(), slowdown * len, |rows| {
+            dst.row_indices(rows).for_each(|index| src.line(index).copy_to(isa, dst.line(index)));
+        });
+    }
+    let pieces = len.div_ceil(PIECE);
+    work.split(dst.row_count() * pieces, slowdown * PIECE, |items| {
+        let rows = items.start / pieces..items.end.div_ceil(pieces);
+        for (row, index) in rows.clone().zip(dst.row_indices(rows)) {
+            let columns = items.start.saturating_sub(row * pieces) * PIECE..len.min((items.end - row * pieces) * PIECE);
+            src.line(index).part(columns.clone()).copy_to(isa, dst.line(index).part(columns));
+        }
+    });
+}
+
+fn copy_tiles(work: &Work, src: &View, dst: &View) -> Result {
+    let (isa, [width, height, planes, batches]) = (work.isa, dst.shape());
+    let (across, down) = (width.div_ceil(TILE_COLUMNS), height.div_ceil(TILE_ROWS));
+    // A trip through `f32` would quieten a signalling NaN of another type.
+    let turns = src.is_transposed() && (src.ty() == Type::F32 || src.ty() != dst.ty());
+    let (count, cost) = (across * down * planes * batches, 4 * width.min(TILE_COLUMNS) * height.min(TILE_ROWS));
+    work.split_with(count, cost, TILE_ROWS * TILE_COLUMNS + staging_len(TILE_ROWS), |tiles, scratch: &mut [f32]| {
+        let (turned, staging) = scratch.split_at_mut(TILE_ROWS * TILE_COLUMNS);
+        for tile in tiles {
+            let (top, left, matrix) =
+                (tile % down * TILE_ROWS, tile / down % across * TILE_COLUMNS, tile / down / across);
+            let (rows, columns) = (top..height.min(top + TILE_ROWS), left..width.min(left + TILE_COLUMNS));
+            let (plane, batch) = (matrix % planes, matrix / planes);
+            let out = |row: usize| dst.line([row, plane, batch]).part(columns.clone());
+            if turns && rows.len() >= 8 && columns.len() >= 8 {
+                let lines =
+                    src.plane([plane, batch]).transposed().narrowed(0, rows.clone()).narrowed(1, columns.clone());
+                let stride = columns.len().next_multiple_of(isa.lanes());
+                transpose(isa, &lines, turned, stride, staging);
+                rows.zip(turned.chunks(stride)).for_each(|(row, turned)| out(row).write(isa, &turned[..columns.len()]));
+            } else {
+                rows.for_each(|row| src.line([row, plane, batch]).part(columns.clone()).copy_to(isa, out(row)));
+            }
+        }
+    })
+}
+
+pub fn concat(work: &Work, dim: usize, first: &View, second: &View, dst: &View) -> Result {
+    let seam = first.shape()[dim];
+    copy(work, first, &dst.narrowed(dim, 0..seam))?;
+    copy(work, second, &dst.narrowed(dim, seam..dst.shape()[dim]))
+}
+
+pub fn repeat(work: &Work, src: &View, dst: &View) -> Result {
+    let (isa, period, len) = (work.isa, src.row_len(), dst.row_len());
+    work.split(dst.row_count(), 2 * len, |rows| {
+        for index in dst.row_indices(rows) {
+            let (from, to) = (src.line(src.repeated_index(index)), dst.line(index));
+            match period {
+                1 => from.first_repeated(len).copy_to(isa, to),
+                _ => (0..len).step_by(period).for_each(|start| from.copy_to(isa, to.part(start..start + period))),
+            }
+        }
+    });
+    Ok(())
+}
+
+/// Where in a tensor a smaller one goes, in bytes, and whether it is added to what is there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Patch {
+    pub offset: usize,
+    pub strides: [usize; 3],
+    pub adds: bool,
+}
+
+pub fn patch(work: &Work, patch: Patch, base: &View, values: &View, dst: &View) -> Result {
+    let [row, plane, batch] = patch.strides;
+    let window = dst.window(patch.offset, values.shape(), [dst.ty().block_bytes(), row, plane, batch])?;
+    copy(work, base, dst)?;
+    if patch.adds { binary(work, Binary::Add, &window, values, &window) } else { copy(work, values, &window) }
+}

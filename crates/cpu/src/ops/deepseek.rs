@@ -1,0 +1,94 @@
+//! DeepSeek's hyper-connections, which mix several residual streams, and its indexer for sparse attention.
+
+use super::lanes;
+use super::softmax::soft_max_row;
+use crate::matmul::mul_mat;
+use crate::rows::Stage;
+use crate::work::Work;
+use crate::{Result, View};
+use rggml_quant::Type;
+
+/// Makes each token's mixing matrix, with rows and columns that sum to about one, by Sinkhorn's iteration.
+pub fn mixing_matrix(work: &Work, eps: f32, rounds: usize, [mixes, scales, bases]: [&View; 3], dst: &View) -> Result {
+    let isa = work.isa;
+    let [streams, _, tokens, _] = dst.shape();
+    let matrices = dst.reshaped([streams * streams, tokens, 1, 1])?;
+    work.rows(&matrices).reading([mixes, scales, bases]).cost(8 * rounds).each(|matrix, [mixes, scales, bases], _| {
+        // The weights into and out of the layer come first in each operand.
+        let logits = mixes.iter().zip(bases).skip(2 * streams).map(|(mix, base)| mix * scales[2] + base);
+        matrix.iter_mut().zip(logits).for_each(|(x, logit)| *x = logit);
+        matrix.chunks_mut(streams).for_each(|row| soft_max_row(isa, row, None));
+        matrix.iter_mut().for_each(|x| *x += eps);
+        for pass in 1..2 * rounds {
+            let (between_lines, within_line) = if pass % 2 == 1 { (1, streams) } else { (streams, 1) };
+            for line in 0..streams {
+                let members = (0..streams).map(|i| line * between_lines + i * within_line);
+                let sum = members.clone().fold(eps, |sum, i| sum + matrix[i]);
+                members.for_each(|i| matrix[i] /= sum);
+            }
+        }
+    })
+}
+
+/// A layer's input: the weighted sum of each token's streams.
+pub fn merge_streams(work: &Work, streams: &View, weights: &View, dst: &View) -> Result {
+    let isa = work.isa;
+    let stage = Stage::new(work, dst);
+    let streams = stage.rows(streams)?;
+    work.rows(dst).reading([weights]).cost(weights.row_len()).each(|out, [weights], at| {
+        out.fill(0.0);
+        for (stream, &weight) in weights.iter().enumerate() {
+            lanes::add_scaled(isa, out, streams.row([stream, at.index[0], 0]), weight);
+        }
+    })
+}
+
+/// The streams after a layer: each is a share of its output and a mix of the streams before it.
+pub fn spread_streams(work: &Work, [output, streams, shares, mix]: [&View; 4], dst: &View) -> Result {
+    let isa = work.isa;
+    let count = streams.shape()[1];
+    let stage = Stage::new(work, dst);
+    let (output, streams, shares, mix) =
+        (stage.rows(output)?, stage.rows(streams)?, stage.rows(shares)?, stage.rows(mix)?);
+    work.rows(dst).cost(count + 1).each(|out, [], at| {
+        let [target, token, _] = at.index;
+        out.copy_from_slice(output.row([token, 0, 0]));
+        lanes::scale(isa, out, shares.row([token, 0, 0])[target]);
+        for index in (0..count).map(|stream| [stream, token, 0]) {
+            lanes::add_scaled(isa, out, streams.row(index), mix.row(index)[target]);
+        }
+    })
+}
+
+/// Scores each key for each token: the weighted sum over heads of the positive part of `query . key`, plus the mask.
+pub fn index_keys(work: &Work, [queries, keys, weights, mask]: [&View; 4], dst: &View) -> Result {
+    const SCORE_BUDGET: usize = 1 << 21;
+    let ([_, heads, tokens, sequences], key_count) = (queries.shape(), dst.row_len());
+    let stage = Stage::new(work, dst);
+    // As floats, because a product with quantised keys would round the queries too.
+    let keys = stage.packed(&keys.permuted([0, 2, 1, 3]), Type::F32)?;
+    let step = (SCORE_BUDGET / (key_count * heads).max(1)).clamp(1, tokens);
+    let room = stage.tensor(Type::F32, [key_count, heads, step, 1])?;
+    for sequence in 0..sequences {
+        let own = |view: &View| {
+            let batch = sequence % view.shape()[3];
+            view.narrowed(3, batch..batch + 1)
+        };
+        for start in (0..tokens).step_by(step) {
+            let range = start..tokens.min(start + step);
+            let scores = room.narrowed(2, 0..range.len());
+            mul_mat(work, &own(&keys), &own(queries).narrowed(2, range.clone()), &scores)?;
+            let [dst, weights, mask] = [dst, weights, mask].map(|view| own(view).narrowed(1, range.clone()));
+            let scores = stage.rows(&scores)?;
+            work.rows(&dst).reading([&weights, &mask]).cost(heads).each(|out, [weights, mask], at| {
+                out.fill(0.0);
+                for (head, weight) in weights.iter().enumerate() {
+                    let scores = scores.row([head, at.index[0], 0]);
+                    out.iter_mut().zip(scores).for_each(|(out, score)| *out += score.max(0.0) * weight);
+                }
+                out.iter_mut().zip(mask).for_each(|(out, mask)| *out += mask);
+            })?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,86 @@
+//! Rows picked by a tensor of indices.
+
+use super::Binary;
+use super::fill::fill;
+use crate::rows::PIECE;
+use crate::work::Work;
+use crate::{Result, View};
+use std::ops::Range;
+use std::sync::OnceLock;
+
+/// Fails unless every element of `ids` is below `len`.
+pub fn check_choices(ids: &View, len: usize) -> Result {
+    let mut rows = ids.row_indices(0..ids.row_count());
+    rows.try_for_each(|[i1, i2, _]| (0..ids.row_len()).try_for_each(|i0| ids.choice([i0, i1, i2], len).map(drop)))
+}
+
+/// As [`Work::split`], for a loop that can fail.
+fn try_split(work: &Work, count: usize, cost: usize, body: impl Fn(Range<usize>) -> Result + Sync) -> Result {
+    let failure = OnceLock::new();
+    work.split(count, cost, |items| {
+        if let Err(error) = body(items) {
+            failure.get_or_init(|| error);
+        }
+    });
+    failure.into_inner().map_or(Ok(()), Err)
+}
+
+pub fn get_rows(work: &Work, table: &View, ids: &View, dst: &View) -> Result {
+    let (isa, len) = (work.isa, dst.row_len());
+    // A recurrent model's whole state is one row, which is worth sharing out.
+    let pieces = len.div_ceil(8 * PIECE);
+    try_split(work, dst.row_count() * pieces, 2 * len / pieces, |items| {
+        items.into_iter().try_for_each(|item| {
+            let (index @ [_, plane, batch], start) = (dst.row_index(item / pieces), item % pieces * 8 * PIECE);
+            let (row, columns) = (ids.choice(index, table.shape()[1])?, start..len.min(start + 8 * PIECE));
+            table.line([row, plane, batch]).part(columns.clone()).copy_to(isa, dst.line(index).part(columns));
+            Ok(())
+        })
+    })
+}
+
+/// `ids` repeats along the planes and batches of `src`.
+pub fn set_rows(work: &Work, src: &View, ids: &View, dst: &View) -> Result {
+    let (isa, [len, rows, ..], choices) = (work.isa, src.shape(), dst.shape()[1]);
+    let choice = |[row, plane, batch]: [usize; 3]| {
+        let [i1, i2, _] = ids.repeated_index([plane, batch, 0]);
+        ids.choice([row, i1, i2], choices)
+    };
+    if len == 1 {
+        // llama.cpp fills a transposed cache through rows of one element.
+        let (src, dst, pieces) = (src.transposed(), dst.transposed(), rows.div_ceil(PIECE));
+        return try_split(work, src.row_count() * pieces, 8 * rows.min(PIECE), |items| {
+            items.into_iter().try_for_each(|item| {
+                let (index @ [_, plane, batch], start) = (src.row_index(item / pieces), item % pieces * PIECE);
+                let values = src.line(index).part(start..rows.min(start + PIECE));
+                values.scatter(isa, dst.line(index), |i| choice([start + i, plane, batch]))
+            })
+        });
+    }
+    try_split(work, src.row_count(), len * if dst.ty().is_quantized() { 16 } else { 2 }, |rows| {
+        src.row_indices(rows).try_for_each(|index @ [_, plane, batch]| {
+            src.line(index).copy_to(isa, dst.line([choice(index)?, plane, batch]));
+            Ok(())
+        })
+    })
+}
+
+/// Sums each row of `gradient` into the row that it was taken from. Rows may be picked twice, so threads share columns.
+pub fn get_rows_back(work: &Work, gradient: &View, ids: &View, dst: &View) -> Result {
+    const COLUMNS: usize = 256;
+    let (isa, [len, choices, ..]) = (work.isa, dst.shape());
+    fill(work, 0.0, dst)?;
+    try_split(work, len.div_ceil(COLUMNS), 4 * COLUMNS * ids.row_len(), |pieces| {
+        for columns in pieces.map(|piece| piece * COLUMNS..len.min((piece + 1) * COLUMNS)) {
+            let (sum, term) = (&mut [0.0; COLUMNS][..columns.len()], &mut [0.0; COLUMNS][..columns.len()]);
+            for row in 0..ids.row_len() {
+                let target = dst.line([ids.choice([row, 0, 0], choices)?, 0, 0]).part(columns.clone());
+                gradient.line([row, 0, 0]).part(columns.clone()).read(isa, term);
+                target.read(isa, sum);
+                Binary::Add.apply(isa, sum, term);
+                target.write(isa, sum);
+            }
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,58 @@
+//! Linear algebra beside the plain matrix product.
+
+use super::fill::fill;
+use super::lanes;
+use crate::matmul::mul_mat;
+use crate::rows::Stage;
+use crate::work::Work;
+use crate::{Result, View};
+use rggml_quant::Type;
+
+/// The sum of the outer products of the rows of `a` and `b`, which is the product of their transposes.
+pub fn outer_product(work: &Work, a: &View, b: &View, dst: &View) -> Result {
+    if a.is_empty() {
+        return fill(work, 0.0, dst);
+    }
+    let stage = Stage::new(work, dst);
+    let transposed = |view: &View| {
+        let plain = if view.ty().is_quantized() { stage.packed(view, Type::F32)? } else { *view };
+        stage.packed(&plain.transposed(), Type::F32)
+    };
+    mul_mat(work, &transposed(a)?, &transposed(b)?, dst)
+}
+
+/// Multiplies by a matrix that the caller says is the orthonormal Hadamard matrix, without reading it.
+pub fn hadamard(work: &Work, matrix: &View, src: &View, dst: &View) -> Result {
+    let isa = work.isa;
+    let len = src.row_len();
+    if work.use_reference || !len.is_power_of_two() || src.shape() != dst.shape() {
+        return mul_mat(work, matrix, src, dst);
+    }
+    work.update(src, dst).cost(len.ilog2() as usize).each(|row, [], _| {
+        lanes::scale(isa, row, 1.0 / (len as f32).sqrt());
+        for half in (0..len.ilog2()).map(|level| 1 << level) {
+            for block in row.chunks_exact_mut(2 * half) {
+                let (low, high) = block.split_at_mut(half);
+                low.iter_mut().zip(high).for_each(|(a, b)| (*a, *b) = (*a + *b, *a - *b));
+            }
+        }
+    })
+}
+
+/// Solves `lower * x = rhs` by substitution, reading only the lower triangle.
+pub fn solve_triangular(work: &Work, lower: &View, rhs: &View, dst: &View) -> Result {
+    let isa = work.isa;
+    let [width, height, planes, batches] = dst.shape();
+    let stage = Stage::new(work, dst);
+    let (lower, rhs) = (stage.rows(lower)?, stage.rows(rhs)?);
+    work.rows(&dst.reshaped([width * height, planes, batches, 1])?).cost(height).each(|matrix, [], at| {
+        for i in 0..height {
+            let index = [i, at.index[0], at.index[1]];
+            let ((solved, rest), factors) = (matrix.split_at_mut(i * width), lower.row(index));
+            let row = &mut rest[..width];
+            row.fill(0.0);
+            solved.chunks(width).zip(factors).for_each(|(solved, &factor)| lanes::add_scaled(isa, row, solved, factor));
+            row.iter_mut().zip(rhs.row(index)).for_each(|(x, rhs)| *x = (rhs - *x) / factors[i]);
+        }
+    })
+}

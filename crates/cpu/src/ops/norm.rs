@@ -1,0 +1,84 @@
+//! Normalisation.
+
+use super::lanes::{self, fold, total, update};
+use super::reduce::exact_sum;
+use crate::rows::Stage;
+use crate::simd::{Floats, Simd, dispatch};
+use crate::work::Work;
+use crate::{Isa, Result, View};
+use rggml_quant::Type;
+
+/// What each row is scaled to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Norm {
+    /// Zero mean and unit variance.
+    Standard,
+    /// Unit root mean square.
+    Rms,
+    /// Unit length.
+    L2,
+}
+
+impl Norm {
+    pub(crate) fn apply(self, isa: Isa, row: &mut [f32], eps: f32) {
+        let len = row.len() as f32;
+        match self {
+            Norm::Standard => {
+                let mean = lanes::sum(isa, row) / len;
+                standardise(isa, row, mean, squared_deviation(isa, row, mean) / len, eps);
+            }
+            Norm::Rms => lanes::scale(isa, row, 1.0 / (lanes::dot(isa, row, row) / len + eps).sqrt()),
+            Norm::L2 => lanes::scale(isa, row, 1.0 / lanes::dot(isa, row, row).sqrt().max(eps)),
+        }
+    }
+}
+
+pub fn norm(work: &Work, norm: Norm, eps: f32, src: &View, dst: &View) -> Result {
+    let isa = work.isa;
+    work.update(src, dst).each(|row, [], _| norm.apply(isa, row, eps))
+}
+
+pub fn rms_norm_back(work: &Work, eps: f32, gradient: &View, src: &View, dst: &View) -> Result {
+    let isa = work.isa;
+    work.update(gradient, dst).reading([src]).each(|row, [src], _| {
+        let len = row.len() as f32;
+        let squares = lanes::dot(isa, src, src) + eps * len;
+        lanes::add_scaled(isa, row, src, -lanes::dot(isa, src, row) / squares);
+        lanes::scale(isa, row, (len / squares).sqrt());
+    })
+}
+
+/// Standardises groups of channels, which are the planes. The last group may be short.
+pub fn group_norm(work: &Work, groups: usize, eps: f32, src: &View, dst: &View) -> Result {
+    let (isa, [width, height, channels, batches]) = (work.isa, src.shape());
+    let group_len = channels.div_ceil(groups.max(1));
+    let stage = Stage::new(work, dst);
+    let moments = stage.tensor(Type::F32, [2, channels.div_ceil(group_len), batches, 1])?;
+    let rows = stage.rows(src)?;
+    work.rows(&moments).cost(width * height * group_len).each(|moments, [], at| {
+        let [group, batch, _] = at.index;
+        let members = group * group_len..channels.min((group + 1) * group_len);
+        let count = (width * height * members.len()) as f64;
+        let rows = members.flat_map(|channel| (0..height).map(move |y| rows.row([y, channel, batch])));
+        let mean = (rows.clone().map(exact_sum).sum::<f64>() / count) as f32;
+        let variance = rows.map(|row| f64::from(squared_deviation(isa, row, mean))).sum::<f64>() / count;
+        moments.copy_from_slice(&[mean, variance as f32]);
+    })?;
+    let moments = stage.rows(&moments)?;
+    work.update(src, dst).each(|row, [], at| {
+        let moments = moments.row([at.index[1] / group_len, at.index[2], 0]);
+        standardise(isa, row, moments[0], moments[1], eps);
+    })
+}
+
+fn squared_deviation(isa: Isa, row: &[f32], mean: f32) -> f32 {
+    dispatch!(isa, s => total(fold!(s, [row], mean, 0.0, |sum, x| {
+        let deviation = x - s.splat(mean);
+        deviation.mul_add(deviation, sum)
+    })))
+}
+
+fn standardise(isa: Isa, row: &mut [f32], mean: f32, variance: f32, eps: f32) {
+    let factor = 1.0 / (variance + eps).sqrt();
+    dispatch!(isa, s => update!(s, row, [], |x| (x - s.splat(mean)) * s.splat(factor)))
+}

@@ -1,0 +1,104 @@
+//! Softmax, and the cross-entropy loss that is built on it.
+
+use super::lanes::{self, update};
+use super::reduce::exact_sum;
+use crate::rows::Stage;
+use crate::simd::math::exp;
+use crate::simd::{Floats, Simd, dispatch};
+use crate::work::Work;
+use crate::{Isa, Result, View};
+use rggml_quant::Type;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SoftMax {
+    pub scale: f32,
+    /// Above zero, each head weighs the mask by its own ALiBi slope.
+    pub max_bias: f32,
+}
+
+/// How much of the mask a head adds.
+pub fn alibi_slope(max_bias: f32, head: usize, heads: usize) -> f32 {
+    if max_bias <= 0.0 {
+        return 1.0;
+    }
+    // Heads beyond a power of two take the slopes halfway between those of the first ones.
+    let base = 1 << heads.ilog2();
+    let step = if head < base { (head + 1) as f32 } else { (head - base) as f32 + 0.5 };
+    (-max_bias * step / base as f32).exp2()
+}
+
+/// Turns logits into probabilities. `sink` is a further logit that only takes its share.
+pub fn soft_max_row(isa: Isa, row: &mut [f32], sink: Option<f32>) {
+    let max = lanes::max(isa, row).max(sink.unwrap_or(f32::NEG_INFINITY));
+    let sum = exponentiate(isa, row, max) + sink.map_or(0.0, |sink| (sink - max).exp());
+    lanes::scale(isa, row, 1.0 / sum);
+}
+
+/// Replaces each `x` by `e^(x - max)`, and returns their sum.
+fn exponentiate(isa: Isa, row: &mut [f32], max: f32) -> f32 {
+    dispatch!(isa, s => update!(s, row, [], |x| exp(s, x - s.splat(max))));
+    lanes::sum(isa, row)
+}
+
+pub fn soft_max(
+    work: &Work,
+    params: SoftMax,
+    src: &View,
+    mask: Option<&View>,
+    sinks: Option<&View>,
+    dst: &View,
+) -> Result {
+    let (isa, SoftMax { scale, max_bias }, heads) = (work.isa, params, src.shape()[2]);
+    let stage = Stage::new(work, dst);
+    let sinks = sinks.map(|sinks| stage.values(sinks)).transpose()?;
+    let finish = |row: &mut [f32], head: usize| soft_max_row(isa, row, sinks.map(|sinks| sinks[head]));
+    let walk = work.update(src, dst).cost(3);
+    match mask {
+        Some(mask) => walk.reading([mask]).each(|row, [mask], at| {
+            let slope = alibi_slope(max_bias, at.index[1], heads);
+            dispatch!(isa, s => update!(s, row, [mask], |x, mask| mask.mul_add(s.splat(slope), x * s.splat(scale))));
+            finish(row, at.index[1]);
+        }),
+        None => walk.each(|row, [], at| {
+            if scale != 1.0 {
+                lanes::scale(isa, row, scale);
+            }
+            finish(row, at.index[1]);
+        }),
+    }
+}
+
+pub fn soft_max_back(work: &Work, scale: f32, gradient: &View, probabilities: &View, dst: &View) -> Result {
+    let isa = work.isa;
+    work.update(gradient, dst).reading([probabilities]).each(|row, [probabilities], _| {
+        let expected = lanes::dot(isa, row, probabilities);
+        row.iter_mut().zip(probabilities).for_each(|(x, p)| *x = (*x - expected) * p * scale);
+    })
+}
+
+/// The mean over rows of the cross entropy between `labels` and the softmax of `logits`.
+pub fn cross_entropy(work: &Work, logits: &View, labels: &View, dst: &View) -> Result {
+    let (isa, [len, rows, planes, batches]) = (work.isa, logits.shape());
+    let stage = Stage::new(work, dst);
+    let losses = stage.tensor(Type::F32, [1, rows, planes, batches])?;
+    work.rows(&losses).reading([logits, labels]).cost(4).spare(len).each(|loss, [logits, labels], at| {
+        let max = lanes::max(isa, logits);
+        at.spare.copy_from_slice(logits);
+        let log_sum = exponentiate(isa, at.spare, max).ln();
+        let terms = logits.iter().zip(labels).map(|(logit, label)| f64::from(label * (log_sum - (logit - max))));
+        loss[0] = terms.sum::<f64>() as f32;
+    })?;
+    let mean = exact_sum(stage.values(&losses)?) / losses.row_count() as f64;
+    dst.write_row(isa, [0; 3], &[mean as f32]);
+    Ok(())
+}
+
+pub fn cross_entropy_back(work: &Work, gradient: &View, logits: &View, labels: &View, dst: &View) -> Result {
+    let isa = work.isa;
+    let rows = logits.row_count() as f32;
+    work.update(logits, dst).reading([labels, gradient]).cost(3).each(|row, [labels, gradient], _| {
+        soft_max_row(isa, row, None);
+        let factor = gradient[0] / rows;
+        row.iter_mut().zip(labels).for_each(|(p, label)| *p = (*p - label) * factor);
+    })
+}

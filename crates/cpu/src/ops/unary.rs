@@ -1,0 +1,203 @@
+//! Functions of single elements, and the gated linear units made of them.
+
+use super::Binary;
+use super::lanes::{self, update};
+use crate::simd::math::exp;
+use crate::simd::{Floats, Simd, dispatch};
+use crate::work::Work;
+use crate::{Isa, Result, View};
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unary {
+    Abs,
+    Ceil,
+    Clamp { min: f32, max: f32 },
+    Cos,
+    Elu,
+    Exp,
+    Expm1,
+    Floor,
+    Gelu,
+    GeluErf,
+    GeluQuick,
+    HardSigmoid,
+    HardSwish,
+    LeakyRelu { slope: f32 },
+    Log,
+    Neg,
+    Relu,
+    Round,
+    Scale { factor: f32, bias: f32 },
+    Sigmoid,
+    Sign,
+    Silu,
+    Sin,
+    Softplus,
+    Sqrt,
+    Square,
+    Step,
+    Tanh,
+    Trunc,
+    Xielu { alpha_n: f32, alpha_p: f32, beta: f32, eps: f32 },
+}
+
+/// How the two halves of a gated linear unit are combined.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Gate {
+    /// `activation(x) * y`
+    Plain(Unary),
+    /// `x * sigmoid(alpha * x) * (y + 1)`, with `x` and the size of `y` held to `limit`.
+    Limited { alpha: f32, limit: f32 },
+}
+
+impl Unary {
+    pub(crate) fn apply(self, isa: Isa, row: &mut [f32]) {
+        macro_rules! vector {
+            (|$s:ident, $x:ident| $body:expr) => { dispatch!(isa, $s => update!($s, row, [], |$x| $body)) };
+        }
+        match self {
+            Unary::Gelu => vector!(|s, x| gelu(s, x)),
+            Unary::GeluErf => vector!(|s, x| gelu_erf(s, x)),
+            Unary::GeluQuick => swish_row(isa, row, 1.702),
+            Unary::Relu => vector!(|s, x| x.max(s.zero())),
+            Unary::Scale { factor, bias: 0.0 } => lanes::scale(isa, row, factor),
+            Unary::Scale { factor, bias } => vector!(|s, x| x.mul_add(s.splat(factor), s.splat(bias))),
+            Unary::Sigmoid => vector!(|s, x| s.splat(1.0) / (s.splat(1.0) + exp(s, s.zero() - x))),
+            Unary::Silu => swish_row(isa, row, 1.0),
+            Unary::Tanh => vector!(|s, x| tanh(s, x)),
+
+            Unary::Abs => each(row, f32::abs),
+            Unary::Ceil => each(row, f32::ceil),
+            Unary::Clamp { min, max } => each(row, |x| x.min(max).max(min)),
+            Unary::Cos => each(row, f32::cos),
+            Unary::Elu => each(row, |x| if x > 0.0 { x } else { x.exp_m1() }),
+            Unary::Exp => each(row, f32::exp),
+            Unary::Expm1 => each(row, f32::exp_m1),
+            Unary::Floor => each(row, f32::floor),
+            Unary::HardSigmoid => each(row, hard_sigmoid),
+            Unary::HardSwish => each(row, |x| x * hard_sigmoid(x)),
+            Unary::LeakyRelu { slope } => each(row, |x| x.max(0.0) + slope * x.min(0.0)),
+            Unary::Log => each(row, f32::ln),
+            Unary::Neg => each(row, |x| -x),
+            Unary::Round => each(row, f32::round),
+            Unary::Sign => each(row, |x| f32::from(x > 0.0) - f32::from(x < 0.0)),
+            Unary::Sin => each(row, f32::sin),
+            Unary::Softplus => each(row, softplus),
+            Unary::Sqrt => each(row, f32::sqrt),
+            Unary::Square => each(row, |x| x * x),
+            Unary::Step => each(row, |x| f32::from(x > 0.0)),
+            Unary::Trunc => each(row, f32::trunc),
+            Unary::Xielu { alpha_n, alpha_p, beta, eps } => {
+                each(row, |x| beta * x + if x > 0.0 { alpha_p * x * x } else { alpha_n * (x.min(eps).exp_m1() - x) })
+            }
+        }
+    }
+
+    fn cost(self) -> usize {
+        use Unary::*;
+        match self {
+            Cos | Elu | Exp | Expm1 | Log | Sin | Softplus | Xielu { .. } => 16,
+            Gelu | GeluErf | GeluQuick | Sigmoid | Silu | Tanh => 2,
+            _ => 1,
+        }
+    }
+}
+
+impl Gate {
+    /// Activates `row`, and multiplies it by `other`.
+    pub(crate) fn apply(self, isa: Isa, row: &mut [f32], other: &[f32]) {
+        match self {
+            Gate::Plain(Unary::Silu) => dispatch!(isa, s => update!(s, row, [other], |x, y| swish(s, x, 1.0) * y)),
+            Gate::Plain(activation) => {
+                activation.apply(isa, row);
+                Binary::Mul.apply(isa, row, other);
+            }
+            Gate::Limited { alpha, limit } => dispatch!(isa, s => update!(s, row, [other], |x, y| {
+                let y = s.splat(-limit).max(s.splat(limit).min(y));
+                swish(s, s.splat(limit).min(x), alpha) * (y + s.splat(1.0))
+            })),
+        }
+    }
+}
+
+pub fn unary(work: &Work, op: Unary, src: &View, dst: &View) -> Result {
+    let isa = work.isa;
+    work.update(src, dst).cost(op.cost()).each_piece(|row, []| op.apply(isa, row))
+}
+
+/// Without `other`, the halves of each row of `src` are the two operands, in reverse order if `swapped`.
+pub fn glu(work: &Work, gate: Gate, swapped: bool, src: &View, other: Option<&View>, dst: &View) -> Result {
+    let isa = work.isa;
+    let len = dst.row_len();
+    let half = |second: bool| src.narrowed(0, if second { len..2 * len } else { 0..len });
+    let (src, other) = other.map_or_else(|| (half(swapped), half(!swapped)), |other| (*src, *other));
+    work.update(&src, dst).reading([&other]).cost(2).each_piece(|row, [other]| gate.apply(isa, row, other))
+}
+
+pub fn silu_back(work: &Work, gradient: &View, src: &View, dst: &View) -> Result {
+    work.update(gradient, dst).reading([src]).cost(16).each_piece(|row, [src]| {
+        for (gradient, &x) in row.iter_mut().zip(src) {
+            let sigmoid = 1.0 / (1.0 + (-x).exp());
+            *gradient *= sigmoid * (1.0 + x * (1.0 - sigmoid));
+        }
+    })
+}
+
+fn each(row: &mut [f32], function: impl Fn(f32) -> f32) {
+    row.iter_mut().for_each(|x| *x = function(*x));
+}
+
+fn hard_sigmoid(x: f32) -> f32 {
+    ((x + 3.0) / 6.0).clamp(0.0, 1.0)
+}
+
+pub fn softplus(x: f32) -> f32 {
+    if x > 20.0 { x } else { x.exp().ln_1p() }
+}
+
+fn swish_row(isa: Isa, row: &mut [f32], steepness: f32) {
+    dispatch!(isa, s => update!(s, row, [], |x| swish(s, x, steepness)))
+}
+
+/// `x * sigmoid(steepness * x)`
+#[inline(always)]
+fn swish<S: Simd>(s: S, x: S::F32, steepness: f32) -> S::F32 {
+    x / (s.splat(1.0) + exp(s, x * s.splat(-steepness)))
+}
+
+/// The usual approximation by tanh, rewritten as a sigmoid.
+#[inline(always)]
+fn gelu<S: Simd>(s: S, x: S::F32) -> S::F32 {
+    const LINEAR: f32 = -2.0 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
+    // The result is zero down there, and an infinite `x` would make it NaN.
+    let x = s.splat(-20.0).max(x);
+    x / (s.splat(1.0) + exp(s, x * (x * x).mul_add(s.splat(0.044715 * LINEAR), s.splat(LINEAR))))
+}
+
+/// The normal distribution's tail comes from Abramowitz and Stegun's formula 7.1.26, which is good to 1.5e-7.
+#[inline(always)]
+fn gelu_erf<S: Simd>(s: S, x: S::F32) -> S::F32 {
+    let t = s.splat(1.0) / x.abs().mul_add(s.splat(0.327_591_1 * FRAC_1_SQRT_2), s.splat(1.0));
+    let series = t * polynomial(s, t, [1.061_405_4, -1.453_152, 1.421_413_8, -0.284_496_72, 0.254_829_6]);
+    let tail = s.splat(0.5) * series * exp(s, x * x * s.splat(-0.5));
+    x * x.select_below(s.zero(), tail, s.splat(1.0) - tail)
+}
+
+#[inline(always)]
+fn tanh<S: Simd>(s: S, x: S::F32) -> S::F32 {
+    // Near zero the closed form cancels, and the Taylor series is short.
+    let near = x * polynomial(s, x * x, [62.0 / 2835.0, -17.0 / 315.0, 2.0 / 15.0, -1.0 / 3.0, 1.0]);
+    let far = s.splat(1.0) - s.splat(2.0) / (exp(s, x + x) + s.splat(1.0));
+    x.abs().select_below(s.splat(0.35), near, far)
+}
+
+/// The coefficients run from the highest power down.
+#[inline(always)]
+fn polynomial<S: Simd, const N: usize>(s: S, x: S::F32, coefficients: [f32; N]) -> S::F32 {
+    let mut sum = s.splat(coefficients[0]);
+    for &coefficient in &coefficients[1..] {
+        sum = sum.mul_add(x, s.splat(coefficient));
+    }
+    sum
+}

@@ -1,0 +1,175 @@
+//! A window that slides over images, and the ops that work on one channel at a time.
+
+use crate::rows::Stage;
+use crate::work::Work;
+use crate::{Result, View};
+
+/// How a window moves along x, y and z.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    /// How many of the axes are in use. The others must be as in [`Window::UNIT`].
+    pub rank: usize,
+    pub stride: [i32; 3],
+    pub padding: [i32; 3],
+    pub dilation: [i32; 3],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pooling {
+    Max,
+    /// Over the window's pixels that lie in the image.
+    MeanOfPixels,
+    /// Over the whole window, with padding counted as zero.
+    MeanOfWindow,
+}
+
+/// A window of a known size on an image of a known size.
+#[derive(Clone, Copy)]
+pub struct Sliding {
+    pub window: Window,
+    pub kernel: [usize; 3],
+    pub image: [usize; 3],
+    /// The positions that the window takes.
+    pub grid: [usize; 3],
+}
+
+impl Window {
+    pub const UNIT: Window = Window { rank: 0, stride: [1; 3], padding: [0; 3], dilation: [1; 3] };
+
+    /// Takes the sizes from the leading dimensions of three shapes.
+    pub(super) fn sliding(self, kernel: &[usize], image: &[usize], grid: &[usize]) -> Sliding {
+        let size = |shape: &[usize]| [0, 1, 2].map(|axis| if axis < self.rank { shape[axis] } else { 1 });
+        Sliding { window: self, kernel: size(kernel), image: size(image), grid: size(grid) }
+    }
+}
+
+impl Sliding {
+    pub fn taps(&self) -> usize {
+        self.kernel.iter().product()
+    }
+
+    pub fn pixels(&self) -> usize {
+        self.image.iter().product()
+    }
+
+    pub fn positions(&self) -> usize {
+        self.grid.iter().product()
+    }
+
+    /// Where a tap falls along one axis, which may be outside the image.
+    #[inline]
+    fn coordinate(&self, axis: usize, position: usize, tap: usize) -> isize {
+        let Window { stride, padding, dilation, .. } = self.window;
+        position as isize * stride[axis] as isize + tap as isize * dilation[axis] as isize - padding[axis] as isize
+    }
+
+    /// Calls `visit(tap, pixel)` for each tap that falls in the image. All three numbers count along x first.
+    #[inline]
+    pub fn for_each_tap(&self, position: usize, mut visit: impl FnMut(usize, usize)) {
+        let (line, [across, down, _]) = (position / self.grid[0], self.grid);
+        let position = [position % across, line % down, line / down];
+        let inside = |axis: usize| {
+            let coordinates =
+                (0..self.kernel[axis]).map(move |tap| (tap, self.coordinate(axis, position[axis], tap) as usize));
+            coordinates.filter(move |&(_, coordinate)| coordinate < self.image[axis])
+        };
+        for (tap_z, z) in inside(2) {
+            for (tap_y, y) in inside(1) {
+                let (tap, pixel) =
+                    ((tap_z * self.kernel[1] + tap_y) * self.kernel[0], (z * self.image[1] + y) * self.image[0]);
+                inside(0).for_each(|(tap_x, x)| visit(tap + tap_x, pixel + x));
+            }
+        }
+    }
+
+    /// One channel of contiguous images.
+    pub fn channel<'a>(&self, images: &'a [f32], channel: usize) -> &'a [f32] {
+        &images[channel * self.pixels()..][..self.pixels()]
+    }
+
+    /// `view` with each channel of `len` elements as one row.
+    pub fn as_rows(view: &View, len: usize) -> Result<View> {
+        view.reshaped([len, view.element_count() / len, 1, 1])
+    }
+
+    /// The largest pixel under the window; of several, the first.
+    fn brightest(&self, image: &[f32], position: usize) -> Option<usize> {
+        let mut best = (f32::MIN, None);
+        self.for_each_tap(position, |_, pixel| {
+            if image[pixel] > best.0 {
+                best = (image[pixel], Some(pixel));
+            }
+        });
+        best.1
+    }
+}
+
+pub fn pool(work: &Work, pooling: Pooling, window: Window, size: [usize; 2], src: &View, dst: &View) -> Result {
+    let sliding = window.sliding(&size, &src.shape(), &dst.shape());
+    let stage = Stage::new(work, dst);
+    let images = stage.values(src)?;
+    work.rows(&Sliding::as_rows(dst, sliding.positions())?).cost(8 * sliding.taps()).each(|out, [], at| {
+        let image = sliding.channel(images, at.index[0]);
+        for (position, out) in out.iter_mut().enumerate() {
+            if pooling == Pooling::Max {
+                *out = sliding.brightest(image, position).map_or(f32::MIN, |pixel| image[pixel]);
+                continue;
+            }
+            let (mut sum, mut count) = (0.0, 0);
+            sliding.for_each_tap(position, |_, pixel| (sum, count) = (sum + image[pixel], count + 1));
+            *out = sum / if pooling == Pooling::MeanOfPixels { count.max(1) } else { sliding.taps() } as f32;
+        }
+    })
+}
+
+pub fn pool_back(
+    work: &Work,
+    pooling: Pooling,
+    window: Window,
+    size: [usize; 2],
+    gradient: &View,
+    src: &View,
+    dst: &View,
+) -> Result {
+    let sliding = window.sliding(&size, &dst.shape(), &gradient.shape());
+    let stage = Stage::new(work, dst);
+    let (gradients, images) = (stage.values(gradient)?, stage.values(src)?);
+    work.rows(&Sliding::as_rows(dst, sliding.pixels())?).cost(8).each(|out, [], at| {
+        out.fill(0.0);
+        let gradients = &gradients[at.index[0] * sliding.positions()..][..sliding.positions()];
+        for (position, gradient) in gradients.iter().enumerate() {
+            if pooling != Pooling::Max {
+                sliding.for_each_tap(position, |_, pixel| out[pixel] += gradient / sliding.taps() as f32);
+            } else if let Some(pixel) = sliding.brightest(sliding.channel(images, at.index[0]), position) {
+                out[pixel] += gradient;
+            }
+        }
+    })
+}
+
+/// Convolves each channel with a kernel of its own.
+pub fn depthwise_conv(work: &Work, window: Window, kernels: &View, src: &View, dst: &View) -> Result {
+    let sliding = window.sliding(&kernels.shape(), &src.shape(), &dst.shape());
+    let ([width, height, _], stride) = (sliding.image, window.stride[0].max(1) as usize);
+    let stage = Stage::new(work, dst);
+    let (kernels, images) = (stage.values(kernels)?, stage.rows(src)?);
+    work.rows(dst).cost(sliding.taps()).each(|out, [], at| {
+        let [out_y, channel, batch] = at.index;
+        out.fill(0.0);
+        for (tap_y, weights) in
+            kernels[channel * sliding.taps()..][..sliding.taps()].chunks(sliding.kernel[0]).enumerate()
+        {
+            let y = sliding.coordinate(1, out_y, tap_y) as usize;
+            for (tap_x, &weight) in weights.iter().enumerate().filter(|_| y < height) {
+                let left = sliding.coordinate(0, 0, tap_x);
+                let skipped = left.min(0).unsigned_abs().div_ceil(stride).min(out.len());
+                let x = ((left + (skipped * stride) as isize) as usize).min(width);
+                let (out, pixels) = (&mut out[skipped..], &images.row([y, channel, batch])[x..]);
+                match stride {
+                    1 => out.iter_mut().zip(pixels).for_each(|(out, pixel)| *out += weight * pixel),
+                    _ => out.iter_mut().zip(pixels.chunks(stride)).for_each(|(out, pixel)| *out += weight * pixel[0]),
+                }
+            }
+        }
+    })
+}

@@ -1,0 +1,75 @@
+//! Whole operands as `f32`, for ops that read them in no simple order.
+
+use crate::ops::copy;
+use crate::work::{Temp, Work};
+use crate::{Result, View};
+use rggml_quant::Type;
+use std::cell::RefCell;
+use std::marker::PhantomData;
+
+/// Lends an op's operands, and keeps any copies of them, until it is dropped.
+pub struct Stage<'a> {
+    work: &'a Work<'a>,
+    dst: View,
+    temps: RefCell<Vec<Temp<'a, u8>>>,
+}
+
+/// A view with `f32` rows that nothing writes.
+#[derive(Clone, Copy)]
+pub struct Dense<'a> {
+    view: View,
+    stage: PhantomData<&'a [f32]>,
+}
+
+impl<'a> Stage<'a> {
+    /// For an op that writes only `dst` and the stage's own tensors.
+    pub fn new(work: &'a Work<'a>, dst: &View) -> Stage<'a> {
+        Stage { work, dst: *dst, temps: RefCell::default() }
+    }
+
+    /// A contiguous tensor of leftovers, which must not be used after the stage is dropped.
+    pub fn tensor(&self, ty: Type, shape: [usize; 4]) -> Result<View> {
+        let bytes = shape[1..].iter().fold(ty.row_bytes(shape[0]), |bytes, &len| bytes.saturating_mul(len));
+        let mut temps = self.temps.borrow_mut();
+        temps.push(self.work.temp(bytes)?);
+        let data = temps.last_mut().expect("one was pushed").as_mut_ptr();
+        // SAFETY: the memory is large enough, and stays where it is until the stage is dropped.
+        Ok(unsafe { View::contiguous(data, ty, shape) })
+    }
+
+    /// `view` as a contiguous tensor of type `ty` that lies apart from the destination, copied only if need be.
+    pub fn packed(&self, view: &View, ty: Type) -> Result<View> {
+        let is_aligned = ty != Type::F32 || view.has_f32_rows();
+        if view.ty() == ty && view.is_contiguous() && is_aligned && !view.overlaps(&self.dst) {
+            return Ok(*view);
+        }
+        let packed = self.tensor(ty, view.shape())?;
+        copy(self.work, view, &packed)?;
+        Ok(packed)
+    }
+
+    pub fn rows(&self, view: &View) -> Result<Dense<'_>> {
+        let is_lent = view.has_f32_rows() && !view.overlaps(&self.dst);
+        Ok(Dense { view: if is_lent { *view } else { self.packed(view, Type::F32)? }, stage: PhantomData })
+    }
+
+    /// All the elements in order.
+    pub fn values(&self, view: &View) -> Result<&[f32]> {
+        let flat = self.packed(view, Type::F32)?.reshaped([view.element_count(), 1, 1, 1])?;
+        Ok(self.rows(&flat)?.row([0; 3]))
+    }
+}
+
+impl<'a> Dense<'a> {
+    #[inline]
+    pub fn row(&self, index: [usize; 3]) -> &'a [f32] {
+        // SAFETY: the view has `f32` rows, and lies apart from what the op writes.
+        unsafe { self.view.line(index).floats() }
+    }
+
+    /// The row at `index` when the view is repeated to fill a larger one.
+    #[inline]
+    pub fn repeated_row(&self, index: [usize; 3]) -> &'a [f32] {
+        self.row(self.view.repeated_index(index))
+    }
+}

@@ -1,0 +1,76 @@
+//! Computing a C graph.
+
+use super::runner::{self, Runner};
+use super::{ThreadPool, features, lower, numa};
+use crate::abi::*;
+use crate::buffer::{Outcome, adopt};
+use crate::graph::{Graph, Tensor};
+use crate::report::{log, require};
+use rggml_cpu::{Error, Failure, Settings};
+use std::fmt::Display;
+
+/// Without a positive `threads`, a plan uses all of the pool's, or else ggml's default number.
+pub fn plan(threads: c_int, pool: Option<ThreadPool>) -> ggml_cplan {
+    let default = || pool.map_or(GGML_DEFAULT_N_THREADS as c_int, ThreadPool::thread_count);
+    ggml_cplan {
+        n_threads: if threads > 0 { threads } else { default() },
+        threadpool: pool.into_c(),
+        ..Default::default()
+    }
+}
+
+pub fn compute(graph: Graph, plan: ggml_cplan) -> Outcome {
+    require!(plan.n_threads > 0, "a plan needs a thread, and this one has {}", plan.n_threads);
+    let pool: Option<ThreadPool> = adopt(plan.threadpool);
+    let threads = plan.n_threads.min(pool.map_or(GGML_MAX_N_THREADS as c_int, ThreadPool::thread_count));
+    let settings = Settings { threads: threads as usize, isa: features::isa(), use_reference: plan.use_ref };
+    // SAFETY: C gave us the callback with its data.
+    let mut should_stop = || plan.abort_callback.is_some_and(|callback| unsafe { callback(plan.abort_callback_data) });
+
+    let mut runner = pool.map_or_else(runner::take_shared, ThreadPool::take_runner);
+    let _placed = numa::place_caller();
+    let outcome = lower_into(&mut runner, graph).and_then(|()| {
+        let Runner { executor, graph, origins, .. } = &mut *runner;
+        executor.run(graph, settings, &mut should_stop).map_err(|Failure { node, error }| match error {
+            Error::Aborted => Status::Aborted,
+            Error::OutOfMemory { .. } => failure(origins[node], error, Status::AllocFailed),
+            _ => failure(origins[node], error, Status::Failed),
+        })
+    });
+    match pool {
+        Some(pool) => pool.return_runner(runner),
+        None => runner::return_shared(runner),
+    }
+    outcome
+}
+
+fn lower_into(runner: &mut Runner, graph: Graph) -> Outcome {
+    runner.graph.clear();
+    runner.origins.clear();
+    for node in graph.nodes() {
+        if node.op().is_empty() || !node.has_flag(TensorFlag::Compute) || node.is_empty() {
+            continue;
+        }
+        let op = if node.data().is_null() { Err("it has no memory") } else { lower::op(node) };
+        let op = op.map_err(|refusal| failure(node, refusal, Status::Failed))?;
+        let slots = node.source_slots();
+        let sources = &slots[..slots.iter().rposition(Option::is_some).map_or(0, |last| last + 1)];
+        // SAFETY: whoever computes a graph lends it the data of its tensors.
+        let view = |tensor| unsafe { lower::view(tensor) };
+        runner.graph.push(op, view(node), sources.iter().map(|source| source.map(view)));
+        runner.origins.push(node);
+    }
+    Ok(())
+}
+
+#[cold]
+fn failure(node: Tensor, cause: impl Display, status: Status) -> Status {
+    let operands: Vec<String> = node.sources().map(|source| source.to_string()).collect();
+    log!(
+        Error,
+        "cannot compute {node} = {}({}): {cause}",
+        node.op_description().to_string_lossy(),
+        operands.join(", ")
+    );
+    status
+}

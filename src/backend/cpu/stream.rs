@@ -1,0 +1,116 @@
+//! The CPU backend, which is a set of options for computing graphs.
+
+use super::runner::Interest;
+use super::{ThreadPool, device};
+use crate::abi::*;
+use crate::backend::Backend;
+use crate::buffer::{adopt, status};
+use crate::graph::Graph;
+use crate::report::require;
+use rggml_macros::callback;
+use std::ptr;
+
+static GUID: ggml_guid =
+    [0xaa, 0x67, 0xc7, 0x43, 0x96, 0xe6, 0xa3, 0x8a, 0xe3, 0xaf, 0xea, 0x92, 0x36, 0xbc, 0xfc, 0x89];
+
+/// One allocation for what C sees and what it does not.
+#[repr(C)]
+struct CpuBackend {
+    backend: ggml_backend,
+    options: ggml_cplan,
+    _interest: Interest,
+}
+
+/// A graph with the options of the time when it was planned.
+struct Planned {
+    graph: ggml_cgraph,
+    plan: ggml_cplan,
+}
+
+pub fn open() -> Option<Backend> {
+    let iface = ggml_backend_i {
+        get_name: Some(name),
+        free: Some(free),
+        graph_plan_create: Some(create_plan),
+        graph_plan_free: Some(free_plan),
+        graph_plan_compute: Some(compute_plan),
+        graph_compute: Some(compute),
+        ..Default::default()
+    };
+    let (guid, device) = ((&raw const GUID).cast_mut(), device::device().as_ptr());
+    let backend = ggml_backend { guid, iface, device, context: ptr::null_mut() };
+    let whole =
+        Box::into_raw(try_box(CpuBackend { backend, options: super::plan(0, None), _interest: Interest::new() })?);
+    // SAFETY: the box is ours until it is returned.
+    unsafe { (*whole).backend.context = (&raw mut (*whole).options).cast() };
+    adopt(whole.cast::<ggml_backend>())
+}
+
+/// By address, since another library's CPU backend has the same GUID and another context.
+pub fn is_cpu(backend: Backend) -> bool {
+    ptr::eq(backend.guid(), &GUID)
+}
+
+fn with_options<R>(backend: Backend, body: impl FnOnce(&mut ggml_cplan) -> R) -> R {
+    require!(is_cpu(backend), "backend {:?} is not the CPU's", backend.name());
+    // SAFETY: the context of our backend is its options, and no `body` calls C.
+    body(unsafe { &mut *backend.context().cast() })
+}
+
+pub fn set_threads(backend: Backend, threads: c_int) {
+    with_options(backend, |options| options.n_threads = threads);
+}
+
+/// The pool before is left alone, since its owner may have freed it. Its workers go to sleep by themselves.
+pub fn set_pool(backend: Backend, pool: Option<ThreadPool>) {
+    with_options(backend, |options| options.threadpool = pool.into_c());
+}
+
+pub fn set_abort_callback(backend: Backend, callback: ggml_abort_callback, data: *mut c_void) {
+    with_options(backend, |options| (options.abort_callback, options.abort_callback_data) = (callback, data));
+}
+
+pub fn set_use_reference(backend: Backend, use_reference: bool) {
+    with_options(backend, |options| options.use_ref = use_reference);
+}
+
+fn current_plan(backend: Backend) -> ggml_cplan {
+    let options = with_options(backend, |options| *options);
+    let pool: Option<ThreadPool> = adopt(options.threadpool);
+    ggml_cplan { n_threads: super::plan(options.n_threads, pool).n_threads, ..options }
+}
+
+#[callback]
+fn name(_backend: ggml_backend_t) -> Text<'static> {
+    c"CPU"
+}
+
+#[callback]
+fn free(backend: Backend) {
+    // SAFETY: the backend is the start of a box from `open`, and C is done with it.
+    drop(unsafe { Box::from_raw(backend.as_ptr().cast::<CpuBackend>()) });
+}
+
+#[callback]
+fn compute(backend: Backend, graph: Graph) -> Status {
+    status(super::compute(graph, current_plan(backend)))
+}
+
+#[callback]
+fn create_plan(backend: Backend, graph: &ggml_cgraph) -> ggml_backend_graph_plan_t {
+    try_box(Planned { graph: *graph, plan: current_plan(backend) }).map_or(ptr::null_mut(), Box::into_raw).cast()
+}
+
+#[callback]
+fn free_plan(_backend: ggml_backend_t, plan: ggml_backend_graph_plan_t) {
+    // SAFETY: the plan is a box from `create_plan`, and C is done with it.
+    drop(unsafe { Box::from_raw(plan.cast::<Planned>()) });
+}
+
+#[callback]
+fn compute_plan(_backend: ggml_backend_t, plan: ggml_backend_graph_plan_t) -> Status {
+    let planned = plan.cast::<Planned>();
+    // SAFETY: the plan is a live box from `create_plan`.
+    let (graph, plan) = unsafe { (argument(&raw mut (*planned).graph, "a plan"), (*planned).plan) };
+    status(super::compute(graph, plan))
+}
