@@ -2,6 +2,7 @@
 
 use crate::abi::{self, *};
 use crate::graph::Tensor;
+use crate::graph::builders::yarn_range;
 use rggml_cpu::View;
 use rggml_cpu::ops::{Op, *};
 use std::array;

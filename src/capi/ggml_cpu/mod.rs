@@ -1,6 +1,6 @@
 //! The functions of `ggml-cpu.h`.
 
-mod elements;
 mod backend;
 mod compute;
+mod elements;
 mod features;
