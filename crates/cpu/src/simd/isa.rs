@@ -10,6 +10,12 @@ pub enum Isa {
     Avx2(Avx2),
     #[cfg(target_arch = "x86_64")]
     Avx512(Avx512),
+    #[cfg(target_arch = "aarch64")]
+    Neon(Neon),
+    #[cfg(target_arch = "aarch64")]
+    Dotprod(Dotprod),
+    #[cfg(target_arch = "aarch64")]
+    I8mm(I8mm),
 }
 
 impl Isa {
@@ -23,6 +29,12 @@ impl Isa {
             Avx2::detect().map(Isa::Avx2),
             #[cfg(target_arch = "x86_64")]
             Avx512::detect().map(Isa::Avx512),
+            #[cfg(target_arch = "aarch64")]
+            Some(Isa::Neon(Neon)),
+            #[cfg(target_arch = "aarch64")]
+            Dotprod::detect().map(Isa::Dotprod),
+            #[cfg(target_arch = "aarch64")]
+            I8mm::detect().map(Isa::I8mm),
         ]
         .into_iter()
         .flatten()
@@ -55,6 +67,8 @@ impl Isa {
             Isa::Avx2(s) => of(s),
             #[cfg(target_arch = "x86_64")]
             Isa::Avx512(s) => of(s),
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon(_) | Isa::Dotprod(_) | Isa::I8mm(_) => of(Neon),
         }
     }
 
@@ -66,6 +80,12 @@ impl Isa {
             Isa::Avx2(_) => "avx2",
             #[cfg(target_arch = "x86_64")]
             Isa::Avx512(_) => "avx512",
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon(_) => "neon",
+            #[cfg(target_arch = "aarch64")]
+            Isa::Dotprod(_) => "dotprod",
+            #[cfg(target_arch = "aarch64")]
+            Isa::I8mm(_) => "i8mm",
         }
     }
 }
@@ -91,6 +111,15 @@ macro_rules! dispatch {
                 #[inline(always)]
                 || $body,
             ),
+            #[cfg(target_arch = "aarch64")]
+            $crate::Isa::Neon(_) | $crate::Isa::Dotprod(_) | $crate::Isa::I8mm(_) => {
+                let $s = $crate::simd::Neon;
+                $crate::simd::Simd::enable(
+                    $s,
+                    #[inline(always)]
+                    || $body,
+                )
+            }
         }
     };
 }

@@ -8,10 +8,14 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod bytes;
+#[cfg(target_arch = "aarch64")]
+mod bytes_neon;
 #[cfg(target_arch = "x86_64")]
 mod bytes_x86;
 mod isa;
 pub mod math;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod portable;
 mod prefetch;
 
@@ -22,6 +26,11 @@ pub use portable::Portable;
 pub use prefetch::prefetch;
 #[cfg(target_arch = "x86_64")]
 pub use {avx2::Avx2, avx2::F32x8, avx512::Avx512};
+#[cfg(target_arch = "aarch64")]
+pub use {
+    bytes_neon::F32x8,
+    neon::{Dotprod, F32x4, I8mm, Neon},
+};
 
 use std::ops::{Add, Div, Mul, Sub};
 
@@ -131,7 +140,7 @@ pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
 }
 
 /// Implements the arithmetic operators of a vector type with one intrinsic each.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! operators {
     ($vector:ident: $($operator:ident $method:ident $intrinsic:ident),*) => {$(
         impl std::ops::$operator for $vector {
@@ -145,5 +154,5 @@ macro_rules! operators {
         }
     )*};
 }
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use operators;

@@ -4,7 +4,7 @@ use super::Block;
 use super::engine::{Eight, Engine};
 use super::formats::{Coding, Format, PART, SPAN};
 use super::input::{QUAD, Span};
-use crate::simd::{Bytes, prefetch};
+use crate::simd::{Bytes, Simd, prefetch};
 
 /// Above this, unpacking into panels is faster.
 pub const MAX_TOKENS: usize = 4;
@@ -14,15 +14,15 @@ const READ_AHEAD: usize = 4096;
 
 pub fn multiply<E: Engine, F: Format>(e: E, block: &Block) {
     match block.matrix.tokens().len() {
-        1 => e.enable(
+        1 => e.floats().enable(
             #[inline(always)]
             || rows::<E, F, 1>(e, block),
         ),
-        2 => e.enable(
+        2 => e.floats().enable(
             #[inline(always)]
             || rows::<E, F, 2>(e, block),
         ),
-        _ => e.enable(
+        _ => e.floats().enable(
             #[inline(always)]
             || rows::<E, F, MAX_TOKENS>(e, block),
         ),

@@ -3,7 +3,7 @@
 use super::formats::Coding;
 use super::input::{QUAD, Span};
 use crate::Isa;
-use crate::simd::{Bytes, Simd};
+use crate::simd::{Bytes, MAX_LANES, Simd};
 
 pub type Codes<E> = <<E as Engine>::Bytes as Bytes>::Codes;
 pub type Eight<E> = <<E as Engine>::Bytes as Bytes>::Eight;
@@ -11,33 +11,58 @@ pub type Eight<E> = <<E as Engine>::Bytes as Bytes>::Eight;
 /// The most tokens in any tile.
 pub const TILE_TOKENS: usize = 6;
 
-pub trait Engine: Simd {
+/// The most floats that [`Engine::gather`] writes for each part.
+pub const GATHERED_PER_PART: usize = 16 * TILE_TOKENS;
+
+pub trait Engine: Copy + Send + Sync {
+    type Floats: Simd;
     type Bytes: Bytes;
     /// Weight rows in a panel: a multiple of `LANES`.
     const PANEL_ROWS: usize;
     /// What [`Engine::prepare`] adds to signed codes.
     const SIGNED_OFFSET: i32;
+    const LANES: usize = <Self::Floats as Simd>::LANES;
 
     /// The token inside `isa`, which is this one.
     fn of(isa: Isa) -> Self;
 
+    fn floats(self) -> Self::Floats;
     fn bytes(self) -> Self::Bytes;
 
     /// Quantises whole parts, up to a span of them. The factors of missing groups become zero.
     fn quantize<C: Coding>(self, values: &[f32], span: &mut Span);
 
     /// Turns a format's codes into those that this engine multiplies.
-    fn prepare<C: Coding>(self, codes: Codes<Self>) -> Codes<Self>;
+    #[inline(always)]
+    fn prepare<C: Coding>(self, codes: Codes<Self>) -> Codes<Self> {
+        codes
+    }
 
-    /// Transposes the four-byte words of four parts into the order of the input's codes.
-    fn interleave(self, parts: [Codes<Self>; 4]) -> [Codes<Self>; 4];
+    /// Puts the codes of four parts in the order of the input's.
+    #[inline(always)]
+    fn interleave(self, parts: [Codes<Self>; 4]) -> [Codes<Self>; 4] {
+        parts
+    }
 
-    /// Multiplies four interleaved parts by the input's. Each lane of the result has the sum of one half of a part.
+    /// Multiplies four interleaved parts by the input's, as far as integer sums for [`Engine::finish`].
     fn dot<C: Coding>(self, weights: &[Codes<Self>; 4], input: &[u8; QUAD]) -> Codes<Self>;
 
     /// The dot products of a run's groups, less the offset, from one result of [`Engine::dot`] or, if groups are
     /// whole parts, two.
     fn finish<C: Coding>(self, halves: [Codes<Self>; 2], starts: &[i32; 8]) -> Eight<Self>;
+
+    /// Turns `LANES` words of codes from each of `LANES` rows into the vectors that a panel holds.
+    #[inline(always)]
+    fn arrange<C: Coding>(self, square: &mut [<Self::Floats as Simd>::F32; MAX_LANES]) {
+        self.floats().transpose(square);
+    }
+
+    /// Copies a tile's input to `tile.gathered`, if the tiles want it in a layout of their own.
+    ///
+    /// # Safety
+    /// The input is good for the tile's parts and [`TILE_TOKENS`] tokens, and there is room for [`GATHERED_PER_PART`].
+    #[inline(always)]
+    unsafe fn gather<C: Coding>(self, _tile: Tile) {}
 
     /// The most tokens that a tile has registers for: 4 or [`TILE_TOKENS`].
     #[inline(always)]
@@ -45,7 +70,7 @@ pub trait Engine: Simd {
         TILE_TOKENS
     }
 
-    /// Adds the product of a panel and `TOKENS` tokens to `sums`, which has `PANEL_ROWS` for each token.
+    /// Puts the product of a panel and `TOKENS` tokens in `sums`, which is zeroed and has `PANEL_ROWS` for each token.
     ///
     /// # Safety
     /// The tile's pointers are good for its parts and these tokens, and `sums` is aligned to a cache line.
@@ -61,6 +86,8 @@ pub struct Tile {
     pub input: *const Span,
     /// Spans from one of a token's to its next.
     pub input_stride: usize,
+    /// Aligned to a cache line.
+    pub gathered: *mut f32,
     pub parts: usize,
 }
 

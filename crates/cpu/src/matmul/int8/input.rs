@@ -1,7 +1,7 @@
 //! The input, quantised to bytes in groups that match the weights'.
 
 use super::engine::TILE_TOKENS;
-use super::formats::{Coding, PART, SPAN};
+use super::formats::{PART, SPAN};
 use crate::matmul::Product;
 use crate::work::{SharedPtr, Temp, Work};
 use crate::{Isa, Result};
@@ -12,28 +12,13 @@ use rggml_quant::Type;
 #[repr(C, align(64))]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Span {
-    /// In words of four bytes, placed by [`word_offset`].
+    /// In the engine's own order within each four parts.
     pub codes: [[u8; QUAD]; 2],
     pub runs: [Run; 2],
 }
 
 /// Bytes in four parts.
 pub const QUAD: usize = 4 * PART;
-
-/// Where a group's first word lies in a span's codes.
-///
-/// Four parts are interleaved word by word, so that a dot product has a part in each lane and sums across none.
-#[inline(always)]
-pub const fn group_offset<C: Coding>(group: usize) -> usize {
-    let (part, half) = (group / C::RUNS, group % C::RUNS);
-    part / 4 * QUAD + part % 4 * 4 + half * 16
-}
-
-/// How far a group's word lies from its first.
-#[inline(always)]
-pub const fn word_offset(word: usize) -> usize {
-    word % 4 * 32 + word / 4 * 16
-}
 
 /// The factors of eight groups.
 #[repr(C)]

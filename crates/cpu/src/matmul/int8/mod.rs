@@ -3,8 +3,10 @@
 //! A type supplies a [`Format`], and an instruction set supplies an [`Engine`]. A few tokens are dotted with each row as
 //! it is unpacked. For more, rows are unpacked once into panels that stay in cache. Both read the weights where they lie.
 
-#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+#![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(dead_code))]
 
+#[cfg(target_arch = "aarch64")]
+mod arm;
 mod dot;
 mod engine;
 mod formats;
@@ -34,6 +36,12 @@ pub fn multiply(work: &Work, product: &Product) -> Option<Result> {
         Isa::Avx2(engine) => formats::visit(product.weight_type, Choose(engine)),
         #[cfg(target_arch = "x86_64")]
         Isa::Avx512(engine) => formats::visit(product.weight_type, Choose(engine)),
+        #[cfg(target_arch = "aarch64")]
+        Isa::Neon(engine) => formats::visit(product.weight_type, Choose(engine)),
+        #[cfg(target_arch = "aarch64")]
+        Isa::Dotprod(engine) => formats::visit(product.weight_type, Choose(engine)),
+        #[cfg(target_arch = "aarch64")]
+        Isa::I8mm(engine) => formats::visit(product.weight_type, Choose(engine)),
     }?;
     Some(run(work, product, &kernels))
 }

@@ -4,9 +4,9 @@
 //! Each span is a list of four-byte words, and each word is stored for every row: the codes, the scales, the biases.
 
 use super::Block;
-use super::engine::{Engine, TILE_TOKENS, Tile};
+use super::engine::{Engine, GATHERED_PER_PART, TILE_TOKENS, Tile};
 use super::formats::{Coding, Format, PART, SPAN};
-use crate::simd::{Bytes, Floats, MAX_LANES, prefetch};
+use crate::simd::{Bytes, Floats, MAX_LANES, Simd, prefetch};
 use std::ops::Range;
 
 pub const CODE_WORDS: usize = SPAN / 4;
@@ -16,7 +16,8 @@ const MAX_PANEL_ROWS: usize = 32;
 /// The rows and spans that are unpacked at a time: together they stay in the second-level cache.
 const BLOCK_ROWS: usize = 64;
 const BLOCK_SPANS: usize = 8;
-pub const SCRATCH_LEN: usize = BLOCK_ROWS * BLOCK_SPANS * MAX_WORDS;
+const PANELS_LEN: usize = BLOCK_ROWS * BLOCK_SPANS * MAX_WORDS;
+pub const SCRATCH_LEN: usize = PANELS_LEN + BLOCK_SPANS * SPAN / PART * GATHERED_PER_PART;
 
 #[repr(align(64))]
 struct Aligned<T>(T);
@@ -35,7 +36,7 @@ pub fn multiply<E: Engine, F: Format>(e: E, block: &Block, scratch: &mut [f32]) 
         let rows = first_row..block.rows.end.min(first_row + block_rows);
         for first_span in (0..spans).step_by(block_spans) {
             let spans = first_span..spans.min(first_span + block_spans);
-            e.enable(
+            e.floats().enable(
                 #[inline(always)]
                 || unpack::<E, F>(e, block, rows.clone(), spans.clone(), scratch),
             );
@@ -65,7 +66,7 @@ fn unpack<E: Engine, F: Format>(e: E, block: &Block, rows: Range<usize>, spans: 
                 }
             }
             let start = (panel * spans.len() + span - spans.start) * words * E::PANEL_ROWS;
-            transpose(e, &staged.0, &mut panels[start..][..words * E::PANEL_ROWS], lane);
+            transpose::<E, F::Coding>(e, &staged.0, &mut panels[start..][..words * E::PANEL_ROWS], lane);
         }
     }
 }
@@ -93,15 +94,18 @@ fn unpack_span<E: Engine, F: Format>(e: E, span: &[u8], words: &mut [f32; MAX_WO
 
 /// Moves `LANES` staged rows into the lanes of one span of a panel, from `lane` on.
 #[inline(always)]
-fn transpose<E: Engine>(e: E, staged: &[[f32; MAX_WORDS]; MAX_LANES], span: &mut [f32], lane: usize) {
+fn transpose<E: Engine, C: Coding>(e: E, staged: &[[f32; MAX_WORDS]; MAX_LANES], span: &mut [f32], lane: usize) {
     assert!(lane + E::LANES <= E::PANEL_ROWS && span.len() <= MAX_WORDS * E::PANEL_ROWS);
     for (index, out) in span.chunks_exact_mut(E::LANES * E::PANEL_ROWS).enumerate() {
-        let mut square = [e.zero(); MAX_LANES];
+        let mut square = [e.floats().zero(); MAX_LANES];
         for i in 0..E::LANES {
             // SAFETY: the span has no more words than a staged row.
-            square[i] = unsafe { e.load(staged[i].as_ptr().add(index * E::LANES)) };
+            square[i] = unsafe { e.floats().load(staged[i].as_ptr().add(index * E::LANES)) };
         }
-        e.transpose(&mut square);
+        match index * E::LANES < CODE_WORDS {
+            true => e.arrange::<C>(&mut square),
+            false => e.floats().transpose(&mut square),
+        }
         for (i, words) in square[..E::LANES].iter().enumerate() {
             // SAFETY: the lanes lie within word `i` of this chunk.
             unsafe { words.store(out.as_mut_ptr().add(i * E::PANEL_ROWS + lane)) };
@@ -110,23 +114,28 @@ fn transpose<E: Engine>(e: E, staged: &[[f32; MAX_WORDS]; MAX_LANES], span: &mut
 }
 
 /// Runs every token past the unpacked panels.
-fn sweep<E: Engine, C: Coding>(e: E, block: &Block, rows: Range<usize>, spans: Range<usize>, panels: &[f32]) {
+fn sweep<E: Engine, C: Coding>(e: E, block: &Block, rows: Range<usize>, spans: Range<usize>, scratch: &mut [f32]) {
+    let (panels, gathered) = scratch[..SCRATCH_LEN].split_at_mut(PANELS_LEN);
+    let gathered = gathered.as_mut_ptr();
     let panel_len = spans.len() * span_words::<C>() * E::PANEL_ROWS;
     let parts = (block.product.depth.min(spans.end * SPAN) - spans.start * SPAN) / PART;
     let all = block.matrix.tokens();
-    e.enable(
+    e.floats().enable(
         #[inline(always)]
         || {
             let mut sums = Aligned([0.0; TILE_TOKENS * MAX_PANEL_ROWS]);
             for first in all.clone().step_by(E::tile_tokens::<C>()) {
                 let tokens = &block.product.tokens[first..all.end.min(first + E::tile_tokens::<C>())];
                 let input = block.input.from(spans.start, first).as_ptr();
+                let tile = Tile { panel: panels.as_ptr(), input, input_stride: block.input.stride(), gathered, parts };
+                // SAFETY: the input covers `spans`, a tile's worth of tokens follow any one, and the scratch has room.
+                unsafe { e.gather::<C>(tile) };
                 for (panel, row) in panels.chunks_exact(panel_len).zip(rows.clone().step_by(E::PANEL_ROWS)) {
                     for token in tokens {
                         prefetch(token.output().wrapping_add(row).cast());
                         prefetch(token.output().wrapping_add(row + E::PANEL_ROWS - 1).cast());
                     }
-                    let tile = Tile { panel: panel.as_ptr(), input, input_stride: block.input.stride(), parts };
+                    let tile = Tile { panel: panel.as_ptr(), ..tile };
                     let sums = &mut sums.0[..TILE_TOKENS * E::PANEL_ROWS];
                     sums.fill(0.0);
                     // SAFETY: the panel and the input both cover `spans`, and a tile's worth of tokens follow any one.
@@ -156,8 +165,8 @@ unsafe fn emit<E: Engine>(e: E, sums: &[f32], out: *mut f32, add: bool) {
     unsafe {
         if sums.len() == E::PANEL_ROWS {
             for i in (0..E::PANEL_ROWS).step_by(E::LANES) {
-                let sum = e.load(sums.as_ptr().add(i));
-                (if add { sum + e.load(out.add(i)) } else { sum }).store(out.add(i));
+                let sum = e.floats().load(sums.as_ptr().add(i));
+                (if add { sum + e.floats().load(out.add(i)) } else { sum }).store(out.add(i));
             }
         } else {
             for (i, &sum) in sums.iter().enumerate() {

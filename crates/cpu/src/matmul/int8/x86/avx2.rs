@@ -4,11 +4,11 @@
 //! additions may wrap on the way. Signed codes give their sign to the input, and are widened after every step.
 
 use super::quantize::quantize;
-use super::{by_group, for_each_word, interleave};
+use super::{by_group, for_each_word, group_offset, interleave, word_offset};
 use crate::Isa;
 use crate::matmul::int8::engine::{Engine, TILE_TOKENS, Tile, offset};
 use crate::matmul::int8::formats::{Coding, PART, SPAN};
-use crate::matmul::int8::input::{QUAD, Span, group_offset, word_offset};
+use crate::matmul::int8::input::{QUAD, Span};
 use crate::matmul::int8::panel::{CODE_WORDS, span_words};
 use crate::simd::{Avx2, F32x8, Simd};
 use bytemuck::cast;
@@ -18,6 +18,7 @@ use std::arch::x86_64::*;
 const ROWS: usize = 16;
 
 impl Engine for Avx2 {
+    type Floats = Avx2;
     type Bytes = Avx2;
     const PANEL_ROWS: usize = ROWS;
     const SIGNED_OFFSET: i32 = 0;
@@ -25,6 +26,11 @@ impl Engine for Avx2 {
     fn of(isa: Isa) -> Avx2 {
         let Isa::Avx2(token) = isa else { unreachable!("the kernels were chosen for this instruction set") };
         token
+    }
+
+    #[inline(always)]
+    fn floats(self) -> Avx2 {
+        self
     }
 
     #[inline(always)]
@@ -38,11 +44,6 @@ impl Engine for Avx2 {
             #[inline(always)]
             || unsafe { quantize::<C, true>(values, offset::<Self, C>(), span) },
         );
-    }
-
-    #[inline(always)]
-    fn prepare<C: Coding>(self, codes: __m256i) -> __m256i {
-        codes
     }
 
     #[inline(always)]
@@ -132,7 +133,7 @@ fn settled(mut sum: __m256i) -> __m256i {
 #[inline(never)]
 #[target_feature(enable = "avx2,fma")]
 unsafe fn tile<C: Coding, const TOKENS: usize>(tile: Tile, sums: *mut [[__m256; 2]; TOKENS]) {
-    let Tile { mut panel, mut input, input_stride, mut parts } = tile;
+    let Tile { mut panel, mut input, input_stride, mut parts, .. } = tile;
     while parts > 0 {
         for group in 0..parts.min(SPAN / PART) * C::RUNS {
             let (run, lane) = (group / 8, group % 8);

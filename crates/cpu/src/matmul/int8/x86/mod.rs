@@ -5,7 +5,23 @@ mod quantize;
 mod vnni;
 
 use super::formats::Coding;
+use super::input::QUAD;
 use std::arch::x86_64::*;
+
+/// Where a group's first word lies in a span's codes.
+///
+/// Four parts are interleaved word by word, so that a dot product has a part in each lane and sums across none.
+#[inline(always)]
+const fn group_offset<C: Coding>(group: usize) -> usize {
+    let (part, half) = (group / C::RUNS, group % C::RUNS);
+    part / 4 * QUAD + part % 4 * 4 + half * 16
+}
+
+/// How far a group's word lies from its first.
+#[inline(always)]
+const fn word_offset(word: usize) -> usize {
+    word % 4 * 32 + word / 4 * 16
+}
 
 #[inline]
 #[target_feature(enable = "avx2")]

@@ -1,11 +1,11 @@
 //! Byte products through AVX-512's `vpdpbusd`, which wants unsigned weights.
 
 use super::quantize::quantize;
-use super::{by_group, for_each_word, interleave};
+use super::{by_group, for_each_word, group_offset, interleave, word_offset};
 use crate::Isa;
 use crate::matmul::int8::engine::{Engine, Tile, offset};
 use crate::matmul::int8::formats::{Coding, PART, SPAN};
-use crate::matmul::int8::input::{QUAD, Span, group_offset, word_offset};
+use crate::matmul::int8::input::{QUAD, Span};
 use crate::matmul::int8::panel::{CODE_WORDS, span_words};
 use crate::simd::{Avx2, Avx512, F32x8, Simd};
 use bytemuck::cast;
@@ -14,6 +14,7 @@ use std::arch::x86_64::*;
 const ROWS: usize = 32;
 
 impl Engine for Avx512 {
+    type Floats = Avx512;
     type Bytes = Avx2;
     const PANEL_ROWS: usize = ROWS;
     const SIGNED_OFFSET: i32 = 128;
@@ -21,6 +22,11 @@ impl Engine for Avx512 {
     fn of(isa: Isa) -> Avx512 {
         let Isa::Avx512(token) = isa else { unreachable!("the kernels were chosen for this instruction set") };
         token
+    }
+
+    #[inline(always)]
+    fn floats(self) -> Avx512 {
+        self
     }
 
     #[inline(always)]
@@ -80,7 +86,7 @@ impl Engine for Avx512 {
 #[inline(never)]
 #[target_feature(enable = "avx512f,avx512vnni")]
 unsafe fn tile<C: Coding, const TOKENS: usize>(tile: Tile, out: &mut [[__m512; 2]; TOKENS]) {
-    let Tile { mut panel, mut input, input_stride, mut parts } = tile;
+    let Tile { mut panel, mut input, input_stride, mut parts, .. } = tile;
     let mut sums = *out;
     while parts > 0 {
         for group in 0..parts.min(SPAN / PART) * C::RUNS {

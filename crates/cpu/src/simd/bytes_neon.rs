@@ -1,0 +1,170 @@
+//! Byte operations in pairs of NEON registers.
+
+use super::neon::{F32x4, widen_f16};
+use super::{Bytes, Floats, Neon};
+use bytemuck::{cast, pod_read_unaligned};
+use std::arch::aarch64::*;
+use std::ops::{Add, Mul};
+
+#[derive(Clone, Copy)]
+pub struct F32x8(pub(crate) F32x4, pub(crate) F32x4);
+
+impl Add for F32x8 {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        F32x8(self.0 + other.0, self.1 + other.1)
+    }
+}
+
+impl Mul for F32x8 {
+    type Output = Self;
+
+    #[inline(always)]
+    fn mul(self, other: Self) -> Self {
+        F32x8(self.0 * other.0, self.1 * other.1)
+    }
+}
+
+impl F32x8 {
+    #[inline(always)]
+    pub(crate) fn from_i32([low, high]: [int32x4_t; 2]) -> F32x8 {
+        // SAFETY: the target has NEON.
+        unsafe { F32x8(F32x4(vcvtq_f32_s32(low)), F32x4(vcvtq_f32_s32(high))) }
+    }
+}
+
+#[inline(always)]
+fn load_half(bytes: &[u8]) -> uint8x16_t {
+    pod_read_unaligned(&bytes[..16])
+}
+
+// Every block is sound because the target has NEON, and no intrinsic here takes a pointer.
+#[allow(clippy::undocumented_unsafe_blocks)]
+impl Bytes for Neon {
+    type Codes = [uint8x16_t; 2];
+    type Eight = F32x8;
+
+    #[inline(always)]
+    fn load(self, bytes: &[u8]) -> Self::Codes {
+        [load_half(bytes), load_half(&bytes[16..])]
+    }
+
+    #[inline(always)]
+    fn store(self, [low, high]: Self::Codes, bytes: &mut [u8]) {
+        bytes[..16].copy_from_slice(&cast::<_, [u8; 16]>(low));
+        bytes[16..32].copy_from_slice(&cast::<_, [u8; 16]>(high));
+    }
+
+    #[inline(always)]
+    fn nibbles(self, bytes: &[u8]) -> Self::Codes {
+        let bytes = load_half(bytes);
+        unsafe { [vandq_u8(bytes, vdupq_n_u8(15)), vshrq_n_u8::<4>(bytes)] }
+    }
+
+    #[inline(always)]
+    fn field(self, [low, high]: Self::Codes, from: usize, width: usize, to: usize) -> Self::Codes {
+        unsafe {
+            let (distance, mask) = (vdupq_n_s8(to as i8 - from as i8), vdupq_n_u8((((1 << width) - 1) << to) as u8));
+            let [low, high] =
+                if from == to { [low, high] } else { [vshlq_u8(low, distance), vshlq_u8(high, distance)] };
+            // The shift alone clears the rest when the field is the top of the byte.
+            if to == 0 && from + width == 8 { [low, high] } else { [vandq_u8(low, mask), vandq_u8(high, mask)] }
+        }
+    }
+
+    #[inline(always)]
+    fn or(self, a: Self::Codes, b: Self::Codes) -> Self::Codes {
+        unsafe { [vorrq_u8(a[0], b[0]), vorrq_u8(a[1], b[1])] }
+    }
+
+    #[inline(always)]
+    fn spread_bits(self, bytes: &[u8], value: u8) -> Self::Codes {
+        const ONES: u64 = 0x0101_0101_0101_0101;
+        unsafe {
+            let word = vreinterpretq_u8_u32(vdupq_n_u32(pod_read_unaligned(&bytes[..4])));
+            let bits = cast([0x8040_2010_0804_0201_u64; 2]);
+            let spread = |from: [u64; 2]| vandq_u8(vtstq_u8(vqtbl1q_u8(word, cast(from)), bits), vdupq_n_u8(value));
+            [spread([0, ONES]), spread([2 * ONES, 3 * ONES])]
+        }
+    }
+
+    #[inline(always)]
+    fn lookup(self, table: &[i8; 16], [low, high]: Self::Codes) -> Self::Codes {
+        unsafe { [vqtbl1q_u8(cast(*table), low), vqtbl1q_u8(cast(*table), high)] }
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> F32x8 {
+        self.load_eight(&[value; 8])
+    }
+
+    #[inline(always)]
+    fn load_eight(self, values: &[f32; 8]) -> F32x8 {
+        let [low, high] = cast(*values);
+        F32x8(F32x4(low), F32x4(high))
+    }
+
+    #[inline(always)]
+    fn to_array(self, eight: F32x8) -> [f32; 8] {
+        cast([eight.0.0, eight.1.0])
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: F32x8, b: F32x8, addend: F32x8) -> F32x8 {
+        F32x8(a.0.mul_add(b.0, addend.0), a.1.mul_add(b.1, addend.1))
+    }
+
+    #[inline(always)]
+    fn sum(self, eight: F32x8) -> f32 {
+        (eight.0 + eight.1).sum_lanes()
+    }
+
+    #[inline(always)]
+    fn splat_f16(self, bytes: &[u8]) -> F32x8 {
+        let four = F32x4(widen_f16(unsafe { vdup_n_u16(pod_read_unaligned(&bytes[..2])) }));
+        F32x8(four, four)
+    }
+
+    #[inline(always)]
+    fn gather_f16(self, blocks: &[u8], offset: usize, stride: usize) -> F32x8 {
+        let mut halves = [unsafe { vdup_n_u16(0) }; 2];
+        macro_rules! insert {
+            ($($block:literal)*) => {$(
+                if blocks.len() >= ($block + 1) * stride {
+                    let value = pod_read_unaligned(&blocks[$block * stride + offset..][..2]);
+                    halves[$block / 4] = unsafe { vset_lane_u16::<{ $block % 4 }>(value, halves[$block / 4]) };
+                }
+            )*};
+        }
+        insert!(0 1 2 3 4 5 6 7);
+        F32x8(F32x4(widen_f16(halves[0])), F32x4(widen_f16(halves[1])))
+    }
+
+    #[inline(always)]
+    fn widen_u8(self, bytes: u64) -> F32x8 {
+        unsafe {
+            let shorts = vmovl_u8(vcreate_u8(bytes));
+            F32x8::from_i32(cast([vmovl_u16(vget_low_u16(shorts)), vmovl_high_u16(shorts)]))
+        }
+    }
+
+    #[inline(always)]
+    fn widen_i8(self, bytes: u64) -> F32x8 {
+        unsafe {
+            let shorts = vmovl_s8(vcreate_s8(bytes));
+            F32x8::from_i32([vmovl_s16(vget_low_s16(shorts)), vmovl_high_s16(shorts)])
+        }
+    }
+
+    #[inline(always)]
+    fn widen_fields(self, word: u32, width: usize) -> F32x8 {
+        let w = width as i32;
+        let four = |first: i32| unsafe {
+            let shifts = cast([-first * w, -(first + 1) * w, -(first + 2) * w, -(first + 3) * w]);
+            vreinterpretq_s32_u32(vandq_u32(vshlq_u32(vdupq_n_u32(word), shifts), vdupq_n_u32((1 << w) - 1)))
+        };
+        F32x8::from_i32([four(0), four(4)])
+    }
+}

@@ -1,0 +1,171 @@
+//! NEON, which every 64-bit ARM CPU has, and proofs of its byte dot products.
+
+use super::*;
+use std::arch::aarch64::*;
+use std::arch::{asm, is_aarch64_feature_detected};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Neon;
+
+/// NEON with `sdot`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dotprod(());
+
+/// NEON with `sdot` and `smmla`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct I8mm(Dotprod);
+
+impl Dotprod {
+    pub fn detect() -> Option<Dotprod> {
+        is_aarch64_feature_detected!("dotprod").then_some(Dotprod(()))
+    }
+}
+
+impl I8mm {
+    pub fn detect() -> Option<I8mm> {
+        Dotprod::detect().filter(|_| is_aarch64_feature_detected!("i8mm")).map(I8mm)
+    }
+
+    #[inline(always)]
+    pub fn dotprod(self) -> Dotprod {
+        self.0
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct F32x4(pub(crate) float32x4_t);
+
+operators!(F32x4: Add add vaddq_f32, Sub sub vsubq_f32, Mul mul vmulq_f32, Div div vdivq_f32);
+
+/// The intrinsics for `f16` need a newer Rust.
+#[inline(always)]
+pub fn widen_f16(halves: uint16x4_t) -> float32x4_t {
+    let floats;
+    // SAFETY: the instruction is part of NEON, and touches only registers.
+    unsafe { asm!("fcvtl {:v}.4s, {:v}.4h", lateout(vreg) floats, in(vreg) halves, options(pure, nomem, nostack)) };
+    floats
+}
+
+// The target has NEON, so what is left to be unsafe is the pointers, for which the callers answer.
+#[allow(clippy::undocumented_unsafe_blocks)]
+impl Simd for Neon {
+    const LANES: usize = 4;
+    const REGISTERS: usize = 32;
+    type F32 = F32x4;
+
+    #[inline(never)]
+    fn enable<R>(self, body: impl FnOnce() -> R) -> R {
+        body()
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> F32x4 {
+        unsafe { F32x4(vdupq_n_f32(value)) }
+    }
+
+    #[inline(always)]
+    unsafe fn load(self, from: *const f32) -> F32x4 {
+        unsafe { F32x4(from.cast::<float32x4_t>().read_unaligned()) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_f16(self, from: *const u16) -> F32x4 {
+        unsafe { F32x4(widen_f16(from.cast::<uint16x4_t>().read_unaligned())) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_bf16(self, from: *const u16) -> F32x4 {
+        unsafe { F32x4(vreinterpretq_f32_u32(vshll_n_u16::<16>(from.cast::<uint16x4_t>().read_unaligned()))) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_i8(self, from: *const i8) -> F32x4 {
+        // Each byte goes to the top of its lane, and the conversion divides it back down.
+        const TOPS: [u8; 16] = [16, 16, 16, 0, 16, 16, 16, 1, 16, 16, 16, 2, 16, 16, 16, 3];
+        unsafe {
+            let bytes = vreinterpretq_u8_u32(vdupq_n_u32(from.cast::<u32>().read_unaligned()));
+            F32x4(vcvtq_n_f32_s32::<24>(vreinterpretq_s32_u8(vqtbl1q_u8(bytes, bytemuck::cast(TOPS)))))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_nibbles(self, from: *const u8, high: bool) -> F32x4 {
+        const BOTTOMS: [u8; 16] = [0, 16, 16, 16, 1, 16, 16, 16, 2, 16, 16, 16, 3, 16, 16, 16];
+        unsafe {
+            let bytes = vreinterpretq_u8_u32(vdupq_n_u32(from.cast::<u32>().read_unaligned()));
+            let lanes = vreinterpretq_u32_u8(vqtbl1q_u8(bytes, bytemuck::cast(BOTTOMS)));
+            F32x4(vcvtq_f32_u32(if high { vshrq_n_u32::<4>(lanes) } else { vandq_u32(lanes, vdupq_n_u32(15)) }))
+        }
+    }
+
+    #[inline(always)]
+    fn sum_each(self, [a, b, c, d]: [F32x4; 4]) -> [f32; 4] {
+        unsafe { bytemuck::cast(vpaddq_f32(vpaddq_f32(a.0, b.0), vpaddq_f32(c.0, d.0))) }
+    }
+
+    #[inline(always)]
+    fn transpose(self, rows: &mut [F32x4; MAX_LANES]) {
+        unsafe {
+            let (ac, bd) = (vzipq_f32(rows[0].0, rows[2].0), vzipq_f32(rows[1].0, rows[3].0));
+            let (low, high) = (vzipq_f32(ac.0, bd.0), vzipq_f32(ac.1, bd.1));
+            (rows[0].0, rows[1].0, rows[2].0, rows[3].0) = (low.0, low.1, high.0, high.1);
+        }
+    }
+}
+
+#[allow(clippy::undocumented_unsafe_blocks)]
+impl Floats for F32x4 {
+    #[inline(always)]
+    unsafe fn store(self, to: *mut f32) {
+        unsafe { to.cast::<float32x4_t>().write_unaligned(self.0) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_f16(self, to: *mut u16) {
+        let halves: uint16x4_t;
+        unsafe {
+            asm!("fcvtn {:v}.4h, {:v}.4s", lateout(vreg) halves, in(vreg) self.0, options(pure, nomem, nostack));
+            to.cast::<uint16x4_t>().write_unaligned(halves);
+        }
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        unsafe { Self(vfmaq_f32(addend.0, self.0, factor.0)) }
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        unsafe { Self(vmaxq_f32(self.0, other.0)) }
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        unsafe { Self(vminq_f32(self.0, other.0)) }
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        unsafe { Self(vabsq_f32(self.0)) }
+    }
+
+    #[inline(always)]
+    fn select_below(self, limit: Self, below: Self, otherwise: Self) -> Self {
+        unsafe { Self(vbslq_f32(vcltq_f32(self.0, limit.0), below.0, otherwise.0)) }
+    }
+
+    #[inline(always)]
+    fn low_bits_as_exponent(self) -> Self {
+        unsafe { Self(vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(self.0)))) }
+    }
+
+    #[inline(always)]
+    fn sum_lanes(self) -> f32 {
+        unsafe { vaddvq_f32(self.0) }
+    }
+
+    #[inline(always)]
+    fn max_lane(self) -> f32 {
+        unsafe { vmaxvq_f32(self.0) }
+    }
+}
