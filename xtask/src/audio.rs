@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// What [`speech`] says.
-pub const SENTENCE: &str = "The weather is very nice today, so we are going to walk in the park.";
+pub const SENTENCE: &str = "Good morning. Thank you very much for listening to this short message.";
 
 const FILE: &str = "samples.f32";
 
@@ -24,7 +24,7 @@ pub fn decode(recording: &Path, folder: &Path) -> Result<PathBuf> {
 
 /// [`SENTENCE`], spoken by espeak-ng.
 pub fn speech() -> Result<PathBuf> {
-    let voice = ["-v", "en-us", "-s", "140"];
+    let voice = ["-v", "en-us", "-s", "150"];
     let folder = cache::entry("speech", &cache::key((SENTENCE, voice)), |folder| {
         system::require(&[ESPEAK, SOX])?;
         let recording = folder.join("speech.wav");

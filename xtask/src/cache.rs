@@ -25,9 +25,13 @@ pub fn entry(name: &str, key: &str, fill: impl FnOnce(&Path) -> Result<()>) -> R
 ///
 /// The key is written last, so an interrupted fill starts again. Other processes wait for the one that fills.
 pub fn ensure(folder: &Path, key: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    let _lock = lock(folder)?;
     let stamp = folder.join(".key");
-    if fs::read_to_string(&stamp).is_ok_and(|stamped| stamped == key) {
+    let is_filled = || fs::read_to_string(&stamp).is_ok_and(|stamped| stamped == key);
+    if is_filled() {
+        return Ok(());
+    }
+    let _lock = lock(folder)?;
+    if is_filled() {
         return Ok(());
     }
     make_empty(folder)?;
