@@ -3,6 +3,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod abi;
+mod alloc;
 mod backend;
 mod buffer;
 mod capi;

@@ -2,7 +2,12 @@
 
 pub mod cpu;
 mod device;
+pub mod loader;
+pub mod mirror;
+pub mod registry;
+pub mod sched;
 mod stream;
 
+pub use crate::alloc::allocate_context;
 pub use device::{Device, Event, Registration};
 pub use stream::Backend;

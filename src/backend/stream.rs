@@ -7,6 +7,7 @@ use crate::graph::{Graph, Tensor};
 use crate::report::fatal;
 use std::ffi::CStr;
 use std::fmt;
+use std::ops::Range;
 
 handle! {
     /// A stream of work on a device. Work may go on after the call that queued it, until `synchronize`.
@@ -111,6 +112,11 @@ impl Backend {
         let result = self.queue_graph(graph);
         self.synchronize();
         result
+    }
+
+    pub fn compute_nodes(self, graph: Graph, nodes: Range<usize>) -> Outcome {
+        let mut view = graph.view(nodes);
+        adopt(&raw mut view).map_or(Ok(()), |view| self.compute(view))
     }
 
     /// Lets the backend reorder the nodes, before they are allocated.

@@ -3,6 +3,7 @@
 //! A doc comment here becomes the function's comment in the C header.
 
 mod ggml;
+mod ggml_alloc;
 mod ggml_backend;
 mod ggml_backend_impl;
 mod ggml_cpu;

@@ -22,6 +22,7 @@ const CONVERTED: &[(&str, &str)] = &[
     ("Registration", "ggml_backend_reg_t"),
     ("ThreadPool", "*mut ggml_threadpool"),
     ("Event", "ggml_backend_event_t"),
+    ("Sched", "ggml_backend_sched_t"),
 ];
 
 /// The C type behind `ty`, or `None` if it crosses as it is.

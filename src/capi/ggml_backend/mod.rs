@@ -2,6 +2,9 @@
 
 mod buffer;
 mod device;
+mod mirror;
+mod registry;
+mod sched;
 mod stream;
 mod transfer;
 
@@ -16,4 +19,12 @@ pub unsafe fn handles<C, T: FromC<*mut C>>(array: *const *mut C, len: usize) -> 
     require!(len == 0 || !array.is_null(), "an array of {len} objects is NULL");
     // SAFETY: the caller's promise.
     (0..len).map(|i| unsafe { argument(*array.add(i), "an element of an array") }).collect()
+}
+
+/// # Safety
+/// `array` is NULL, or has room for `sizes`.
+pub unsafe fn write_sizes(array: *mut usize, sizes: &[usize]) {
+    require!(!array.is_null(), "the array for buffer sizes is NULL");
+    // SAFETY: the caller's promise.
+    unsafe { array.copy_from(sizes.as_ptr(), sizes.len()) }
 }

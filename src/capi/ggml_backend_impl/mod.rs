@@ -1,3 +1,4 @@
 //! The functions of `ggml-backend-impl.h`, which backends use.
 
 mod buffer;
+mod registry;

@@ -1,0 +1,48 @@
+//! Tensors that the library makes for itself.
+
+use crate::abi::ggml_tensor;
+use crate::buffer::adopt;
+use crate::graph::Tensor;
+use crate::report::fatal;
+use std::mem;
+
+/// Grows as needed, unlike a context. Its tensors keep their addresses until it is dropped.
+#[derive(Default)]
+pub struct TensorArena {
+    tensors: Vec<Tensor>,
+    used: usize,
+}
+
+impl TensorArena {
+    /// A tensor with the type, shape and strides of `model`, and nothing else.
+    pub fn with_layout_of(&mut self, model: Tensor) -> Tensor {
+        // SAFETY: all zeros is a tensor with no op.
+        let blank = ggml_tensor {
+            r#type: model.raw_type(),
+            ne: model.shape(),
+            nb: model.strides(),
+            ..unsafe { mem::zeroed() }
+        };
+        match self.tensors.get(self.used) {
+            // SAFETY: the arena owns the tensor, and its last user is done with it.
+            Some(tensor) => unsafe { tensor.as_ptr().write(blank) },
+            None => self.tensors.push(adopt(Box::into_raw(Box::new(blank))).unwrap_or_else(|| fatal!("a box is NULL"))),
+        }
+        self.used += 1;
+        self.tensors[self.used - 1]
+    }
+
+    /// Lets the tensors be used again.
+    pub fn recycle(&mut self) {
+        self.used = 0;
+    }
+}
+
+impl Drop for TensorArena {
+    fn drop(&mut self) {
+        for tensor in &self.tensors {
+            // SAFETY: each tensor is a box of ours.
+            drop(unsafe { Box::from_raw(tensor.as_ptr()) });
+        }
+    }
+}

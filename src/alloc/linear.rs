@@ -1,0 +1,108 @@
+//! Places tensors one after another.
+
+use crate::abi::*;
+use crate::buffer::{Buffer, BufferType, Outcome, OwnedBuffer, adopt, multi};
+use crate::graph::{Context, Tensor};
+use crate::report::{fatal, log, require};
+use std::ptr;
+
+/// Saturates, since no buffer can be that large either.
+fn padded_size(kind: BufferType, tensor: Tensor, alignment: usize) -> usize {
+    kind.size_of(tensor).checked_next_multiple_of(alignment).unwrap_or(usize::MAX)
+}
+
+impl ggml_tallocr {
+    pub fn new(buffer: Buffer) -> ggml_tallocr {
+        let (base, alignment) = (buffer.base(), buffer.kind().alignment());
+        let offset = (alignment - base.addr() % alignment) % alignment;
+        ggml_tallocr { buffer: buffer.as_ptr(), base: base.cast(), alignment, offset }
+    }
+
+    pub fn place(&mut self, tensor: Tensor) -> Outcome {
+        let buffer: Buffer = adopt(self.buffer).unwrap_or_else(|| fatal!("a tensor allocator has no buffer"));
+        let size = padded_size(buffer.kind(), tensor, self.alignment);
+        let left = buffer.size().saturating_sub(self.offset);
+        if size > left {
+            log!(Error, "{tensor} needs {size} bytes, and its {} buffer has {left} left", buffer.kind());
+            return Err(Status::AllocFailed);
+        }
+        self.offset += size;
+        buffer.place(tensor, self.offset - size)
+    }
+}
+
+/// Consecutive tensors that share a buffer.
+#[derive(Default)]
+struct Batch {
+    count: usize,
+    size: usize,
+}
+
+fn needs_memory(tensor: Tensor) -> bool {
+    tensor.data().is_null() && !tensor.is_view()
+}
+
+/// Fills each buffer up to the type's limit. A tensor beyond the limit gets a buffer of its own.
+fn batches(tensors: impl Iterator<Item = Tensor>, kind: BufferType) -> Vec<Batch> {
+    let (alignment, max_size) = (kind.alignment(), kind.max_size());
+    let (mut full, mut batch) = (Vec::new(), Batch::default());
+    for tensor in tensors {
+        let size = if needs_memory(tensor) { padded_size(kind, tensor, alignment) } else { 0 };
+        if batch.size > 0 && size > 0 && batch.size.saturating_add(size) > max_size {
+            full.push(std::mem::take(&mut batch));
+        }
+        batch = Batch { count: batch.count + 1, size: batch.size.saturating_add(size) };
+    }
+    full.extend((batch.size > 0).then_some(batch));
+    full
+}
+
+fn tensors_of(context: Context) -> impl Iterator<Item = Tensor> + Clone {
+    require!(context.no_alloc(), "only a context made with no_alloc can be allocated in a buffer");
+    context.tensors()
+}
+
+/// The bytes that [`allocate_context`] would take.
+pub fn context_size(context: Context, kind: BufferType) -> usize {
+    batches(tensors_of(context), kind).iter().fold(0, |total, batch| batch.size.saturating_add(total))
+}
+
+/// Gives memory to each tensor of `context` that has none. `None` on failure, or if none needs any.
+pub fn allocate_context(context: Context, kind: BufferType) -> Option<Buffer> {
+    let mut tensors = tensors_of(context);
+    let batches = batches(tensors.clone(), kind);
+    let mut buffers = Vec::new();
+    for &Batch { size, .. } in &batches {
+        let Some(buffer) = OwnedBuffer::allocate(kind, size) else {
+            log!(Error, "cannot allocate a {kind} buffer of {size} bytes");
+            return None;
+        };
+        buffers.push(buffer);
+    }
+    for (batch, buffer) in batches.iter().zip(&buffers) {
+        let mut cursor = ggml_tallocr::new(**buffer);
+        for tensor in tensors.by_ref().take(batch.count) {
+            let placed = match tensor.is_view() {
+                true if tensor.buffer().is_none() && tensor.storage().is_some() => tensor.init_view(),
+                false if needs_memory(tensor) => cursor.place(tensor),
+                _ => Ok(()),
+            };
+            if placed.is_err() {
+                log!(Error, "cannot initialise {tensor} in a {kind} buffer");
+                evict(context, &buffers);
+                return None;
+            }
+        }
+    }
+    let whole = if buffers.len() > 1 { multi::group(buffers) } else { buffers.pop()? };
+    Some(whole.release())
+}
+
+/// Leaves no tensor pointing into buffers that are about to be freed, so that the caller can try another type.
+fn evict(context: Context, buffers: &[OwnedBuffer]) {
+    for tensor in context.tensors().filter(|tensor| buffers.iter().any(|buffer| tensor.buffer() == Some(**buffer))) {
+        tensor.set_raw_buffer(ptr::null_mut());
+        tensor.set_data(ptr::null_mut());
+        tensor.set_extra(ptr::null_mut());
+    }
+}

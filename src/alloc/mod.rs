@@ -1,0 +1,14 @@
+//! Gives tensors their memory: one after another, or for a graph, sharing it among those that are not live together.
+
+mod arena;
+mod graph;
+mod linear;
+mod listing;
+mod plan;
+mod planner;
+mod space;
+
+pub use arena::TensorArena;
+pub use graph::{GraphAllocator, ggml_gallocr, ggml_gallocr_t};
+pub use linear::{allocate_context, context_size};
+pub use listing::Listing;

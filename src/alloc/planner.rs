@@ -1,0 +1,131 @@
+//! Walks a graph's steps, giving each tensor a block and taking it back after the tensor's last reader.
+
+use super::graph::Pool;
+use super::plan::{Block, Plan, Slot, SlotId, can_overwrite, needs_memory};
+use crate::graph::Tensor;
+use crate::report::log;
+
+/// What still needs a tensor.
+#[derive(Clone, Copy, Default)]
+struct Demand {
+    readers: u32,
+    views: u32,
+    /// It has a block, and has neither given it back nor passed it on.
+    holds_block: bool,
+}
+
+struct Planner<'a> {
+    slots: &'a mut [Slot],
+    tensors: &'a [Option<Tensor>],
+    demands: Vec<Demand>,
+    pools: &'a mut [Pool],
+}
+
+/// Fills in the blocks of a plan that was just described. `wanted` has the pool of each leaf, then of each step.
+///
+/// `None` if the graph is larger than any memory.
+pub fn assign_blocks(plan: &mut Plan, wanted: &[usize], pools: &mut [Pool]) -> Option<()> {
+    pools.iter_mut().for_each(|pool| pool.space.clear());
+    let demands = count_demands(plan);
+    let (leaf_pools, step_pools) = wanted.split_at(plan.leafs.len());
+    let steps = || {
+        let mut rest = plan.operands.as_slice();
+        plan.steps.iter().zip(step_pools).map(move |(step, &pool)| {
+            let operands;
+            (operands, rest) = rest.split_at(step.operand_count);
+            (operands, step.result, pool)
+        })
+    };
+    let mut planner = Planner { slots: &mut plan.slots, tensors: &plan.tensors, demands, pools };
+
+    // The caller fills leaves and inputs before the first step, so nothing may use their memory earlier.
+    for (&leaf, &pool) in plan.leafs.iter().zip(leaf_pools) {
+        planner.provide(leaf, pool, &[])?;
+    }
+    for (operands, result, pool) in steps() {
+        for &id in result.iter().chain(operands) {
+            if planner.slots[id as usize].role.is_input {
+                planner.provide(id, pool, &[])?;
+            }
+        }
+    }
+    for (operands, result, pool) in steps() {
+        operands.iter().try_for_each(|&operand| planner.provide(operand, pool, &[]))?;
+        if let Some(result) = result {
+            planner.provide(result, pool, operands)?;
+        }
+        operands.iter().for_each(|&operand| planner.finish_reading(operand));
+    }
+    Some(())
+}
+
+fn count_demands(plan: &Plan) -> Vec<Demand> {
+    let mut demands = vec![Demand::default(); plan.slots.len()];
+    for &operand in &plan.operands {
+        demands[operand as usize].readers += 1;
+    }
+    for (id, slot) in plan.slots.iter().enumerate() {
+        if let Some(owner) = slot.owner.filter(|_| slot.role.is_computed_view || demands[id].readers > 0) {
+            demands[owner as usize].views += 1;
+        }
+    }
+    demands
+}
+
+impl Planner<'_> {
+    /// Gives a slot a block if it needs one: that of one of its `operands`, or else a new one.
+    fn provide(&mut self, id: SlotId, pool: usize, operands: &[SlotId]) -> Option<()> {
+        let tensor = self.tensors[id as usize]?;
+        if self.slots[id as usize].block.is_some() || !needs_memory(tensor) {
+            return Some(());
+        }
+        let inherited = operands.iter().find_map(|&operand| self.inherit(tensor, operand));
+        self.slots[id as usize].block = Some(inherited.or_else(|| self.new_block(tensor, pool))?);
+        self.demands[id as usize].holds_block = true;
+        Some(())
+    }
+
+    fn new_block(&mut self, tensor: Tensor, pool: usize) -> Option<Block> {
+        let Pool { kind, ref mut space, .. } = self.pools[pool];
+        let size = kind.size_of(tensor);
+        let Some(address) = space.take(size) else {
+            log!(Error, "no {kind} buffer could hold a graph with {tensor}");
+            return None;
+        };
+        Some(Block { pool, kind, address, size, overwrites: None })
+    }
+
+    /// Takes over the block of an operand that nothing else will read.
+    fn inherit(&mut self, node: Tensor, operand: SlotId) -> Option<Block> {
+        let (slot, demand) = (&self.slots[operand as usize], &mut self.demands[operand as usize]);
+        let is_spent = demand.holds_block && demand.readers == 1 && demand.views == 0 && !slot.role.is_output;
+        if !is_spent || !can_overwrite(node, self.tensors[operand as usize]?) {
+            return None;
+        }
+        let block = slot.block?;
+        let size = Some(block.kind.size_of(node)).filter(|&size| size <= block.size)?;
+        demand.holds_block = false;
+        self.pools[block.pool].space.release(block.address, block.size, size);
+        Some(Block { size, overwrites: Some(operand), ..block })
+    }
+
+    fn finish_reading(&mut self, id: SlotId) {
+        self.demands[id as usize].readers -= 1;
+        self.release_if_unused(id as usize);
+    }
+
+    fn release_if_unused(&mut self, id: usize) {
+        let (slot, demand) = (&self.slots[id], &mut self.demands[id]);
+        if demand.readers > 0 || demand.views > 0 || slot.role.is_output {
+            return;
+        }
+        if let Some(owner) = slot.owner {
+            let views = &mut self.demands[owner as usize].views;
+            *views = views.saturating_sub(1);
+            self.release_if_unused(owner as usize);
+        } else if let Some(block) = slot.block.filter(|_| demand.holds_block) {
+            demand.holds_block = false;
+            self.pools[block.pool].space.release(block.address, block.size, 0);
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Loads backends from shared libraries.
+
+use super::Registration;
+use super::registry::registry;
+use crate::abi::*;
+use crate::buffer::adopt;
+use crate::report::log;
+use libloading::Library;
+use libloading::os::unix::{self, RTLD_LOCAL, RTLD_NOW};
+use rggml_macros::renamed;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+/// The backends that `load_all` looks for, in order of preference.
+const KNOWN: [&str; 15] = [
+    "blas", "zendnn", "cann", "cuda", "hip", "metal", "rpc", "sycl", "vulkan", "virtgpu", "opencl", "hexagon", "musa",
+    "openvino", "cpu",
+];
+
+fn open(path: &Path) -> Result<Library, String> {
+    // SAFETY: the application trusts the libraries that it asks for. Binding now turns a missing symbol into an error.
+    unsafe { unix::Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }
+        .map(Library::from)
+        .map_err(|error| error.to_string())
+}
+
+/// How well a library suits this machine, if it says.
+fn score(library: &Library) -> Option<c_int> {
+    // SAFETY: the symbol has this type by ggml's convention.
+    unsafe { Some((*library.get::<ggml_backend_score_t>(renamed!("ggml_backend_score").as_bytes()).ok()?)?()) }
+}
+
+fn try_load(path: &Path) -> Result<Registration, String> {
+    const INIT: &str = renamed!("ggml_backend_init");
+    let library = open(path)?;
+    if score(&library) == Some(0) {
+        return Err("it does not support this machine".into());
+    }
+    // SAFETY: the symbol has this type by ggml's convention.
+    let started = unsafe { library.get::<ggml_backend_init_t>(INIT.as_bytes()).ok().and_then(|init| Some((*init)?())) };
+    let registration: Registration =
+        adopt(started.ok_or_else(|| format!("it has no {INIT}"))?).ok_or_else(|| format!("{INIT} returned NULL"))?;
+    let version = registration.api_version();
+    if version as usize != GGML_BACKEND_API_VERSION {
+        return Err(format!("it is for backend API {version}, not {GGML_BACKEND_API_VERSION}"));
+    }
+    log!(Info, "loaded the {} backend from {}", registration.name().to_string_lossy(), path.display());
+    registry().add(registration, Some(library));
+    Ok(registration)
+}
+
+pub fn load(path: &Path) -> Option<Registration> {
+    try_load(path).inspect_err(|cause| log!(Error, "cannot load a backend from {}: {cause}", path.display())).ok()
+}
+
+/// The variant `libggml-NAME-*.so` with the best score, or else plain `libggml-NAME.so`.
+fn best_library<'a>(name: &str, files: &'a [PathBuf]) -> Option<&'a PathBuf> {
+    let variant = |path: &'a PathBuf| {
+        path.file_name()?.to_str()?.strip_prefix("libggml-")?.strip_prefix(name)?.strip_suffix(".so")
+    };
+    let variants = files.iter().filter(|path| variant(path).is_some_and(|variant| variant.starts_with('-')));
+    let scored = variants.filter_map(|path| Some((score(&open(path).ok()?).filter(|&score| score > 0)?, path)));
+    let best = scored.min_by_key(|&(score, _)| -score).map(|(_, path)| path);
+    best.or_else(|| files.iter().find(|path| variant(path) == Some("")))
+}
+
+/// Loads the known backends from `folder`, or else from the program's folder and the current one.
+pub fn load_all(folder: Option<&Path>) {
+    let folders = match folder {
+        Some(folder) => [Some(folder.to_owned()), None],
+        None => {
+            [env::current_exe().ok().and_then(|program| Some(program.parent()?.to_owned())), env::current_dir().ok()]
+        }
+    };
+    let entries = folders.iter().flatten().filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
+    let files: Vec<_> = entries.map(|entry| entry.path()).collect();
+    for path in KNOWN.iter().filter_map(|name| best_library(name, &files)) {
+        // An application may ship backends for hardware that this machine lacks.
+        if let Err(cause) = try_load(path) {
+            log!(Debug, "skipped the backend in {}: {cause}", path.display());
+        }
+    }
+    if let Some(path) = env::var_os(renamed!("GGML_BACKEND_PATH")) {
+        load(path.as_ref());
+    }
+}

@@ -1,0 +1,115 @@
+//! The list of backends and their devices.
+
+use super::{Device, Registration, cpu};
+use crate::abi::{DeviceType, IntoC, ggml_backend_reg_t};
+use crate::buffer::adopt;
+use crate::report::lock;
+use libloading::Library;
+use std::ffi::CStr;
+use std::sync::{Mutex, OnceLock};
+
+/// Gives a backend's registration, or NULL if it cannot run here.
+pub type Starter = unsafe extern "C-unwind" fn() -> ggml_backend_reg_t;
+
+struct Lists {
+    /// The backends to start on first use. `None` once that has begun.
+    waiting: Option<Vec<Starter>>,
+    /// Each with the shared library that it came from, if any.
+    registrations: Vec<(Registration, Option<Library>)>,
+    devices: Vec<Device>,
+}
+
+/// Never locked while a backend's code runs, since that may come back here.
+static LISTS: Mutex<Lists> =
+    Mutex::new(Lists { waiting: Some(Vec::new()), registrations: Vec::new(), devices: Vec::new() });
+
+/// Proof that the built-in backends are listed.
+#[derive(Clone, Copy)]
+pub struct Registry(());
+
+/// Starts the built-in backends on first use, which for a GPU is slow.
+pub fn registry() -> Registry {
+    static STARTED: OnceLock<Registry> = OnceLock::new();
+    *STARTED.get_or_init(|| {
+        let waiting = lock(&LISTS).waiting.take();
+        waiting.into_iter().flatten().for_each(|starter| Registry(()).start(starter));
+        Registry(()).add(cpu::registration(), None);
+        Registry(())
+    })
+}
+
+/// Has a backend that was linked into the application listed before the CPU, or after it if that is too late.
+pub fn add_builtin(starter: Starter) {
+    let is_waiting = lock(&LISTS).waiting.as_mut().map(|waiting| waiting.push(starter)).is_some();
+    if !is_waiting {
+        registry().start(starter);
+    }
+}
+
+fn same_name(a: &CStr, b: &CStr) -> bool {
+    a.to_bytes().eq_ignore_ascii_case(b.to_bytes())
+}
+
+impl Registry {
+    fn start(self, starter: Starter) {
+        // SAFETY: the application gave us the function for this.
+        if let Some(registration) = adopt(unsafe { starter() }) {
+            self.add(registration, None);
+        }
+    }
+
+    /// Lists a backend and its devices, unless it is listed already.
+    pub fn add(self, registration: Registration, library: Option<Library>) {
+        {
+            let registrations = &mut lock(&LISTS).registrations;
+            if registrations.iter().any(|&(known, _)| known == registration) {
+                return;
+            }
+            registrations.push((registration, library));
+        }
+        let devices = (0..registration.device_count()).filter_map(|index| registration.device(index));
+        devices.for_each(|device| self.add_device(device));
+    }
+
+    pub fn add_device(self, device: Device) {
+        let devices = &mut lock(&LISTS).devices;
+        if !devices.contains(&device) {
+            devices.push(device);
+        }
+    }
+
+    /// Drops a backend and its devices from the list, and closes its library.
+    pub fn remove(self, registration: Registration) {
+        let mut lists = lock(&LISTS);
+        let Some(index) = lists.registrations.iter().position(|&(known, _)| known == registration) else { return };
+        lists.devices.retain(|device| device.registration() != Some(registration));
+        let removed = lists.registrations.remove(index);
+        // Closing a library runs its destructors.
+        drop(lists);
+        drop(removed);
+    }
+
+    pub fn registrations(self) -> Vec<Registration> {
+        lock(&LISTS).registrations.iter().map(|&(registration, _)| registration).collect()
+    }
+
+    pub fn devices(self) -> Vec<Device> {
+        lock(&LISTS).devices.clone()
+    }
+
+    pub fn registration_named(self, name: &CStr) -> Option<Registration> {
+        self.registrations().into_iter().find(|registration| same_name(registration.name(), name))
+    }
+
+    pub fn device_named(self, name: &CStr) -> Option<Device> {
+        self.devices().into_iter().find(|device| same_name(device.name(), name))
+    }
+
+    pub fn device_of_type(self, kind: DeviceType) -> Option<Device> {
+        self.devices().into_iter().find(|device| device.kind() == kind.into_c())
+    }
+
+    pub fn best_device(self) -> Option<Device> {
+        [DeviceType::Gpu, DeviceType::Igpu, DeviceType::Cpu].into_iter().find_map(|kind| self.device_of_type(kind))
+    }
+}

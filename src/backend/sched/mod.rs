@@ -1,0 +1,278 @@
+//! The scheduler, which shares a graph among backends.
+//!
+//! A graph goes through `assign` (a backend for each tensor), `split` (runs of nodes on one backend, and the copies
+//! between them), the graph allocator, and `run`.
+
+mod assign;
+mod experts;
+mod run;
+mod split;
+mod trace;
+
+use super::{Backend, Device, Event};
+use crate::abi::*;
+use crate::alloc::{GraphAllocator, Listing};
+use crate::buffer::{BufferType, Outcome};
+use crate::graph::{Graph, Tensor, next_uid};
+use crate::report::{fatal, require};
+use assign::Assignment;
+use rggml_macros::renamed;
+use split::Splits;
+use std::cell::{Cell, Ref, RefCell, RefMut};
+use std::env;
+
+/// How many graphs can be in flight in a pipeline.
+const PIPELINE_DEPTH: usize = 4;
+
+/// One of the scheduler's backends. They are in order of preference, and the last is the CPU.
+struct Lane {
+    backend: Backend,
+    device: Device,
+    kind: BufferType,
+    /// For each stage of the pipeline, the end of the last work that used that stage's copies.
+    events: [Option<Event>; PIPELINE_DEPTH],
+}
+
+impl Drop for Lane {
+    fn drop(&mut self) {
+        for event in self.events.into_iter().flatten() {
+            // SAFETY: the lane owns its events.
+            unsafe { event.free() }
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Observer {
+    pub callback: ggml_backend_sched_eval_callback,
+    pub user_data: *mut c_void,
+}
+
+/// All that belongs to the current graph. It is kept for its capacity.
+#[derive(Default)]
+struct Schedule {
+    assignment: Assignment,
+    splits: Splits,
+    listing: Listing,
+}
+
+/// Shares graphs among backends, allocates them and computes them.
+#[allow(non_camel_case_types)]
+pub struct ggml_backend_sched {
+    lanes: Vec<Lane>,
+    /// The stages of the pipeline, each with its own copy of every input.
+    stage_count: usize,
+    offloads: bool,
+    trace_level: u32,
+    realloc_check: u32,
+    // An observer may ask the scheduler questions while it computes, so nothing here needs `&mut self`.
+    schedule: RefCell<Schedule>,
+    allocator: RefCell<GraphAllocator>,
+    observer: Cell<Observer>,
+    stage: Cell<usize>,
+    next_stage: Cell<usize>,
+    is_allocated: Cell<bool>,
+}
+
+#[allow(non_camel_case_types)]
+pub type ggml_backend_sched_t = *mut ggml_backend_sched;
+
+pub use ggml_backend_sched as Scheduler;
+
+handle! {
+    /// A scheduler that C owns.
+    Sched(ggml_backend_sched)
+}
+
+impl std::ops::Deref for Sched {
+    type Target = Scheduler;
+
+    fn deref(&self) -> &Scheduler {
+        // SAFETY: a handle's object is live. It is opaque to C, and changes only through cells.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+fn level(variable: &str) -> u32 {
+    env::var(variable).ok().and_then(|value| value.trim().parse().ok()).unwrap_or(0)
+}
+
+fn reentered() -> ! {
+    fatal!("a callback used the scheduler that is calling it")
+}
+
+fn exclusive<T>(cell: &RefCell<T>) -> RefMut<'_, T> {
+    cell.try_borrow_mut().unwrap_or_else(|_| reentered())
+}
+
+fn shared<T>(cell: &RefCell<T>) -> Ref<'_, T> {
+    cell.try_borrow().unwrap_or_else(|_| reentered())
+}
+
+impl Scheduler {
+    /// `kinds` has the memory to compute in for each backend. Without it each uses its device's.
+    pub fn new(backends: &[Backend], kinds: Option<&[BufferType]>, is_pipelined: bool, offloads: bool) -> Scheduler {
+        let ends_with_cpu = backends.last().is_some_and(|last| last.device().kind() == GGML_BACKEND_DEVICE_TYPE_CPU);
+        require!(ends_with_cpu, "a scheduler's last backend must be a CPU");
+        let lane = |(index, &backend): (usize, &Backend)| {
+            let device = backend.device();
+            let kind = kinds.map_or_else(|| device.buffer_type(), |kinds| kinds[index]);
+            require!(device.supports_buffer_type(kind), "backend {backend} cannot compute in {kind} memory");
+            Lane { backend, device, kind, events: std::array::from_fn(|_| is_pipelined.then(|| device.new_event())?) }
+        };
+        let lanes: Vec<_> = backends.iter().enumerate().map(lane).collect();
+        Scheduler {
+            allocator: GraphAllocator::new(&Vec::from_iter(lanes.iter().map(|lane| lane.kind))).into(),
+            lanes,
+            stage_count: if is_pipelined { PIPELINE_DEPTH } else { 1 },
+            offloads,
+            trace_level: level(renamed!("GGML_SCHED_DEBUG")),
+            realloc_check: level(renamed!("GGML_SCHED_DEBUG_REALLOC")),
+            schedule: RefCell::default(),
+            observer: Observer { callback: None, user_data: std::ptr::null_mut() }.into(),
+            stage: 0.into(),
+            next_stage: 0.into(),
+            is_allocated: false.into(),
+        }
+    }
+
+    pub fn backends(&self) -> impl ExactSizeIterator<Item = Backend> {
+        self.lanes.iter().map(|lane| lane.backend)
+    }
+
+    fn lane_of(&self, backend: Backend) -> usize {
+        let lane = self.backends().position(|own| own == backend);
+        lane.unwrap_or_else(|| fatal!("backend {backend} does not belong to the scheduler"))
+    }
+
+    pub fn buffer_type(&self, backend: Backend) -> BufferType {
+        self.lanes[self.lane_of(backend)].kind
+    }
+
+    pub fn buffer_size(&self, backend: Backend) -> usize {
+        shared(&self.allocator).buffer_size(self.lane_of(backend))
+    }
+
+    pub fn stage_count(&self) -> usize {
+        self.stage_count
+    }
+
+    pub fn split_count(&self) -> usize {
+        shared(&self.schedule).splits.list.len()
+    }
+
+    pub fn set_observer(&self, observer: Observer) {
+        self.observer.set(observer);
+    }
+
+    /// Overrides the scheduler's choice, until the next reset.
+    pub fn assign(&self, tensor: Tensor, backend: Backend) {
+        exclusive(&self.schedule).assignment.set(tensor, self.lane_of(backend));
+    }
+
+    pub fn backend_of(&self, tensor: Tensor) -> Option<Backend> {
+        Some(self.lanes[shared(&self.schedule).assignment.get(tensor)?].backend)
+    }
+
+    /// Forgets the current graph.
+    pub fn reset(&self) {
+        exclusive(&self.schedule).assignment.clear();
+        self.is_allocated.set(false);
+    }
+
+    pub fn synchronize(&self) {
+        self.backends().for_each(Backend::synchronize);
+        // Generating a token at a time then uses the same addresses each time, which lets backends replay their work.
+        if !self.is_allocated.get() {
+            self.next_stage.set(0);
+        }
+    }
+
+    /// Assigns and splits `graph`, pointing its nodes at copies of the operands that lie out of their reach.
+    pub fn split(&self, graph: Graph) {
+        graph.set_uid(next_uid());
+        {
+            let Schedule { assignment, splits, listing } = &mut *exclusive(&self.schedule);
+            assignment.complete(graph, &self.lanes, self.offloads);
+            splits.cut(graph, assignment, &self.lanes, self.stage_count, self.stage.get());
+            for split in &splits.list {
+                self.lanes[split.lane].backend.optimize(split.graph());
+                split.graph().set_uid(next_uid());
+            }
+            splits.list_for_allocation(graph, assignment, listing);
+        }
+        if self.trace_level > 0 {
+            trace::log_splits(&shared(&self.schedule), &self.lanes, self.trace_level > 1);
+        }
+    }
+
+    /// The bytes that [`Self::reserve`] would need for each backend.
+    pub fn measure(&self, graph: Graph) -> Vec<usize> {
+        self.reset();
+        self.synchronize();
+        self.split(graph);
+        let schedule = &mut *exclusive(&self.schedule);
+        let sizes = exclusive(&self.allocator).measure(&schedule.listing);
+        schedule.splits.restore_operands();
+        sizes
+    }
+
+    /// Grows the buffers to hold `graph`, and resets.
+    pub fn reserve(&self, graph: Graph) -> Outcome {
+        self.synchronize();
+        self.split(graph);
+        let reserved = exclusive(&self.allocator).reserve(&shared(&self.schedule).listing);
+        self.abandon();
+        reserved
+    }
+
+    /// Gives the caller its graph back as it was, so that it can be allocated later.
+    fn abandon(&self) {
+        exclusive(&self.schedule).splits.restore_operands();
+        self.reset();
+    }
+
+    pub fn allocate(&self, graph: Graph) -> Outcome {
+        require!(!self.is_allocated.get(), "the scheduler must be reset before it allocates another graph");
+        self.stage.set(self.next_stage.get());
+        self.next_stage.set((self.stage.get() + 1) % self.stage_count);
+        let previous_counts = shared(&self.schedule).listing.counts();
+        self.split(graph);
+        self.place(previous_counts).inspect_err(|_| self.abandon())?;
+        self.is_allocated.set(true);
+        Ok(())
+    }
+
+    fn place(&self, previous_counts: (usize, usize)) -> Outcome {
+        let (listing, mut allocator) = (&shared(&self.schedule).listing, exclusive(&self.allocator));
+        let has_same_buffers = allocator.has_same_buffers(listing);
+        if !(has_same_buffers && allocator.bind(listing)) {
+            let (leafs, nodes) = listing.counts();
+            let is_surprise = has_same_buffers && (leafs, nodes) == previous_counts;
+            require!(
+                self.realloc_check < if is_surprise { 1 } else { 2 },
+                "a graph of {nodes} nodes and {leafs} leaves does not fit what was reserved, which {} forbids",
+                renamed!("GGML_SCHED_DEBUG_REALLOC")
+            );
+            // Earlier graphs may still be using addresses that the new plan gives to other tensors.
+            self.backends().for_each(Backend::synchronize);
+            allocator.reserve(listing)?;
+        }
+        allocator.place()
+    }
+
+    /// Queues the allocated graph, or if there is none, allocates and queues `graph`.
+    pub fn queue(&self, graph: Graph) -> Outcome {
+        if !self.is_allocated.get() {
+            self.reset();
+            self.allocate(graph).map_err(|_| Status::AllocFailed)?;
+        }
+        run::run(&shared(&self.schedule), &self.lanes, self.stage.get(), self.observer.get())
+    }
+
+    pub fn compute(&self, graph: Graph) -> Outcome {
+        let result = self.queue(graph);
+        self.synchronize();
+        result
+    }
+}

@@ -1,0 +1,205 @@
+//! Cuts a graph into runs of nodes on one backend, and makes copies of the operands that a run cannot reach.
+
+use super::assign::{Assignment, is_weight};
+use super::{Lane, PIPELINE_DEPTH};
+use crate::abi::{TensorFlag, ggml_cgraph};
+use crate::alloc::{Listing, TensorArena};
+use crate::buffer::adopt;
+use crate::graph::{Graph, Tensor};
+use crate::report::fatal;
+use rustc_hash::FxHashMap;
+use std::cell::Cell;
+use std::ops::Range;
+
+/// A split's copies are all live at its start, so this bounds their memory.
+const MAX_TRANSFERS: usize = 30;
+
+/// A tensor, and what stands for it on some lane.
+#[derive(Clone, Copy)]
+pub struct Transfer {
+    pub source: Tensor,
+    /// The stand-in of the current stage.
+    pub copy: Tensor,
+    lane: usize,
+    /// The stand-in of each stage.
+    stages: [Option<Tensor>; PIPELINE_DEPTH],
+}
+
+pub struct Split {
+    pub lane: usize,
+    view: Cell<ggml_cgraph>,
+    transfers: Range<usize>,
+}
+
+impl Split {
+    pub fn graph(&self) -> Graph {
+        adopt(self.view.as_ptr()).unwrap_or_else(|| fatal!("a split has no address"))
+    }
+}
+
+#[derive(Default)]
+pub struct Splits {
+    pub list: Vec<Split>,
+    /// What must be copied before each split, in the order of the splits.
+    transfers: Vec<Transfer>,
+    /// The caller's inputs, in a pipeline. Each stage has its own, so that the next can be filled early.
+    staged_inputs: Vec<Transfer>,
+    /// The current stage's stand-in for a tensor on a lane.
+    copies: FxHashMap<(Tensor, usize), Tensor>,
+    /// Each operand that was replaced: the node, the operand's index, and what it was.
+    replaced: Vec<(Tensor, usize, Tensor)>,
+    arena: TensorArena,
+}
+
+impl Splits {
+    pub fn transfers(&self, split: &Split) -> &[Transfer] {
+        &self.transfers[split.transfers.clone()]
+    }
+
+    pub(super) fn cut(
+        &mut self,
+        graph: Graph,
+        assignment: &Assignment,
+        lanes: &[Lane],
+        stage_count: usize,
+        stage: usize,
+    ) {
+        self.list.clear();
+        self.transfers.clear();
+        self.staged_inputs.clear();
+        self.copies.clear();
+        self.replaced.clear();
+        self.arena.recycle();
+        let mut computed = graph.nodes().enumerate().filter(|(_, node)| !node.op().is_view_op()).peekable();
+        let lane = computed.peek().map_or(0, |&(_, node)| assignment.lane(node));
+        let mut cutter = Cutter {
+            splits: self,
+            graph,
+            assignment,
+            lanes,
+            stage_count,
+            stage,
+            lane,
+            first_node: 0,
+            first_transfer: 0,
+        };
+        if lanes.len() > 1 || stage_count > 1 {
+            computed.for_each(|(index, node)| cutter.add(index, node));
+        }
+        cutter.close(graph.node_count());
+    }
+
+    /// Points the nodes back at their own operands. The graph must still exist.
+    pub fn restore_operands(&mut self) {
+        for (node, index, source) in self.replaced.drain(..) {
+            node.set_source(index, Some(source));
+        }
+    }
+
+    /// Lists the graph as it will run, with each copy made at the start of its split.
+    pub fn list_for_allocation(&self, graph: Graph, assignment: &Assignment, listing: &mut Listing) {
+        listing.clear();
+        for split in &self.list {
+            for transfer in self.transfers(split) {
+                listing.push_read(transfer.source, assignment.lane(transfer.source));
+                listing.push_node(transfer.copy, split.lane);
+            }
+            split.graph().nodes().for_each(|node| listing.push_node(node, assignment.lane(node)));
+        }
+        // As leaves, the copies of each stage keep their addresses from one graph to the next.
+        for transfer in self.staged_inputs.iter().chain(&self.transfers).filter(|transfer| transfer.stages[1].is_some())
+        {
+            transfer.stages.into_iter().flatten().for_each(|copy| listing.push_leaf(copy, transfer.lane));
+        }
+        graph.leafs().for_each(|leaf| listing.push_leaf(leaf, assignment.lane(leaf)));
+    }
+}
+
+/// Builds the splits, a node at a time.
+struct Cutter<'a> {
+    splits: &'a mut Splits,
+    graph: Graph,
+    assignment: &'a Assignment,
+    lanes: &'a [Lane],
+    stage_count: usize,
+    stage: usize,
+    // The open split.
+    lane: usize,
+    first_node: usize,
+    first_transfer: usize,
+}
+
+impl Cutter<'_> {
+    fn close(&mut self, end: usize) {
+        let transfers = self.first_transfer..self.splits.transfers.len();
+        let view = self.graph.view(self.first_node..end).into();
+        (self.first_node, self.first_transfer) = (end, transfers.end);
+        self.splits.list.push(Split { lane: self.lane, view, transfers });
+    }
+
+    fn is_remote(&self, source: Tensor) -> bool {
+        self.assignment.get(source) != Some(self.lane) && !self.assignment.is_reachable(source, self.lane, self.lanes)
+    }
+
+    fn copy_of(&self, source: Tensor, lane: usize) -> Option<Tensor> {
+        self.splits.copies.get(&(source, lane)).copied()
+    }
+
+    /// Whether to start a split on the same lane, so that the memory of the open one's copies can be used again.
+    fn is_crowded_by(&self, node: Tensor) -> bool {
+        let count = self.splits.transfers.len() - self.first_transfer;
+        let crowds = |source| is_weight(source) || count >= MAX_TRANSFERS && self.copy_of(source, self.lane).is_none();
+        count > 0 && node.sources().any(|source| crowds(source) && self.is_remote(source))
+    }
+
+    fn add(&mut self, index: usize, node: Tensor) {
+        let lane = self.assignment.lane(node);
+        if lane != self.lane || self.is_crowded_by(node) {
+            self.close(index);
+            self.lane = lane;
+        }
+        for (slot, source) in node.source_slots().into_iter().enumerate() {
+            let Some(source) = source else { continue };
+            if self.stage_count > 1 && source.has_flag(TensorFlag::Input) {
+                let home = self.assignment.lane(source);
+                if self.copy_of(source, home).is_none() {
+                    let staged = self.replicate(source, home, Some(source));
+                    self.splits.staged_inputs.push(staged);
+                }
+            }
+            if self.is_remote(source) {
+                let copy = self.copy_of(source, lane).unwrap_or_else(|| {
+                    let transfer = self.replicate(source, lane, None);
+                    self.splits.transfers.push(transfer);
+                    transfer.copy
+                });
+                node.set_source(slot, Some(copy));
+                self.splits.replaced.push((node, slot, source));
+            }
+        }
+    }
+
+    /// Makes a stand-in for each stage, or for each but the current one if that is given.
+    fn replicate(&mut self, source: Tensor, lane: usize, current: Option<Tensor>) -> Transfer {
+        let mut transfer = Transfer { source, copy: source, lane, stages: [None; PIPELINE_DEPTH] };
+        for stage in 0..self.stage_count {
+            let copy = current.filter(|_| stage == self.stage).unwrap_or_else(|| {
+                let copy = self.splits.arena.with_layout_of(source);
+                let backend = self.lanes[lane].backend.name().to_bytes();
+                copy.set_name(&[backend, b"#", source.name().as_bytes(), b"#", &[b'0' + stage as u8]]);
+                copy
+            });
+            if self.stage_count > 1 {
+                // Another stage's graph may be running, so the allocator must never share this memory.
+                copy.set_flag(TensorFlag::Input);
+                copy.mark_output();
+            }
+            transfer.stages[stage] = Some(copy);
+            if stage == self.stage {
+                transfer.copy = copy;
+            }
+        }
+        self.splits.copies.insert((source, lane), transfer.copy);
+        transfer
+    }
+}

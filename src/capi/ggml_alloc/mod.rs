@@ -1,0 +1,4 @@
+//! The functions of `ggml-alloc.h`.
+
+mod graph;
+mod linear;

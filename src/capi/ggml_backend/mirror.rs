@@ -1,0 +1,41 @@
+//! Copying graphs and comparing backends.
+
+use super::handles;
+use crate::backend::mirror::{self, Mirror};
+use crate::capi::prelude::*;
+use crate::report::fatal;
+
+/// Copies an allocated graph and its data to a backend. Every field is NULL if there is no memory.
+#[export]
+pub fn ggml_backend_graph_copy(backend: Backend, graph: Graph) -> ggml_backend_graph_copy {
+    Mirror::new(graph, backend).map(Mirror::into_raw).unwrap_or_default()
+}
+
+/// Frees the copy of a graph.
+#[export]
+pub fn ggml_backend_graph_copy_free(copy: ggml_backend_graph_copy) {
+    // SAFETY: the caller gives up a copy that we made.
+    drop(unsafe { Mirror::from_raw(copy) })
+}
+
+/// Computes a graph on `backend1` and a copy on `backend2`, and shows `callback` each pair of nodes, or only `test_nodes`.
+/// Returns false if there is no memory, or a backend fails.
+#[export]
+pub fn ggml_backend_compare_graph_backend(
+    backend1: Backend,
+    backend2: Backend,
+    graph: Graph,
+    callback: ggml_backend_eval_callback,
+    user_data: *mut c_void,
+    test_nodes: *const *const ggml_tensor,
+    num_test_nodes: usize,
+) -> bool {
+    let callback = callback.unwrap_or_else(|| fatal!("comparing backends needs a callback"));
+    // SAFETY: the caller passes that many nodes.
+    let chosen = unsafe { handles(test_nodes.cast::<*mut ggml_tensor>(), num_test_nodes) };
+    // SAFETY: C gave us the callback with its data.
+    let visit = |index, node: Tensor, twin: Tensor| unsafe {
+        callback(index as c_int, node.as_ptr(), twin.as_ptr(), user_data)
+    };
+    mirror::compare([backend1, backend2], graph, &chosen, visit).is_ok()
+}

@@ -1,0 +1,141 @@
+//! The scheduler.
+
+use super::{handles, write_sizes};
+use crate::backend::sched::{Observer, Sched, Scheduler, ggml_backend_sched_t};
+use crate::buffer::status;
+use crate::capi::prelude::*;
+use crate::report::fatal;
+
+/// Makes a scheduler. Backends come in order of preference, and the last is a CPU. `bufts` may be NULL.
+/// `parallel` keeps several copies of each input, so that graphs can overlap. `op_offload` lets a backend take large ops
+/// whose weights are in host memory. The scheduler grows as needed, whatever `graph_size` is.
+#[export]
+pub fn ggml_backend_sched_new(
+    backends: *mut ggml_backend_t,
+    bufts: *mut ggml_backend_buffer_type_t,
+    n_backends: c_int,
+    graph_size: usize,
+    parallel: bool,
+    op_offload: bool,
+) -> ggml_backend_sched_t {
+    let (count, _) = (n_backends.max(0) as usize, graph_size);
+    // SAFETY: the caller passes that many of each.
+    let (backends, kinds) = unsafe { (handles(backends, count), (!bufts.is_null()).then(|| handles(bufts, count))) };
+    Box::into_raw(Box::new(Scheduler::new(&backends, kinds.as_deref(), parallel, op_offload)))
+}
+
+/// Frees a scheduler and its buffers, but not its backends. NULL is ignored.
+#[export]
+pub fn ggml_backend_sched_free(sched: ggml_backend_sched_t) {
+    if !sched.is_null() {
+        // SAFETY: the caller gives up a box of ours.
+        drop(unsafe { Box::from_raw(sched) });
+    }
+}
+
+/// Writes the size that `ggml_backend_sched_reserve` would need for each backend to `sizes`.
+#[export]
+pub fn ggml_backend_sched_reserve_size(sched: Sched, measure_graph: Graph, sizes: *mut usize) {
+    // SAFETY: the caller has room for a size for each backend.
+    unsafe { write_sizes(sizes, &sched.measure(measure_graph)) }
+}
+
+/// Grows the buffers to hold a graph, normally the largest, and resets. Returns false if there is no memory.
+#[export]
+pub fn ggml_backend_sched_reserve(sched: Sched, measure_graph: Graph) -> bool {
+    sched.reserve(measure_graph).is_ok()
+}
+
+/// How many backends a scheduler has.
+#[export]
+pub fn ggml_backend_sched_get_n_backends(sched: Sched) -> c_int {
+    sched.backends().len() as c_int
+}
+
+/// One of a scheduler's backends.
+#[export]
+pub fn ggml_backend_sched_get_backend(sched: Sched, i: c_int) -> Backend {
+    sched.backends().nth(i as usize).unwrap_or_else(|| fatal!("the scheduler has no backend {i}"))
+}
+
+/// How many runs of nodes on one backend the last graph had.
+#[export]
+pub fn ggml_backend_sched_get_n_splits(sched: Sched) -> c_int {
+    sched.split_count() as c_int
+}
+
+/// How many copies of each input a scheduler keeps.
+#[export]
+pub fn ggml_backend_sched_get_n_copies(sched: Sched) -> c_int {
+    sched.stage_count() as c_int
+}
+
+/// The memory that a backend computes in.
+#[export]
+pub fn ggml_backend_sched_get_buffer_type(sched: Sched, backend: Backend) -> BufferType {
+    sched.buffer_type(backend)
+}
+
+/// The bytes allocated for a backend. Of backends with one buffer type, the first counts them all.
+#[export]
+pub fn ggml_backend_sched_get_buffer_size(sched: Sched, backend: Backend) -> usize {
+    sched.buffer_size(backend)
+}
+
+/// Chooses a tensor's backend, for the next `ggml_backend_sched_alloc_graph` or `ggml_backend_sched_reserve`.
+#[export]
+pub fn ggml_backend_sched_set_tensor_backend(sched: Sched, node: Tensor, backend: Backend) {
+    sched.assign(node, backend)
+}
+
+/// The backend of a tensor of the current graph, or NULL.
+#[export]
+pub fn ggml_backend_sched_get_tensor_backend(sched: Sched, node: Tensor) -> Option<Backend> {
+    sched.backend_of(node)
+}
+
+/// Assigns a graph's tensors to backends and splits it, without allocating it.
+#[export]
+pub fn ggml_backend_sched_split_graph(sched: Sched, graph: Graph) {
+    sched.split(graph)
+}
+
+/// Splits and allocates a graph, so that its inputs can be set. Returns false, and resets, if there is no memory.
+#[export]
+pub fn ggml_backend_sched_alloc_graph(sched: Sched, graph: Graph) -> bool {
+    sched.allocate(graph).is_ok()
+}
+
+/// Computes the allocated graph, allocating `graph` if there is none, and waits for it.
+#[export]
+pub fn ggml_backend_sched_graph_compute(sched: Sched, graph: Graph) -> Status {
+    status(sched.compute(graph))
+}
+
+/// `ggml_backend_sched_graph_compute` without the wait.
+#[export]
+pub fn ggml_backend_sched_graph_compute_async(sched: Sched, graph: Graph) -> Status {
+    status(sched.queue(graph))
+}
+
+/// Waits for every backend.
+#[export]
+pub fn ggml_backend_sched_synchronize(sched: Sched) {
+    sched.synchronize()
+}
+
+/// Forgets the current graph. Its tensors' memory goes to the next one.
+#[export]
+pub fn ggml_backend_sched_reset(sched: Sched) {
+    sched.reset()
+}
+
+/// Sets a function that sees nodes as they are computed, or NULL for none.
+#[export]
+pub fn ggml_backend_sched_set_eval_callback(
+    sched: Sched,
+    callback: ggml_backend_sched_eval_callback,
+    user_data: *mut c_void,
+) {
+    sched.set_observer(Observer { callback, user_data })
+}
