@@ -1,63 +1,88 @@
 //! Attention for a few queries, as in decoding, which is limited by reading the cache.
 //!
-//! The cache is cut into pieces of a fixed size, so that threads can share even one head and always round alike. A task
-//! reads a piece once for all the queries of a group. Each query's partial results are then merged.
+//! The cache is cut into pieces before the threads start, so that they can share even one head and every run rounds
+//! alike. A task reads a piece once for all of a batch's queries. Each query's partial results are then merged.
 
-use super::mask::{Coverage, read_masks};
+use super::mask::{Coverage, Outline, read_masks};
 use super::problem::{Group, Problem};
-use super::scores::{NO_MAX, carve, exponentiate_row, normalizer, soft_cap};
+use super::scores::{EXP_VECTORS, NO_MAX, carve, exponentiate_row, normalizer, pad, soft_cap};
 use crate::matmul::float::convert::widen;
 use crate::matmul::float::format::is_loadable;
-use crate::matmul::float::sweep::{Sweep, input_batches};
+use crate::matmul::float::sweep::{Ahead, Sweep, input_batches};
 use crate::simd::{MAX_LANES, dispatch};
 use crate::work::{SharedPtr, Work};
 use crate::{Isa, Result, View};
 use std::array::from_fn;
 use std::ops::Range;
 
-const PIECE_CELLS: usize = 256;
+/// The most cells in a piece, and the most scores, which stay in the second-level cache.
+const PIECE_CELLS: usize = 1024;
+const PIECE_SCORES: usize = 32 << 10;
+/// A cell's heads usually lie together. So all the groups take a few cells in turn, and memory is read nearly in order.
+const TURN_CELLS: usize = 32;
+const COLUMNS_AHEAD: usize = 4;
 
 /// A partial result is a query's weighted values, padded to whole vectors, and then these.
 const MAX: usize = 0;
 const TOTAL: usize = 1;
 
+/// Lengths in elements.
+#[derive(Clone, Copy)]
+struct Layout {
+    /// In one group.
+    queries: usize,
+    key: usize,
+    value: usize,
+    partial: usize,
+    /// Padded for [`pad`].
+    piece: usize,
+}
+
 pub fn attend(work: &Work, problem: &Problem) -> Result {
-    let (isa, groups, queries) = (work.isa, problem.group_count(), problem.group_queries());
-    let key_stride = problem.key_len.next_multiple_of(MAX_LANES);
-    let value_stride = problem.value_len.next_multiple_of(MAX_LANES);
-    let mut scaled = work.temp::<f32>(groups * queries * key_stride)?;
-    scaled.fill(0.0);
-    for (group, rows) in scaled.chunks_exact_mut(queries * key_stride).enumerate() {
-        let group = problem.group(group);
-        rows.chunks_exact_mut(key_stride).enumerate().for_each(|(i, row)| problem.read_query(isa, group.query(i), row));
+    let (isa, queries) = (work.isa, problem.group_queries());
+    let [key, value] = [problem.key_len, problem.value_len].map(|len| len.next_multiple_of(MAX_LANES));
+    let groups: Vec<Group> = (0..problem.group_count()).map(|index| problem.group(index)).collect();
+    let query = |row: usize| groups[row / queries].query(row % queries);
+    let (rows, batch_rows) = (groups.len() * queries, problem.batch_groups() * queries);
+
+    let outline = Outline::of(isa, problem, (0..rows).map(query));
+    let cells = outline.hidden_from.max(1);
+    let largest_piece = (PIECE_SCORES / batch_rows).clamp(4 * TURN_CELLS, PIECE_CELLS);
+    let pieces = cells.div_ceil(largest_piece).next_multiple_of(work.threads());
+    let piece = cells.div_ceil(pieces).next_multiple_of(TURN_CELLS);
+    let (pieces, room) = (cells.div_ceil(piece), piece.next_multiple_of(EXP_VECTORS * isa.lanes()));
+    let layout = Layout { queries, key, value, partial: value + MAX_LANES, piece: room };
+
+    let mut scaled = work.temp::<f32>(rows * key)?;
+    for (row, scaled) in scaled.chunks_exact_mut(key).enumerate() {
+        problem.read_query(isa, query(row), scaled);
+        scaled[problem.key_len..].fill(0.0);
     }
     let scaled = &*scaled;
 
-    let (pieces, partial_len) = (problem.cells.div_ceil(PIECE_CELLS), value_stride + MAX_LANES);
-    let mut partials = work.temp::<f32>(pieces * groups * queries * partial_len)?;
-    let shared = SharedPtr(partials.as_mut_ptr());
-    let lens = [queries * PIECE_CELLS, queries * PIECE_CELLS, PIECE_CELLS * key_stride.max(value_stride)];
-    let cost = problem.cells.min(PIECE_CELLS) * (key_stride + value_stride) * queries.div_ceil(4);
-    // A cell's heads usually lie together, so the groups of a piece are neighbours.
-    work.split_with(pieces * groups, cost, lens.iter().sum(), |items, scratch| {
+    let mut partials = work.temp::<f32>(rows * pieces * layout.partial)?;
+    let (shared, item_len) = (SharedPtr(partials.as_mut_ptr()), batch_rows * layout.partial);
+    let lens = [batch_rows * room, batch_rows * piece, piece * key.max(value)];
+    let cost = cells.min(piece) * (key + value) * batch_rows.div_ceil(4);
+    work.split_with(rows / batch_rows * pieces, cost, lens.iter().sum(), |items, scratch| {
         let [scores, masks, staging] = carve(scratch, lens);
-        let mut task = Task { isa, problem, key_stride, value_stride, scores, masks, staging };
+        let mut task = Task { isa, problem, layout, outline, groups: &[], scores, masks, staging };
         for item in items {
-            let (first, group) = (item / groups * PIECE_CELLS, item % groups);
+            let (batch, first) = (item / pieces, item % pieces * piece);
+            task.groups = &groups[batch * problem.batch_groups()..][..problem.batch_groups()];
             // SAFETY: each item has its own partial results.
-            let partials = unsafe { shared.slice(item * queries * partial_len, queries * partial_len) };
-            let cells = first..problem.cells.min(first + PIECE_CELLS);
-            task.attend(&problem.group(group), cells, &scaled[group * queries * key_stride..], partials);
+            let partials = unsafe { shared.slice(item * item_len, item_len) };
+            task.attend(first..cells.min(first + piece), &scaled[batch * batch_rows * key..], partials);
         }
     })?;
 
     let partials = &*partials;
-    work.split_with(groups * queries, pieces * partial_len / 4, problem.value_len, |rows, out: &mut [f32]| {
+    work.split_with(rows, pieces * layout.partial / 2, problem.value_len, |rows, out: &mut [f32]| {
         for row in rows {
-            let query = problem.group(row / queries).query(row % queries);
-            let of_query = partials.chunks_exact(partial_len).skip(row).step_by(groups * queries);
-            merge(isa, of_query.map(|partial| partial.split_at(value_stride)), problem.sink(query), out);
-            problem.write(query, out);
+            let items = partials[row / batch_rows * pieces * item_len..].chunks_exact(item_len).take(pieces);
+            let of_query = items.map(|item| item[row % batch_rows * layout.partial..].split_at(value));
+            merge(isa, of_query, problem.sink(query(row)), out);
+            problem.write(query(row), out);
         }
     })
 }
@@ -79,48 +104,115 @@ fn merge<'a>(isa: Isa, partials: impl Iterator<Item = (&'a [f32], &'a [f32])> + 
 struct Task<'a> {
     isa: Isa,
     problem: &'a Problem<'a>,
-    key_stride: usize,
-    value_stride: usize,
-    /// A piece's worth for each query.
+    layout: Layout,
+    outline: Outline,
+    /// Those of one batch.
+    groups: &'a [Group],
+    /// A piece's worth for each of their queries.
     scores: &'a mut [f32],
     masks: &'a mut [f32],
     staging: &'a mut [f32],
 }
 
 impl Task<'_> {
-    fn attend(&mut self, group: &Group, piece: Range<usize>, scaled: &[f32], partials: &mut [f32]) {
-        let Task { isa, problem, key_stride, value_stride, .. } = *self;
-        let (queries, partial_len) = (problem.group_queries(), value_stride + MAX_LANES);
-        let Coverage { visible, is_clear } = read_masks(isa, problem, group, 0..queries, piece.clone(), self.masks);
+    fn attend(&mut self, piece: Range<usize>, scaled: &[f32], partials: &mut [f32]) {
+        let Task { isa, problem, layout, groups, .. } = *self;
+        let mask_planes = problem.mask.map_or(1, |mask| mask.shape()[2]);
+        let masked_groups = if mask_planes == 1 { 1 } else { groups.len() };
+        let Coverage { visible, is_clear } = self.outline.coverage(&piece).unwrap_or_else(|| {
+            (groups[..masked_groups].iter())
+                .zip(self.masks.chunks_mut(layout.queries * piece.len()))
+                .map(|(group, masks)| read_masks(isa, problem, group, 0..layout.queries, piece.clone(), masks))
+                .fold(Coverage::OF_NO_QUERY, Coverage::union)
+        });
+        partials.fill(0.0);
         if visible.is_empty() {
-            return partials.chunks_exact_mut(partial_len).for_each(|partial| partial[value_stride + TOTAL] = 0.0);
+            return;
         }
         let cells = piece.start + visible.start..piece.start + visible.end;
 
-        let keys = make_loadable(isa, group.k.row_window(cells.clone()), self.staging);
-        for_each_sweep(&keys, queries, (scaled, key_stride), (self.scores, PIECE_CELLS), |sweep| {
-            // SAFETY: each query has a padded key's worth of input, and room for a piece's scores.
-            unsafe { sweep.dot_rows(isa) }
-        });
-
-        for (i, partial) in partials.chunks_exact_mut(partial_len).enumerate() {
-            let padded = &mut self.scores[i * PIECE_CELLS..][..cells.len().next_multiple_of(isa.lanes())];
-            let (scores, padding) = padded.split_at_mut(cells.len());
+        self.score(cells.clone(), scaled);
+        let rows = self.scores.chunks_exact_mut(layout.piece).zip(partials.chunks_exact_mut(layout.partial));
+        for (i, (row, partial)) in rows.enumerate() {
+            let scores = &mut row[..cells.len()];
             soft_cap(isa, scores, problem.params.softcap);
             if !is_clear {
-                let (slope, mask) = (problem.slope(group.query(i)), &self.masks[i * piece.len()..][visible.clone()]);
+                let slope = problem.slope(groups[i / layout.queries].query(i % layout.queries));
+                let mask = &self.masks[i % (masked_groups * layout.queries) * piece.len()..][visible.clone()];
                 scores.iter_mut().zip(mask).for_each(|(score, mask)| *score += slope * mask);
             }
-            padding.fill(f32::NEG_INFINITY);
-            (partial[value_stride + MAX], partial[value_stride + TOTAL]) = exponentiate_row(isa, padded);
+            let stats = &mut partial[layout.value..];
+            (stats[MAX], stats[TOTAL]) = exponentiate_row(isa, pad(isa, row, cells.len()));
         }
+        if problem.v.is_transposed() { self.sum_columns(cells, partials) } else { self.sum_rows(cells, partials) }
+    }
 
-        let (values, is_transposed) = (group.v.row_window(cells), group.v.is_transposed());
-        let values = make_loadable(isa, if is_transposed { values.transposed() } else { values }, self.staging);
-        for_each_sweep(&values, queries, (self.scores, PIECE_CELLS), (partials, partial_len), |sweep| {
-            // SAFETY: each query has a padded weight for each cell, and room for a padded value.
-            unsafe { if is_transposed { sweep.dot_rows(isa) } else { sweep.blend_rows(isa) } }
-        });
+    fn score(&mut self, cells: Range<usize>, scaled: &[f32]) {
+        let Task { isa, layout: Layout { queries, key, piece, .. }, groups, .. } = *self;
+        for turn in turns(&cells) {
+            for (index, group) in groups.iter().enumerate() {
+                let ahead = if turn.end < cells.end || group.v.is_transposed() {
+                    ahead(groups, index, |group| &group.k, turn.end)
+                } else {
+                    ahead(groups, index, |group| &group.v, cells.start)
+                };
+                let keys = make_loadable(isa, group.k.row_window(turn.clone()), self.staging);
+                let inputs = (&scaled[index * queries * key..], key);
+                let outputs = (&mut self.scores[index * queries * piece + turn.start - cells.start..], piece);
+                // SAFETY: each query has a padded key's worth of input, and room for a piece's scores.
+                for_each_sweep(&keys, ahead, queries, inputs, outputs, |sweep| unsafe { sweep.dot_rows(isa) });
+            }
+        }
+    }
+
+    fn sum_rows(&mut self, cells: Range<usize>, partials: &mut [f32]) {
+        let Task { isa, layout: Layout { queries, partial, piece, .. }, groups, .. } = *self;
+        for turn in turns(&cells) {
+            for (index, group) in groups.iter().enumerate() {
+                let ahead = if turn.end < cells.end {
+                    ahead(groups, index, |group| &group.v, turn.end)
+                } else {
+                    ahead(groups, index, |group| &group.k, cells.end)
+                };
+                let values = make_loadable(isa, group.v.row_window(turn.clone()), self.staging);
+                let inputs = (&self.scores[index * queries * piece + turn.start - cells.start..], piece);
+                let outputs = (&mut partials[index * queries * partial..], partial);
+                // SAFETY: each query has a weight for each cell, and room for a padded value.
+                for_each_sweep(&values, ahead, queries, inputs, outputs, |sweep| unsafe { sweep.blend_rows(isa) });
+            }
+        }
+    }
+
+    /// As [`Task::sum_rows`], for a transposed V.
+    fn sum_columns(&mut self, cells: Range<usize>, partials: &mut [f32]) {
+        let Task { isa, layout: Layout { queries, partial, piece, .. }, groups, .. } = *self;
+        for (index, group) in groups.iter().enumerate() {
+            let values = group.v.row_window(cells.clone()).transposed();
+            let pitch = values.strides()[1];
+            let ahead = Ahead { start: values.data().wrapping_add(COLUMNS_AHEAD * pitch), pitch };
+            let values = make_loadable(isa, values, self.staging);
+            let inputs = (&self.scores[index * queries * piece..], piece);
+            let outputs = (&mut partials[index * queries * partial..], partial);
+            // SAFETY: each query has a padded weight for each cell, and room for a value.
+            for_each_sweep(&values, ahead, queries, inputs, outputs, |sweep| unsafe { sweep.dot_rows(isa) });
+        }
+    }
+}
+
+fn turns(cells: &Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    cells.clone().step_by(TURN_CELLS).map(|first| first..cells.end.min(first + TURN_CELLS))
+}
+
+/// A group's part in prefetching the turn that starts at `cell` of K or V.
+#[inline]
+fn ahead(groups: &[Group], index: usize, cache: impl Fn(&Group) -> &View, cell: usize) -> Ahead {
+    let own = cache(&groups[index]);
+    let (row_bytes, stride) = (own.ty().row_bytes(own.row_len()), own.strides()[1]);
+    if stride == groups.len() * row_bytes {
+        let start = cache(&groups[0]).data().wrapping_add(cell * stride + index * TURN_CELLS * row_bytes);
+        Ahead { start, pitch: row_bytes }
+    } else {
+        Ahead { start: own.data().wrapping_add(cell * stride), pitch: stride }
     }
 }
 
@@ -141,12 +233,12 @@ fn make_loadable(isa: Isa, matrix: View, staging: &mut [f32]) -> View {
 /// Takes the queries in batches. Their inputs and outputs are rows with the given strides.
 fn for_each_sweep(
     matrix: &View,
+    ahead: Ahead,
     queries: usize,
     (inputs, input_stride): (&[f32], usize),
     (outputs, output_stride): (&mut [f32], usize),
     run: impl Fn(&Sweep),
 ) {
-    const ROWS_AHEAD: usize = 16;
     let (inputs, outputs) = (inputs.as_ptr(), outputs.as_mut_ptr());
     for batch in input_batches(queries) {
         run(&Sweep {
@@ -154,7 +246,7 @@ fn for_each_sweep(
             count: batch.len(),
             inputs: from_fn(|n| inputs.wrapping_add((batch.start + n) * input_stride)),
             outputs: from_fn(|n| outputs.wrapping_add((batch.start + n) * output_stride)),
-            ahead: ROWS_AHEAD * matrix.strides()[1],
+            ahead: ahead.part(matrix, &batch, queries),
         });
     }
 }

@@ -3,13 +3,13 @@
 //! Each lane holds a query. So both products are the matrix tile with K or V broadcast, and the softmax never crosses
 //! lanes. A task takes a block of queries through the cache, and widens each tile of cells once for all of them.
 
-use super::mask::{Coverage, read_masks};
+use super::mask::{Coverage, Outline, read_masks};
 use super::problem::{Group, Problem};
-use super::scores::{NO_MAX, carve, normalizer, soft_cap};
+use super::scores::{EXP_VECTORS, NO_MAX, carve, exp_of_negatives, exponentiate, normalizer, pad, raise_max, soft_cap};
 use crate::matmul::float::convert::{staging_len, transpose, widen};
 use crate::matmul::float::runs;
-use crate::matmul::float::tile::{MAX_VECTORS, TILE_ROWS, Tile, panel_vectors, panel_width};
-use crate::simd::math::exp;
+use crate::matmul::float::tile::{TILE_ROWS, Tile, panel_vectors, panel_width};
+
 use crate::simd::{Floats, MAX_LANES, Simd, dispatch};
 use crate::work::Work;
 use crate::{Isa, Result, View};
@@ -19,14 +19,15 @@ use std::ops::Range;
 /// Whole tile rows and whole vectors.
 const TILE_CELLS: usize = 96;
 /// The room for a block's queries and sums, which stay in the second-level cache.
-const BLOCK_FLOATS: usize = 32 << 10;
+const BLOCK_FLOATS: usize = 48 << 10;
+const MAX_BLOCK_PANELS: usize = 24;
 
 pub fn attend(work: &Work, problem: &Problem) -> Result {
     let (isa, width) = (work.isa, panel_width(work.isa));
     let (key_room, value_room) =
         (problem.key_len.next_multiple_of(MAX_LANES), problem.value_len.next_multiple_of(MAX_LANES));
     let panel_len = (key_room + value_room + 3) * width;
-    let block_panels = (BLOCK_FLOATS / panel_len).max(2);
+    let block_panels = (BLOCK_FLOATS / panel_len).clamp(2, MAX_BLOCK_PANELS);
     let longest = key_room.max(value_room).max(TILE_CELLS);
     let lens = [
         block_panels * panel_len,
@@ -84,18 +85,25 @@ impl Task<'_> {
     fn attend(&mut self, group: &Group, panels: Range<usize>, block: &mut [f32]) {
         let Task { isa, problem, width, key_room, value_room, .. } = *self;
         let lens = [key_room * width, value_room * width, width, width, width];
-        let mut for_each_panel = |visit: &mut dyn FnMut(&mut Panel)| {
+        let mut for_each_panel = |visit: &mut dyn FnMut(usize, &mut Panel)| {
             for (index, room) in panels.clone().zip(block.chunks_exact_mut(lens.iter().sum())) {
                 let [scaled, sums, total, max, slope] = carve(room, lens);
                 let queries = index * width..problem.group_queries().min((index + 1) * width);
-                visit(&mut Panel { queries, scaled, sums, total, max, slope });
+                visit(index - panels.start, &mut Panel { queries, scaled, sums, total, max, slope });
             }
         };
-        for_each_panel(&mut |panel| self.start(group, panel));
-        for first in (0..problem.cells).step_by(TILE_CELLS) {
-            let (cells, mut is_widened) = (first..problem.cells.min(first + TILE_CELLS), false);
-            for_each_panel(&mut |panel| {
-                let coverage = read_masks(isa, problem, group, panel.queries.clone(), cells.clone(), self.rows);
+        let mut outlines = [Outline::default(); MAX_BLOCK_PANELS];
+        for_each_panel(&mut |index, panel| {
+            self.start(group, panel);
+            outlines[index] = Outline::of(isa, problem, panel.queries.clone().map(|index| group.query(index)));
+        });
+        let visible_end = outlines.iter().fold(0, |end, outline| end.max(outline.hidden_from));
+        for first in (0..visible_end).step_by(TILE_CELLS) {
+            let (cells, mut is_widened) = (first..visible_end.min(first + TILE_CELLS), false);
+            for_each_panel(&mut |index, panel| {
+                let coverage = outlines[index].coverage(&cells).unwrap_or_else(|| {
+                    read_masks(isa, problem, group, panel.queries.clone(), cells.clone(), self.rows)
+                });
                 if coverage.visible.is_empty() {
                     return;
                 }
@@ -105,7 +113,7 @@ impl Task<'_> {
                 self.add_tile(panel, cells.len(), coverage);
             });
         }
-        for_each_panel(&mut |panel| self.finish(group, panel));
+        for_each_panel(&mut |_, panel| self.finish(group, panel));
     }
 
     fn start(&mut self, group: &Group, panel: &mut Panel) {
@@ -144,17 +152,19 @@ impl Task<'_> {
         multiply(isa, &panel.scaled[..problem.key_len * width], keys, [1, key_room], scores, false);
         soft_cap(isa, scores, problem.params.softcap);
 
-        let mask = (!is_clear).then(|| {
+        if !is_clear {
             // SAFETY: the view is gone before the rows are written again.
             let rows = unsafe { View::of_floats(self.rows, [cells, panel.queries.len()], cells) };
             transpose(isa, &rows, self.mask, width, self.staging);
-            &self.mask[visible.start * width..visible.end * width]
-        });
-        dispatch!(isa, s => exponentiate(s, scores, mask, panel));
+            dispatch!(isa, s => add_mask(s, scores, &self.mask[visible.start * width..], panel.slope));
+        }
+        let padded = pad(isa, self.scores, visible.len() * width);
+        dispatch!(isa, s => weigh(s, padded, panel));
 
+        let weights = &padded[..visible.len() * width];
         let [cell_step, element_step] = if problem.v.is_transposed() { [1, TILE_CELLS] } else { [value_room, 1] };
         let values = &self.values[visible.start * cell_step..];
-        multiply(isa, scores, values, [cell_step, element_step], &mut panel.sums[..problem.value_len * width], true);
+        multiply(isa, weights, values, [cell_step, element_step], &mut panel.sums[..problem.value_len * width], true);
     }
 
     fn finish(&mut self, group: &Group, panel: &mut Panel) {
@@ -176,64 +186,70 @@ fn multiply(isa: Isa, panel: &[f32], matrix: &[f32], [step, stride]: [usize; 2],
     let (depth, rows) = (panel.len() / width, out.len() / width);
     assert!((rows - 1) * stride + (depth - 1) * step < matrix.len());
     let out = out.as_mut_ptr();
-    for first in (0..rows).step_by(TILE_ROWS) {
-        let row = |i: usize| (first + i).min(rows - 1);
-        let tile = Tile {
-            panel: panel.as_ptr(),
-            depth,
-            rows: TILE_ROWS.min(rows - first),
-            inputs: from_fn(|i| matrix.as_ptr().wrapping_add(row(i) * stride)),
-            step,
-            outputs: from_fn(|i| out.wrapping_add(row(i) * width)),
-            accumulate,
-        };
+    let mut tile = Tile {
+        panel: panel.as_ptr(),
+        depth,
+        rows: TILE_ROWS,
+        inputs: from_fn(|row| matrix.as_ptr().wrapping_add(row * stride)),
+        step,
+        outputs: from_fn(|row| out.wrapping_add(row * width)),
+        accumulate,
+    };
+    for left in (1..=rows).rev().step_by(TILE_ROWS) {
+        if left < TILE_ROWS {
+            tile.rows = left;
+            tile.inputs = from_fn(|row| tile.inputs[row.min(left - 1)]);
+            tile.outputs = from_fn(|row| tile.outputs[row.min(left - 1)]);
+        }
         // SAFETY: the sizes come from the slices, or were checked.
         unsafe { tile.multiply(isa) };
+        tile.inputs = tile.inputs.map(|input| input.wrapping_add(TILE_ROWS * stride));
+        tile.outputs = tile.outputs.map(|output| output.wrapping_add(TILE_ROWS * width));
     }
 }
 
-/// Masks the scores and turns them into weights. What the panel has summed so far moves to the same new maximum.
+#[inline(always)]
+fn add_mask<S: Simd>(s: S, scores: &mut [f32], mask: &[f32], slope: &[f32]) {
+    let width = const { panel_vectors(S::REGISTERS) * S::LANES };
+    let slope = &slope[..width];
+    for (scores, mask) in scores.chunks_exact_mut(width).zip(mask.chunks_exact(width)) {
+        for lane in (0..width).step_by(S::LANES) {
+            let masked = s.read(&mask[lane..], 0.0).mul_add(s.read(&slope[lane..], 0.0), s.read(&scores[lane..], 0.0));
+            s.write(masked, &mut scores[lane..]);
+        }
+    }
+}
+
+/// Turns padded scores into weights. What the panel has summed so far moves to the same new maximum.
 #[inline(always)]
 #[allow(clippy::needless_range_loop)]
-fn exponentiate<S: Simd>(s: S, scores: &mut [f32], mask: Option<&[f32]>, panel: &mut Panel) {
+fn weigh<S: Simd>(s: S, scores: &mut [f32], panel: &mut Panel) {
+    // If a panel is narrower than `EXP_VECTORS`, vector `v` holds the same queries as `v % vectors`.
     let vectors = const { panel_vectors(S::REGISTERS) };
-    let (width, lanes) = (vectors * S::LANES, |v: usize| v * S::LANES..(v + 1) * S::LANES);
-    if let Some(mask) = mask {
-        for (scores, mask) in scores.chunks_exact_mut(width).zip(mask.chunks_exact(width)) {
-            for v in 0..vectors {
-                let (slope, scores) = (s.read(&panel.slope[lanes(v)], 0.0), &mut scores[lanes(v)]);
-                s.write(s.read(&mask[lanes(v)], 0.0).mul_add(slope, s.read(scores, 0.0)), scores);
-            }
-        }
+    let lanes = |v: usize| v % vectors * S::LANES..(v % vectors + 1) * S::LANES;
+    let mut old_max = [s.zero(); EXP_VECTORS];
+    for v in 0..EXP_VECTORS {
+        old_max[v] = s.read(&panel.max[lanes(v)], 0.0);
     }
-
-    let [mut max, mut decay, mut total] = [[s.zero(); MAX_VECTORS]; 3];
-    for v in 0..vectors {
-        max[v] = s.read(&panel.max[lanes(v)], 0.0);
+    let (mut max, mut decay) = (old_max, old_max);
+    raise_max(s, scores, &mut max);
+    for v in 0..EXP_VECTORS {
+        max[v] = max[v].max(max[(v + vectors) % EXP_VECTORS]);
+        decay[v] = old_max[v] - max[v];
     }
-    for scores in scores.chunks_exact(width) {
-        for v in 0..vectors {
-            max[v] = s.read(&scores[lanes(v)], 0.0).max(max[v]);
-        }
-    }
-    for v in 0..vectors {
-        decay[v] = exp(s, s.read(&panel.max[lanes(v)], 0.0) - max[v]);
-        s.write(max[v], &mut panel.max[lanes(v)]);
-    }
-    for sums in panel.sums.chunks_exact_mut(width) {
+    exp_of_negatives(s, &mut decay);
+    for sums in panel.sums.chunks_exact_mut(vectors * S::LANES) {
         for v in 0..vectors {
             s.write(s.read(&sums[lanes(v)], 0.0) * decay[v], &mut sums[lanes(v)]);
         }
     }
-
-    for scores in scores.chunks_exact_mut(width) {
-        for v in 0..vectors {
-            let weights = exp(s, s.read(&scores[lanes(v)], 0.0) - max[v]);
-            s.write(weights, &mut scores[lanes(v)]);
-            total[v] = total[v] + weights;
-        }
-    }
+    let totals = exponentiate(s, scores, max);
     for v in 0..vectors {
-        s.write(s.read(&panel.total[lanes(v)], 0.0).mul_add(decay[v], total[v]), &mut panel.total[lanes(v)]);
+        let mut total = s.read(&panel.total[lanes(v)], 0.0) * decay[v];
+        for same in (v..EXP_VECTORS).step_by(vectors) {
+            total = total + totals[same];
+        }
+        s.write(total, &mut panel.total[lanes(v)]);
+        s.write(max[v], &mut panel.max[lanes(v)]);
     }
 }

@@ -14,6 +14,8 @@ use crate::work::Work;
 use crate::{Result, View};
 use problem::Problem;
 
+const FEW_QUERIES: usize = 32;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Params {
     pub scale: f32,
@@ -53,11 +55,10 @@ pub fn flash_attention(
     if work.use_reference || k.is_empty() {
         return reference::attend(work, problem, |_| true);
     }
-    // Panels of queries pay when they are mostly full, and there are enough of them to share out.
-    let (width, queries) = (panel_width(work.isa), problem.group_queries());
-    let panels = queries.div_ceil(width);
-    let is_sparse = 4 * queries < 3 * panels * width || panels * problem.group_count() < 2 * work.threads();
-    if is_sparse && panels <= 2 {
+    // Panels of queries pay only when there are several to share each tile of the cache, and enough for every thread.
+    let queries = problem.group_queries();
+    let starves_threads = queries.div_ceil(panel_width(work.isa)) * problem.group_count() < 2 * work.threads();
+    if queries <= FEW_QUERIES || (starves_threads && queries <= 4 * FEW_QUERIES) {
         few_queries::attend(work, problem)?;
     } else {
         many_queries::attend(work, problem)?;

@@ -2,6 +2,7 @@
 
 use super::Params;
 use crate::matmul::float::convert::widen;
+
 use crate::{Error, Isa, Result, View};
 use rggml_quant::Type;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -26,6 +27,7 @@ pub struct Problem<'a> {
 pub type Query = [usize; 3];
 
 /// The queries that share one matrix of K and one of V.
+#[derive(Clone, Copy)]
 pub struct Group {
     pub k: View,
     pub v: View,
@@ -70,8 +72,12 @@ impl<'a> Problem<'a> {
         Ok(Problem { q, k, v, mask, sinks, dst, params, key_len, value_len, cells, group_heads, wrote_nan })
     }
 
+    pub fn batch_groups(&self) -> usize {
+        self.q.shape()[2] / self.group_heads
+    }
+
     pub fn group_count(&self) -> usize {
-        self.q.shape()[2] / self.group_heads * self.q.shape()[3]
+        self.batch_groups() * self.q.shape()[3]
     }
 
     pub fn group_queries(&self) -> usize {

@@ -167,6 +167,19 @@ impl Floats for F32x8 {
     }
 
     #[inline(always)]
+    fn settled(self) -> Self {
+        #[inline]
+        #[target_feature(enable = "avx")]
+        fn settle(mut vector: __m256) -> __m256 {
+            // SAFETY: there is no instruction.
+            unsafe { std::arch::asm!("/* {} */", inout(ymm_reg) vector, options(nostack, preserves_flags)) };
+            vector
+        }
+        // SAFETY: the vector proves the instructions.
+        unsafe { Self(settle(self.0)) }
+    }
+
+    #[inline(always)]
     fn sum_lanes(self) -> f32 {
         // SAFETY: the vector proves the instructions.
         unsafe {

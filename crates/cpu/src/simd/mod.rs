@@ -135,6 +135,13 @@ pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
     /// Moves the low nine bits of each lane into the sign and exponent.
     fn low_bits_as_exponent(self) -> Self;
 
+    /// Has the compiler finish this vector before it starts any later load. For loops that need every one of 16
+    /// registers, where it would otherwise load early and spill a sum.
+    #[inline(always)]
+    fn settled(self) -> Self {
+        self
+    }
+
     fn sum_lanes(self) -> f32;
     fn max_lane(self) -> f32;
 }

@@ -9,14 +9,33 @@ pub const SPAN: usize = 32;
 
 pub trait Format {
     const SPAN_BYTES: usize;
-    /// Whether a row can end within a span.
-    const SPLITS_SPANS: bool = true;
+    /// Whether each span is a block that starts with an `f16` scale.
+    const IS_SCALED: bool = false;
 
-    /// The `LANES` elements of `row` from `at`.
+    /// The `LANES` elements of `row` from `at`, without their scale.
     ///
     /// # Safety
-    /// They lie in the row, and within one block if the type is quantised.
-    unsafe fn load<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32;
+    /// They lie in the row, and within one block.
+    unsafe fn load_unscaled<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32;
+
+    /// # Safety
+    /// As for [`Format::load_unscaled`], and the format is scaled.
+    #[inline(always)]
+    unsafe fn load_scale<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
+        // SAFETY: the caller's promise.
+        unsafe { s.load_splat_f16(row.add(at / SPAN * Self::SPAN_BYTES).cast()) }
+    }
+
+    /// # Safety
+    /// As for [`Format::load_unscaled`].
+    #[inline(always)]
+    unsafe fn load<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let values = Self::load_unscaled(s, row, at);
+            if Self::IS_SCALED { values * Self::load_scale(s, row, at) } else { values }
+        }
+    }
 }
 
 pub struct F32;
@@ -29,7 +48,7 @@ impl Format for F32 {
     const SPAN_BYTES: usize = Type::F32.row_bytes(SPAN);
 
     #[inline(always)]
-    unsafe fn load<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
+    unsafe fn load_unscaled<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
         // SAFETY: the caller's promise.
         unsafe { s.load(row.cast::<f32>().add(at)) }
     }
@@ -39,7 +58,7 @@ impl Format for F16 {
     const SPAN_BYTES: usize = Type::F16.row_bytes(SPAN);
 
     #[inline(always)]
-    unsafe fn load<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
+    unsafe fn load_unscaled<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
         // SAFETY: the caller's promise.
         unsafe { s.load_f16(row.cast::<u16>().add(at)) }
     }
@@ -49,7 +68,7 @@ impl Format for BF16 {
     const SPAN_BYTES: usize = Type::BF16.row_bytes(SPAN);
 
     #[inline(always)]
-    unsafe fn load<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
+    unsafe fn load_unscaled<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
         // SAFETY: the caller's promise.
         unsafe { s.load_bf16(row.cast::<u16>().add(at)) }
     }
@@ -57,29 +76,29 @@ impl Format for BF16 {
 
 impl Format for Q8 {
     const SPAN_BYTES: usize = Type::Q8_0.row_bytes(SPAN);
-    const SPLITS_SPANS: bool = false;
+    const IS_SCALED: bool = true;
 
     #[inline(always)]
-    unsafe fn load<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
+    unsafe fn load_unscaled<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
         // SAFETY: a block is an `f16` scale and then a byte for each element.
         unsafe {
             let block = row.add(at / SPAN * Self::SPAN_BYTES);
-            s.load_i8(block.add(2 + at % SPAN).cast()) * s.load_splat_f16(block.cast())
+            s.load_i8(block.add(2 + at % SPAN).cast())
         }
     }
 }
 
 impl Format for Q4 {
     const SPAN_BYTES: usize = Type::Q4_0.row_bytes(SPAN);
-    const SPLITS_SPANS: bool = false;
+    const IS_SCALED: bool = true;
 
     #[inline(always)]
-    unsafe fn load<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
+    unsafe fn load_unscaled<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
         // SAFETY: a block is an `f16` scale and then 16 bytes, whose low nibbles are the first 16 elements.
         unsafe {
             let block = row.add(at / SPAN * Self::SPAN_BYTES);
             let nibbles = s.load_nibbles(block.add(2 + at % 16), at % SPAN >= 16);
-            (nibbles - s.splat(8.0)) * s.load_splat_f16(block.cast())
+            nibbles - s.splat(8.0)
         }
     }
 }

@@ -16,9 +16,6 @@ use crate::{Result, View};
 use rggml_quant::Type;
 use std::ops::Range;
 
-/// Up to this many tokens, packing the weights costs more than it saves.
-const FEW_TOKENS: usize = 12;
-
 pub fn multiply(work: &Work, product: &Product) -> Result {
     let Product { depth, outputs, matrices, tokens, .. } = *product;
     if depth == 0 {
@@ -37,7 +34,8 @@ pub fn multiply(work: &Work, product: &Product) -> Result {
         });
     }
     let operands = Operands { product, widened: (!is_ready).then_some(widened) };
-    let is_narrow = tokens.len() <= FEW_TOKENS * matrices.len() || 2 * outputs <= tile::panel_width(isa);
+    let is_narrow =
+        tokens.len() <= few_tokens::limit(isa, depth) * matrices.len() || 2 * outputs <= tile::panel_width(isa);
     if is_narrow && format::is_loadable(isa, &operands.weights(&matrices[0])) {
         few_tokens::multiply(work, &operands);
         Ok(())

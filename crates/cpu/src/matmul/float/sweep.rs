@@ -26,6 +26,34 @@ pub fn input_batches(count: usize) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
+/// What to prefetch during a sweep: `pitch` bytes on from `start` for each row that is read.
+///
+/// If that is more than a row, the gaps are left out. If not, the bytes are fetched in order, which memory serves a
+/// third faster than the order in which the kernels read them.
+#[derive(Clone, Copy)]
+pub struct Ahead {
+    pub start: *const u8,
+    pub pitch: usize,
+}
+
+impl Ahead {
+    /// The part that falls to the sweep for some of `count` inputs, so that memory is busy during all the sweeps.
+    #[inline]
+    pub fn part(self, matrix: &View, inputs: &Range<usize>, count: usize) -> Ahead {
+        if inputs.len() == count || self.pitch > matrix.ty().row_bytes(matrix.row_len()) {
+            return self;
+        }
+        let skipped = self.pitch * matrix.shape()[1] * inputs.start / count;
+        Ahead { start: self.start.wrapping_add(skipped), pitch: self.pitch * inputs.len() / count }
+    }
+
+    /// How far to move on for each span that is read, unless there are gaps.
+    #[inline(always)]
+    fn bytes_per_span<F: Format>(self, len: usize) -> Option<usize> {
+        (self.pitch <= len * F::SPAN_BYTES / SPAN).then(|| self.pitch * SPAN / len)
+    }
+}
+
 /// A matrix, and a few vectors to multiply it by.
 pub struct Sweep<'a> {
     pub matrix: &'a View,
@@ -33,8 +61,7 @@ pub struct Sweep<'a> {
     pub count: usize,
     pub inputs: [*const f32; DOT_INPUTS],
     pub outputs: [*mut f32; DOT_INPUTS],
-    /// For each byte that is read, the one this far on is prefetched. The sum wraps.
-    pub ahead: usize,
+    pub ahead: Ahead,
 }
 
 /// `with_count!(count, N => kernel::<N>())` compiles the expression for each number of inputs, and runs one.
@@ -67,7 +94,7 @@ impl Sweep<'_> {
         }))
     }
 
-    /// `outputs[n][i] = Σ matrix[row][i] · inputs[n][row]`
+    /// `outputs[n][i] += Σ matrix[row][i] · inputs[n][row]`
     ///
     /// # Safety
     /// As for [`Sweep::dot_rows`].
@@ -80,9 +107,9 @@ impl Sweep<'_> {
     }
 
     #[inline(always)]
-    fn prefetch_span<F: Format>(span: *const u8, ahead: usize) {
+    fn prefetch_span<F: Format>(span: *const u8) {
         for line in 0..F::SPAN_BYTES.div_ceil(64) {
-            prefetch(span.wrapping_add(ahead).wrapping_add(line * 64));
+            prefetch(span.wrapping_add(line * 64));
         }
     }
 
@@ -90,36 +117,60 @@ impl Sweep<'_> {
     unsafe fn dot_rows_as<S: Simd, F: Format, const N: usize>(&self, s: S) {
         let Sweep { matrix, inputs, outputs, ahead, .. } = *self;
         let ([len, rows, ..], data, row_bytes) = (matrix.shape(), matrix.data(), matrix.strides()[1]);
+        let (row_gap, span_gap) = match ahead.bytes_per_span::<F>(len) {
+            Some(bytes) => (bytes, DOT_ROWS * bytes),
+            None => (ahead.pitch, F::SPAN_BYTES),
+        };
+        // The last group overlaps the one before it. If there is only one, its missing rows repeat the last.
+        let offsets: [_; DOT_ROWS] = from_fn(|row| row.min(rows - 1) * row_bytes);
         for group in 0..rows.div_ceil(DOT_ROWS) {
-            let first = group * DOT_ROWS;
-            let starts: [_; DOT_ROWS] = from_fn(|row| data.wrapping_add((first + row).min(rows - 1) * row_bytes));
+            let first = (group * DOT_ROWS).min(rows.saturating_sub(DOT_ROWS));
+            let (data, mut next) =
+                (data.wrapping_add(first * row_bytes), ahead.start.wrapping_add(first * ahead.pitch));
             let mut sums = [[s.zero(); DOT_ROWS]; N];
-            // SAFETY: the caller's promise. Missing rows repeat the last, and their sums are dropped.
+            // SAFETY: the caller's promise.
             unsafe {
                 for span in 0..len / SPAN {
-                    for start in starts {
-                        Self::prefetch_span::<F>(start.add(span * F::SPAN_BYTES), ahead);
+                    let (data, at) = (data.add(span * F::SPAN_BYTES), span * SPAN);
+                    for row in 0..DOT_ROWS {
+                        Self::prefetch_span::<F>(next.wrapping_add(row * row_gap));
+                    }
+                    next = next.wrapping_add(span_gap);
+                    if F::IS_SCALED {
+                        // Row by row, so that one register holds the scale.
+                        for row in 0..DOT_ROWS {
+                            let (block, scale) = (data.add(offsets[row]), F::load_scale(s, data.add(offsets[row]), 0));
+                            for i in 0..SPAN / S::LANES {
+                                let weights = F::load_unscaled(s, block, i * S::LANES) * scale;
+                                for n in 0..N {
+                                    sums[n][row] = weights
+                                        .mul_add(s.load(inputs[n].add(at + i * S::LANES)), sums[n][row])
+                                        .settled();
+                                }
+                            }
+                        }
+                        continue;
                     }
                     for i in 0..SPAN / S::LANES {
                         let mut values = [s.zero(); N];
                         for n in 0..N {
-                            values[n] = s.load(inputs[n].add(span * SPAN + i * S::LANES));
+                            values[n] = s.load(inputs[n].add(at + i * S::LANES));
                         }
                         for row in 0..DOT_ROWS {
-                            let weights = F::load(s, starts[row].add(span * F::SPAN_BYTES), i * S::LANES);
+                            let weights = F::load(s, data.add(offsets[row]), i * S::LANES);
                             for n in 0..N {
-                                sums[n][row] = weights.mul_add(values[n], sums[n][row]);
+                                sums[n][row] = weights.mul_add(values[n], sums[n][row]).settled();
                             }
                         }
                     }
                 }
                 let mut done = len / SPAN * SPAN;
-                while F::SPLITS_SPANS && done < len {
+                while !F::IS_SCALED && done < len {
                     // The last vector overlaps the one before it, and the lanes that they share are cleared.
                     let at = done.min(len - S::LANES);
                     let (lane, shared) = (s.load(LANE_NUMBERS.as_ptr()), s.splat((done - at) as f32));
                     for row in 0..DOT_ROWS {
-                        let weights = lane.select_below(shared, s.zero(), F::load(s, starts[row], at));
+                        let weights = lane.select_below(shared, s.zero(), F::load(s, data.add(offsets[row]), at));
                         for n in 0..N {
                             let values = lane.select_below(shared, s.zero(), s.load(inputs[n].add(at)));
                             sums[n][row] = weights.mul_add(values, sums[n][row]);
@@ -129,11 +180,11 @@ impl Sweep<'_> {
                 }
                 for n in 0..N {
                     let (totals, out) = (s.sum_each(sums[n]), outputs[n].add(first));
-                    if first + DOT_ROWS <= rows {
+                    if rows >= DOT_ROWS {
                         out.cast::<[f32; DOT_ROWS]>().write_unaligned(totals);
                     } else {
                         for row in 0..DOT_ROWS - 1 {
-                            if first + row < rows {
+                            if row < rows {
                                 out.add(row).write_unaligned(totals[row]);
                             }
                         }
@@ -148,21 +199,32 @@ impl Sweep<'_> {
         const VECTORS: usize = 4;
         let len = self.matrix.row_len();
         let wide = len / (VECTORS * S::LANES);
-        // SAFETY: the caller's promise. The last vector overlaps the one before it, and stores the same sums.
+        // SAFETY: the caller's promise. The last vector overlaps the one before it.
         unsafe {
             for i in 0..wide {
-                self.blend_columns::<S, F, N, VECTORS>(s, i * VECTORS * S::LANES);
+                self.blend_columns::<S, F, N, VECTORS>(s, i * VECTORS * S::LANES, 0);
             }
             for i in wide * VECTORS..len.div_ceil(S::LANES) {
-                self.blend_columns::<S, F, N, 1>(s, (i * S::LANES).min(len - S::LANES));
+                let at = (i * S::LANES).min(len - S::LANES);
+                self.blend_columns::<S, F, N, 1>(s, at, i * S::LANES - at);
             }
         }
     }
 
+    /// Leaves the first `shared` columns as they are.
     #[inline(always)]
-    unsafe fn blend_columns<S: Simd, F: Format, const N: usize, const VECTORS: usize>(&self, s: S, at: usize) {
+    unsafe fn blend_columns<S: Simd, F: Format, const N: usize, const VECTORS: usize>(
+        &self,
+        s: S,
+        at: usize,
+        shared: usize,
+    ) {
         let Sweep { matrix, inputs, outputs, ahead, .. } = *self;
         let (rows, row_bytes) = (matrix.shape()[1], matrix.strides()[1]);
+        let (skipped, row_gap) = match ahead.bytes_per_span::<F>(matrix.row_len()) {
+            Some(bytes) => (rows * at * bytes / SPAN, VECTORS * S::LANES * bytes / SPAN),
+            None => (at * F::SPAN_BYTES / SPAN, ahead.pitch),
+        };
         let mut sums = [[s.zero(); VECTORS]; N];
         // SAFETY: the caller's promise.
         unsafe {
@@ -170,22 +232,30 @@ impl Sweep<'_> {
             for row in 0..rows {
                 let start = data.add(row * row_bytes);
                 for span in 0..(VECTORS * S::LANES).div_ceil(SPAN) {
-                    Self::prefetch_span::<F>(start.wrapping_add(span * F::SPAN_BYTES), ahead);
+                    Self::prefetch_span::<F>(ahead.start.wrapping_add(skipped + row * row_gap + span * F::SPAN_BYTES));
                 }
                 let mut shares = [s.zero(); N];
-                for n in 0..N {
-                    shares[n] = s.splat(inputs[n].add(row).read());
-                }
                 for v in 0..VECTORS {
-                    let values = F::load(s, start, within + v * S::LANES);
+                    let at = within + v * S::LANES;
+                    if v == 0 || (F::IS_SCALED && (v * S::LANES).is_multiple_of(SPAN)) {
+                        for n in 0..N {
+                            let share = s.splat(inputs[n].add(row).read());
+                            shares[n] = if F::IS_SCALED { share * F::load_scale(s, start, at) } else { share };
+                        }
+                    }
+                    let values = F::load_unscaled(s, start, at);
                     for n in 0..N {
-                        sums[n][v] = values.mul_add(shares[n], sums[n][v]);
+                        sums[n][v] = values.mul_add(shares[n], sums[n][v]).settled();
                     }
                 }
             }
             for n in 0..N {
                 for v in 0..VECTORS {
-                    sums[n][v].store(outputs[n].add(at + v * S::LANES));
+                    let (out, mut sum) = (outputs[n].add(at + v * S::LANES), sums[n][v]);
+                    if shared > 0 {
+                        sum = s.load(LANE_NUMBERS.as_ptr()).select_below(s.splat(shared as f32), s.zero(), sum);
+                    }
+                    (s.load(out) + sum).store(out);
                 }
             }
         }

@@ -8,7 +8,7 @@ use crate::simd::{Floats, Simd, dispatch, prefetch};
 
 /// The most rows that meet a panel at once. Their sums take three quarters of the registers.
 pub const TILE_ROWS: usize = 6;
-pub const MAX_VECTORS: usize = 4;
+const MAX_VECTORS: usize = 4;
 pub const MAX_PANEL_WIDTH: usize = MAX_VECTORS * crate::simd::MAX_LANES;
 
 pub const fn panel_vectors(registers: usize) -> usize {
