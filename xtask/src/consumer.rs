@@ -12,26 +12,29 @@ use std::process::Command;
 pub struct Driver {
     program: PathBuf,
     ggml: PathBuf,
+    default_threads: &'static str,
 }
 
 impl Driver {
     pub fn on_ours(release: &str) -> Result<Driver> {
-        Driver::new(release, library::ours)
+        Driver::new(release, library::ours, "2")
     }
 
+    /// One thread is the default: the C library's threads spin, so with two it crawls on a busy machine.
     pub fn on_oracle(release: &str) -> Result<Driver> {
-        Driver::new(release, library::oracle)
+        Driver::new(release, library::oracle, "1")
     }
 
-    fn new(release: &str, library: fn(&Release) -> Result<PathBuf>) -> Result<Driver> {
+    fn new(release: &str, library: fn(&Release) -> Result<PathBuf>, default_threads: &'static str) -> Result<Driver> {
         let release = package::release(release)?;
         let ggml = library(&release)?;
-        Ok(Driver { program: build(&release, &ggml)?, ggml })
+        Ok(Driver { program: program("drivers", Recipe::read("drivers")?, &release, &ggml)?, ggml, default_threads })
     }
 
+    /// Of two settings of one option, the later holds.
     pub fn command(&self, name: &str, model: &Path) -> Command {
         let mut command = library::command_on(&self.ggml, &self.program);
-        command.args([name, "--model"]).arg(model);
+        command.args([name, "--threads", self.default_threads, "--model"]).arg(model);
         command
     }
 }
@@ -48,14 +51,16 @@ pub fn engine(release: &Release) -> Result<PathBuf> {
     Ok(folder.join("lib"))
 }
 
+/// Builds a recipe's `driver` over the release's engine.
+///
 /// Linking records only the soname of `ggml`, so the program is the same whichever library it is.
-fn build(release: &Release, ggml: &Path) -> Result<PathBuf> {
+pub fn program(name: &str, recipe: Recipe, release: &Release, ggml: &Path) -> Result<PathBuf> {
     let engine = engine(release)?;
-    let recipe = Recipe::read("drivers")?.renamed(release);
+    let recipe = recipe.renamed(release);
     let key = cache::key((&recipe, &engine, recipe::native_target()?));
-    let folder = cache::entry(&format!("drivers/{}-{key}", release.name), &key, |folder| {
+    let folder = cache::entry(&format!("{name}/{}-{key}", release.name), &key, |folder| {
         let sources = package::sources(release)?;
-        announce(format!("Building the driver for {}", release.name));
+        announce(format!("Building xtask/consumers/{name} for {}", release.name));
         recipe.build(
             folder,
             &[("PACKAGE", sources.as_os_str()), ("ENGINE", engine.as_os_str()), ("LIBRARY", ggml.as_os_str())],

@@ -19,6 +19,12 @@ impl Recipe {
         Ok(Recipe(cache::contents(&crate::root().join("xtask/consumers").join(name))?))
     }
 
+    /// Adds another project's source file.
+    pub fn with_file(mut self, path: &Path) -> Result<Recipe> {
+        self.0.push((path.file_name().unwrap_or_default().into(), fs::read(path)?));
+        Ok(self)
+    }
+
     /// Spells ggml's names as `release` does.
     pub fn renamed(self, release: &Release) -> Recipe {
         let rename = |(path, text): (PathBuf, Vec<u8>)| (path, release.rename(&String::from_utf8_lossy(&text)).into());

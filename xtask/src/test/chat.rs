@@ -7,6 +7,7 @@ use crate::models::{MINILM, SMOLLM};
 use crate::package::LLAMA_RN;
 use anyhow::{Result, ensure};
 use rggml_quant::Type;
+use std::path::Path;
 
 pub fn answers(options: &Options, tally: &mut Tally) -> Result<()> {
     let model = options.models.get(SMOLLM, Type::Q8_0)?;
@@ -16,15 +17,19 @@ pub fn answers(options: &Options, tally: &mut Tally) -> Result<()> {
         for (flash_attention, cache) in [(true, "f16"), (false, "f16"), (true, "q8_0")] {
             let flash_attention = on_or_off(flash_attention);
             tally.measure(&format!("threads {threads}, flash attention {flash_attention}, {cache} cache"), || {
-                let mut chat = driver.command("chat", &model);
-                chat.args(["--threads", threads, "--flash-attention", flash_attention, "--cache", cache]);
-                let answer = chat.args(["--prompt", "What is the capital of France?", "--tokens", "12"]).read()?;
-                ensure!(answer.contains("Paris"), "the answer is {answer:?}");
-                Ok(format!("{:?}", answer.trim()))
+                ask(&driver, &model, &["--threads", threads, "--flash-attention", flash_attention, "--cache", cache])
             });
         }
     }
     Ok(())
+}
+
+/// The start of the model's answer to a question that it should know.
+pub fn ask(driver: &Driver, model: &Path, settings: &[&str]) -> Result<String> {
+    let question = ["--prompt", "What is the capital of France?", "--tokens", "12"];
+    let answer = driver.command("chat", model).args(settings).args(question).read()?;
+    ensure!(answer.contains("Paris"), "the answer is {answer:?}");
+    Ok(format!("{:?}", answer.trim()))
 }
 
 pub fn embeddings(options: &Options, tally: &mut Tally) -> Result<()> {

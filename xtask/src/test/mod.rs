@@ -4,6 +4,7 @@ mod bad_files;
 mod chat;
 mod library;
 mod logits;
+mod quantize;
 mod rust;
 mod speech;
 mod tally;
@@ -40,6 +41,7 @@ const STEPS: &[Step] = &[
     },
     Step { name: "contexts", about: "Saved states, context shift and LoRA match the C library", run: logits::contexts },
     Step { name: "embeddings", about: "MiniLM matches the C library", run: chat::embeddings },
+    Step { name: "quantize", about: "llama_model_quantize matches the C library", run: quantize::run },
     Step { name: "transcripts", about: "Whisper transcribes speech, in each type and mode", run: speech::transcripts },
     Step {
         name: "speech",
