@@ -8,6 +8,7 @@ mod ggml_backend;
 mod ggml_backend_impl;
 mod ggml_cpu;
 mod ggml_impl;
+mod ggml_quants;
 mod gguf;
 mod rggml;
 

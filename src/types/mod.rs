@@ -3,4 +3,4 @@
 pub mod rows;
 mod traits;
 
-pub use traits::{of_file_type, traits};
+pub use traits::{cpu_traits, of_file_type, traits};

@@ -43,6 +43,12 @@ pub unsafe fn encode(ty: Type, src: *const f32, dst: *mut c_void, len: i64) {
     unsafe { rggml_quant::quantize(ty, input(src, len), output(dst.cast(), bytes), None) }
 }
 
+pub unsafe fn dot(a: (Type, *const c_void), b: (Type, *const c_void), len: i64) -> f32 {
+    // SAFETY: the caller's promise.
+    let [a, b] = [a, b].map(|(ty, row)| (ty, unsafe { input(row.cast(), lengths(ty, len).1) }));
+    rggml_quant::dot(len as usize, a, b)
+}
+
 /// Encodes `rows` rows from `first_row` on, and returns the bytes written. `importance` is NULL or one row.
 pub unsafe fn encode_rows(
     ty: Type,

@@ -1,15 +1,15 @@
-//! The tables behind `ggml_get_type_traits`.
+//! The tables behind `ggml_get_type_traits` and `ggml_get_type_traits_cpu`.
 
 use super::rows;
 use crate::abi::*;
-use crate::report::fatal;
+use crate::report::{fatal, require};
 use std::ffi::CStr;
 
 /// C reads these tables from any thread.
 struct Table<T>([T; GGML_TYPE_COUNT.0 as usize]);
 
 // SAFETY: the pointers in a table lead to constants.
-unsafe impl Sync for Table<ggml_type_traits> {}
+unsafe impl<T> Sync for Table<T> {}
 
 impl<T> Table<T> {
     #[inline]
@@ -86,6 +86,51 @@ const fn entry<const ID: u32>() -> ggml_type_traits {
 #[inline]
 pub fn traits(ty: ggml_type) -> &'static ggml_type_traits {
     static TRAITS: Table<ggml_type_traits> = table!(entry);
+    TRAITS.get(ty)
+}
+
+/// The type of the activations that ggml multiplies weights of type `ty` with.
+const fn dot_type(ty: Type) -> Type {
+    match ty {
+        Type::Q4_1 | Type::Q5_1 | Type::Q8_1 => Type::Q8_1,
+        _ if ty.block_len() == Type::Q8_K.block_len() => Type::Q8_K,
+        _ if ty.is_quantized() => Type::Q8_0,
+        _ => ty,
+    }
+}
+
+unsafe extern "C-unwind" fn vec_dot<const ID: u32>(
+    n: c_int,
+    s: *mut f32,
+    _bs: usize,
+    x: *const c_void,
+    _bx: usize,
+    y: *const c_void,
+    _by: usize,
+    nrc: c_int,
+) {
+    require!(nrc == 1, "vec_dot takes one row at a time, not {nrc}");
+    // SAFETY: the contract of `ggml_vec_dot_t`.
+    unsafe { s.write(rows::dot((known(ID), x), (dot_type(known(ID)), y), n.into())) }
+}
+
+const fn cpu_entry<const ID: u32>() -> ggml_type_traits_cpu {
+    let mut entry = ggml_type_traits_cpu { from_float: None, vec_dot: None, vec_dot_type: GGML_TYPE_F32, nrows: 0 };
+    let Some(ty) = Type::from_id(ID) else { return entry };
+    // Callers ask for `from_float` to learn whether a graph can write the type.
+    if ty.can_quantize() && !ty.uses_codebook() || matches!(ty, Type::I32) {
+        entry.from_float = Some(from_float::<ID>);
+    }
+    if ty.can_dequantize() && !matches!(ty, Type::Q8_K) {
+        entry.vec_dot = if matches!(ty, Type::Q8_1) { None } else { Some(vec_dot::<ID>) };
+        entry.vec_dot_type = ggml_type(dot_type(ty).id() as _);
+        entry.nrows = 1;
+    }
+    entry
+}
+
+pub fn cpu_traits(ty: ggml_type) -> &'static ggml_type_traits_cpu {
+    static TRAITS: Table<ggml_type_traits_cpu> = table!(cpu_entry);
     TRAITS.get(ty)
 }
 

@@ -35,3 +35,7 @@ pub fn decode_bf16(src: &[u8], dst: &mut [f32]) {
 pub fn encode_bf16(src: &[f32], dst: &mut [u8]) {
     encode(src, dst, |value| bf16::from_f32(value).to_ne_bytes());
 }
+
+pub fn encode_i32(src: &[f32], dst: &mut [u8]) {
+    encode(src, dst, |value| (value as i32).to_ne_bytes());
+}

@@ -2,15 +2,17 @@
 //!
 //! [`quantize`] and [`dequantize`] convert a row of any type. [`blocks`] has the layouts, for kernels that read them.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod bits;
 pub mod blocks;
+pub mod codebook;
 mod floats;
 mod numbers;
 mod rows;
 mod search;
 mod types;
+mod wide;
 
 pub use blocks::{Block, FP4_VALUES, IQ4_VALUES};
 pub use half::{bf16, f16};

@@ -59,15 +59,16 @@ pub fn saturate(x: f32) -> f16 {
     f16::from_f32(clamp(x, -65504.0, 65504.0))
 }
 
-/// Folds a multiple of four values in four lanes, then merges the lanes.
+/// Folds a multiple of eight values in eight lanes, then merges the lanes.
 #[inline(always)]
 fn reduce(values: &[f32], start: f32, term: impl Fn(f32) -> f32, merge: impl Fn(f32, f32) -> f32) -> f32 {
-    let mut lanes = [start; 4];
-    for chunk in values.as_chunks::<4>().0 {
-        for i in 0..4 {
+    let mut lanes = [start; 8];
+    for chunk in values.as_chunks::<8>().0 {
+        for i in 0..8 {
             lanes[i] = merge(term(chunk[i]), lanes[i]);
         }
     }
+    let lanes: [f32; 4] = std::array::from_fn(|i| merge(lanes[i], lanes[i + 4]));
     merge(merge(lanes[0], lanes[2]), merge(lanes[1], lanes[3]))
 }
 
@@ -121,8 +122,8 @@ mod tests {
 
     #[test]
     fn the_first_extreme_wins_a_tie() {
-        assert_eq!(extreme(&[1.0, -2.0, 2.0, 0.0]), -2.0);
-        assert_eq!(extreme(&[1.0, 2.0, -2.0, 0.0]), 2.0);
-        assert_eq!(extreme(&[-0.0; 4]).to_bits(), 0);
+        assert_eq!(extreme(&[1.0, -2.0, 2.0, 0.0, 0.0, 0.0, 0.0, 0.0]), -2.0);
+        assert_eq!(extreme(&[1.0, 2.0, -2.0, 0.0, 0.0, 0.0, 0.0, 0.0]), 2.0);
+        assert_eq!(extreme(&[-0.0; 8]).to_bits(), 0);
     }
 }

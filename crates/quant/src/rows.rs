@@ -1,6 +1,7 @@
 //! Converts rows of any type. Bytes may have any alignment.
 
 use crate::blocks::*;
+use crate::wide::widest;
 use crate::{Type, floats};
 use half::{bf16, f16};
 use rayon::prelude::*;
@@ -12,7 +13,8 @@ macro_rules! with_block {
             Q1_0 BlockQ1_0, Q2_0 BlockQ2_0, Q4_0 BlockQ4_0, Q4_1 BlockQ4_1, Q5_0 BlockQ5_0, Q5_1 BlockQ5_1,
             Q8_0 BlockQ8_0, Q8_1 BlockQ8_1, Q2_K BlockQ2K, Q3_K BlockQ3K, Q4_K BlockQ4K, Q5_K BlockQ5K,
             Q6_K BlockQ6K, Q8_K BlockQ8K, IQ4_NL BlockIq4Nl, IQ4_XS BlockIq4Xs, TQ1_0 BlockTq1_0, TQ2_0 BlockTq2_0,
-            MXFP4 BlockMxfp4, NVFP4 BlockNvfp4
+            MXFP4 BlockMxfp4, NVFP4 BlockNvfp4, IQ1_S BlockIq1S, IQ1_M BlockIq1M, IQ2_XXS BlockIq2Xxs,
+            IQ2_XS BlockIq2Xs, IQ2_S BlockIq2S, IQ3_XXS BlockIq3Xxs, IQ3_S BlockIq3S
         ] $ty, $B => $block, $($arms)*)
     };
     (@each [$($variant:ident $layout:ident),*] $ty:expr, $B:ident => $block:expr, $($arms:tt)*) => {
@@ -36,6 +38,11 @@ impl Type {
     /// Whether [`quantize`] takes this type.
     pub const fn can_quantize(self) -> bool {
         self.can_dequantize()
+    }
+
+    /// Whether encoding searches a codebook, which is too slow to do inside a graph.
+    pub const fn uses_codebook(self) -> bool {
+        self.needs_importance() || matches!(self, Type::IQ1_M | Type::IQ2_S | Type::IQ3_XXS | Type::IQ3_S)
     }
 
     /// Whether the type is so coarse that a model quantised without importance is useless.
@@ -67,7 +74,7 @@ pub fn dequantize(ty: Type, src: &[u8], dst: &mut [f32]) {
 /// Encodes one row. `importance` says, for each element, how much its squared error counts.
 ///
 /// # Panics
-/// Unless the type [can be quantised](Type::can_quantize) and all sides hold the same whole blocks.
+/// Unless the type [can be quantised](Type::can_quantize) or is I32, and all sides hold the same whole blocks.
 pub fn quantize(ty: Type, src: &[f32], dst: &mut [u8], importance: Option<&[f32]>) {
     check_lengths(ty, src.len(), dst.len());
     with_block!(ty,
@@ -75,6 +82,7 @@ pub fn quantize(ty: Type, src: &[f32], dst: &mut [u8], importance: Option<&[f32]
         Type::F32 => dst.copy_from_slice(bytemuck::cast_slice(src)),
         Type::F16 => floats::encode_f16(src, dst),
         Type::BF16 => floats::encode_bf16(src, dst),
+        Type::I32 => floats::encode_i32(src, dst),
         _ => panic!("{ty} cannot be quantised"),
     )
 }
@@ -82,16 +90,29 @@ pub fn quantize(ty: Type, src: &[f32], dst: &mut [u8], importance: Option<&[f32]
 // Out of line, so that a row of one type does not pay for the stack frames of all.
 #[inline(never)]
 fn decode_row<B: Block>(src: &[B], dst: &mut [f32]) {
-    for (block, values) in src.iter().zip(dst.chunks_exact_mut(B::LEN)) {
-        block.decode(values);
-    }
+    widest(
+        #[inline(always)]
+        || {
+            // The copy shows the compiler that writing values does not change the block.
+            for (block, values) in src.iter().copied().zip(dst.chunks_exact_mut(B::LEN)) {
+                block.decode(values);
+            }
+        },
+    )
 }
 
 #[inline(never)]
 fn encode_row<B: Block>(src: &[f32], dst: &mut [B], importance: Option<&[f32]>) {
     let blocks = dst.iter_mut().zip(src.chunks_exact(B::LEN));
     let Some(importance) = importance else {
-        return blocks.for_each(|(block, values)| *block = B::encode(values));
+        return widest(
+            #[inline(always)]
+            || {
+                for (block, values) in blocks {
+                    *block = B::encode(values);
+                }
+            },
+        );
     };
     for ((block, values), importance) in blocks.zip(importance[..src.len()].chunks_exact(B::LEN)) {
         *block = B::encode_weighted(values, importance);

@@ -4,3 +4,4 @@ mod backend;
 mod compute;
 mod elements;
 mod features;
+mod types;

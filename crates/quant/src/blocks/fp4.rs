@@ -42,13 +42,13 @@ impl BlockMxfp4 {
 impl Block for BlockMxfp4 {
     const TYPE: Type = Type::MXFP4;
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         expand_fp4::<32>(&unpack::<4, 16, 32>(&self.qs), values, |_| self.scale());
     }
 
     /// The largest magnitude lands in E2M1's top binade.
-    #[inline]
+    #[inline(always)]
     fn encode(values: &[f32]) -> Self {
         let exponent = (largest_magnitude(values).to_bits() >> 23) as u8;
         let mut block = Self { e: exponent.saturating_sub(2), qs: [0; 16] };
@@ -85,13 +85,13 @@ impl BlockNvfp4 {
 impl Block for BlockNvfp4 {
     const TYPE: Type = Type::NVFP4;
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         expand_fp4::<16>(&unpack::<4, 8, 64>(&self.qs), values, |group| Self::scale(self.d[group]));
     }
 
     /// Each group's largest magnitude lands on 6, E2M1's largest.
-    #[inline]
+    #[inline(always)]
     fn encode(values: &[f32]) -> Self {
         let mut block = Self { d: [0; 4], qs: [0; 32] };
         for (group, values) in values.as_chunks::<16>().0[..4].iter().enumerate() {

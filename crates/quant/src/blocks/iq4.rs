@@ -69,13 +69,13 @@ fn expand_iq4(codes: &[u8], values: &mut [f32], scale: impl Fn(usize) -> f32) {
 impl Block for BlockIq4Nl {
     const TYPE: Type = Type::IQ4_NL;
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         expand_iq4(&unpack::<4, 16, 32>(&self.qs), values, |_| self.d.to_f32());
     }
 
     /// The rule for KV caches: the extreme takes the lowest level, then the scale is refitted with weights of `x²`.
-    #[inline]
+    #[inline(always)]
     fn encode(values: &[f32]) -> Self {
         let inverse = inverse(extreme(values) / Iq4::LEVELS[0]);
         let codes: [u8; 32] = map(values, |x| Iq4.code(x * inverse));
@@ -118,7 +118,7 @@ impl Block for BlockIq4Xs {
     const TYPE: Type = Type::IQ4_XS;
     encode_by_search!(Self::search);
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         let (d, scales) = (self.d.to_f32(), self.group_scales());
         expand_iq4(&unpack::<4, 16, 256>(&self.qs), values, |group| d * f32::from(scales[group]));

@@ -76,7 +76,7 @@ impl Block for BlockQ2K {
     const TYPE: Type = Type::Q2_K;
     encode_by_search!(Self::search);
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         let multiples = (self.scales.map(|byte| byte & 15), self.scales.map(|byte| byte >> 4));
         expand_with_mins::<16, 16>(&unpack::<2, 32, _>(&self.qs), (self.d, self.dmin), multiples, values);
@@ -109,7 +109,7 @@ impl Block for BlockQ3K {
     const TYPE: Type = Type::Q3_K;
     encode_by_search!(Self::search);
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         let (d, scales) = (self.d.to_f32(), self.group_scales());
         let codes = join(unpack::<2, 32, 256>(&self.qs), unpack::<1, 32, _>(&self.hmask), 2);
@@ -132,7 +132,7 @@ impl Block for BlockQ4K {
     const TYPE: Type = Type::Q4_K;
     encode_by_search!(Self::search);
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         let codes = unpack::<4, 32, _>(&self.qs);
         expand_with_mins::<32, 8>(&codes, (self.d, self.dmin), scales_and_mins(&self.scales), values);
@@ -155,7 +155,7 @@ impl Block for BlockQ5K {
     const TYPE: Type = Type::Q5_K;
     encode_by_search!(Self::search);
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         let codes = join(unpack::<4, 32, _>(&self.qs), unpack::<1, 32, _>(&self.qh), 4);
         expand_with_mins::<32, 8>(&codes, (self.d, self.dmin), scales_and_mins(&self.scales), values);
@@ -177,7 +177,7 @@ impl Block for BlockQ6K {
     const TYPE: Type = Type::Q6_K;
     encode_by_search!(Self::search);
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         let d = self.d.to_f32();
         let codes = join(unpack::<4, 64, 256>(&self.ql), unpack::<2, 32, _>(&self.qh), 4);

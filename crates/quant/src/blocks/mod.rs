@@ -3,12 +3,14 @@
 //! Fields have ggml's names: `d` is the block's scale, `qs` its codes, and `qh` their high bits.
 
 mod fp4;
+mod iq;
 mod iq4;
 mod k;
 mod simple;
 mod ternary;
 
 pub use fp4::*;
+pub use iq::*;
 pub use iq4::*;
 pub use k::*;
 pub use simple::*;

@@ -1,6 +1,7 @@
 //! Formats with one scale per block.
 //!
 //! Without importance they follow a fixed rule, down to the last bit: GPU backends fill KV caches by the same one.
+//! Its multiply-adds are fused, as C compilers fuse them on CPUs that can. That decides some ties.
 
 use super::{Block, expand_centred, expand_offset, expand_signed, layouts};
 use crate::Type;
@@ -37,7 +38,10 @@ layouts! {
 fn round_centred(values: &[f32], zero: f32) -> (f16, [u8; 32]) {
     let scale = extreme(values) / -zero;
     let inverse = inverse(scale);
-    (f16::from_f32(scale), map(values, |x| low_bits(floor(min(x * inverse + (zero + 0.5), 2.0 * zero - 1.0))) as u8))
+    (
+        f16::from_f32(scale),
+        map(values, |x| low_bits(floor(min(x.mul_add(inverse, zero + 0.5), 2.0 * zero - 1.0))) as u8),
+    )
 }
 
 /// Spreads the codes from the lowest value to the highest.
@@ -46,7 +50,7 @@ fn round_offset(values: &[f32], top: f32) -> (f16, f16, [u8; 32]) {
     let (low, high) = range(values);
     let scale = (high - low) / top;
     let inverse = inverse(scale);
-    let codes = map(values, |x| low_bits(floor(min((x - low) * inverse + 0.5, top))) as u8);
+    let codes = map(values, |x| low_bits(floor(min((x - low).mul_add(inverse, 0.5), top))) as u8);
     (f16::from_f32(scale), f16::from_f32(low), codes)
 }
 
@@ -75,12 +79,12 @@ fn fifth_bits(codes: [u8; 32]) -> [u8; 4] {
 impl Block for BlockQ4_0 {
     const TYPE: Type = Type::Q4_0;
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         expand_centred::<32>(&unpack::<4, 16, 32>(&self.qs), 8, values, |_| self.d.to_f32());
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode(values: &[f32]) -> Self {
         let (d, codes) = round_centred(values, 8.0);
         Self { d, qs: pack::<4, 16, _>(&codes, 0) }
@@ -99,12 +103,12 @@ impl Block for BlockQ4_0 {
 impl Block for BlockQ4_1 {
     const TYPE: Type = Type::Q4_1;
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         expand_offset::<32>(&unpack::<4, 16, 32>(&self.qs), values, |_| (self.d.to_f32(), self.m.to_f32()));
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode(values: &[f32]) -> Self {
         let (d, m, codes) = round_offset(values, 15.0);
         Self { d, m, qs: pack::<4, 16, _>(&codes, 0) }
@@ -123,12 +127,12 @@ impl Block for BlockQ4_1 {
 impl Block for BlockQ5_0 {
     const TYPE: Type = Type::Q5_0;
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         expand_centred::<32>(&five_bit_codes(&self.qs, self.qh), 16, values, |_| self.d.to_f32());
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode(values: &[f32]) -> Self {
         let (d, codes) = round_centred(values, 16.0);
         Self { d, qh: fifth_bits(codes), qs: pack::<4, 16, _>(&codes, 0) }
@@ -147,12 +151,12 @@ impl Block for BlockQ5_0 {
 impl Block for BlockQ5_1 {
     const TYPE: Type = Type::Q5_1;
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         expand_offset::<32>(&five_bit_codes(&self.qs, self.qh), values, |_| (self.d.to_f32(), self.m.to_f32()));
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode(values: &[f32]) -> Self {
         let (d, m, codes) = round_offset(values, 31.0);
         Self { d, m, qh: fifth_bits(codes), qs: pack::<4, 16, _>(&codes, 0) }
@@ -171,12 +175,12 @@ impl Block for BlockQ5_1 {
 impl Block for BlockQ8_0 {
     const TYPE: Type = Type::Q8_0;
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         expand_signed::<32>(&self.qs, values, |_| self.d.to_f32());
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode(values: &[f32]) -> Self {
         let (scale, qs) = round_bytes(values);
         Self { d: f16::from_f32(scale), qs }
@@ -190,12 +194,12 @@ impl Block for BlockQ8_0 {
 impl Block for BlockQ8_1 {
     const TYPE: Type = Type::Q8_1;
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         expand_signed::<32>(&self.qs, values, |_| self.d.to_f32());
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode(values: &[f32]) -> Self {
         let (scale, qs) = round_bytes(values);
         Self { d: f16::from_f32(scale), s: f16::from_f32(scale * f32::from(sum(&qs))), qs }
@@ -209,12 +213,12 @@ impl Block for BlockQ8_1 {
 impl Block for BlockQ8K {
     const TYPE: Type = Type::Q8_K;
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         expand_signed::<32>(&self.qs, values, |_| self.d);
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode(values: &[f32]) -> Self {
         let extreme = extreme(values);
         let factor = if extreme == 0.0 { 0.0 } else { -127.0 / extreme };

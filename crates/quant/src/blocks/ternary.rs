@@ -31,7 +31,7 @@ fn round_ternary<const N: usize>(values: &[f32]) -> (f16, [u8; N]) {
 impl Block for BlockQ1_0 {
     const TYPE: Type = Type::Q1_0;
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         let d = self.d.to_f32();
         let masks: [[u32; 8]; 16] = [std::array::from_fn(|bit| 1 << bit); 16];
@@ -39,7 +39,7 @@ impl Block for BlockQ1_0 {
         expand::<8, _, _>(masks.as_flattened(), values, byte, |byte, mask| if byte & mask == 0 { -d } else { d });
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode(values: &[f32]) -> Self {
         let signs: [u8; 128] = map(values, |x| u8::from(x >= 0.0));
         Self { d: f16::from_f32(sum_by(values, f32::abs) / 128.0), qs: pack::<1, 1, _>(&signs, 0) }
@@ -53,12 +53,12 @@ impl Block for BlockQ1_0 {
 impl Block for BlockQ2_0 {
     const TYPE: Type = Type::Q2_0;
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         expand_centred::<64>(&unpack::<2, 1, 64>(&self.qs), 1, values, |_| self.d.to_f32());
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode(values: &[f32]) -> Self {
         let (d, codes) = round_ternary::<64>(values);
         Self { d, qs: pack::<2, 1, _>(&codes, 0) }
@@ -108,13 +108,13 @@ impl BlockTq1_0 {
 impl Block for BlockTq1_0 {
     const TYPE: Type = Type::TQ1_0;
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         let d = self.d.to_f32();
         expand_centred::<32>(&self.codes(), 1, values, |_| d);
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode(values: &[f32]) -> Self {
         let (d, codes) = round_ternary::<256>(values);
         let mut qs = [0; 48];
@@ -131,13 +131,13 @@ impl Block for BlockTq1_0 {
 impl Block for BlockTq2_0 {
     const TYPE: Type = Type::TQ2_0;
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
         let d = self.d.to_f32();
         expand_centred::<32>(&unpack::<2, 32, 256>(&self.qs), 1, values, |_| d);
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode(values: &[f32]) -> Self {
         let (d, codes) = round_ternary::<256>(values);
         Self { qs: pack::<2, 32, _>(&codes, 0), d }

@@ -2,6 +2,7 @@
 
 use super::{Group, Target, cheapest};
 use crate::numbers::{clamp, extreme, floor, inverse, low_bits, map, round_even, saturate};
+use crate::wide::widest;
 use half::f16;
 use std::array::from_fn;
 
@@ -25,7 +26,10 @@ pub struct Integers {
 }
 
 impl Integers {
-    pub const BITS_3: Self = Self { zero: 4.0, reaches: &[[-4.0, -4.8, -4.4, -3.7, -3.35, -2.9, 3.0, 3.45]] };
+    pub const BITS_3: Self = Self {
+        zero: 4.0,
+        reaches: &[[-4.0, -5.2, -4.8, -4.5, -4.25, -3.8, -3.6, -3.35], [-3.1, -2.8, -2.4, 2.5, 2.9, 3.2, 3.5, 3.9]],
+    };
     pub const BITS_4: Self = Self {
         zero: 8.0,
         reaches: &[[-8.0, -9.1, -8.8, -8.55, -8.35, -8.17, -7.8, -7.6], [-7.35, -7.1, -6.8, -6.4, 6.6, 7.0, 7.35, 7.7]],
@@ -65,15 +69,20 @@ impl Levels for Integers {
 /// For each factor, the weighted sums of `level * value` and `level²`, where the level is nearest to `factor * value`.
 #[inline(never)]
 fn trials<const LANES: usize>(levels: impl Levels, group: Group, factors: &[f32; LANES]) -> [[f32; LANES]; 2] {
-    let (mut products, mut norms) = ([0.0; LANES], [0.0; LANES]);
-    for (x, weight) in group.iter() {
-        for lane in 0..LANES {
-            let level = levels.nearest(factors[lane] * x);
-            products[lane] += weight * level * x;
-            norms[lane] += weight * level * level;
-        }
-    }
-    [products, norms]
+    widest(
+        #[inline(always)]
+        || {
+            let (mut products, mut norms) = ([0.0; LANES], [0.0; LANES]);
+            for (x, weight) in group.iter() {
+                for lane in 0..LANES {
+                    let level = levels.nearest(factors[lane] * x);
+                    products[lane] += weight * level * x;
+                    norms[lane] += weight * level * level;
+                }
+            }
+            [products, norms]
+        },
+    )
 }
 
 /// The best scale for one group, were it stored exactly.

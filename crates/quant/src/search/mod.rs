@@ -5,6 +5,7 @@
 //! often is not the nearest, and the block's scale is refitted to those. Trials run side by side in vector lanes.
 
 pub mod centred;
+pub mod codebook;
 pub mod offset;
 
 pub use centred::{Integers, Levels};
@@ -12,6 +13,7 @@ pub use centred::{Integers, Levels};
 use crate::numbers::{clamp, inverse, largest_magnitude, map, max, sum_by};
 
 /// The values to encode, and how much each one's squared error counts.
+#[derive(Clone, Copy)]
 pub struct Target<const N: usize> {
     values: [f32; N],
     weights: [f32; N],
@@ -46,15 +48,18 @@ impl<const N: usize> Target<N> {
 
     #[inline(always)]
     fn groups<const GROUPS: usize>(&self) -> [Group<'_>; GROUPS] {
-        let len = N / GROUPS;
-        std::array::from_fn(|i| Group {
-            values: &self.values[i * len..][..len],
-            weights: &self.weights[i * len..][..len],
-        })
+        let all = Group { values: &self.values, weights: &self.weights };
+        std::array::from_fn(|i| all.part(i, N / GROUPS))
     }
 }
 
 impl Group<'_> {
+    /// One of the runs of `len` values that make up the group.
+    #[inline(always)]
+    fn part(self, index: usize, len: usize) -> Self {
+        Self { values: &self.values[index * len..][..len], weights: &self.weights[index * len..][..len] }
+    }
+
     /// Each value with its weight.
     #[inline(always)]
     fn iter(self) -> impl Iterator<Item = (f32, f32)> {

@@ -2,6 +2,7 @@
 
 use super::{Group, Target, cheapest, covering};
 use crate::numbers::{clamp, inverse, largest_magnitude, low_bits, map, max, min, range, round_even, saturate};
+use crate::wide::widest;
 use half::f16;
 use std::array::from_fn;
 
@@ -43,17 +44,23 @@ impl<'a> Centred<'a> {
 
     #[inline(never)]
     fn trials(&self, scales: &Lanes, offsets: &Lanes) -> Trials {
-        let factors: Lanes = map(scales, inverse);
-        let (mut sums, mut norms, mut products) = ([0.0; LANES], [0.0; LANES], [0.0; LANES]);
-        for (x, weight) in self.group.iter() {
-            for lane in 0..LANES {
-                let code = round_even(clamp((x - offsets[lane]) * factors[lane], 0.0, self.top)) - self.top / 2.0;
-                sums[lane] += weight * code;
-                norms[lane] += weight * code * code;
-                products[lane] += weight * code * (x - self.mean);
-            }
-        }
-        Trials { sums, norms, products }
+        widest(
+            #[inline(always)]
+            || {
+                let factors: Lanes = map(scales, inverse);
+                let (mut sums, mut norms, mut products) = ([0.0; LANES], [0.0; LANES], [0.0; LANES]);
+                for (x, weight) in self.group.iter() {
+                    for lane in 0..LANES {
+                        let code =
+                            round_even(clamp((x - offsets[lane]) * factors[lane], 0.0, self.top)) - self.top / 2.0;
+                        sums[lane] += weight * code;
+                        norms[lane] += weight * code * code;
+                        products[lane] += weight * code * (x - self.mean);
+                    }
+                }
+                Trials { sums, norms, products }
+            },
+        )
     }
 
     /// The error of one trial's codes on `line`, less a constant.
