@@ -11,6 +11,7 @@ mod ggml_backend_h;
 mod ggml_backend_impl;
 mod ggml_cpu;
 mod ggml_impl;
+mod ggml_opt;
 mod gguf;
 mod release;
 
@@ -22,6 +23,7 @@ pub use ggml_backend_h::*;
 pub use ggml_backend_impl::*;
 pub use ggml_cpu::*;
 pub use ggml_impl::*;
+pub use ggml_opt::*;
 pub use gguf::*;
 pub use release::*;
 pub use rggml_quant::Type;

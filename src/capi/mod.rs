@@ -9,6 +9,7 @@ mod ggml_backend_impl;
 mod ggml_cpu;
 mod ggml_impl;
 mod ggml_quants;
+mod ggml_opt;
 mod gguf;
 mod rggml;
 

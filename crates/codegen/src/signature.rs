@@ -22,6 +22,9 @@ const CONVERTED: &[(&str, &str)] = &[
     ("Registration", "ggml_backend_reg_t"),
     ("ThreadPool", "*mut ggml_threadpool"),
     ("Event", "ggml_backend_event_t"),
+    ("Dataset", "ggml_opt_dataset_t"),
+    ("Trainer", "ggml_opt_context_t"),
+    ("Tally", "ggml_opt_result_t"),
     ("Sched", "ggml_backend_sched_t"),
 ];
 

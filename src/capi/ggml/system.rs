@@ -1,20 +1,11 @@
 //! Versions, clocks and files.
 
 use crate::capi::prelude::*;
+use crate::clock::{microseconds, now};
 use libc::FILE;
 
 /// What POSIX requires of `CLOCKS_PER_SEC`: a tick is a microsecond.
 const TICKS_PER_MS: i64 = 1000;
-
-fn microseconds(clock: libc::clockid_t) -> i64 {
-    // SAFETY: all zeros is a time, and the call only writes to it.
-    let time = unsafe {
-        let mut time = std::mem::zeroed();
-        libc::clock_gettime(clock, &mut time);
-        time
-    };
-    std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32).as_micros() as i64
-}
 
 /// The library's name and version.
 #[export]
@@ -42,13 +33,13 @@ pub fn ggml_time_init() {}
 /// A monotonic clock, in milliseconds.
 #[export]
 pub fn ggml_time_ms() -> i64 {
-    microseconds(libc::CLOCK_MONOTONIC) / 1000
+    now() / 1000
 }
 
 /// A monotonic clock, in microseconds.
 #[export]
 pub fn ggml_time_us() -> i64 {
-    microseconds(libc::CLOCK_MONOTONIC)
+    now()
 }
 
 /// The processor time that the process has used, in ticks.

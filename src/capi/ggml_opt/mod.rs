@@ -1,0 +1,6 @@
+//! `ggml-opt.h`.
+
+mod context;
+mod dataset;
+mod epoch;
+mod result;

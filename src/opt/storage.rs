@@ -1,0 +1,22 @@
+//! Tensors that outlast any one graph.
+
+use crate::alloc::allocate_context;
+use crate::buffer::{BufferType, OwnedBuffer};
+use crate::graph::{Context, OwnedContext, TENSOR_OVERHEAD};
+
+/// Keeps some tensors and their data alive.
+pub struct Storage {
+    _buffer: OwnedBuffer,
+    _context: OwnedContext,
+}
+
+impl Storage {
+    /// Gives data to the tensors that `make` makes, which are 1 to `count`. `None` if there is no memory.
+    pub fn new<T>(kind: BufferType, count: usize, make: impl FnOnce(Context) -> Option<T>) -> Option<(Storage, T)> {
+        let context = OwnedContext::new(count.checked_mul(TENSOR_OVERHEAD)?, true)?;
+        let made = make(*context)?;
+        // SAFETY: the buffer is new.
+        let buffer = unsafe { OwnedBuffer::new(allocate_context(*context, kind)?) };
+        Some((Storage { _buffer: buffer, _context: context }, made))
+    }
+}
