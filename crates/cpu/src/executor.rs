@@ -1,8 +1,10 @@
 //! Runs graphs, keeping threads and scratch memory from one to the next.
 
+use crate::plan::Step;
 use crate::pool::{Pool, PoolOptions};
 use crate::work::{Scratch, Work};
-use crate::{Error, Failure, Graph, Isa, ops};
+use crate::{Error, Failure, Graph, Isa, Timing};
+use std::time::Instant;
 
 /// How to run one graph.
 #[derive(Clone, Copy, Debug)]
@@ -24,19 +26,35 @@ impl Executor {
         Executor { pool: Pool::new(options), scratch: Scratch::default() }
     }
 
-    /// Runs `graph` on this thread and the pool's, asking `should_stop` after each node.
+    /// Runs `graph` on this thread and the pool's, asking `should_stop` after each step.
+    ///
+    /// With `timings`, each step is timed and added to them.
     pub fn run(
         &mut self,
         graph: &Graph,
         settings: Settings,
         should_stop: &mut dyn FnMut() -> bool,
+        mut timings: Option<&mut Vec<Timing>>,
     ) -> Result<(), Failure> {
         let work = self.work(settings);
-        for index in 0..graph.len() {
-            ops::run(&work, graph.node(index)).map_err(|error| Failure { node: index, error })?;
+        let mut index = 0;
+        while index < graph.len() {
+            let start = timings.is_some().then(Instant::now);
+            let step = Step::at(graph, index, !settings.use_reference);
+            let nodes = index..index + step.node_count();
+            step.run(&work).map_err(|error| Failure { node: index, error })?;
+            if let (Some(timings), Some(start)) = (timings.as_mut(), start) {
+                timings.push(Timing {
+                    nodes: nodes.clone(),
+                    kernel: work.take_kernel(),
+                    start,
+                    duration: start.elapsed(),
+                });
+            }
             if should_stop() {
                 return Err(Failure { node: index, error: Error::Aborted });
             }
+            index = nodes.end;
         }
         Ok(())
     }

@@ -15,6 +15,7 @@ struct Entry {
     op: Op,
     dst: View,
     sources: Range<usize>,
+    is_private: bool,
 }
 
 /// One op, with its operands in ggml's order.
@@ -34,7 +35,16 @@ impl Graph {
     pub fn push(&mut self, op: Op, dst: View, sources: impl IntoIterator<Item = Option<View>>) {
         let start = self.sources.len();
         self.sources.extend(sources);
-        self.entries.push(Entry { op, dst, sources: start..self.sources.len() });
+        self.entries.push(Entry { op, dst, sources: start..self.sources.len(), is_private: false });
+    }
+
+    /// Promises that nothing but the next node reads the last node's result, so that it need not be stored.
+    pub fn make_last_private(&mut self) {
+        self.entries.last_mut().expect("there is a node").is_private = true;
+    }
+
+    pub(crate) fn is_private(&self, index: usize) -> bool {
+        self.entries[index].is_private
     }
 
     pub fn len(&self) -> usize {
@@ -46,7 +56,7 @@ impl Graph {
     }
 
     pub fn node(&self, index: usize) -> Node<'_> {
-        let Entry { op, dst, sources } = &self.entries[index];
+        let Entry { op, dst, sources, .. } = &self.entries[index];
         Node { op, dst, sources: &self.sources[sources.clone()] }
     }
 }

@@ -1,7 +1,7 @@
 //! Computing a C graph.
 
 use super::runner::{self, Runner};
-use super::{ThreadPool, features, lower, numa};
+use super::{ThreadPool, features, lower, numa, profile};
 use crate::abi::*;
 use crate::buffer::{Outcome, adopt};
 use crate::graph::{Graph, Tensor};
@@ -31,7 +31,12 @@ pub fn compute(graph: Graph, plan: ggml_cplan) -> Outcome {
     let _placed = numa::place_caller();
     let outcome = lower_into(&mut runner, graph).and_then(|()| {
         let Runner { executor, graph, origins, .. } = &mut *runner;
-        executor.run(graph, settings, &mut should_stop).map_err(|Failure { node, error }| match error {
+        let mut timings = profile::is_on().then(Vec::new);
+        let result = executor.run(graph, settings, &mut should_stop, timings.as_mut());
+        if let Some(timings) = timings {
+            profile::record(graph, origins, &timings);
+        }
+        result.map_err(|Failure { node, error }| match error {
             Error::Aborted => Status::Aborted,
             Error::OutOfMemory { .. } => failure(origins[node], error, Status::AllocFailed),
             _ => failure(origins[node], error, Status::Failed),
@@ -55,12 +60,31 @@ fn lower_into(runner: &mut Runner, graph: Graph) -> Outcome {
         let op = op.map_err(|refusal| failure(node, refusal, Status::Failed))?;
         let slots = node.source_slots();
         let sources = &slots[..slots.iter().rposition(Option::is_some).map_or(0, |last| last + 1)];
+        if runner.origins.last().is_some_and(|&last| is_read_only_by(graph, last, node)) {
+            runner.graph.make_last_private();
+        }
         // SAFETY: whoever computes a graph lends it the data of its tensors.
         let view = |tensor| unsafe { lower::view(tensor) };
         runner.graph.push(op, view(node), sources.iter().map(|source| source.map(view)));
         runner.origins.push(node);
     }
     Ok(())
+}
+
+/// Whether nobody but `reader` can tell if `tensor` was written.
+///
+/// The allocator reuses a tensor's memory after its last reader, so callers cannot rely on it. They can on memory of
+/// their own, on an output, and on the sources of the last node, which is where an eval callback stops a graph.
+fn is_read_only_by(graph: Graph, tensor: Tensor, reader: Tensor) -> bool {
+    // Nothing else is fused, and the rest of the test is not free.
+    matches!((tensor.op(), reader.op()), (Op::MulMat, Op::SoftMax) | (Op::SoftMax, Op::MulMat))
+        && tensor.buffer().is_some_and(|buffer| buffer.usage() == BufferUsage::Compute)
+        && tensor.view_source().is_none()
+        && !tensor.has_flag(TensorFlag::Output)
+        && reader.sources().any(|source| source == tensor)
+        && graph.use_count(tensor) == Some(1)
+        && graph.nodes().next_back() != Some(reader)
+        && !graph.leafs().any(|leaf| leaf.view_source() == Some(tensor))
 }
 
 #[cold]

@@ -7,6 +7,7 @@ mod lower;
 pub mod numa;
 mod placement;
 mod procs;
+mod profile;
 mod runner;
 pub mod stream;
 mod thread_pool;

@@ -97,6 +97,7 @@ impl Drop for Interest {
     fn drop(&mut self) {
         if USERS.fetch_sub(1, Relaxed) == 1 {
             release_idle();
+            super::profile::report();
         }
     }
 }

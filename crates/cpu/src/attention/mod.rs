@@ -59,8 +59,10 @@ pub fn flash_attention(
     let queries = problem.group_queries();
     let starves_threads = queries.div_ceil(panel_width(work.isa)) * problem.group_count() < 2 * work.threads();
     if queries <= FEW_QUERIES || (starves_threads && queries <= 4 * FEW_QUERIES) {
+        work.name_kernel("few queries");
         few_queries::attend(work, problem)?;
     } else {
+        work.name_kernel("many queries");
         many_queries::attend(work, problem)?;
     }
     // The fast kernels multiply some masked cells by zero, which does not hide a NaN. Real caches hold none.

@@ -7,6 +7,7 @@ pub use scratch::{Scratch, Temp};
 use crate::pool::Pool;
 use crate::{Isa, Result, Settings};
 use bytemuck::Pod;
+use std::cell::Cell;
 use std::ops::Range;
 use std::slice;
 
@@ -20,6 +21,7 @@ pub struct Work<'a> {
     pub use_reference: bool,
     asked_threads: usize,
     threads: usize,
+    kernel: Cell<Option<&'static str>>,
     pool: &'a Pool,
     scratch: &'a Scratch,
 }
@@ -30,12 +32,29 @@ impl<'a> Work<'a> {
         let isa = if use_reference { Isa::PORTABLE } else { isa };
         let asked_threads = threads.max(1);
         // More threads than cores would only take turns.
-        Work { isa, use_reference, asked_threads, threads: asked_threads.min(pool.cores()), pool, scratch }
+        Work {
+            isa,
+            use_reference,
+            asked_threads,
+            threads: asked_threads.min(pool.cores()),
+            kernel: Cell::default(),
+            pool,
+            scratch,
+        }
     }
 
     /// The most threads that share a loop.
     pub fn threads(&self) -> usize {
         self.threads
+    }
+
+    /// Tells the profiler which of an op's kernels was chosen.
+    pub fn name_kernel(&self, name: &'static str) {
+        self.kernel.set(Some(name));
+    }
+
+    pub fn take_kernel(&self) -> &'static str {
+        self.kernel.take().unwrap_or(if self.use_reference { "reference" } else { "rows" })
     }
 
     /// Memory that is aligned to a cache line and holds leftovers. It goes back to the executor when dropped.

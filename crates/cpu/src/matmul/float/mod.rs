@@ -37,9 +37,11 @@ pub fn multiply(work: &Work, product: &Product) -> Result {
     let is_narrow =
         tokens.len() <= few_tokens::limit(isa, depth) * matrices.len() || 2 * outputs <= tile::panel_width(isa);
     if is_narrow && format::is_loadable(isa, &operands.weights(&matrices[0])) {
+        work.name_kernel("float dot");
         few_tokens::multiply(work, &operands);
         Ok(())
     } else {
+        work.name_kernel("float panels");
         many_tokens::multiply(work, &operands)
     }
 }

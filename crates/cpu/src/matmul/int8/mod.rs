@@ -95,6 +95,7 @@ fn run(work: &Work, product: &Product, kernels: &Kernels) -> Result {
     let input = Input::new(&spans, tokens.len());
 
     let has_panels = matrices.iter().any(|matrix| matrix.tokens().len() > dot::MAX_TOKENS);
+    work.name_kernel(if has_panels { "int8 panels" } else { "int8 dot" });
     let scratch_len = if has_panels { panel::SCRATCH_LEN } else { 0 };
     let panels = outputs.div_ceil(kernels.panel_rows);
     let cost = kernels.panel_rows * depth / 4 * tokens.len().div_ceil(matrices.len());
