@@ -250,7 +250,8 @@ static void images(void) {
 
 // Operands of one shape are told apart by name.
 #define HEADS(name) named(F(4, 3, 6), name)
-#define SCAN(decays) F(8, 4, 6, 7), F(4, 6, 5, 2), F(6, 5, 2), F(decays, 6), named(F(8, 3, 5, 2), "B"), F(8, 3, 5, 2), NEW(I32, 2)
+#define SCAN(decays) \
+    F(8, 4, 6, 7), F(4, 6, 5, 2), F(6, 5, 2), F(decays, 6), named(F(8, 3, 5, 2), "B"), F(8, 3, 5, 2), NEW(I32, 2)
 
 static void recurrent(void) {
     SAME_OP(ggml_ssm_conv, F(9, 5, 2), F(4, 5));
@@ -274,7 +275,8 @@ static void recurrent(void) {
 static void training(void) {
     SAME_OP(ggml_cross_entropy_loss, plain(), strided());
     SAME_OP(ggml_cross_entropy_loss_back, F(1), strided(), plain());
-    SAME(x = F(4, 3, 6), CALL(ggml_set_param)(x), OP(ggml_opt_step_adamw, x, HEADS("grad"), HEADS("m"), HEADS("v"), F(7)));
+    SAME(x = F(4, 3, 6), CALL(ggml_set_param)(x),
+         OP(ggml_opt_step_adamw, x, HEADS("grad"), HEADS("m"), HEADS("v"), F(7)));
     SAME(x = plain(), CALL(ggml_set_param)(x), OP(ggml_opt_step_sgd, x, strided(), F(2)));
 }
 
@@ -284,7 +286,8 @@ static void custom(void) {
     BOTH_PLACEMENTS(ggml_map_custom1, strided(), (ggml_custom1_op_t)function, GGML_N_TASKS_MAX, &x);
     BOTH_PLACEMENTS(ggml_map_custom2, strided(), F(2), (ggml_custom2_op_t)function, 2, NULL);
     BOTH_PLACEMENTS(ggml_map_custom3, strided(), F(2), F(3), (ggml_custom3_op_t)function, 3, &y);
-    SAME_OP(ggml_custom_4d, GGML_TYPE_I16, 2, 3, 4, 5, (tensor *[]){F(2), NULL, F(3)}, 3, (ggml_custom_op_t)function, 1, &x);
+    SAME_OP(ggml_custom_4d, GGML_TYPE_I16, 2, 3, 4, 5, (tensor *[]){F(2), NULL, F(3)}, 3,
+            (ggml_custom_op_t)function, 1, &x);
     SAME_OP(ggml_custom_4d, GGML_TYPE_F32, 2, 3, 4, 5, NULL, 0, (ggml_custom_op_t)function, 1, &x);
     SAME_OP(ggml_custom_inplace, strided(), (tensor *[]){F(2), F(3)}, 2, (ggml_custom_op_t)function, 4, &x);
 }

@@ -117,6 +117,7 @@ int main(void) {
         layouts(&a, &b);
     }
     names();
-    const enum ggml_type types[] = {GGML_TYPE_I8, GGML_TYPE_I16, GGML_TYPE_I32, GGML_TYPE_F16, GGML_TYPE_BF16, GGML_TYPE_F32};
+    const enum ggml_type types[] = {GGML_TYPE_I8, GGML_TYPE_I16, GGML_TYPE_I32,
+                                    GGML_TYPE_F16, GGML_TYPE_BF16, GGML_TYPE_F32};
     for (size_t i = 0; i < COUNT_OF(types); i++) elements(types[i]);
 }

@@ -16,7 +16,8 @@ int main(void) {
 
     CHECK_ABORTS("callback: file.c:12: 7 2.5 text", ggml_abort("file.c", 12, "%d %.1f %s", 7, 2.5, "text"));
     CHECK_ABORTS("ctx != NULL", GGML_ASSERT(ctx != NULL));
-    CHECK_ABORTS("", setenv("GGML_NO_BACKTRACE", "1", 1), ggml_set_abort_callback(NULL), ggml_abort("file.c", 3, "bare"));
+    CHECK_ABORTS("", setenv("GGML_NO_BACKTRACE", "1", 1), ggml_set_abort_callback(NULL),
+                 ggml_abort("file.c", 3, "bare"));
     CHECK(strcmp(abort_output, "file.c:3: bare\n") == 0);
     CHECK_ABORTS("printed", dup2(STDERR_FILENO, STDOUT_FILENO), printf("printed"), GGML_ABORT("now"));
 

@@ -89,7 +89,8 @@ static void resetting_gradients(struct ggml_context *ctx) {
     ggml_build_forward_expand(graph, loss);
     ggml_build_backward_expand(ctx, graph, (struct ggml_tensor *[]){accumulator, NULL});
     struct ggml_tensor *settings = ggml_new_tensor_1d(ctx, GGML_TYPE_F32, 7);
-    ggml_build_forward_expand(graph, ggml_opt_step_adamw(ctx, weight, ggml_graph_get_grad(graph, weight), m, v, settings));
+    struct ggml_tensor *grad = ggml_graph_get_grad(graph, weight);
+    ggml_build_forward_expand(graph, ggml_opt_step_adamw(ctx, weight, grad, m, v, settings));
 
     ggml_graph_reset(graph);
     CHECK(ggml_graph_get_grad_acc(graph, weight) == accumulator && ggml_get_f32_1d(accumulator, 0) == 0);

@@ -69,7 +69,8 @@ static void showing(void) {
     FILE *file = fdopen(mkstemp(path), "r");
     ggml_graph_dump_dot(graph, NULL, path);
     CHECK(file && fread(text, 1, sizeof text - 1, file) > 0 && fclose(file) == 0 && remove(path) == 0);
-    CHECK(strstr(text, "digraph") && strstr(text, "\" -> \"") && strstr(text, "a\\\"\\|\\{\\<b\\>\\}\\\\  (f32)|[4, 3]"));
+    CHECK(strstr(text, "digraph") && strstr(text, "\" -> \""));
+    CHECK(strstr(text, "a\\\"\\|\\{\\<b\\>\\}\\\\  (f32)|[4, 3]"));
 
     ggml_graph_dump_dot(graph, NULL, "no-such-folder/graph.dot");
     CHECK(strstr(logged, "cannot write a graph to no-such-folder/graph.dot"));

@@ -40,7 +40,8 @@ static inline int place_of(const tensor *t) {
 }
 
 static inline void describe(FILE *out, const tensor *t) {
-    fprintf(out, "%d '%s' %s %s flags %d", place_of(t), t->name, ggml_op_name(t->op), ggml_type_name(t->type), t->flags);
+    fprintf(out, "%d '%s' %s %s flags %d", place_of(t), t->name, ggml_op_name(t->op), ggml_type_name(t->type),
+            t->flags);
     for (int dim = 0; dim < GGML_MAX_DIMS; dim++) fprintf(out, " %" PRId64 "/%zu", t->ne[dim], t->nb[dim]);
 
     // The C library copies a custom op's parameters with their padding, which may hold anything.

@@ -6,7 +6,7 @@ use super::node::Node;
 use super::prelude::*;
 
 impl Node {
-    /// Ends an op whose `inputs` each have a vector for every head and token, and whose state is a matrix for each head.
+    /// Ends an op whose `inputs` have a vector for each head and token, and whose state is a matrix for each head.
     fn linear_attention(self, inputs: &[Tensor], state: Tensor) -> Tensor {
         let ([head_len, heads, tokens, _], sequences) = (inputs[0].shape(), state.dim(1));
         self.needs_contiguous()
