@@ -25,6 +25,7 @@ impl Op {
         matches!(self, Add | AddId | Add1 | Sub | Mul | Div | Sqr | Sqrt | Log | Unary | Scale | Fill)
             || matches!(self, DiagMaskZero | DiagMaskInf | Rope | RopeBack | SiluBack)
             || matches!(self, RmsNorm | RmsNormBack | SoftMax | SoftMaxBack)
+            || (cfg!(clamp_inplace) && self == Clamp)
     }
 }
 

@@ -21,39 +21,39 @@ pub unsafe fn tensor_array<'a>(start: *mut *mut ggml_tensor, len: c_int) -> &'a 
     unsafe { array_argument(start.cast_const().cast(), len, "an array of tensors") }
 }
 
-/// A getter and a setter for each field, with a type of the same layout.
+/// Getters and setters for fields, each with a type of the same layout.
 macro_rules! fields {
-    ($($field:ident: $get:ident, $set:ident, $ty:ty;)*) => {
+    ($($field:ident: $ty:ty, $(get $get:ident)? $(set $set:ident)?;)*) => {
         impl Tensor {$(
-            #[inline]
+            $(#[inline]
             pub fn $get(self) -> $ty {
                 // SAFETY: a handle's object is live, and so are the tensors that it points to.
                 unsafe { *(&raw const (*self.as_ptr()).$field).cast::<$ty>() }
-            }
+            })?
 
-            #[inline]
+            $(#[inline]
             pub fn $set(self, value: $ty) {
                 // SAFETY: a handle's object is live, and no reference to it is.
                 unsafe { *(&raw mut (*self.as_ptr()).$field).cast::<$ty>() = value }
-            }
+            })?
         )*}
     };
 }
 
 fields! {
-    r#type: raw_type, set_raw_type, ggml_type;
-    buffer: raw_buffer, set_raw_buffer, *mut ggml_backend_buffer;
-    ne: shape, set_shape, Shape;
-    nb: strides, set_strides, [usize; GGML_MAX_DIMS];
-    op: raw_op, set_raw_op, ggml_op;
-    op_params: params, set_params, [i32; 16];
-    flags: flags, set_flags, i32;
-    src: source_slots, set_source_slots, [Option<Tensor>; GGML_MAX_SRC];
-    view_src: view_source, set_view_source, Option<Tensor>;
-    view_offs: view_offset, set_view_offset, usize;
-    data: data, set_data, *mut u8;
-    name: name_bytes, set_name_bytes, [u8; GGML_MAX_NAME];
-    extra: extra, set_extra, *mut c_void;
+    r#type: ggml_type, get raw_type;
+    buffer: *mut ggml_backend_buffer, get raw_buffer set set_raw_buffer;
+    ne: Shape, get shape set set_shape;
+    nb: [usize; GGML_MAX_DIMS], get strides set set_strides;
+    op: ggml_op, get raw_op set set_raw_op;
+    op_params: [i32; 16], get params set set_params;
+    flags: i32, get flags set set_flags;
+    src: [Option<Tensor>; GGML_MAX_SRC], get source_slots set set_source_slots;
+    view_src: Option<Tensor>, get view_source set set_view_source;
+    view_offs: usize, get view_offset set set_view_offset;
+    data: *mut u8, get data set set_data;
+    name: [u8; GGML_MAX_NAME], get name_bytes set set_name_bytes;
+    extra: *mut c_void, set set_extra;
 }
 
 impl Tensor {
