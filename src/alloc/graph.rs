@@ -130,7 +130,7 @@ impl GraphAllocator {
                     let (buffer, base) = &self.pools[block.pool].buffers[block.address.chunk];
                     buffer.attach(tensor, base.wrapping_add(block.address.offset))
                 }
-                _ if is_pending_view(tensor) => tensor.init_view(),
+                _ if tensor.is_pending_view() => tensor.init_view(),
                 _ => Ok(()),
             };
             placed.inspect_err(|_| log!(Error, "a backend could not initialise {tensor}"))?;
@@ -149,9 +149,4 @@ impl GraphAllocator {
         }
         self.place()
     }
-}
-
-/// A view of data in a context has no buffer to wait for.
-fn is_pending_view(tensor: Tensor) -> bool {
-    tensor.buffer().is_none() && tensor.storage().is_some()
 }

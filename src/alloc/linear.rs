@@ -1,10 +1,10 @@
 //! Places tensors one after another.
 
+use super::needs_memory;
 use crate::abi::*;
 use crate::buffer::{Buffer, BufferType, Outcome, OwnedBuffer, adopt, multi};
 use crate::graph::{Context, Tensor};
 use crate::report::{fatal, log, require};
-use std::ptr;
 
 /// Saturates, since no buffer can be that large either.
 fn padded_size(kind: BufferType, tensor: Tensor, alignment: usize) -> usize {
@@ -38,10 +38,6 @@ struct Batch {
     size: usize,
 }
 
-fn needs_memory(tensor: Tensor) -> bool {
-    tensor.data().is_null() && !tensor.is_view()
-}
-
 /// Fills each buffer up to the type's limit. A tensor beyond the limit gets a buffer of its own.
 fn batches(tensors: impl Iterator<Item = Tensor>, kind: BufferType) -> Vec<Batch> {
     let (alignment, max_size) = (kind.alignment(), kind.max_size());
@@ -69,7 +65,12 @@ pub fn context_size(context: Context, kind: BufferType) -> usize {
 
 /// Gives memory to each tensor of `context` that has none. `None` on failure, or if none needs any.
 pub fn allocate_context(context: Context, kind: BufferType) -> Option<Buffer> {
-    let mut tensors = tensors_of(context);
+    allocate_tensors(tensors_of(context), kind).map(OwnedBuffer::release)
+}
+
+/// On failure no tensor is left pointing into a freed buffer, so the caller can try another type.
+pub fn allocate_tensors(all: impl Iterator<Item = Tensor> + Clone, kind: BufferType) -> Option<OwnedBuffer> {
+    let mut tensors = all.clone();
     let batches = batches(tensors.clone(), kind);
     let mut buffers = Vec::new();
     for &Batch { size, .. } in &batches {
@@ -83,26 +84,16 @@ pub fn allocate_context(context: Context, kind: BufferType) -> Option<Buffer> {
         let mut cursor = ggml_tallocr::new(**buffer);
         for tensor in tensors.by_ref().take(batch.count) {
             let placed = match tensor.is_view() {
-                true if tensor.buffer().is_none() && tensor.storage().is_some() => tensor.init_view(),
+                true if tensor.is_pending_view() => tensor.init_view(),
                 false if needs_memory(tensor) => cursor.place(tensor),
                 _ => Ok(()),
             };
             if placed.is_err() {
                 log!(Error, "cannot initialise {tensor} in a {kind} buffer");
-                evict(context, &buffers);
+                all.filter(|tensor| buffers.iter().any(|own| tensor.buffer() == Some(**own))).for_each(Tensor::detach);
                 return None;
             }
         }
     }
-    let whole = if buffers.len() > 1 { multi::group(buffers) } else { buffers.pop()? };
-    Some(whole.release())
-}
-
-/// Leaves no tensor pointing into buffers that are about to be freed, so that the caller can try another type.
-fn evict(context: Context, buffers: &[OwnedBuffer]) {
-    for tensor in context.tensors().filter(|tensor| buffers.iter().any(|buffer| tensor.buffer() == Some(**buffer))) {
-        tensor.set_raw_buffer(ptr::null_mut());
-        tensor.set_data(ptr::null_mut());
-        tensor.set_extra(ptr::null_mut());
-    }
+    if buffers.len() > 1 { Some(multi::group(buffers)) } else { buffers.pop() }
 }

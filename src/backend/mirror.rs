@@ -59,10 +59,7 @@ impl Mirror {
             let twin = if original.is_view() { views } else { owners }.new_tensor_like(original);
             let twin_of = |tensor: Option<Tensor>| twins.get(&tensor?).copied();
             twin.set_strides(original.strides());
-            twin.set_raw_op(original.raw_op());
-            twin.set_params(original.params());
-            twin.set_flags(original.flags());
-            twin.set_name_bytes(original.name_bytes());
+            twin.copy_description(original);
             twin.set_source_slots(original.source_slots().map(twin_of));
             twin.set_view_source(twin_of(original.view_source()));
             twin.set_view_offset(original.view_offset());

@@ -164,6 +164,19 @@ impl Tensor {
         self.view_source().unwrap_or(self).buffer()
     }
 
+    /// Whether this is a view that waits for `init_view`. One of data in a context never does.
+    #[inline]
+    pub fn is_pending_view(self) -> bool {
+        self.buffer().is_none() && self.storage().is_some()
+    }
+
+    /// Takes the tensor out of its buffer.
+    pub fn detach(self) {
+        self.set_raw_buffer(ptr::null_mut());
+        self.set_data(ptr::null_mut());
+        self.set_extra(ptr::null_mut());
+    }
+
     /// Points a view at its source's data.
     #[inline]
     pub fn init_view(self) -> Outcome {

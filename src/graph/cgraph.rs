@@ -220,6 +220,11 @@ impl Graph {
         Some(self.slot_uses(slot) as usize)
     }
 
+    /// For a graph that is put together node by node.
+    pub fn set_use_count(self, tensor: Tensor, count: usize) {
+        self.set_slot_uses(self.visit(tensor).0, count as i32);
+    }
+
     pub fn has_grads(self) -> bool {
         !self.header().grads.is_null()
     }

@@ -122,6 +122,14 @@ impl Tensor {
         }
     }
 
+    /// Takes the op, parameters, flags and name of `model`.
+    pub fn copy_description(self, model: Tensor) {
+        self.set_raw_op(model.raw_op());
+        self.set_params(model.params());
+        self.set_flags(model.flags());
+        self.set_name_bytes(model.name_bytes());
+    }
+
     /// Makes the tensor something that training changes.
     pub fn mark_param(self) {
         require!(self.op() == Op::None, "{self} is computed, so it cannot be a trainable parameter");

@@ -2,6 +2,7 @@
 
 mod buffer;
 mod device;
+mod meta;
 mod mirror;
 mod registry;
 mod sched;

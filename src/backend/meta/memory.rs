@@ -1,0 +1,213 @@
+//! The meta device's buffers: one on each device, and the shards of every tensor that lies in them.
+
+use super::Refusal;
+use super::device::Group;
+use super::shard::{Piece, Shards};
+use crate::abi::*;
+use crate::alloc::{allocate_tensors, needs_memory};
+use crate::buffer::{Buffer, BufferType, Outcome, OwnedBuffer, field, status};
+use crate::graph::{Context, Tensor};
+use crate::report::{fatal, lock, log};
+use rggml_macros::callback;
+use rustc_hash::FxHashMap;
+use std::ptr;
+use std::sync::{Arc, Mutex};
+
+type ConstTensor = Tensor;
+
+/// A meta tensor's address is only an offset from here.
+const BASE: *mut u8 = ptr::without_provenance_mut(1 << 16);
+
+struct Memory {
+    parts: Vec<OwnedBuffer>,
+    /// Nothing tells us when a tensor dies, so an entry stays until another tensor at its address replaces it.
+    shards: Mutex<FxHashMap<Tensor, Arc<Shards>>>,
+}
+
+pub static TYPE: ggml_backend_buffer_type_i = ggml_backend_buffer_type_i {
+    get_name: Some(type_name),
+    alloc_buffer: Some(allocate),
+    get_alignment: Some(alignment),
+    get_max_size: Some(max_size),
+    get_alloc_size: Some(tensor_size),
+    is_host: None,
+};
+
+static BUFFER: ggml_backend_buffer_i = ggml_backend_buffer_i {
+    free_buffer: Some(free),
+    get_base: Some(base),
+    init_tensor: Some(init_tensor),
+    memset_tensor: Some(fill),
+    set_tensor: Some(write),
+    get_tensor: Some(read),
+    set_tensor_2d: None,
+    get_tensor_2d: None,
+    cpy_tensor: None,
+    clear: Some(clear),
+    reset: Some(reset),
+};
+
+pub fn is_meta_type(kind: BufferType) -> bool {
+    field!(kind, iface.alloc_buffer).zip(TYPE.alloc_buffer).is_some_and(|(a, b)| ptr::fn_addr_eq(a, b))
+}
+
+pub fn is_meta_buffer(buffer: Buffer) -> bool {
+    field!(buffer, iface.free_buffer).zip(BUFFER.free_buffer).is_some_and(|(a, b)| ptr::fn_addr_eq(a, b))
+}
+
+pub fn group_of(kind: BufferType) -> Option<&'static Group> {
+    // SAFETY: a meta type's context is its group, which is never freed.
+    is_meta_type(kind).then(|| unsafe { &*kind.context().cast() })
+}
+
+fn group(kind: BufferType) -> &'static Group {
+    group_of(kind).unwrap_or_else(|| fatal!("{kind} is not a meta buffer type"))
+}
+
+/// Only for a meta buffer.
+fn memory(buffer: &Buffer) -> &Memory {
+    // SAFETY: `new_buffer` made the context.
+    unsafe { &*buffer.context().cast() }
+}
+
+/// `None` for a tensor that is not in a meta buffer.
+pub fn shards(tensor: Tensor) -> Option<Arc<Shards>> {
+    lock(&memory(&tensor.buffer().filter(|&buffer| is_meta_buffer(buffer))?).shards).get(&tensor).cloned()
+}
+
+pub fn required_shards(tensor: Tensor) -> Arc<Shards> {
+    shards(tensor).unwrap_or_else(|| fatal!("{tensor} was not initialised in a meta buffer"))
+}
+
+fn new_buffer(kind: BufferType, parts: Vec<OwnedBuffer>, shards: FxHashMap<Tensor, Arc<Shards>>) -> OwnedBuffer {
+    let size = parts.iter().map(|part| part.size()).max().unwrap_or(0);
+    let memory = Box::new(Memory { parts, shards: shards.into() });
+    // SAFETY: the table's functions take the context for a `Memory`, and the buffer is new.
+    unsafe { OwnedBuffer::new(Buffer::new(Some(kind), BUFFER, Box::into_raw(memory).cast(), size)) }
+}
+
+fn refuse(tensor: Tensor, refusal: Refusal) -> Status {
+    log!(Error, "cannot share {tensor} ({}) among devices: {refusal}", tensor.op());
+    Status::Failed
+}
+
+/// Allocates a context's tensors with only its own parts on each device.
+pub fn allocate_context(context: Context, kind: BufferType) -> Option<Buffer> {
+    let group = group(kind);
+    let owners: Vec<_> = context.tensors().filter(|&tensor| needs_memory(tensor)).collect();
+    if owners.iter().all(|tensor| tensor.is_empty()) {
+        return None;
+    }
+    let share = |&tensor: &Tensor| group.share(tensor).map(Arc::new).map_err(|refusal| refuse(tensor, refusal)).ok();
+    let shards: Vec<_> = owners.iter().map(share).collect::<Option<_>>()?;
+    let allocate_part = |(device, &kind): (usize, &BufferType)| {
+        let mut tensors = shards.iter().map(|shards| shards.tensors[device]);
+        if !tensors.clone().all(Tensor::is_empty) {
+            return allocate_tensors(tensors, kind);
+        }
+        OwnedBuffer::allocate(kind, 0)
+            .filter(|empty| tensors.all(|tensor| empty.attach(tensor, ptr::null_mut()).is_ok()))
+    };
+    let parts = group.kinds.iter().enumerate().map(allocate_part).collect::<Option<_>>()?;
+    let buffer = new_buffer(kind, parts, owners.iter().copied().zip(shards).collect());
+    for tensor in owners {
+        tensor.set_raw_buffer(buffer.as_ptr());
+        tensor.set_data(BASE);
+    }
+    if context.tensors().filter(|tensor| tensor.is_pending_view()).try_for_each(Tensor::init_view).is_err() {
+        context.tensors().filter(|tensor| tensor.buffer() == Some(*buffer)).for_each(Tensor::detach);
+        return None;
+    }
+    Some(buffer.release())
+}
+
+fn place(buffer: Buffer, tensor: Tensor) -> Outcome {
+    let (group, memory) = (group(buffer.kind()), memory(&buffer));
+    let is_given = !tensor.is_view() && buffer.usage() != BufferUsage::Compute;
+    let shards = if is_given { group.share(tensor) } else { Shards::derive(tensor, group.kinds.len()) };
+    let shards = shards.map_err(|refusal| refuse(tensor, refusal))?;
+    for (&shard, part) in shards.tensors.iter().zip(&memory.parts) {
+        match shard.is_view() {
+            true => shard.init_view()?,
+            false => part.place(shard, tensor.data().addr().wrapping_sub(BASE.addr()))?,
+        }
+    }
+    lock(&memory.shards).insert(tensor, Arc::new(shards));
+    Ok(())
+}
+
+#[callback]
+fn type_name(kind: BufferType) -> Text<'static> {
+    &group(kind).type_name
+}
+
+#[callback]
+fn alignment(kind: BufferType) -> usize {
+    group(kind).kinds.iter().map(|kind| kind.alignment()).fold(1, usize::max)
+}
+
+#[callback]
+fn max_size(kind: BufferType) -> usize {
+    group(kind).kinds.iter().map(|kind| kind.max_size()).fold(usize::MAX, usize::min)
+}
+
+#[callback]
+fn tensor_size(kind: BufferType, tensor: ConstTensor) -> usize {
+    group(kind).kinds.iter().map(|kind| kind.size_of(tensor)).fold(0, usize::max)
+}
+
+/// What will lie here is not known yet, so every device gets the full size.
+#[callback]
+fn allocate(kind: BufferType, size: usize) -> Option<Buffer> {
+    let parts = group(kind).kinds.iter().map(|&kind| OwnedBuffer::allocate(kind, size)).collect::<Option<_>>()?;
+    Some(new_buffer(kind, parts, FxHashMap::default()).release())
+}
+
+#[callback]
+fn free(buffer: Buffer) {
+    // SAFETY: `new_buffer` made the box.
+    drop(unsafe { Box::from_raw(buffer.context().cast::<Memory>()) });
+}
+
+#[callback]
+fn base(_buffer: Buffer) -> *mut c_void {
+    BASE.cast()
+}
+
+#[callback]
+fn init_tensor(buffer: Buffer, tensor: Tensor) -> Status {
+    status(place(buffer, tensor))
+}
+
+#[callback]
+fn fill(_buffer: Buffer, tensor: Tensor, value: u8, offset: usize, size: usize) {
+    for Piece { shard, region, .. } in required_shards(tensor).pieces(tensor, offset, size) {
+        region.runs().for_each(|(offset, _)| shard.fill_bytes(value, offset, region.size));
+    }
+}
+
+#[callback]
+fn write(_buffer: Buffer, tensor: Tensor, data: *const c_void, offset: usize, size: usize) {
+    for Piece { shard, region, skip, .. } in required_shards(tensor).pieces(tensor, offset, size) {
+        // SAFETY: each piece lies within the caller's bytes.
+        unsafe { shard.upload(data.add(skip).cast(), region) }
+    }
+}
+
+#[callback]
+fn read(_buffer: Buffer, tensor: ConstTensor, data: *mut c_void, offset: usize, size: usize) {
+    for Piece { shard, region, skip, .. } in required_shards(tensor).pieces_to_read(tensor, offset, size) {
+        // SAFETY: each piece lies within the caller's bytes.
+        unsafe { shard.download(data.add(skip).cast(), region) }
+    }
+}
+
+#[callback]
+fn clear(buffer: Buffer, value: u8) {
+    memory(&buffer).parts.iter().for_each(|part| part.clear(value));
+}
+
+#[callback]
+fn reset(buffer: Buffer) {
+    memory(&buffer).parts.iter().for_each(|part| part.reset());
+}

@@ -1,0 +1,28 @@
+//! The meta device, which spreads each tensor over several devices and computes on all of them at once.
+//!
+//! The application says how its weights are shared. `rules` derives the rest, `shard` makes each device's tensors, and
+//! `program` runs a graph on them, summing the partial results of products that were split along their inner axis.
+
+mod device;
+mod memory;
+mod program;
+mod rules;
+mod shard;
+mod sharing;
+mod stream;
+
+pub use device::device;
+pub use memory::{allocate_context, is_meta_buffer, is_meta_type};
+pub use sharing::axis_name;
+pub use stream::members;
+
+use std::ffi::{CStr, CString};
+
+/// Why a tensor cannot be shared.
+type Refusal = &'static str;
+
+/// `Meta(A,B)`.
+fn joint_name<'a>(names: impl Iterator<Item = &'a CStr>) -> CString {
+    let names: Vec<_> = names.map(CStr::to_bytes).collect();
+    CString::new([b"Meta(", names.join(&b',').as_slice(), b")"].concat()).unwrap_or_default()
+}

@@ -1,0 +1,45 @@
+//! Looking inside the meta device.
+
+use crate::backend::meta;
+use crate::capi::prelude::*;
+use crate::report::fatal;
+
+fn members(backend: &Backend) -> &[Backend] {
+    meta::members(backend).unwrap_or_else(|| fatal!("{backend} is not a meta backend"))
+}
+
+/// Whether a backend belongs to a meta device.
+#[export]
+pub fn ggml_backend_is_meta(backend: Option<Backend>) -> bool {
+    backend.is_some_and(|backend| meta::members(&backend).is_some())
+}
+
+/// Whether a buffer belongs to a meta device.
+#[export]
+pub fn ggml_backend_buffer_is_meta(buf: Option<Buffer>) -> bool {
+    buf.is_some_and(meta::is_meta_buffer)
+}
+
+/// Whether a buffer type belongs to a meta device.
+#[export]
+pub fn ggml_backend_buft_is_meta(buft: Option<BufferType>) -> bool {
+    buft.is_some_and(meta::is_meta_type)
+}
+
+/// How many backends a meta backend drives.
+#[export]
+pub fn ggml_backend_meta_n_backends(meta_backend: Backend) -> usize {
+    members(&meta_backend).len()
+}
+
+/// One of the backends that a meta backend drives.
+#[export]
+pub fn ggml_backend_meta_simple_backend(meta_backend: Backend, index: usize) -> Backend {
+    *members(&meta_backend).get(index).unwrap_or_else(|| fatal!("{meta_backend} has no backend {index}"))
+}
+
+/// Allocates a context's tensors in a meta buffer type, giving each device only its own parts.
+#[export]
+pub fn ggml_backend_meta_alloc_ctx_tensors_from_buft(ctx: Context, buft: BufferType) -> Option<Buffer> {
+    meta::allocate_context(ctx, buft)
+}
