@@ -8,6 +8,17 @@
 extern "C" {
 #endif
 
+struct lm_ggml_backend;
+
+struct lm_ggml_backend_buffer_type;
+
+struct lm_ggml_gallocr;
+
+typedef struct lm_ggml_gallocr *lm_ggml_gallocr_t;
+
+// A kind of memory.
+typedef struct lm_ggml_backend_buffer_type *lm_ggml_backend_buffer_type_t;
+
 // A block of memory that holds tensors' data.
 typedef struct lm_ggml_backend_buffer *lm_ggml_backend_buffer_t;
 
@@ -19,6 +30,66 @@ struct lm_ggml_tallocr {
     // Where the next tensor goes.
     size_t offset;
 };
+
+// A stream of work on a device.
+typedef struct lm_ggml_backend *lm_ggml_backend_t;
+
+// Makes a graph allocator with one buffer type.
+LM_GGML_API lm_ggml_gallocr_t lm_ggml_gallocr_new(lm_ggml_backend_buffer_type_t buft);
+
+// Makes a graph allocator with several buffer types. Equal types share their memory.
+LM_GGML_API lm_ggml_gallocr_t lm_ggml_gallocr_new_n(lm_ggml_backend_buffer_type_t *bufts, int n_bufs);
+
+// Frees a graph allocator and its buffers. NULL is ignored.
+LM_GGML_API void lm_ggml_gallocr_free(lm_ggml_gallocr_t galloc);
+
+// Grows the buffers to hold a graph, which is left unchanged. Returns false if there is no memory.
+LM_GGML_API bool lm_ggml_gallocr_reserve(struct lm_ggml_gallocr *galloc, struct lm_ggml_cgraph *graph);
+
+// Writes the size that `lm_ggml_gallocr_reserve_n` would need for each buffer type to `sizes`.
+LM_GGML_API
+void lm_ggml_gallocr_reserve_n_size(struct lm_ggml_gallocr *galloc,
+                                    struct lm_ggml_cgraph *graph,
+                                    const int *node_buffer_ids,
+                                    const int *leaf_buffer_ids,
+                                    size_t *sizes);
+
+// `lm_ggml_gallocr_reserve` with the index of a buffer type for each node and leaf. NULL means the first for all.
+LM_GGML_API
+bool lm_ggml_gallocr_reserve_n(struct lm_ggml_gallocr *galloc,
+                               struct lm_ggml_cgraph *graph,
+                               const int *node_buffer_ids,
+                               const int *leaf_buffer_ids);
+
+// Gives memory to a graph's tensors, in place of the last graph's. Outputs keep theirs to the end; other tensors may be
+// overwritten once read. Returns false if there is no memory, or if there are several buffer types and the graph does
+// not fit what was reserved.
+LM_GGML_API bool lm_ggml_gallocr_alloc_graph(struct lm_ggml_gallocr *galloc, struct lm_ggml_cgraph *graph);
+
+// The bytes allocated for one buffer type. Of equal types, the first counts them all.
+LM_GGML_API size_t lm_ggml_gallocr_get_buffer_size(struct lm_ggml_gallocr *galloc, int buffer_id);
+
+// Starts placing tensors at the beginning of a buffer.
+LM_GGML_API struct lm_ggml_tallocr lm_ggml_tallocr_new(lm_ggml_backend_buffer_t buffer);
+
+// Places a tensor after the last. Returns `LM_GGML_STATUS_ALLOC_FAILED` if the buffer is full.
+LM_GGML_API enum lm_ggml_status lm_ggml_tallocr_alloc(struct lm_ggml_tallocr *talloc, struct lm_ggml_tensor *tensor);
+
+// The bytes that `lm_ggml_backend_alloc_ctx_tensors_from_buft` would allocate.
+LM_GGML_API
+size_t lm_ggml_backend_alloc_ctx_tensors_from_buft_size(struct lm_ggml_context *ctx,
+                                                        lm_ggml_backend_buffer_type_t buft);
+
+// Allocates a buffer for the tensors of a `no_alloc` context that have no data.
+// Returns NULL if none needs memory, or on failure, which leaves them unallocated.
+LM_GGML_API
+lm_ggml_backend_buffer_t lm_ggml_backend_alloc_ctx_tensors_from_buft(struct lm_ggml_context *ctx,
+                                                                     lm_ggml_backend_buffer_type_t buft);
+
+// `lm_ggml_backend_alloc_ctx_tensors_from_buft` with a backend's preferred buffer type.
+LM_GGML_API
+lm_ggml_backend_buffer_t lm_ggml_backend_alloc_ctx_tensors(struct lm_ggml_context *ctx,
+                                                           lm_ggml_backend_t backend);
 
 #ifdef __cplusplus
 }

@@ -43,20 +43,13 @@ enum lm_ggml_backend_meta_split_axis {
     LM_GGML_BACKEND_SPLIT_AXIS_UNKNOWN = 99,
 };
 
-struct lm_ggml_backend;
-
-struct lm_ggml_backend_buffer_type;
-
 struct lm_ggml_backend_device;
 
 struct lm_ggml_backend_event;
 
 struct lm_ggml_backend_reg;
 
-struct lm_ggml_cgraph;
-
-// A kind of memory.
-typedef struct lm_ggml_backend_buffer_type *lm_ggml_backend_buffer_type_t;
+struct lm_ggml_backend_sched;
 
 // A processor that can compute graphs.
 typedef struct lm_ggml_backend_device *lm_ggml_backend_dev_t;
@@ -87,8 +80,24 @@ struct lm_ggml_backend_dev_props {
 // A family of devices, such as Metal.
 typedef struct lm_ggml_backend_reg *lm_ggml_backend_reg_t;
 
-// A stream of work on a device.
-typedef struct lm_ggml_backend *lm_ggml_backend_t;
+// A graph and its data, copied to another backend.
+struct lm_ggml_backend_graph_copy {
+    lm_ggml_backend_buffer_t buffer;
+    struct lm_ggml_context *ctx_allocated;
+    struct lm_ggml_context *ctx_unallocated;
+    struct lm_ggml_cgraph *graph;
+};
+
+// Is shown one node as two backends computed it, and says whether to go on.
+typedef bool (*lm_ggml_backend_eval_callback)(int node_index,
+                                              struct lm_ggml_tensor *t1,
+                                              struct lm_ggml_tensor *t2,
+                                              void *user_data);
+
+typedef struct lm_ggml_backend_sched *lm_ggml_backend_sched_t;
+
+// With `ask` set, says whether to show a node once it is computed. Without, is shown it, and says whether to go on.
+typedef bool (*lm_ggml_backend_sched_eval_callback)(struct lm_ggml_tensor *t, bool ask, void *user_data);
 
 // A graph that a backend has prepared.
 typedef void *lm_ggml_backend_graph_plan_t;
@@ -128,15 +137,6 @@ typedef void (*lm_ggml_backend_set_abort_callback_t)(lm_ggml_backend_t backend,
 // Lists features, ending with one whose name is NULL.
 typedef struct lm_ggml_backend_feature *(*lm_ggml_backend_get_features_t)(lm_ggml_backend_reg_t reg);
 
-// With `ask` set, says whether to show a node once it is computed. Without, is shown it, and says whether to go on.
-typedef bool (*lm_ggml_backend_sched_eval_callback)(struct lm_ggml_tensor *t, bool ask, void *user_data);
-
-// Is shown one node as two backends computed it, and says whether to go on.
-typedef bool (*lm_ggml_backend_eval_callback)(int node_index,
-                                              struct lm_ggml_tensor *t1,
-                                              struct lm_ggml_tensor *t2,
-                                              void *user_data);
-
 // How a tensor is shared among the devices of a meta device.
 //
 // Along `axis` lie `n_segments` segments, of which segment `s` is repeated `nr[s]` times.
@@ -151,14 +151,6 @@ struct lm_ggml_backend_meta_split_state {
 // Says how a weight, or any tensor that is allocated from a context, is shared among devices.
 typedef struct lm_ggml_backend_meta_split_state (*lm_ggml_backend_meta_get_split_state_t)(const struct lm_ggml_tensor *tensor,
                                                                                           void *userdata);
-
-// A graph and its data, copied to another backend.
-struct lm_ggml_backend_graph_copy {
-    lm_ggml_backend_buffer_t buffer;
-    struct lm_ggml_context *ctx_allocated;
-    struct lm_ggml_context *ctx_unallocated;
-    struct lm_ggml_cgraph *graph;
-};
 
 // The name of a buffer type.
 LM_GGML_API const char *lm_ggml_backend_buft_name(lm_ggml_backend_buffer_type_t buft);
@@ -300,6 +292,155 @@ LM_GGML_API lm_ggml_backend_dev_t lm_ggml_backend_reg_dev_get(lm_ggml_backend_re
 
 // Finds a function that a family offers beyond the common ones. Returns NULL if it has none of that name.
 LM_GGML_API void *lm_ggml_backend_reg_get_proc_address(lm_ggml_backend_reg_t reg, const char *name);
+
+// Copies an allocated graph and its data to a backend. Every field is NULL if there is no memory.
+LM_GGML_API
+struct lm_ggml_backend_graph_copy lm_ggml_backend_graph_copy(lm_ggml_backend_t backend,
+                                                             struct lm_ggml_cgraph *graph);
+
+// Frees the copy of a graph.
+LM_GGML_API void lm_ggml_backend_graph_copy_free(struct lm_ggml_backend_graph_copy copy);
+
+// Computes a graph on `backend1` and a copy on `backend2`, and shows `callback` each pair of nodes, or only `test_nodes`.
+// Returns false if there is no memory, or a backend fails.
+LM_GGML_API
+bool lm_ggml_backend_compare_graph_backend(lm_ggml_backend_t backend1,
+                                           lm_ggml_backend_t backend2,
+                                           struct lm_ggml_cgraph *graph,
+                                           lm_ggml_backend_eval_callback callback,
+                                           void *user_data,
+                                           const struct lm_ggml_tensor *const *test_nodes,
+                                           size_t num_test_nodes);
+
+// Lists a family of devices, unless it is NULL or listed already.
+LM_GGML_API void lm_ggml_backend_register(lm_ggml_backend_reg_t reg);
+
+// Lists one device, unless it is listed already.
+LM_GGML_API void lm_ggml_backend_device_register(lm_ggml_backend_dev_t device);
+
+// How many families of devices are listed.
+LM_GGML_API size_t lm_ggml_backend_reg_count(void);
+
+// One of the listed families.
+LM_GGML_API lm_ggml_backend_reg_t lm_ggml_backend_reg_get(size_t index);
+
+// The family with a name, in any case, or NULL.
+LM_GGML_API lm_ggml_backend_reg_t lm_ggml_backend_reg_by_name(const char *name);
+
+// How many devices are listed.
+LM_GGML_API size_t lm_ggml_backend_dev_count(void);
+
+// One of the listed devices.
+LM_GGML_API lm_ggml_backend_dev_t lm_ggml_backend_dev_get(size_t index);
+
+// The device with a name, in any case, or NULL.
+LM_GGML_API lm_ggml_backend_dev_t lm_ggml_backend_dev_by_name(const char *name);
+
+// The first device of a type, or NULL.
+LM_GGML_API lm_ggml_backend_dev_t lm_ggml_backend_dev_by_type(enum lm_ggml_backend_dev_type kind);
+
+// Starts a backend on the device with a name. Returns NULL if there is none, or it fails.
+LM_GGML_API lm_ggml_backend_t lm_ggml_backend_init_by_name(const char *name, const char *params);
+
+// Starts a backend on the first device of a type. Returns NULL if there is none, or it fails.
+LM_GGML_API lm_ggml_backend_t lm_ggml_backend_init_by_type(enum lm_ggml_backend_dev_type kind, const char *params);
+
+// Starts a backend on a GPU if there is one, and otherwise on the CPU.
+LM_GGML_API lm_ggml_backend_t lm_ggml_backend_init_best(void);
+
+// Loads and lists the backend in a shared library. Returns NULL, and logs why, if it cannot.
+LM_GGML_API lm_ggml_backend_reg_t lm_ggml_backend_load(const char *path);
+
+// Drops a family and its devices from the list, and closes its library if it came from one.
+LM_GGML_API void lm_ggml_backend_unload(lm_ggml_backend_reg_t reg);
+
+// Loads the known backends that lie beside the program or in the current folder, and the one at `LM_GGML_BACKEND_PATH`.
+LM_GGML_API void lm_ggml_backend_load_all(void);
+
+// `lm_ggml_backend_load_all` from another folder, unless that is NULL.
+LM_GGML_API void lm_ggml_backend_load_all_from_path(const char *dir_path);
+
+// Makes a scheduler. Backends come in order of preference, and the last is a CPU. `bufts` may be NULL.
+// `parallel` keeps several copies of each input, so that graphs can overlap. `op_offload` lets a backend take large ops
+// whose weights are in host memory. The scheduler grows as needed, whatever `graph_size` is.
+LM_GGML_API
+lm_ggml_backend_sched_t lm_ggml_backend_sched_new(lm_ggml_backend_t *backends,
+                                                  lm_ggml_backend_buffer_type_t *bufts,
+                                                  int n_backends,
+                                                  size_t graph_size,
+                                                  bool parallel,
+                                                  bool op_offload);
+
+// Frees a scheduler and its buffers, but not its backends. NULL is ignored.
+LM_GGML_API void lm_ggml_backend_sched_free(lm_ggml_backend_sched_t sched);
+
+// Writes the size that `lm_ggml_backend_sched_reserve` would need for each backend to `sizes`.
+LM_GGML_API
+void lm_ggml_backend_sched_reserve_size(lm_ggml_backend_sched_t sched,
+                                        struct lm_ggml_cgraph *measure_graph,
+                                        size_t *sizes);
+
+// Grows the buffers to hold a graph, normally the largest, and resets. Returns false if there is no memory.
+LM_GGML_API bool lm_ggml_backend_sched_reserve(lm_ggml_backend_sched_t sched, struct lm_ggml_cgraph *measure_graph);
+
+// How many backends a scheduler has.
+LM_GGML_API int lm_ggml_backend_sched_get_n_backends(lm_ggml_backend_sched_t sched);
+
+// One of a scheduler's backends.
+LM_GGML_API lm_ggml_backend_t lm_ggml_backend_sched_get_backend(lm_ggml_backend_sched_t sched, int i);
+
+// How many runs of nodes on one backend the last graph had.
+LM_GGML_API int lm_ggml_backend_sched_get_n_splits(lm_ggml_backend_sched_t sched);
+
+// How many copies of each input a scheduler keeps.
+LM_GGML_API int lm_ggml_backend_sched_get_n_copies(lm_ggml_backend_sched_t sched);
+
+// The memory that a backend computes in.
+LM_GGML_API
+lm_ggml_backend_buffer_type_t lm_ggml_backend_sched_get_buffer_type(lm_ggml_backend_sched_t sched,
+                                                                    lm_ggml_backend_t backend);
+
+// The bytes allocated for a backend. Of backends with one buffer type, the first counts them all.
+LM_GGML_API size_t lm_ggml_backend_sched_get_buffer_size(lm_ggml_backend_sched_t sched, lm_ggml_backend_t backend);
+
+// Chooses a tensor's backend, for the next `lm_ggml_backend_sched_alloc_graph` or `lm_ggml_backend_sched_reserve`.
+LM_GGML_API
+void lm_ggml_backend_sched_set_tensor_backend(lm_ggml_backend_sched_t sched,
+                                              struct lm_ggml_tensor *node,
+                                              lm_ggml_backend_t backend);
+
+// The backend of a tensor of the current graph, or NULL.
+LM_GGML_API
+lm_ggml_backend_t lm_ggml_backend_sched_get_tensor_backend(lm_ggml_backend_sched_t sched,
+                                                           struct lm_ggml_tensor *node);
+
+// Assigns a graph's tensors to backends and splits it, without allocating it.
+LM_GGML_API void lm_ggml_backend_sched_split_graph(lm_ggml_backend_sched_t sched, struct lm_ggml_cgraph *graph);
+
+// Splits and allocates a graph, so that its inputs can be set. Returns false, and resets, if there is no memory.
+LM_GGML_API bool lm_ggml_backend_sched_alloc_graph(lm_ggml_backend_sched_t sched, struct lm_ggml_cgraph *graph);
+
+// Computes the allocated graph, allocating `graph` if there is none, and waits for it.
+LM_GGML_API
+enum lm_ggml_status lm_ggml_backend_sched_graph_compute(lm_ggml_backend_sched_t sched,
+                                                        struct lm_ggml_cgraph *graph);
+
+// `lm_ggml_backend_sched_graph_compute` without the wait.
+LM_GGML_API
+enum lm_ggml_status lm_ggml_backend_sched_graph_compute_async(lm_ggml_backend_sched_t sched,
+                                                              struct lm_ggml_cgraph *graph);
+
+// Waits for every backend.
+LM_GGML_API void lm_ggml_backend_sched_synchronize(lm_ggml_backend_sched_t sched);
+
+// Forgets the current graph. Its tensors' memory goes to the next one.
+LM_GGML_API void lm_ggml_backend_sched_reset(lm_ggml_backend_sched_t sched);
+
+// Sets a function that sees nodes as they are computed, or NULL for none.
+LM_GGML_API
+void lm_ggml_backend_sched_set_eval_callback(lm_ggml_backend_sched_t sched,
+                                             lm_ggml_backend_sched_eval_callback callback,
+                                             void *user_data);
 
 // What identifies a backend's kind. NULL for NULL.
 LM_GGML_API lm_ggml_guid_t lm_ggml_backend_guid(lm_ggml_backend_t backend);

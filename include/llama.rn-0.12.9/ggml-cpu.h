@@ -18,6 +18,246 @@ enum lm_ggml_numa_strategy {
     LM_GGML_NUMA_STRATEGY_COUNT = 5,
 };
 
+// How to compute a graph. Get one from `lm_ggml_graph_plan`.
+struct lm_ggml_cplan {
+    // The bytes of scratch that the caller must supply. It is always 0: rggml keeps its own.
+    size_t work_size;
+    uint8_t *work_data;
+    int n_threads;
+    // NULL for threads that the library keeps.
+    struct lm_ggml_threadpool *threadpool;
+    // Asked between nodes whether to stop.
+    lm_ggml_abort_callback abort_callback;
+    void *abort_callback_data;
+    // Whether to use only the plain kernels.
+    bool use_ref;
+};
+
+// Stores in `s` the dot product of `n` elements of `x` and of `y`, whose type is the `vec_dot_type` of `x`'s.
+// `nrc` must be 1, and the strides are unused.
+typedef void (*lm_ggml_vec_dot_t)(int n,
+                                  float *s,
+                                  size_t bs,
+                                  const void *x,
+                                  size_t bx,
+                                  const void *y,
+                                  size_t by,
+                                  int nrc);
+
+// Row functions for an element type. Either may be NULL.
+struct lm_ggml_type_traits_cpu {
+    lm_ggml_from_float_t from_float;
+    lm_ggml_vec_dot_t vec_dot;
+    // The type of `vec_dot`'s second row.
+    enum lm_ggml_type vec_dot_type;
+    // Rows that `vec_dot` takes at once.
+    int64_t nrows;
+};
+
+// Chooses the instruction set now, and not at first use. Calling it is optional.
+LM_GGML_API void lm_ggml_cpu_init(void);
+
+// A new CPU backend, or NULL if there is no memory.
+LM_GGML_API lm_ggml_backend_t lm_ggml_backend_cpu_init(void);
+
+// Whether `backend` is a CPU backend. NULL is not.
+LM_GGML_API bool lm_ggml_backend_is_cpu(lm_ggml_backend_t backend);
+
+// Sets the most threads that compute a graph, which is 4 at first.
+LM_GGML_API void lm_ggml_backend_cpu_set_n_threads(lm_ggml_backend_t backend_cpu, int n_threads);
+
+// Computes on `threadpool`, which the caller still owns, or with NULL on threads that the library keeps.
+LM_GGML_API void lm_ggml_backend_cpu_set_threadpool(lm_ggml_backend_t backend_cpu, lm_ggml_threadpool_t threadpool);
+
+// Sets a function that is asked between nodes whether to stop.
+LM_GGML_API
+void lm_ggml_backend_cpu_set_abort_callback(lm_ggml_backend_t backend_cpu,
+                                            lm_ggml_abort_callback abort_callback,
+                                            void *abort_callback_data);
+
+// Makes the backend use only its plain kernels, which are slow and easy to trust.
+LM_GGML_API void lm_ggml_backend_cpu_set_use_ref(lm_ggml_backend_t backend_cpu, bool use_ref);
+
+// The CPU's registration.
+LM_GGML_API lm_ggml_backend_reg_t lm_ggml_backend_cpu_reg(void);
+
+// Says how threads are placed on a machine with several NUMA nodes. Call it once, before computing.
+LM_GGML_API void lm_ggml_numa_init(enum lm_ggml_numa_strategy numa);
+
+// Whether `lm_ggml_numa_init` found more than one node.
+LM_GGML_API bool lm_ggml_is_numa(void);
+
+// A pool of threads, of which the caller's is one: it gets the pool's priority and affinity too.
+LM_GGML_API struct lm_ggml_threadpool *lm_ggml_threadpool_new(struct lm_ggml_threadpool_params *params);
+
+// Ends the pool's threads. NULL is ignored.
+LM_GGML_API void lm_ggml_threadpool_free(struct lm_ggml_threadpool *threadpool);
+
+// The number of threads, counting the caller's.
+LM_GGML_API int lm_ggml_threadpool_get_n_threads(struct lm_ggml_threadpool *threadpool);
+
+// Rests the pool until it is resumed or given a graph. Its threads are asleep within a few milliseconds.
+LM_GGML_API void lm_ggml_threadpool_pause(struct lm_ggml_threadpool *threadpool);
+
+// Ends a pause.
+LM_GGML_API void lm_ggml_threadpool_resume(struct lm_ggml_threadpool *threadpool);
+
+// A plan for `lm_ggml_graph_compute`. With `n_threads` of 0 or less it uses all the pool's threads, or without a pool 4.
+LM_GGML_API
+struct lm_ggml_cplan lm_ggml_graph_plan(const struct lm_ggml_cgraph *cgraph,
+                                        int n_threads,
+                                        struct lm_ggml_threadpool *threadpool);
+
+// Computes a graph whose tensors all have data. A failure is logged with the node that met it.
+LM_GGML_API enum lm_ggml_status lm_ggml_graph_compute(struct lm_ggml_cgraph *cgraph, struct lm_ggml_cplan *cplan);
+
+// Plans and computes a graph. It takes no memory from `ctx`.
+LM_GGML_API
+enum lm_ggml_status lm_ggml_graph_compute_with_ctx(struct lm_ggml_context *ctx,
+                                                   struct lm_ggml_cgraph *cgraph,
+                                                   int n_threads);
+
+// Makes an i32 scalar, in a context that allocates data.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_new_i32(struct lm_ggml_context *ctx, int32_t value);
+
+// Makes an f32 scalar, in a context that allocates data.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_new_f32(struct lm_ggml_context *ctx, float value);
+
+// Sets every element to an integer. Returns the tensor.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_set_i32(struct lm_ggml_tensor *tensor, int32_t value);
+
+// Sets every element to a float. Returns the tensor.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_set_f32(struct lm_ggml_tensor *tensor, float value);
+
+// Element `i`, counting along rows, as an integer.
+LM_GGML_API int32_t lm_ggml_get_i32_1d(const struct lm_ggml_tensor *tensor, int i);
+
+// Sets element `i`, counting along rows, to an integer.
+LM_GGML_API void lm_ggml_set_i32_1d(const struct lm_ggml_tensor *tensor, int i, int32_t value);
+
+// The element at these coordinates, as an integer.
+LM_GGML_API int32_t lm_ggml_get_i32_nd(const struct lm_ggml_tensor *tensor, int i0, int i1, int i2, int i3);
+
+// Sets the element at these coordinates to an integer.
+LM_GGML_API void lm_ggml_set_i32_nd(const struct lm_ggml_tensor *tensor, int i0, int i1, int i2, int i3, int32_t value);
+
+// Element `i`, counting along rows, as a float.
+LM_GGML_API float lm_ggml_get_f32_1d(const struct lm_ggml_tensor *tensor, int i);
+
+// Sets element `i`, counting along rows, to a float.
+LM_GGML_API void lm_ggml_set_f32_1d(const struct lm_ggml_tensor *tensor, int i, float value);
+
+// The element at these coordinates, as a float.
+LM_GGML_API float lm_ggml_get_f32_nd(const struct lm_ggml_tensor *tensor, int i0, int i1, int i2, int i3);
+
+// Sets the element at these coordinates to a float.
+LM_GGML_API void lm_ggml_set_f32_nd(const struct lm_ggml_tensor *tensor, int i0, int i1, int i2, int i3, float value);
+
+// 1 if the CPU has SSE3.
+LM_GGML_API int lm_ggml_cpu_has_sse3(void);
+
+// 1 if the CPU has SSSE3.
+LM_GGML_API int lm_ggml_cpu_has_ssse3(void);
+
+// 1 if the CPU has AVX.
+LM_GGML_API int lm_ggml_cpu_has_avx(void);
+
+// 1 if the CPU has AVX-VNNI.
+LM_GGML_API int lm_ggml_cpu_has_avx_vnni(void);
+
+// 1 if the CPU has AVX2.
+LM_GGML_API int lm_ggml_cpu_has_avx2(void);
+
+// 1 if the CPU has BMI2.
+LM_GGML_API int lm_ggml_cpu_has_bmi2(void);
+
+// 1 if the CPU has F16C.
+LM_GGML_API int lm_ggml_cpu_has_f16c(void);
+
+// 1 if the CPU has x86's fused multiply-add.
+LM_GGML_API int lm_ggml_cpu_has_fma(void);
+
+// 1 if the CPU has AVX-512.
+LM_GGML_API int lm_ggml_cpu_has_avx512(void);
+
+// 1 if the CPU has AVX-512 VBMI.
+LM_GGML_API int lm_ggml_cpu_has_avx512_vbmi(void);
+
+// 1 if the CPU has AVX-512 VNNI.
+LM_GGML_API int lm_ggml_cpu_has_avx512_vnni(void);
+
+// 1 if the CPU has AVX-512 BF16.
+LM_GGML_API int lm_ggml_cpu_has_avx512_bf16(void);
+
+// 1 if the CPU has 64-bit NEON.
+LM_GGML_API int lm_ggml_cpu_has_neon(void);
+
+// 1 if the CPU has ARM's fused multiply-add.
+LM_GGML_API int lm_ggml_cpu_has_arm_fma(void);
+
+// 1 if the CPU has ARM's half-precision vector arithmetic.
+LM_GGML_API int lm_ggml_cpu_has_fp16_va(void);
+
+// 1 if the CPU has ARM's 8-bit dot products.
+LM_GGML_API int lm_ggml_cpu_has_dotprod(void);
+
+// 1 if the CPU has ARM's 8-bit matrix products.
+LM_GGML_API int lm_ggml_cpu_has_matmul_int8(void);
+
+// Always 0: rggml does not use AMX.
+LM_GGML_API int lm_ggml_cpu_has_amx_int8(void);
+
+// Always 0: rggml does not use SVE.
+LM_GGML_API int lm_ggml_cpu_has_sve(void);
+
+// Always 0: rggml does not use SVE.
+LM_GGML_API int lm_ggml_cpu_get_sve_cnt(void);
+
+// Always 0: rggml does not use SME.
+LM_GGML_API int lm_ggml_cpu_has_sme(void);
+
+// Always 0: rggml does not use SME2.
+LM_GGML_API int lm_ggml_cpu_has_sme2(void);
+
+// Always 0: rggml does not use RISC-V's vectors.
+LM_GGML_API int lm_ggml_cpu_has_riscv_v(void);
+
+// Always 0: rggml does not use RISC-V's vectors.
+LM_GGML_API int lm_ggml_cpu_get_rvv_vlen(void);
+
+// Always 0: rggml does not use POWER's VSX.
+LM_GGML_API int lm_ggml_cpu_has_vsx(void);
+
+// Always 0: rggml does not use s390x's VXE.
+LM_GGML_API int lm_ggml_cpu_has_vxe(void);
+
+// Always 0: rggml does not use WebAssembly's SIMD.
+LM_GGML_API int lm_ggml_cpu_has_wasm_simd(void);
+
+// Always 0: rggml does not use llamafile's kernels.
+LM_GGML_API int lm_ggml_cpu_has_llamafile(void);
+
+// A type's row encoder and dot product. They are portable and plain: graphs use faster kernels.
+LM_GGML_API const struct lm_ggml_type_traits_cpu *lm_ggml_get_type_traits_cpu(enum lm_ggml_type type);
+
+// Copies `n` floats.
+LM_GGML_API void lm_ggml_cpu_fp32_to_fp32(const float *x, float *y, int64_t n);
+
+// Rounds `n` floats towards zero. Values out of range saturate, and NaN gives 0.
+LM_GGML_API void lm_ggml_cpu_fp32_to_i32(const float *x, int32_t *y, int64_t n);
+
+// Rounds `n` floats to half precision.
+LM_GGML_API void lm_ggml_cpu_fp32_to_fp16(const float *x, lm_ggml_fp16_t *y, int64_t n);
+
+// Widens `n` half-precision floats.
+LM_GGML_API void lm_ggml_cpu_fp16_to_fp32(const lm_ggml_fp16_t *x, float *y, int64_t n);
+
+// Rounds `n` floats to bfloat16.
+LM_GGML_API void lm_ggml_cpu_fp32_to_bf16(const float *x, struct lm_ggml_bf16_t *y, int64_t n);
+
+// Widens `n` bfloat16 values.
+LM_GGML_API void lm_ggml_cpu_bf16_to_fp32(const struct lm_ggml_bf16_t *x, float *y, int64_t n);
+
 #ifdef __cplusplus
 }
 #endif

@@ -9,12 +9,6 @@
 extern "C" {
 #endif
 
-enum lm_ggml_opt_build_type {
-    LM_GGML_OPT_BUILD_TYPE_FORWARD = 10,
-    LM_GGML_OPT_BUILD_TYPE_GRAD = 20,
-    LM_GGML_OPT_BUILD_TYPE_OPT = 30,
-};
-
 enum lm_ggml_opt_loss_type {
     LM_GGML_OPT_LOSS_TYPE_MEAN = 0,
     LM_GGML_OPT_LOSS_TYPE_SUM = 1,
@@ -22,11 +16,251 @@ enum lm_ggml_opt_loss_type {
     LM_GGML_OPT_LOSS_TYPE_MEAN_SQUARED_ERROR = 3,
 };
 
+enum lm_ggml_opt_build_type {
+    LM_GGML_OPT_BUILD_TYPE_FORWARD = 10,
+    LM_GGML_OPT_BUILD_TYPE_GRAD = 20,
+    LM_GGML_OPT_BUILD_TYPE_OPT = 30,
+};
+
 enum lm_ggml_opt_optimizer_type {
     LM_GGML_OPT_OPTIMIZER_TYPE_ADAMW = 0,
     LM_GGML_OPT_OPTIMIZER_TYPE_SGD = 1,
     LM_GGML_OPT_OPTIMIZER_TYPE_COUNT = 2,
 };
+
+struct lm_ggml_opt_context;
+
+struct lm_ggml_opt_dataset;
+
+struct lm_ggml_opt_result;
+
+struct lm_ggml_opt_adamw_params {
+    // The learning rate, above 0.
+    float alpha;
+    // How much of the gradient's running mean is kept at each step, from 0 to 1.
+    float beta1;
+    // The same for the gradient's square.
+    float beta2;
+    // Added to the divisor.
+    float eps;
+    // Weight decay, from 0 to 1.
+    float wd;
+};
+
+struct lm_ggml_opt_sgd_params {
+    // The learning rate, above 0.
+    float alpha;
+    // Weight decay, from 0 to 1.
+    float wd;
+};
+
+// The settings of one step. Only those of the optimiser in use are read.
+struct lm_ggml_opt_optimizer_params {
+    struct lm_ggml_opt_adamw_params adamw;
+    struct lm_ggml_opt_sgd_params sgd;
+};
+
+// Gives the settings before each step.
+typedef struct lm_ggml_opt_optimizer_params (*lm_ggml_opt_get_optimizer_params)(void *userdata);
+
+struct lm_ggml_opt_params {
+    lm_ggml_backend_sched_t backend_sched;
+    // With `inputs` and `outputs`, a model whose graphs are built once. Leave all three NULL to give a new graph
+    // for each batch, with `lm_ggml_opt_prepare_alloc`.
+    struct lm_ggml_context *ctx_compute;
+    struct lm_ggml_tensor *inputs;
+    struct lm_ggml_tensor *outputs;
+    enum lm_ggml_opt_loss_type loss_type;
+    // The most that will be asked for: the loss, gradients too, or steps as well.
+    enum lm_ggml_opt_build_type build_type;
+    // How many batches' gradients are added up for one step.
+    int32_t opt_period;
+    lm_ggml_opt_get_optimizer_params get_opt_pars;
+    void *get_opt_pars_ud;
+    enum lm_ggml_opt_optimizer_type optimizer;
+};
+
+typedef struct lm_ggml_opt_context *lm_ggml_opt_context_t;
+
+typedef struct lm_ggml_opt_result *lm_ggml_opt_result_t;
+
+typedef struct lm_ggml_opt_dataset *lm_ggml_opt_dataset_t;
+
+// Called after batch `ibatch` of `ibatch_max`, counted from 1, in the training or the validation part of an epoch.
+// That part started at `t_start_us`, by `lm_ggml_time_us`.
+typedef void (*lm_ggml_opt_epoch_callback)(bool train,
+                                           lm_ggml_opt_context_t opt_ctx,
+                                           lm_ggml_opt_dataset_t dataset,
+                                           lm_ggml_opt_result_t result,
+                                           int64_t ibatch,
+                                           int64_t ibatch_max,
+                                           int64_t t_start_us);
+
+// Settings that never change: a learning rate of 0.001, betas of 0.9 and 0.999, and no weight decay.
+LM_GGML_API struct lm_ggml_opt_optimizer_params lm_ggml_opt_get_default_optimizer_params(void *userdata);
+
+// The settings that `userdata` points to.
+LM_GGML_API struct lm_ggml_opt_optimizer_params lm_ggml_opt_get_constant_optimizer_params(void *userdata);
+
+// AdamW with its default settings, a step after each batch, and no model.
+LM_GGML_API
+struct lm_ggml_opt_params lm_ggml_opt_default_params(lm_ggml_backend_sched_t backend_sched,
+                                                     enum lm_ggml_opt_loss_type loss_type);
+
+// Sets up training. Returns NULL if there is no memory.
+LM_GGML_API lm_ggml_opt_context_t lm_ggml_opt_init(struct lm_ggml_opt_params params);
+
+// Frees what training made, and leaves the model and the scheduler. NULL is ignored.
+LM_GGML_API void lm_ggml_opt_free(lm_ggml_opt_context_t opt_ctx);
+
+// Drops the gradients since the last step, and with `optimizer` also what AdamW remembers of earlier steps.
+LM_GGML_API void lm_ggml_opt_reset(lm_ggml_opt_context_t opt_ctx, bool optimizer);
+
+// Whether the model was given once, to `lm_ggml_opt_init`. If not, the tensors below belong to one batch's context.
+LM_GGML_API bool lm_ggml_opt_static_graphs(lm_ggml_opt_context_t opt_ctx);
+
+// The model's input.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_opt_inputs(lm_ggml_opt_context_t opt_ctx);
+
+// The model's output.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_opt_outputs(lm_ggml_opt_context_t opt_ctx);
+
+// What the output should be, for the caller to fill. NULL for a loss that has no labels.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_opt_labels(lm_ggml_opt_context_t opt_ctx);
+
+// The batch's loss. A mean is divided by `opt_period`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_opt_loss(lm_ggml_opt_context_t opt_ctx);
+
+// Each example's predicted class. NULL unless the loss is cross-entropy.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_opt_pred(lm_ggml_opt_context_t opt_ctx);
+
+// How many of the batch's predictions are right. NULL unless the loss is cross-entropy.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_opt_ncorrect(lm_ggml_opt_context_t opt_ctx);
+
+// The sum of a trainable tensor's gradients for the current step, or NULL if it is not kept.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_opt_grad_acc(lm_ggml_opt_context_t opt_ctx, struct lm_ggml_tensor *node);
+
+// The optimiser that training was set up with.
+LM_GGML_API enum lm_ggml_opt_optimizer_type lm_ggml_opt_context_optimizer_type(lm_ggml_opt_context_t opt_ctx);
+
+// "adamw", "sgd" or "undefined".
+LM_GGML_API const char *lm_ggml_opt_optimizer_name(enum lm_ggml_opt_optimizer_type optimizer);
+
+// Gives the next batch's graph, if the model was not given once. The loss and the gradients go into `ctx_compute`.
+LM_GGML_API
+void lm_ggml_opt_prepare_alloc(lm_ggml_opt_context_t opt_ctx,
+                               struct lm_ggml_context *ctx_compute,
+                               struct lm_ggml_cgraph *gf,
+                               struct lm_ggml_tensor *inputs,
+                               struct lm_ggml_tensor *outputs);
+
+// Allocates the next batch, to be trained on if `backward`. Fill the inputs and labels, then call `lm_ggml_opt_eval`.
+LM_GGML_API void lm_ggml_opt_alloc(lm_ggml_opt_context_t opt_ctx, bool backward);
+
+// Runs the batch, and adds it to `result` unless that is NULL. A batch that fails is logged and not added.
+LM_GGML_API void lm_ggml_opt_eval(lm_ggml_opt_context_t opt_ctx, lm_ggml_opt_result_t result);
+
+// Makes room for `ndata` examples, with labels unless `ne_label` is 0. They are shuffled and copied in runs of
+// `ndata_shard`. Returns NULL if there is no memory.
+LM_GGML_API
+lm_ggml_opt_dataset_t lm_ggml_opt_dataset_init(enum lm_ggml_type type_data,
+                                               enum lm_ggml_type type_label,
+                                               int64_t ne_datapoint,
+                                               int64_t ne_label,
+                                               int64_t ndata,
+                                               int64_t ndata_shard);
+
+// Frees a dataset and its tensors. NULL is ignored.
+LM_GGML_API void lm_ggml_opt_dataset_free(lm_ggml_opt_dataset_t dataset);
+
+// The number of examples.
+LM_GGML_API int64_t lm_ggml_opt_dataset_ndata(lm_ggml_opt_dataset_t dataset);
+
+// The examples, one to a row, in main memory, for the caller to fill. Shuffling does not move them.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_opt_dataset_data(lm_ggml_opt_dataset_t dataset);
+
+// The same for the labels, or NULL.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_opt_dataset_labels(lm_ggml_opt_dataset_t dataset);
+
+// Shuffles the first `idata` examples, or all if it is negative. Each context gives the same series of orders.
+LM_GGML_API
+void lm_ggml_opt_dataset_shuffle(lm_ggml_opt_context_t opt_ctx,
+                                 lm_ggml_opt_dataset_t dataset,
+                                 int64_t idata);
+
+// Copies batch `ibatch`, of as many examples as `data_batch` holds. `labels_batch` is NULL if there are no labels.
+LM_GGML_API
+void lm_ggml_opt_dataset_get_batch(lm_ggml_opt_dataset_t dataset,
+                                   struct lm_ggml_tensor *data_batch,
+                                   struct lm_ggml_tensor *labels_batch,
+                                   int64_t ibatch);
+
+// The same, to `nb_data_batch` bytes of main memory and room for their labels.
+LM_GGML_API
+void lm_ggml_opt_dataset_get_batch_host(lm_ggml_opt_dataset_t dataset,
+                                        void *data_batch,
+                                        size_t nb_data_batch,
+                                        void *labels_batch,
+                                        int64_t ibatch);
+
+// Trains on the first `idata_split` examples, or all if it is negative, and validates on the rest.
+// The results and callbacks may be NULL. Stops at a batch that fails.
+LM_GGML_API
+void lm_ggml_opt_epoch(lm_ggml_opt_context_t opt_ctx,
+                       lm_ggml_opt_dataset_t dataset,
+                       lm_ggml_opt_result_t result_train,
+                       lm_ggml_opt_result_t result_eval,
+                       int64_t idata_split,
+                       lm_ggml_opt_epoch_callback callback_train,
+                       lm_ggml_opt_epoch_callback callback_eval);
+
+// A callback for `lm_ggml_opt_epoch` that draws a progress bar on stderr.
+LM_GGML_API
+void lm_ggml_opt_epoch_callback_progress_bar(bool train,
+                                             lm_ggml_opt_context_t opt_ctx,
+                                             lm_ggml_opt_dataset_t dataset,
+                                             lm_ggml_opt_result_t result,
+                                             int64_t ibatch,
+                                             int64_t ibatch_max,
+                                             int64_t t_start_us);
+
+// Trains for `nepoch` epochs, with a step every `nbatch_logical` examples, keeping a share of `val_split` for
+// validation. `inputs` and `outputs` have a row for each example of a batch; `inputs` and the weights are allocated.
+// `get_opt_pars` is given a pointer to the epoch, an `int64_t` that counts from 1.
+LM_GGML_API
+void lm_ggml_opt_fit(lm_ggml_backend_sched_t backend_sched,
+                     struct lm_ggml_context *ctx_compute,
+                     struct lm_ggml_tensor *inputs,
+                     struct lm_ggml_tensor *outputs,
+                     lm_ggml_opt_dataset_t dataset,
+                     enum lm_ggml_opt_loss_type loss_type,
+                     enum lm_ggml_opt_optimizer_type optimizer,
+                     lm_ggml_opt_get_optimizer_params get_opt_pars,
+                     int64_t nepoch,
+                     int64_t nbatch_logical,
+                     float val_split,
+                     bool silent);
+
+// Makes an empty result, which adds up batches of one size. Returns NULL if there is no memory.
+LM_GGML_API lm_ggml_opt_result_t lm_ggml_opt_result_init(void);
+
+// Frees a result. NULL is ignored.
+LM_GGML_API void lm_ggml_opt_result_free(lm_ggml_opt_result_t result);
+
+// Empties a result.
+LM_GGML_API void lm_ggml_opt_result_reset(lm_ggml_opt_result_t result);
+
+// Stores the number of examples so far.
+LM_GGML_API void lm_ggml_opt_result_ndata(lm_ggml_opt_result_t result, int64_t *ndata);
+
+// Stores the loss, and unless `unc` is NULL its uncertainty, which is NaN before the second batch.
+LM_GGML_API void lm_ggml_opt_result_loss(lm_ggml_opt_result_t result, double *loss, double *unc);
+
+// Stores each example's predicted class. Only the cross-entropy loss makes any.
+LM_GGML_API void lm_ggml_opt_result_pred(lm_ggml_opt_result_t result, int32_t *pred);
+
+// Stores the share of right predictions, or NaN if none were made, and unless `unc` is NULL its standard error.
+LM_GGML_API void lm_ggml_opt_result_accuracy(lm_ggml_opt_result_t result, double *accuracy, double *unc);
 
 #ifdef __cplusplus
 }

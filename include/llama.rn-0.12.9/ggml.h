@@ -125,15 +125,6 @@ enum lm_ggml_type {
     LM_GGML_TYPE_COUNT = 43,
 };
 
-enum lm_ggml_log_level {
-    LM_GGML_LOG_LEVEL_NONE = 0,
-    LM_GGML_LOG_LEVEL_DEBUG = 1,
-    LM_GGML_LOG_LEVEL_INFO = 2,
-    LM_GGML_LOG_LEVEL_WARN = 3,
-    LM_GGML_LOG_LEVEL_ERROR = 4,
-    LM_GGML_LOG_LEVEL_CONT = 5,
-};
-
 enum lm_ggml_op {
     LM_GGML_OP_NONE = 0,
     LM_GGML_OP_DUP = 1,
@@ -239,6 +230,101 @@ enum lm_ggml_op {
     LM_GGML_OP_COUNT = 101,
 };
 
+enum lm_ggml_unary_op {
+    LM_GGML_UNARY_OP_ABS = 0,
+    LM_GGML_UNARY_OP_SGN = 1,
+    LM_GGML_UNARY_OP_NEG = 2,
+    LM_GGML_UNARY_OP_STEP = 3,
+    LM_GGML_UNARY_OP_TANH = 4,
+    LM_GGML_UNARY_OP_ELU = 5,
+    LM_GGML_UNARY_OP_RELU = 6,
+    LM_GGML_UNARY_OP_SIGMOID = 7,
+    LM_GGML_UNARY_OP_GELU = 8,
+    LM_GGML_UNARY_OP_GELU_QUICK = 9,
+    LM_GGML_UNARY_OP_SILU = 10,
+    LM_GGML_UNARY_OP_HARDSWISH = 11,
+    LM_GGML_UNARY_OP_HARDSIGMOID = 12,
+    LM_GGML_UNARY_OP_EXP = 13,
+    LM_GGML_UNARY_OP_EXPM1 = 14,
+    LM_GGML_UNARY_OP_SOFTPLUS = 15,
+    LM_GGML_UNARY_OP_GELU_ERF = 16,
+    LM_GGML_UNARY_OP_XIELU = 17,
+    LM_GGML_UNARY_OP_FLOOR = 18,
+    LM_GGML_UNARY_OP_CEIL = 19,
+    LM_GGML_UNARY_OP_ROUND = 20,
+    LM_GGML_UNARY_OP_TRUNC = 21,
+    LM_GGML_UNARY_OP_COUNT = 22,
+};
+
+enum lm_ggml_glu_op {
+    LM_GGML_GLU_OP_REGLU = 0,
+    LM_GGML_GLU_OP_GEGLU = 1,
+    LM_GGML_GLU_OP_SWIGLU = 2,
+    LM_GGML_GLU_OP_SWIGLU_OAI = 3,
+    LM_GGML_GLU_OP_GEGLU_ERF = 4,
+    LM_GGML_GLU_OP_GEGLU_QUICK = 5,
+    LM_GGML_GLU_OP_COUNT = 6,
+};
+
+enum lm_ggml_status {
+    LM_GGML_STATUS_ALLOC_FAILED = -2,
+    LM_GGML_STATUS_FAILED = -1,
+    LM_GGML_STATUS_SUCCESS = 0,
+    LM_GGML_STATUS_ABORTED = 1,
+};
+
+enum lm_ggml_prec {
+    LM_GGML_PREC_DEFAULT = 0,
+    LM_GGML_PREC_F32 = 10,
+};
+
+enum lm_ggml_op_pool {
+    LM_GGML_OP_POOL_MAX = 0,
+    LM_GGML_OP_POOL_AVG = 1,
+    LM_GGML_OP_POOL_COUNT = 2,
+};
+
+enum lm_ggml_scale_mode {
+    LM_GGML_SCALE_MODE_NEAREST = 0,
+    LM_GGML_SCALE_MODE_BILINEAR = 1,
+    LM_GGML_SCALE_MODE_BICUBIC = 2,
+    LM_GGML_SCALE_MODE_COUNT = 3,
+};
+
+enum lm_ggml_op_hint {
+    LM_GGML_HINT_NONE = 0,
+    LM_GGML_HINT_SRC0_IS_HADAMARD = 1,
+};
+
+enum lm_ggml_tri_type {
+    LM_GGML_TRI_TYPE_UPPER_DIAG = 0,
+    LM_GGML_TRI_TYPE_UPPER = 1,
+    LM_GGML_TRI_TYPE_LOWER_DIAG = 2,
+    LM_GGML_TRI_TYPE_LOWER = 3,
+};
+
+enum lm_ggml_sort_order {
+    LM_GGML_SORT_ORDER_ASC = 0,
+    LM_GGML_SORT_ORDER_DESC = 1,
+};
+
+enum lm_ggml_log_level {
+    LM_GGML_LOG_LEVEL_NONE = 0,
+    LM_GGML_LOG_LEVEL_DEBUG = 1,
+    LM_GGML_LOG_LEVEL_INFO = 2,
+    LM_GGML_LOG_LEVEL_WARN = 3,
+    LM_GGML_LOG_LEVEL_ERROR = 4,
+    LM_GGML_LOG_LEVEL_CONT = 5,
+};
+
+enum lm_ggml_sched_priority {
+    LM_GGML_SCHED_PRIO_LOW = -1,
+    LM_GGML_SCHED_PRIO_NORMAL = 0,
+    LM_GGML_SCHED_PRIO_MEDIUM = 1,
+    LM_GGML_SCHED_PRIO_HIGH = 2,
+    LM_GGML_SCHED_PRIO_REALTIME = 3,
+};
+
 enum lm_ggml_ftype {
     LM_GGML_FTYPE_UNKNOWN = -1,
     LM_GGML_FTYPE_ALL_F32 = 0,
@@ -270,68 +356,15 @@ enum lm_ggml_ftype {
     LM_GGML_FTYPE_MOSTLY_Q2_0 = 28,
 };
 
-enum lm_ggml_glu_op {
-    LM_GGML_GLU_OP_REGLU = 0,
-    LM_GGML_GLU_OP_GEGLU = 1,
-    LM_GGML_GLU_OP_SWIGLU = 2,
-    LM_GGML_GLU_OP_SWIGLU_OAI = 3,
-    LM_GGML_GLU_OP_GEGLU_ERF = 4,
-    LM_GGML_GLU_OP_GEGLU_QUICK = 5,
-    LM_GGML_GLU_OP_COUNT = 6,
-};
-
 enum lm_ggml_object_type {
     LM_GGML_OBJECT_TYPE_TENSOR = 0,
     LM_GGML_OBJECT_TYPE_GRAPH = 1,
     LM_GGML_OBJECT_TYPE_WORK_BUFFER = 2,
 };
 
-enum lm_ggml_op_hint {
-    LM_GGML_HINT_NONE = 0,
-    LM_GGML_HINT_SRC0_IS_HADAMARD = 1,
-};
-
-enum lm_ggml_op_pool {
-    LM_GGML_OP_POOL_MAX = 0,
-    LM_GGML_OP_POOL_AVG = 1,
-    LM_GGML_OP_POOL_COUNT = 2,
-};
-
-enum lm_ggml_prec {
-    LM_GGML_PREC_DEFAULT = 0,
-    LM_GGML_PREC_F32 = 10,
-};
-
 enum lm_ggml_scale_flag {
     LM_GGML_SCALE_FLAG_ALIGN_CORNERS = 256,
     LM_GGML_SCALE_FLAG_ANTIALIAS = 512,
-};
-
-enum lm_ggml_scale_mode {
-    LM_GGML_SCALE_MODE_NEAREST = 0,
-    LM_GGML_SCALE_MODE_BILINEAR = 1,
-    LM_GGML_SCALE_MODE_BICUBIC = 2,
-    LM_GGML_SCALE_MODE_COUNT = 3,
-};
-
-enum lm_ggml_sched_priority {
-    LM_GGML_SCHED_PRIO_LOW = -1,
-    LM_GGML_SCHED_PRIO_NORMAL = 0,
-    LM_GGML_SCHED_PRIO_MEDIUM = 1,
-    LM_GGML_SCHED_PRIO_HIGH = 2,
-    LM_GGML_SCHED_PRIO_REALTIME = 3,
-};
-
-enum lm_ggml_sort_order {
-    LM_GGML_SORT_ORDER_ASC = 0,
-    LM_GGML_SORT_ORDER_DESC = 1,
-};
-
-enum lm_ggml_status {
-    LM_GGML_STATUS_ALLOC_FAILED = -2,
-    LM_GGML_STATUS_FAILED = -1,
-    LM_GGML_STATUS_SUCCESS = 0,
-    LM_GGML_STATUS_ABORTED = 1,
 };
 
 enum lm_ggml_tensor_flag {
@@ -342,42 +375,15 @@ enum lm_ggml_tensor_flag {
     LM_GGML_TENSOR_FLAG_COMPUTE = 16,
 };
 
-enum lm_ggml_tri_type {
-    LM_GGML_TRI_TYPE_UPPER_DIAG = 0,
-    LM_GGML_TRI_TYPE_UPPER = 1,
-    LM_GGML_TRI_TYPE_LOWER_DIAG = 2,
-    LM_GGML_TRI_TYPE_LOWER = 3,
-};
-
-enum lm_ggml_unary_op {
-    LM_GGML_UNARY_OP_ABS = 0,
-    LM_GGML_UNARY_OP_SGN = 1,
-    LM_GGML_UNARY_OP_NEG = 2,
-    LM_GGML_UNARY_OP_STEP = 3,
-    LM_GGML_UNARY_OP_TANH = 4,
-    LM_GGML_UNARY_OP_ELU = 5,
-    LM_GGML_UNARY_OP_RELU = 6,
-    LM_GGML_UNARY_OP_SIGMOID = 7,
-    LM_GGML_UNARY_OP_GELU = 8,
-    LM_GGML_UNARY_OP_GELU_QUICK = 9,
-    LM_GGML_UNARY_OP_SILU = 10,
-    LM_GGML_UNARY_OP_HARDSWISH = 11,
-    LM_GGML_UNARY_OP_HARDSIGMOID = 12,
-    LM_GGML_UNARY_OP_EXP = 13,
-    LM_GGML_UNARY_OP_EXPM1 = 14,
-    LM_GGML_UNARY_OP_SOFTPLUS = 15,
-    LM_GGML_UNARY_OP_GELU_ERF = 16,
-    LM_GGML_UNARY_OP_XIELU = 17,
-    LM_GGML_UNARY_OP_FLOOR = 18,
-    LM_GGML_UNARY_OP_CEIL = 19,
-    LM_GGML_UNARY_OP_ROUND = 20,
-    LM_GGML_UNARY_OP_TRUNC = 21,
-    LM_GGML_UNARY_OP_COUNT = 22,
-};
-
 struct lm_ggml_backend_buffer;
 
+struct lm_ggml_cgraph;
+
 struct lm_ggml_context;
+
+struct lm_ggml_object;
+
+struct lm_ggml_threadpool;
 
 // How `lm_ggml_init` gets a context's memory.
 struct lm_ggml_init_params {
@@ -388,20 +394,6 @@ struct lm_ggml_init_params {
     // Whether tensors are made without data.
     bool no_alloc;
 };
-
-// The bits of an IEEE half-precision float.
-typedef uint16_t lm_ggml_fp16_t;
-
-// A bfloat16: the upper half of a float.
-struct lm_ggml_bf16_t {
-    uint16_t bits;
-};
-
-// Told of a broken contract, just before the process aborts.
-typedef void (*lm_ggml_abort_callback_t)(const char *error_message);
-
-// Receives each piece of log text.
-typedef void (*lm_ggml_log_callback)(enum lm_ggml_log_level level, const char *text, void *user_data);
 
 // An array of up to four dimensions, and the op that computes it.
 struct lm_ggml_tensor {
@@ -426,6 +418,65 @@ struct lm_ggml_tensor {
     // For the backend that owns the buffer.
     void *extra;
     char padding[8];
+};
+
+// Computes share `ith` of `nth` of `dst`, from one operand.
+typedef void (*lm_ggml_custom1_op_t)(struct lm_ggml_tensor *dst,
+                                     const struct lm_ggml_tensor *a,
+                                     int ith,
+                                     int nth,
+                                     void *userdata);
+
+// Computes share `ith` of `nth` of `dst`, from two operands.
+typedef void (*lm_ggml_custom2_op_t)(struct lm_ggml_tensor *dst,
+                                     const struct lm_ggml_tensor *a,
+                                     const struct lm_ggml_tensor *b,
+                                     int ith,
+                                     int nth,
+                                     void *userdata);
+
+// Computes share `ith` of `nth` of `dst`, from three operands.
+typedef void (*lm_ggml_custom3_op_t)(struct lm_ggml_tensor *dst,
+                                     const struct lm_ggml_tensor *a,
+                                     const struct lm_ggml_tensor *b,
+                                     const struct lm_ggml_tensor *c,
+                                     int ith,
+                                     int nth,
+                                     void *userdata);
+
+// Computes share `ith` of `nth` of `dst`, from the operands in its `src`.
+typedef void (*lm_ggml_custom_op_t)(struct lm_ggml_tensor *dst, int ith, int nth, void *userdata);
+
+// The bits of an IEEE half-precision float.
+typedef uint16_t lm_ggml_fp16_t;
+
+// A bfloat16: the upper half of a float.
+struct lm_ggml_bf16_t {
+    uint16_t bits;
+};
+
+// Told of a broken contract, just before the process aborts.
+typedef void (*lm_ggml_abort_callback_t)(const char *error_message);
+
+// Receives each piece of log text.
+typedef void (*lm_ggml_log_callback)(enum lm_ggml_log_level level, const char *text, void *user_data);
+
+// Identifies a kind of backend.
+typedef uint8_t lm_ggml_guid[16];
+
+typedef lm_ggml_guid *lm_ggml_guid_t;
+
+// How a thread pool's threads are placed and scheduled.
+struct lm_ggml_threadpool_params {
+    // The cores that the threads may use. With none set, they inherit their affinity.
+    bool cpumask[LM_GGML_MAX_N_THREADS];
+    int n_threads;
+    enum lm_ggml_sched_priority prio;
+    // How long an idle thread looks for work before it sleeps, from 0 to 100.
+    uint32_t poll;
+    // Whether each thread gets one core of the mask to itself.
+    bool strict_cpu;
+    bool paused;
 };
 
 // Decodes `k` elements, which must be whole blocks.
@@ -453,16 +504,1824 @@ struct lm_ggml_type_traits {
 // Asked between nodes whether to stop computing a graph.
 typedef bool (*lm_ggml_abort_callback)(void *data);
 
-// Identifies a kind of backend.
-typedef uint8_t lm_ggml_guid[16];
-
-typedef lm_ggml_guid *lm_ggml_guid_t;
+typedef struct lm_ggml_threadpool *lm_ggml_threadpool_t;
 
 // Makes a context, the arena that holds tensors and graphs. Returns NULL if there is no memory.
 LM_GGML_API struct lm_ggml_context *lm_ggml_init(struct lm_ggml_init_params params);
 
 // Frees a context and all that it holds. NULL is ignored.
 LM_GGML_API void lm_ggml_free(struct lm_ggml_context *ctx);
+
+// Empties a context, and keeps its memory. NULL is ignored.
+LM_GGML_API void lm_ggml_reset(struct lm_ggml_context *ctx);
+
+// The bytes that a tensor takes from a context, apart from its data.
+LM_GGML_API size_t lm_ggml_tensor_overhead(void);
+
+// The bytes of a context that are in use.
+LM_GGML_API size_t lm_ggml_used_mem(const struct lm_ggml_context *ctx);
+
+// Whether the context makes tensors without data.
+LM_GGML_API bool lm_ggml_get_no_alloc(struct lm_ggml_context *ctx);
+
+// Sets whether the context makes tensors without data from now on.
+LM_GGML_API void lm_ggml_set_no_alloc(struct lm_ggml_context *ctx, bool no_alloc);
+
+// The start of a context's memory.
+LM_GGML_API void *lm_ggml_get_mem_buffer(const struct lm_ggml_context *ctx);
+
+// The size of a context's memory in bytes.
+LM_GGML_API size_t lm_ggml_get_mem_size(const struct lm_ggml_context *ctx);
+
+// The size in bytes of the largest tensor in a context.
+LM_GGML_API size_t lm_ggml_get_max_tensor_size(const struct lm_ggml_context *ctx);
+
+// Takes plain memory from a context. Returns NULL if there is no room.
+LM_GGML_API void *lm_ggml_new_buffer(struct lm_ggml_context *ctx, size_t nbytes);
+
+// The oldest tensor in a context, or NULL.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_get_first_tensor(const struct lm_ggml_context *ctx);
+
+// The tensor that was made after `tensor`, or NULL.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_get_next_tensor(const struct lm_ggml_context *ctx,
+                                               struct lm_ggml_tensor *tensor);
+
+// The oldest tensor of that name in a context, or NULL.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_get_tensor(struct lm_ggml_context *ctx, const char *name);
+
+// Logs where an object lies in its context.
+LM_GGML_API void lm_ggml_print_object(const struct lm_ggml_object *obj);
+
+// Logs where each object lies in a context.
+LM_GGML_API void lm_ggml_print_objects(const struct lm_ggml_context *ctx);
+
+// Makes a graph with room for `LM_GGML_DEFAULT_GRAPH_SIZE` nodes, and no gradients.
+LM_GGML_API struct lm_ggml_cgraph *lm_ggml_new_graph(struct lm_ggml_context *ctx);
+
+// Makes a graph with room for `size` nodes and as many leaves, and for their gradients if `grads` is set.
+LM_GGML_API struct lm_ggml_cgraph *lm_ggml_new_graph_custom(struct lm_ggml_context *ctx, size_t size, bool grads);
+
+// The bytes that `lm_ggml_new_graph` takes from a context.
+LM_GGML_API size_t lm_ggml_graph_overhead(void);
+
+// The bytes that `lm_ggml_new_graph_custom` takes from a context.
+LM_GGML_API size_t lm_ggml_graph_overhead_custom(size_t size, bool grads);
+
+// Adds a tensor to a graph, after all that it needs and that the graph lacks.
+LM_GGML_API void lm_ggml_build_forward_expand(struct lm_ggml_cgraph *cgraph, struct lm_ggml_tensor *tensor);
+
+// Adds all of `tensors` to a graph, so that its shape stays the same, and computes and returns only `tensors[idx]`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_build_forward_select(struct lm_ggml_cgraph *cgraph,
+                                                    struct lm_ggml_tensor **tensors,
+                                                    int n_tensors,
+                                                    int idx);
+
+// Adds the nodes that compute the gradient of the loss for each parameter.
+//
+// `grad_accs` is NULL, or has an entry for each node: NULL, or the tensor that its gradient is added to.
+LM_GGML_API
+void lm_ggml_build_backward_expand(struct lm_ggml_context *ctx,
+                                   struct lm_ggml_cgraph *cgraph,
+                                   struct lm_ggml_tensor **grad_accs);
+
+// Makes a copy of a graph that shares its tensors, with room for gradients if it has them or `force_grads` is set.
+LM_GGML_API
+struct lm_ggml_cgraph *lm_ggml_graph_dup(struct lm_ggml_context *ctx,
+                                         struct lm_ggml_cgraph *cgraph,
+                                         bool force_grads);
+
+// Replaces the contents of `dst` with those of `src`.
+LM_GGML_API void lm_ggml_graph_cpy(struct lm_ggml_cgraph *src, struct lm_ggml_cgraph *dst);
+
+// Starts training afresh: gradients become 0, that of the loss 1, and AdamW's moments 0. NULL is ignored.
+LM_GGML_API void lm_ggml_graph_reset(struct lm_ggml_cgraph *cgraph);
+
+// Removes all nodes and leaves.
+LM_GGML_API void lm_ggml_graph_clear(struct lm_ggml_cgraph *cgraph);
+
+// The most nodes that a graph can hold.
+LM_GGML_API int lm_ggml_graph_size(struct lm_ggml_cgraph *cgraph);
+
+// The number of nodes in a graph.
+LM_GGML_API int lm_ggml_graph_n_nodes(struct lm_ggml_cgraph *cgraph);
+
+// Node `i`. A negative index counts from the end.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_graph_node(struct lm_ggml_cgraph *cgraph, int i);
+
+// A graph's array of nodes.
+LM_GGML_API struct lm_ggml_tensor **lm_ggml_graph_nodes(struct lm_ggml_cgraph *cgraph);
+
+// Appends one node, without its sources.
+LM_GGML_API void lm_ggml_graph_add_node(struct lm_ggml_cgraph *cgraph, struct lm_ggml_tensor *tensor);
+
+// The first leaf of that name, or else the first node, or NULL.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_graph_get_tensor(const struct lm_ggml_cgraph *cgraph, const char *name);
+
+// A node's gradient, or NULL.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_graph_get_grad(const struct lm_ggml_cgraph *cgraph,
+                                              const struct lm_ggml_tensor *node);
+
+// The tensor that a node's gradient is added to, or NULL.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_graph_get_grad_acc(const struct lm_ggml_cgraph *cgraph,
+                                                  const struct lm_ggml_tensor *node);
+
+// Logs a graph's nodes and leaves.
+LM_GGML_API void lm_ggml_graph_print(const struct lm_ggml_cgraph *cgraph);
+
+// Writes `gb` to a file in Graphviz's DOT language. `cgraph` is its forward part, or NULL. A failure is logged.
+LM_GGML_API
+void lm_ggml_graph_dump_dot(const struct lm_ggml_cgraph *gb,
+                            const struct lm_ggml_cgraph *cgraph,
+                            const char *filename);
+
+// The number of elements.
+LM_GGML_API int64_t lm_ggml_nelements(const struct lm_ggml_tensor *tensor);
+
+// The number of rows, over all outer dimensions.
+LM_GGML_API int64_t lm_ggml_nrows(const struct lm_ggml_tensor *tensor);
+
+// The bytes from a tensor's first element to the end of its last.
+LM_GGML_API size_t lm_ggml_nbytes(const struct lm_ggml_tensor *tensor);
+
+// `lm_ggml_nbytes`, rounded up to `LM_GGML_MEM_ALIGN`.
+LM_GGML_API size_t lm_ggml_nbytes_pad(const struct lm_ggml_tensor *tensor);
+
+// The bytes in one element, or in one block of a quantised type.
+LM_GGML_API size_t lm_ggml_element_size(const struct lm_ggml_tensor *tensor);
+
+// The number of dimensions up to the last that is longer than 1, and at least 1.
+LM_GGML_API int lm_ggml_n_dims(const struct lm_ggml_tensor *tensor);
+
+// Whether some dimension has length 0.
+LM_GGML_API bool lm_ggml_is_empty(const struct lm_ggml_tensor *tensor);
+
+// Whether the data belongs to another tensor.
+LM_GGML_API bool lm_ggml_is_view(const struct lm_ggml_tensor *tensor);
+
+// Whether every dimension has length 1.
+LM_GGML_API bool lm_ggml_is_scalar(const struct lm_ggml_tensor *tensor);
+
+// Whether there is one row.
+LM_GGML_API bool lm_ggml_is_vector(const struct lm_ggml_tensor *tensor);
+
+// Whether dimensions 2 and 3 have length 1.
+LM_GGML_API bool lm_ggml_is_matrix(const struct lm_ggml_tensor *tensor);
+
+// Whether dimension 3 has length 1.
+LM_GGML_API bool lm_ggml_is_3d(const struct lm_ggml_tensor *tensor);
+
+// Whether elements of a row lie further apart than rows do.
+LM_GGML_API bool lm_ggml_is_transposed(const struct lm_ggml_tensor *tensor);
+
+// Whether some stride is larger than the next one out.
+LM_GGML_API bool lm_ggml_is_permuted(const struct lm_ggml_tensor *tensor);
+
+// Whether the elements lie in order with no gaps.
+LM_GGML_API bool lm_ggml_is_contiguous(const struct lm_ggml_tensor *tensor);
+
+// The same as `lm_ggml_is_contiguous`.
+LM_GGML_API bool lm_ggml_is_contiguous_0(const struct lm_ggml_tensor *tensor);
+
+// Whether a tensor is contiguous but for the stride of dimension 1.
+LM_GGML_API bool lm_ggml_is_contiguous_1(const struct lm_ggml_tensor *tensor);
+
+// Whether a tensor is contiguous but for the strides of dimensions 1 and 2.
+LM_GGML_API bool lm_ggml_is_contiguous_2(const struct lm_ggml_tensor *tensor);
+
+// Whether a tensor is contiguous in its first dimension.
+LM_GGML_API bool lm_ggml_is_contiguous_to_1(const struct lm_ggml_tensor *tensor);
+
+// Whether a tensor is contiguous in its first two dimensions.
+LM_GGML_API bool lm_ggml_is_contiguous_to_2(const struct lm_ggml_tensor *tensor);
+
+// Whether a tensor is contiguous in its first three dimensions.
+LM_GGML_API bool lm_ggml_is_contiguous_to_3(const struct lm_ggml_tensor *tensor);
+
+// Whether the elements leave no gaps, in whatever order they lie.
+LM_GGML_API bool lm_ggml_is_contiguously_allocated(const struct lm_ggml_tensor *tensor);
+
+// Whether an image of shape [width, height, channels] has its channels innermost in memory.
+LM_GGML_API bool lm_ggml_is_contiguous_channels(const struct lm_ggml_tensor *tensor);
+
+// Whether each row is contiguous.
+LM_GGML_API bool lm_ggml_is_contiguous_rows(const struct lm_ggml_tensor *tensor);
+
+// Whether two tensors have the same lengths.
+LM_GGML_API bool lm_ggml_are_same_shape(const struct lm_ggml_tensor *t0, const struct lm_ggml_tensor *t1);
+
+// Whether two tensors have the same strides.
+LM_GGML_API bool lm_ggml_are_same_stride(const struct lm_ggml_tensor *t0, const struct lm_ggml_tensor *t1);
+
+// Whether copies of `t0` tile `t1`.
+LM_GGML_API bool lm_ggml_can_repeat(const struct lm_ggml_tensor *t0, const struct lm_ggml_tensor *t1);
+
+// The coordinates of element `i`, counting along rows. Any of the outputs may be NULL.
+LM_GGML_API
+void lm_ggml_unravel_index(const struct lm_ggml_tensor *tensor,
+                           int64_t i,
+                           int64_t *i0,
+                           int64_t *i1,
+                           int64_t *i2,
+                           int64_t *i3);
+
+// An op's name, such as "MUL_MAT".
+LM_GGML_API const char *lm_ggml_op_name(enum lm_ggml_op op);
+
+// An op as a short formula, such as "x+y", escaped for Graphviz.
+LM_GGML_API const char *lm_ggml_op_symbol(enum lm_ggml_op op);
+
+// A unary function's name, such as "GELU".
+LM_GGML_API const char *lm_ggml_unary_op_name(enum lm_ggml_unary_op op);
+
+// A gated linear unit's name, such as "SWIGLU".
+LM_GGML_API const char *lm_ggml_glu_op_name(enum lm_ggml_glu_op op);
+
+// The name of a tensor's op, or of its function if the op is unary or a gated linear unit.
+LM_GGML_API const char *lm_ggml_op_desc(const struct lm_ggml_tensor *t);
+
+// The function of a `LM_GGML_OP_UNARY` tensor.
+LM_GGML_API enum lm_ggml_unary_op lm_ggml_get_unary_op(const struct lm_ggml_tensor *tensor);
+
+// The function of a `LM_GGML_OP_GLU` tensor.
+LM_GGML_API enum lm_ggml_glu_op lm_ggml_get_glu_op(const struct lm_ggml_tensor *tensor);
+
+// Describes a status.
+LM_GGML_API const char *lm_ggml_status_to_string(enum lm_ggml_status status);
+
+// Applies a unary function to each element.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_unary(struct lm_ggml_context *ctx,
+                                     struct lm_ggml_tensor *a,
+                                     enum lm_ggml_unary_op op);
+
+// `lm_ggml_unary`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_unary_inplace(struct lm_ggml_context *ctx,
+                                             struct lm_ggml_tensor *a,
+                                             enum lm_ggml_unary_op op);
+
+// 1 for each positive element, and 0 for the others.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_step(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_step`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_step_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// The hyperbolic tangent of each element.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_tanh(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_tanh`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_tanh_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `x` if it is positive, and otherwise `exp(x) - 1`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_elu(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_elu`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_elu_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `max(x, 0)`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_relu(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_relu`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_relu_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `x` if it is positive, and otherwise `x * negative_slope`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_leaky_relu(struct lm_ggml_context *ctx,
+                                          struct lm_ggml_tensor *a,
+                                          float negative_slope,
+                                          bool inplace);
+
+// `1 / (1 + exp(-x))`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_sigmoid(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_sigmoid`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_sigmoid_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `log(1 + exp(x))`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_softplus(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_softplus`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_softplus_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// GELU, approximated with tanh.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_gelu(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_gelu`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_gelu_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// GELU, computed with erf.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_gelu_erf(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_gelu_erf`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_gelu_erf_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// GELU, approximated with a sigmoid.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_gelu_quick(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_gelu_quick`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_gelu_quick_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `x * sigmoid(x)`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_silu(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_silu`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_silu_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// The gradient of SiLU's input `b`, from the gradient `a` of its output.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_silu_back(struct lm_ggml_context *ctx,
+                                         struct lm_ggml_tensor *a,
+                                         struct lm_ggml_tensor *b);
+
+// `x * hardsigmoid(x)`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_hardswish(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `(x + 3) / 6`, limited to the range from 0 to 1.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_hardsigmoid(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// xIELU. The alphas are as trained, before softplus.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_xielu(struct lm_ggml_context *ctx,
+                                     struct lm_ggml_tensor *a,
+                                     float alpha_n,
+                                     float alpha_p,
+                                     float beta,
+                                     float eps);
+
+// Activates the first half of each row and multiplies it by the second, or the other way round if `swapped`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_glu(struct lm_ggml_context *ctx,
+                                   struct lm_ggml_tensor *a,
+                                   enum lm_ggml_glu_op op,
+                                   bool swapped);
+
+// Activates `a` and multiplies it by `b`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_glu_split(struct lm_ggml_context *ctx,
+                                         struct lm_ggml_tensor *a,
+                                         struct lm_ggml_tensor *b,
+                                         enum lm_ggml_glu_op op);
+
+// `lm_ggml_glu` with ReLU.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_reglu(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_reglu` with the halves swapped.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_reglu_swapped(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_glu_split` with ReLU.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_reglu_split(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           struct lm_ggml_tensor *b);
+
+// `lm_ggml_glu` with GELU.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_geglu(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_geglu` with the halves swapped.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_geglu_swapped(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_glu_split` with GELU.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_geglu_split(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           struct lm_ggml_tensor *b);
+
+// `lm_ggml_glu` with SiLU.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_swiglu(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_swiglu` with the halves swapped.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_swiglu_swapped(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_glu_split` with SiLU.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_swiglu_split(struct lm_ggml_context *ctx,
+                                            struct lm_ggml_tensor *a,
+                                            struct lm_ggml_tensor *b);
+
+// `lm_ggml_glu` with the erf form of GELU.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_geglu_erf(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_geglu_erf` with the halves swapped.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_geglu_erf_swapped(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_glu_split` with the erf form of GELU.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_geglu_erf_split(struct lm_ggml_context *ctx,
+                                               struct lm_ggml_tensor *a,
+                                               struct lm_ggml_tensor *b);
+
+// `lm_ggml_glu` with the sigmoid form of GELU.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_geglu_quick(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_geglu_quick` with the halves swapped.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_geglu_quick_swapped(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_glu_split` with the sigmoid form of GELU.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_geglu_quick_split(struct lm_ggml_context *ctx,
+                                                 struct lm_ggml_tensor *a,
+                                                 struct lm_ggml_tensor *b);
+
+// The SwiGLU of gpt-oss, which clamps both operands to `limit` and scales the sigmoid's input by `alpha`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_swiglu_oai(struct lm_ggml_context *ctx,
+                                          struct lm_ggml_tensor *a,
+                                          struct lm_ggml_tensor *b,
+                                          float alpha,
+                                          float limit);
+
+// A copy of `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_dup(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_dup`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_dup_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `a + b`, with `b` repeated to the shape of `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_add(struct lm_ggml_context *ctx,
+                                   struct lm_ggml_tensor *a,
+                                   struct lm_ggml_tensor *b);
+
+// `lm_ggml_add`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_add_inplace(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           struct lm_ggml_tensor *b);
+
+// `a + b` as `type`, for an `a` that is quantised, f16 or bf16.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_add_cast(struct lm_ggml_context *ctx,
+                                        struct lm_ggml_tensor *a,
+                                        struct lm_ggml_tensor *b,
+                                        enum lm_ggml_type type);
+
+// Adds to each row of `a` the row of `b` that `ids` names for it.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_add_id(struct lm_ggml_context *ctx,
+                                      struct lm_ggml_tensor *a,
+                                      struct lm_ggml_tensor *b,
+                                      struct lm_ggml_tensor *ids);
+
+// `a` plus the scalar `b`. Deprecated: `lm_ggml_add` does the same.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_add1(struct lm_ggml_context *ctx,
+                                    struct lm_ggml_tensor *a,
+                                    struct lm_ggml_tensor *b);
+
+// `lm_ggml_add1`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_add1_inplace(struct lm_ggml_context *ctx,
+                                            struct lm_ggml_tensor *a,
+                                            struct lm_ggml_tensor *b);
+
+// `a - b`, with `b` repeated to the shape of `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_sub(struct lm_ggml_context *ctx,
+                                   struct lm_ggml_tensor *a,
+                                   struct lm_ggml_tensor *b);
+
+// `lm_ggml_sub`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_sub_inplace(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           struct lm_ggml_tensor *b);
+
+// `a * b` element by element, with `b` repeated to the shape of `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_mul(struct lm_ggml_context *ctx,
+                                   struct lm_ggml_tensor *a,
+                                   struct lm_ggml_tensor *b);
+
+// `lm_ggml_mul`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_mul_inplace(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           struct lm_ggml_tensor *b);
+
+// `a / b`, with `b` repeated to the shape of `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_div(struct lm_ggml_context *ctx,
+                                   struct lm_ggml_tensor *a,
+                                   struct lm_ggml_tensor *b);
+
+// `lm_ggml_div`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_div_inplace(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           struct lm_ggml_tensor *b);
+
+// `a * s`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_scale(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a, float s);
+
+// `lm_ggml_scale`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_scale_inplace(struct lm_ggml_context *ctx,
+                                             struct lm_ggml_tensor *a,
+                                             float s);
+
+// `a * s + b`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_scale_bias(struct lm_ggml_context *ctx,
+                                          struct lm_ggml_tensor *a,
+                                          float s,
+                                          float b);
+
+// `lm_ggml_scale_bias`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_scale_bias_inplace(struct lm_ggml_context *ctx,
+                                                  struct lm_ggml_tensor *a,
+                                                  float s,
+                                                  float b);
+
+// The square of each element.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_sqr(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_sqr`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_sqr_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// The square root of each element.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_sqrt(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_sqrt`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_sqrt_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// The natural logarithm of each element.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_log(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_log`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_log_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// The sine of each element.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_sin(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_sin`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_sin_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// The cosine of each element.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_cos(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_cos`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_cos_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// e to the power of each element.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_exp(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_exp`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_exp_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `exp(x) - 1` for each element.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_expm1(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_expm1`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_expm1_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// The magnitude of each element.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_abs(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_abs`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_abs_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// The sign of each element: -1, 0 or 1.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_sgn(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_sgn`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_sgn_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `-a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_neg(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_neg`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_neg_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// Each element rounded down.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_floor(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_floor`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_floor_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// Each element rounded up.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_ceil(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_ceil`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_ceil_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// Each element rounded to the nearest integer, halves away from zero.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_round(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_round`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_round_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// Each element rounded towards zero.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_trunc(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_trunc`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_trunc_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// Limits each element to the range from `min` to `max`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_clamp(struct lm_ggml_context *ctx,
+                                     struct lm_ggml_tensor *a,
+                                     float min,
+                                     float max);
+
+// A tensor like `a` with every element `c`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_fill(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a, float c);
+
+// `lm_ggml_fill`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_fill_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a, float c);
+
+// An f32 vector from `start` up to but not including `stop`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_arange(struct lm_ggml_context *ctx, float start, float stop, float step);
+
+// The softmax of each row.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_soft_max(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// `lm_ggml_soft_max`, writing over `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_soft_max_inplace(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// The softmax of each row of `a * scale + mask`. A positive `max_bias` weighs the mask by ALiBi's slopes.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_soft_max_ext(struct lm_ggml_context *ctx,
+                                            struct lm_ggml_tensor *a,
+                                            struct lm_ggml_tensor *mask,
+                                            float scale,
+                                            float max_bias);
+
+// `lm_ggml_soft_max_ext`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_soft_max_ext_inplace(struct lm_ggml_context *ctx,
+                                                    struct lm_ggml_tensor *a,
+                                                    struct lm_ggml_tensor *mask,
+                                                    float scale,
+                                                    float max_bias);
+
+// Gives a softmax one more logit for each head, which takes weight and has no output. NULL removes them.
+LM_GGML_API void lm_ggml_soft_max_add_sinks(struct lm_ggml_tensor *a, struct lm_ggml_tensor *sinks);
+
+// The gradient of a softmax's input, from its output `b` and that output's gradient `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_soft_max_ext_back(struct lm_ggml_context *ctx,
+                                                 struct lm_ggml_tensor *a,
+                                                 struct lm_ggml_tensor *b,
+                                                 float scale,
+                                                 float max_bias);
+
+// `lm_ggml_soft_max_ext_back`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_soft_max_ext_back_inplace(struct lm_ggml_context *ctx,
+                                                         struct lm_ggml_tensor *a,
+                                                         struct lm_ggml_tensor *b,
+                                                         float scale,
+                                                         float max_bias);
+
+// Attention in one op. The f16 mask may be NULL, and `max_bias` and `logit_softcap` are off at 0.
+//
+// `q` is [dk, tokens, heads], `k` [dk, keys, kv heads] and `v` [dv, keys, kv heads]. Gives [dv, heads, tokens].
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_flash_attn_ext(struct lm_ggml_context *ctx,
+                                              struct lm_ggml_tensor *q,
+                                              struct lm_ggml_tensor *k,
+                                              struct lm_ggml_tensor *v,
+                                              struct lm_ggml_tensor *mask,
+                                              float scale,
+                                              float max_bias,
+                                              float logit_softcap);
+
+// Sets the precision that attention accumulates in.
+LM_GGML_API void lm_ggml_flash_attn_ext_set_prec(struct lm_ggml_tensor *a, enum lm_ggml_prec prec);
+
+// The precision that attention accumulates in.
+LM_GGML_API enum lm_ggml_prec lm_ggml_flash_attn_ext_get_prec(const struct lm_ggml_tensor *a);
+
+// Gives attention one more logit for each head, which takes weight and has no value. NULL removes them.
+LM_GGML_API void lm_ggml_flash_attn_ext_add_sinks(struct lm_ggml_tensor *a, struct lm_ggml_tensor *sinks);
+
+// The gradients of `q`, `k` and the transposed `v` in one vector, from the gradient `d` of attention's output.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_flash_attn_back(struct lm_ggml_context *ctx,
+                                               struct lm_ggml_tensor *q,
+                                               struct lm_ggml_tensor *k,
+                                               struct lm_ggml_tensor *v,
+                                               struct lm_ggml_tensor *d,
+                                               bool masked);
+
+// Scores each key for each token: the weighted sum over heads of `relu(q . k)`, plus the mask.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_lightning_indexer(struct lm_ggml_context *ctx,
+                                                 struct lm_ggml_tensor *q,
+                                                 struct lm_ggml_tensor *k,
+                                                 struct lm_ggml_tensor *weights,
+                                                 struct lm_ggml_tensor *mask);
+
+// A row for each place that the kernel `a` takes on `b`, with the elements under it.
+//
+// `s`, `p` and `d` are the stride, padding and dilation along each dimension, here and in the convolutions.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_im2col(struct lm_ggml_context *ctx,
+                                      struct lm_ggml_tensor *a,
+                                      struct lm_ggml_tensor *b,
+                                      int s0,
+                                      int s1,
+                                      int p0,
+                                      int p1,
+                                      int d0,
+                                      int d1,
+                                      bool is_2d,
+                                      enum lm_ggml_type dst_type);
+
+// The gradient of `lm_ggml_im2col`'s input, whose four lengths are `ne`, from the output's gradient `a` and kernel `b`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_im2col_back(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           struct lm_ggml_tensor *b,
+                                           int64_t *ne,
+                                           int s0,
+                                           int s1,
+                                           int p0,
+                                           int p1,
+                                           int d0,
+                                           int d1,
+                                           bool is_2d);
+
+// `lm_ggml_im2col` for volumes. Dimension 3 of both operands holds `ic` channels at a time.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_im2col_3d(struct lm_ggml_context *ctx,
+                                         struct lm_ggml_tensor *a,
+                                         struct lm_ggml_tensor *b,
+                                         int64_t ic,
+                                         int s0,
+                                         int s1,
+                                         int s2,
+                                         int p0,
+                                         int p1,
+                                         int p2,
+                                         int d0,
+                                         int d1,
+                                         int d2,
+                                         enum lm_ggml_type dst_type);
+
+// Adds overlapping columns into a signal: [kernel * oc, steps] gives [length, oc].
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_col2im_1d(struct lm_ggml_context *ctx,
+                                         struct lm_ggml_tensor *a,
+                                         int s0,
+                                         int oc,
+                                         int p0);
+
+// Convolves `b` [length, channels] with the filters `a` [size, channels, filters].
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_conv_1d(struct lm_ggml_context *ctx,
+                                       struct lm_ggml_tensor *a,
+                                       struct lm_ggml_tensor *b,
+                                       int s0,
+                                       int p0,
+                                       int d0);
+
+// `lm_ggml_conv_1d`, padded by half the kernel.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_conv_1d_ph(struct lm_ggml_context *ctx,
+                                          struct lm_ggml_tensor *a,
+                                          struct lm_ggml_tensor *b,
+                                          int s,
+                                          int d);
+
+// Convolves each channel of `b` with its own filter in `a` [size, 1, channels].
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_conv_1d_dw(struct lm_ggml_context *ctx,
+                                          struct lm_ggml_tensor *a,
+                                          struct lm_ggml_tensor *b,
+                                          int s0,
+                                          int p0,
+                                          int d0);
+
+// `lm_ggml_conv_1d_dw`, padded by half the kernel.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_conv_1d_dw_ph(struct lm_ggml_context *ctx,
+                                             struct lm_ggml_tensor *a,
+                                             struct lm_ggml_tensor *b,
+                                             int s0,
+                                             int d0);
+
+// The transposed convolution of `b` with `a` [size, outputs, channels]. `p0` must be 0 and `d0` 1.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_conv_transpose_1d(struct lm_ggml_context *ctx,
+                                                 struct lm_ggml_tensor *a,
+                                                 struct lm_ggml_tensor *b,
+                                                 int s0,
+                                                 int p0,
+                                                 int d0);
+
+// Convolves `b` [width, height, channels, batch] with the filters `a` [width, height, channels, filters].
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_conv_2d(struct lm_ggml_context *ctx,
+                                       struct lm_ggml_tensor *a,
+                                       struct lm_ggml_tensor *b,
+                                       int s0,
+                                       int s1,
+                                       int p0,
+                                       int p1,
+                                       int d0,
+                                       int d1);
+
+// `lm_ggml_conv_2d` in steps of the kernel's size, with no padding.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_conv_2d_sk_p0(struct lm_ggml_context *ctx,
+                                             struct lm_ggml_tensor *a,
+                                             struct lm_ggml_tensor *b);
+
+// `lm_ggml_conv_2d` in steps of 1, padded by half the kernel.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_conv_2d_s1_ph(struct lm_ggml_context *ctx,
+                                             struct lm_ggml_tensor *a,
+                                             struct lm_ggml_tensor *b);
+
+// `lm_ggml_conv_2d` as one op, which needs no memory for patches.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_conv_2d_direct(struct lm_ggml_context *ctx,
+                                              struct lm_ggml_tensor *a,
+                                              struct lm_ggml_tensor *b,
+                                              int s0,
+                                              int s1,
+                                              int p0,
+                                              int p1,
+                                              int d0,
+                                              int d1);
+
+// Convolves each channel of `b` with its own filter in `a` [width, height, 1, channels].
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_conv_2d_dw(struct lm_ggml_context *ctx,
+                                          struct lm_ggml_tensor *a,
+                                          struct lm_ggml_tensor *b,
+                                          int s0,
+                                          int s1,
+                                          int p0,
+                                          int p1,
+                                          int d0,
+                                          int d1);
+
+// `lm_ggml_conv_2d_dw` as one op. If `b` has its channels innermost in memory, so does the result.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_conv_2d_dw_direct(struct lm_ggml_context *ctx,
+                                                 struct lm_ggml_tensor *a,
+                                                 struct lm_ggml_tensor *b,
+                                                 int stride0,
+                                                 int stride1,
+                                                 int pad0,
+                                                 int pad1,
+                                                 int dilation0,
+                                                 int dilation1);
+
+// The transposed convolution of `b` with `a` [width, height, outputs, channels], with no padding.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_conv_transpose_2d_p0(struct lm_ggml_context *ctx,
+                                                    struct lm_ggml_tensor *a,
+                                                    struct lm_ggml_tensor *b,
+                                                    int stride);
+
+// Convolves `b` [width, height, depth, ic * batch] with the filters `a` [width, height, depth, ic * filters].
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_conv_3d(struct lm_ggml_context *ctx,
+                                       struct lm_ggml_tensor *a,
+                                       struct lm_ggml_tensor *b,
+                                       int64_t ic,
+                                       int s0,
+                                       int s1,
+                                       int s2,
+                                       int p0,
+                                       int p1,
+                                       int p2,
+                                       int d0,
+                                       int d1,
+                                       int d2);
+
+// `lm_ggml_conv_3d` as one op, which needs no memory for patches.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_conv_3d_direct(struct lm_ggml_context *ctx,
+                                              struct lm_ggml_tensor *a,
+                                              struct lm_ggml_tensor *b,
+                                              int s0,
+                                              int s1,
+                                              int s2,
+                                              int p0,
+                                              int p1,
+                                              int p2,
+                                              int d0,
+                                              int d1,
+                                              int d2,
+                                              int n_channels,
+                                              int n_batch,
+                                              int n_channels_out);
+
+// A tensor like `a` that `fun` computes, called on at most `n_tasks` threads, or on all for `LM_GGML_N_TASKS_MAX`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_map_custom1(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           lm_ggml_custom1_op_t fun,
+                                           int n_tasks,
+                                           void *userdata);
+
+// `lm_ggml_map_custom1`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_map_custom1_inplace(struct lm_ggml_context *ctx,
+                                                   struct lm_ggml_tensor *a,
+                                                   lm_ggml_custom1_op_t fun,
+                                                   int n_tasks,
+                                                   void *userdata);
+
+// `lm_ggml_map_custom1` with two operands.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_map_custom2(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           struct lm_ggml_tensor *b,
+                                           lm_ggml_custom2_op_t fun,
+                                           int n_tasks,
+                                           void *userdata);
+
+// `lm_ggml_map_custom2`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_map_custom2_inplace(struct lm_ggml_context *ctx,
+                                                   struct lm_ggml_tensor *a,
+                                                   struct lm_ggml_tensor *b,
+                                                   lm_ggml_custom2_op_t fun,
+                                                   int n_tasks,
+                                                   void *userdata);
+
+// `lm_ggml_map_custom1` with three operands.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_map_custom3(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           struct lm_ggml_tensor *b,
+                                           struct lm_ggml_tensor *c,
+                                           lm_ggml_custom3_op_t fun,
+                                           int n_tasks,
+                                           void *userdata);
+
+// `lm_ggml_map_custom3`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_map_custom3_inplace(struct lm_ggml_context *ctx,
+                                                   struct lm_ggml_tensor *a,
+                                                   struct lm_ggml_tensor *b,
+                                                   struct lm_ggml_tensor *c,
+                                                   lm_ggml_custom3_op_t fun,
+                                                   int n_tasks,
+                                                   void *userdata);
+
+// A tensor of any type and shape that `fun` computes. It finds `args` in the result's `src`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_custom_4d(struct lm_ggml_context *ctx,
+                                         enum lm_ggml_type type,
+                                         int64_t ne0,
+                                         int64_t ne1,
+                                         int64_t ne2,
+                                         int64_t ne3,
+                                         struct lm_ggml_tensor **args,
+                                         int n_args,
+                                         lm_ggml_custom_op_t fun,
+                                         int n_tasks,
+                                         void *userdata);
+
+// A view of `a` that `fun` writes to. It finds `a` and then `args` in the result's `src`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_custom_inplace(struct lm_ggml_context *ctx,
+                                              struct lm_ggml_tensor *a,
+                                              struct lm_ggml_tensor **args,
+                                              int n_args,
+                                              lm_ggml_custom_op_t fun,
+                                              int n_tasks,
+                                              void *userdata);
+
+// The maximum or mean of each window of `k0` elements along a row, with stride `s0` and padding `p0`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_pool_1d(struct lm_ggml_context *ctx,
+                                       struct lm_ggml_tensor *a,
+                                       enum lm_ggml_op_pool op,
+                                       int k0,
+                                       int s0,
+                                       int p0);
+
+// The maximum or mean of each window of `k0` by `k1` elements, with strides `s` and padding `p`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_pool_2d(struct lm_ggml_context *ctx,
+                                       struct lm_ggml_tensor *a,
+                                       enum lm_ggml_op_pool op,
+                                       int k0,
+                                       int k1,
+                                       int s0,
+                                       int s1,
+                                       float p0,
+                                       float p1);
+
+// The gradient of `lm_ggml_pool_2d`'s input `af`, from the gradient `a` of its output.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_pool_2d_back(struct lm_ggml_context *ctx,
+                                            struct lm_ggml_tensor *a,
+                                            struct lm_ggml_tensor *af,
+                                            enum lm_ggml_op_pool op,
+                                            int k0,
+                                            int k1,
+                                            int s0,
+                                            int s1,
+                                            float p0,
+                                            float p1);
+
+// Multiplies the width and height by `scale_factor`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_upscale(struct lm_ggml_context *ctx,
+                                       struct lm_ggml_tensor *a,
+                                       int scale_factor,
+                                       enum lm_ggml_scale_mode mode);
+
+// Resizes to the given shape. Deprecated: use `lm_ggml_interpolate`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_upscale_ext(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           int ne0,
+                                           int ne1,
+                                           int ne2,
+                                           int ne3,
+                                           enum lm_ggml_scale_mode mode);
+
+// Resizes to the given shape. `mode` is a `lm_ggml_scale_mode` plus any `lm_ggml_scale_flag`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_interpolate(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           int64_t ne0,
+                                           int64_t ne1,
+                                           int64_t ne2,
+                                           int64_t ne3,
+                                           uint32_t mode);
+
+// Cuts [channels, width, height] into square windows of side `w`, padding the last ones with zeros.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_win_part(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a, int w);
+
+// Joins the windows of `lm_ggml_win_part` into an image of `w0` by `h0`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_win_unpart(struct lm_ggml_context *ctx,
+                                          struct lm_ggml_tensor *a,
+                                          int w0,
+                                          int h0,
+                                          int w);
+
+// The row of `a` for the distance between each query and key position.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_get_rel_pos(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           int qh,
+                                           int kh);
+
+// Adds to attention scores the biases for each key's column, `pw`, and row, `ph`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_add_rel_pos(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           struct lm_ggml_tensor *pw,
+                                           struct lm_ggml_tensor *ph);
+
+// `lm_ggml_add_rel_pos`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_add_rel_pos_inplace(struct lm_ggml_context *ctx,
+                                                   struct lm_ggml_tensor *a,
+                                                   struct lm_ggml_tensor *pw,
+                                                   struct lm_ggml_tensor *ph);
+
+// The dot product of each row of `a` with each row of `b`: [k, m] and [k, n] give an f32 [m, n].
+//
+// `a` is broadcast over dimensions 2 and 3 of `b`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_mul_mat(struct lm_ggml_context *ctx,
+                                       struct lm_ggml_tensor *a,
+                                       struct lm_ggml_tensor *b);
+
+// Sets the precision that a matrix product accumulates in.
+LM_GGML_API void lm_ggml_mul_mat_set_prec(struct lm_ggml_tensor *a, enum lm_ggml_prec prec);
+
+// Tells backends something about a matrix product that may let them compute it faster.
+LM_GGML_API void lm_ggml_mul_mat_set_hint(struct lm_ggml_tensor *a, enum lm_ggml_op_hint hint);
+
+// Multiplies each token's rows by the experts that `ids` chooses for it.
+//
+// [k, m, experts], [k, chosen or 1, tokens] and [chosen, tokens] give [m, chosen, tokens].
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_mul_mat_id(struct lm_ggml_context *ctx,
+                                          struct lm_ggml_tensor *experts,
+                                          struct lm_ggml_tensor *b,
+                                          struct lm_ggml_tensor *ids);
+
+// The sum of the outer products of matching rows: [m, k] and [n, k] give an f32 [m, n].
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_out_prod(struct lm_ggml_context *ctx,
+                                        struct lm_ggml_tensor *a,
+                                        struct lm_ggml_tensor *b);
+
+// A diagonal matrix from each row.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_diag(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// Sets to minus infinity each element whose column is greater than its row plus `n_past`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_diag_mask_inf(struct lm_ggml_context *ctx,
+                                             struct lm_ggml_tensor *a,
+                                             int n_past);
+
+// `lm_ggml_diag_mask_inf`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_diag_mask_inf_inplace(struct lm_ggml_context *ctx,
+                                                     struct lm_ggml_tensor *a,
+                                                     int n_past);
+
+// Sets to 0 each element whose column is greater than its row plus `n_past`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_diag_mask_zero(struct lm_ggml_context *ctx,
+                                              struct lm_ggml_tensor *a,
+                                              int n_past);
+
+// `lm_ggml_diag_mask_zero`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_diag_mask_zero_inplace(struct lm_ggml_context *ctx,
+                                                      struct lm_ggml_tensor *a,
+                                                      int n_past);
+
+// Keeps one triangle of each square matrix, and sets the rest to 0.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_tri(struct lm_ggml_context *ctx,
+                                   struct lm_ggml_tensor *a,
+                                   enum lm_ggml_tri_type type);
+
+// Solves `a x = b` for a lower triangular `a`. `left` and `lower` must be true, and `uni` false.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_solve_tri(struct lm_ggml_context *ctx,
+                                         struct lm_ggml_tensor *a,
+                                         struct lm_ggml_tensor *b,
+                                         bool left,
+                                         bool lower,
+                                         bool uni);
+
+// Copies the elements of `a` into `b` in order, converting their type. Returns a view of `b`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_cpy(struct lm_ggml_context *ctx,
+                                   struct lm_ggml_tensor *a,
+                                   struct lm_ggml_tensor *b);
+
+// A copy of `a` as another type.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_cast(struct lm_ggml_context *ctx,
+                                    struct lm_ggml_tensor *a,
+                                    enum lm_ggml_type type);
+
+// A contiguous copy of `a`.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_cont(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// A contiguous copy of `a` as a vector.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_cont_1d(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a, int64_t ne0);
+
+// A contiguous copy of `a` as a matrix.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_cont_2d(struct lm_ggml_context *ctx,
+                                       struct lm_ggml_tensor *a,
+                                       int64_t ne0,
+                                       int64_t ne1);
+
+// A contiguous copy of `a` with three dimensions.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_cont_3d(struct lm_ggml_context *ctx,
+                                       struct lm_ggml_tensor *a,
+                                       int64_t ne0,
+                                       int64_t ne1,
+                                       int64_t ne2);
+
+// A contiguous copy of `a` with four dimensions.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_cont_4d(struct lm_ggml_context *ctx,
+                                       struct lm_ggml_tensor *a,
+                                       int64_t ne0,
+                                       int64_t ne1,
+                                       int64_t ne2,
+                                       int64_t ne3);
+
+// `a`, with `b` added to the part that has these strides and offset in bytes.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_acc(struct lm_ggml_context *ctx,
+                                   struct lm_ggml_tensor *a,
+                                   struct lm_ggml_tensor *b,
+                                   size_t nb1,
+                                   size_t nb2,
+                                   size_t nb3,
+                                   size_t offset);
+
+// `lm_ggml_acc`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_acc_inplace(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           struct lm_ggml_tensor *b,
+                                           size_t nb1,
+                                           size_t nb2,
+                                           size_t nb3,
+                                           size_t offset);
+
+// `a`, with `b` in place of the part that has these strides and offset in bytes.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_set(struct lm_ggml_context *ctx,
+                                   struct lm_ggml_tensor *a,
+                                   struct lm_ggml_tensor *b,
+                                   size_t nb1,
+                                   size_t nb2,
+                                   size_t nb3,
+                                   size_t offset);
+
+// `lm_ggml_set`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_set_inplace(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           struct lm_ggml_tensor *b,
+                                           size_t nb1,
+                                           size_t nb2,
+                                           size_t nb3,
+                                           size_t offset);
+
+// `lm_ggml_set` with the strides of `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_set_1d(struct lm_ggml_context *ctx,
+                                      struct lm_ggml_tensor *a,
+                                      struct lm_ggml_tensor *b,
+                                      size_t offset);
+
+// `lm_ggml_set_1d`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_set_1d_inplace(struct lm_ggml_context *ctx,
+                                              struct lm_ggml_tensor *a,
+                                              struct lm_ggml_tensor *b,
+                                              size_t offset);
+
+// `lm_ggml_set` with the outer two strides of `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_set_2d(struct lm_ggml_context *ctx,
+                                      struct lm_ggml_tensor *a,
+                                      struct lm_ggml_tensor *b,
+                                      size_t nb1,
+                                      size_t offset);
+
+// `lm_ggml_set_2d`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_set_2d_inplace(struct lm_ggml_context *ctx,
+                                              struct lm_ggml_tensor *a,
+                                              struct lm_ggml_tensor *b,
+                                              size_t nb1,
+                                              size_t offset);
+
+// `a` repeated to the shape of `b`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_repeat(struct lm_ggml_context *ctx,
+                                      struct lm_ggml_tensor *a,
+                                      struct lm_ggml_tensor *b);
+
+// `a` repeated to the given shape.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_repeat_4d(struct lm_ggml_context *ctx,
+                                         struct lm_ggml_tensor *a,
+                                         int64_t ne0,
+                                         int64_t ne1,
+                                         int64_t ne2,
+                                         int64_t ne3);
+
+// The sum of the tiles of `a` that have the shape of `b`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_repeat_back(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           struct lm_ggml_tensor *b);
+
+// `a` and then `b`, along dimension `dim`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_concat(struct lm_ggml_context *ctx,
+                                      struct lm_ggml_tensor *a,
+                                      struct lm_ggml_tensor *b,
+                                      int dim);
+
+// The rows of `a` that the i32 `b` names. They are f32, unless `a` is i32.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_get_rows(struct lm_ggml_context *ctx,
+                                        struct lm_ggml_tensor *a,
+                                        struct lm_ggml_tensor *b);
+
+// A matrix shaped as `c`, with each row of `a` added to the row that `b` names.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_get_rows_back(struct lm_ggml_context *ctx,
+                                             struct lm_ggml_tensor *a,
+                                             struct lm_ggml_tensor *b,
+                                             struct lm_ggml_tensor *c);
+
+// Writes the rows of `b` over the rows of `a` that `c` names, converting their type. Returns a view of `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_set_rows(struct lm_ggml_context *ctx,
+                                        struct lm_ggml_tensor *a,
+                                        struct lm_ggml_tensor *b,
+                                        struct lm_ggml_tensor *c);
+
+// Adds zeros after the end of each dimension.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_pad(struct lm_ggml_context *ctx,
+                                   struct lm_ggml_tensor *a,
+                                   int p0,
+                                   int p1,
+                                   int p2,
+                                   int p3);
+
+// Lengthens each dimension by wrapping round to its start.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_pad_circular(struct lm_ggml_context *ctx,
+                                            struct lm_ggml_tensor *a,
+                                            int p0,
+                                            int p1,
+                                            int p2,
+                                            int p3);
+
+// Adds zeros before and after each dimension.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_pad_ext(struct lm_ggml_context *ctx,
+                                       struct lm_ggml_tensor *a,
+                                       int lp0,
+                                       int rp0,
+                                       int lp1,
+                                       int rp1,
+                                       int lp2,
+                                       int rp2,
+                                       int lp3,
+                                       int rp3);
+
+// Lengthens each dimension at both ends by wrapping round.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_pad_ext_circular(struct lm_ggml_context *ctx,
+                                                struct lm_ggml_tensor *a,
+                                                int lp0,
+                                                int rp0,
+                                                int lp1,
+                                                int rp1,
+                                                int lp2,
+                                                int rp2,
+                                                int lp3,
+                                                int rp3);
+
+// Lengthens each row by mirroring it about its first and last elements.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_pad_reflect_1d(struct lm_ggml_context *ctx,
+                                              struct lm_ggml_tensor *a,
+                                              int p0,
+                                              int p1);
+
+// Shifts the elements along each dimension. Those that leave at one end return at the other.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_roll(struct lm_ggml_context *ctx,
+                                    struct lm_ggml_tensor *a,
+                                    int shift0,
+                                    int shift1,
+                                    int shift2,
+                                    int shift3);
+
+// Convolves each channel of `sx` [length, channels, sequences] with its row of `c`. Channels end innermost.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_ssm_conv(struct lm_ggml_context *ctx,
+                                        struct lm_ggml_tensor *sx,
+                                        struct lm_ggml_tensor *c);
+
+// Mamba's selective scan, from the states of `s` that `ids` names. The result holds the outputs, then the states.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_ssm_scan(struct lm_ggml_context *ctx,
+                                        struct lm_ggml_tensor *s,
+                                        struct lm_ggml_tensor *x,
+                                        struct lm_ggml_tensor *dt,
+                                        struct lm_ggml_tensor *a,
+                                        struct lm_ggml_tensor *b,
+                                        struct lm_ggml_tensor *c,
+                                        struct lm_ggml_tensor *ids);
+
+// The time mixing of RWKV 6. The result holds the outputs, then the new states.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_rwkv_wkv6(struct lm_ggml_context *ctx,
+                                         struct lm_ggml_tensor *k,
+                                         struct lm_ggml_tensor *v,
+                                         struct lm_ggml_tensor *r,
+                                         struct lm_ggml_tensor *tf,
+                                         struct lm_ggml_tensor *td,
+                                         struct lm_ggml_tensor *state);
+
+// The time mixing of RWKV 7. The result holds the outputs, then the new states.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_rwkv_wkv7(struct lm_ggml_context *ctx,
+                                         struct lm_ggml_tensor *r,
+                                         struct lm_ggml_tensor *w,
+                                         struct lm_ggml_tensor *k,
+                                         struct lm_ggml_tensor *v,
+                                         struct lm_ggml_tensor *a,
+                                         struct lm_ggml_tensor *b,
+                                         struct lm_ggml_tensor *state);
+
+// Linear attention whose state decays by `g`. The result holds the outputs, then the new states.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_gated_linear_attn(struct lm_ggml_context *ctx,
+                                                 struct lm_ggml_tensor *k,
+                                                 struct lm_ggml_tensor *v,
+                                                 struct lm_ggml_tensor *q,
+                                                 struct lm_ggml_tensor *g,
+                                                 struct lm_ggml_tensor *state,
+                                                 float scale);
+
+// The gated delta rule. The result holds the outputs, then the states after each of the last `snapshots` tokens.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_gated_delta_net(struct lm_ggml_context *ctx,
+                                               struct lm_ggml_tensor *q,
+                                               struct lm_ggml_tensor *k,
+                                               struct lm_ggml_tensor *v,
+                                               struct lm_ggml_tensor *g,
+                                               struct lm_ggml_tensor *beta,
+                                               struct lm_ggml_tensor *state,
+                                               int64_t snapshots);
+
+// For each token, the 4 by 4 matrix that mixes its residual streams, after `n_iter` Sinkhorn steps.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_dsv4_hc_comb(struct lm_ggml_context *ctx,
+                                            struct lm_ggml_tensor *mixes,
+                                            struct lm_ggml_tensor *scale,
+                                            struct lm_ggml_tensor *base,
+                                            float eps,
+                                            int32_t n_iter);
+
+// The weighted sum of each token's residual streams.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_dsv4_hc_pre(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *x,
+                                           struct lm_ggml_tensor *weights);
+
+// The residual streams mixed by `comb`, plus a layer's output `x` weighted by `post`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_dsv4_hc_post(struct lm_ggml_context *ctx,
+                                            struct lm_ggml_tensor *x,
+                                            struct lm_ggml_tensor *residual,
+                                            struct lm_ggml_tensor *post,
+                                            struct lm_ggml_tensor *comb);
+
+// Rotates pairs among the first `n_dims` elements of each row by its token's position in the i32 vector `b`.
+//
+// `a` is [head size, heads, tokens]. `mode` is a `LM_GGML_ROPE_TYPE_*`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_rope(struct lm_ggml_context *ctx,
+                                    struct lm_ggml_tensor *a,
+                                    struct lm_ggml_tensor *b,
+                                    int n_dims,
+                                    int mode);
+
+// `lm_ggml_rope`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_rope_inplace(struct lm_ggml_context *ctx,
+                                            struct lm_ggml_tensor *a,
+                                            struct lm_ggml_tensor *b,
+                                            int n_dims,
+                                            int mode);
+
+// `lm_ggml_rope` with its own frequencies and YaRN scaling. `c` is NULL, or a divisor for each pair's frequency.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_rope_ext(struct lm_ggml_context *ctx,
+                                        struct lm_ggml_tensor *a,
+                                        struct lm_ggml_tensor *b,
+                                        struct lm_ggml_tensor *c,
+                                        int n_dims,
+                                        int mode,
+                                        int n_ctx_orig,
+                                        float freq_base,
+                                        float freq_scale,
+                                        float ext_factor,
+                                        float attn_factor,
+                                        float beta_fast,
+                                        float beta_slow);
+
+// `lm_ggml_rope_ext`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_rope_ext_inplace(struct lm_ggml_context *ctx,
+                                                struct lm_ggml_tensor *a,
+                                                struct lm_ggml_tensor *b,
+                                                struct lm_ggml_tensor *c,
+                                                int n_dims,
+                                                int mode,
+                                                int n_ctx_orig,
+                                                float freq_base,
+                                                float freq_scale,
+                                                float ext_factor,
+                                                float attn_factor,
+                                                float beta_fast,
+                                                float beta_slow);
+
+// `lm_ggml_rope_ext` with no divisors. Deprecated.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_rope_custom(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           struct lm_ggml_tensor *b,
+                                           int n_dims,
+                                           int mode,
+                                           int n_ctx_orig,
+                                           float freq_base,
+                                           float freq_scale,
+                                           float ext_factor,
+                                           float attn_factor,
+                                           float beta_fast,
+                                           float beta_slow);
+
+// `lm_ggml_rope_custom`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_rope_custom_inplace(struct lm_ggml_context *ctx,
+                                                   struct lm_ggml_tensor *a,
+                                                   struct lm_ggml_tensor *b,
+                                                   int n_dims,
+                                                   int mode,
+                                                   int n_ctx_orig,
+                                                   float freq_base,
+                                                   float freq_scale,
+                                                   float ext_factor,
+                                                   float attn_factor,
+                                                   float beta_fast,
+                                                   float beta_slow);
+
+// `lm_ggml_rope_ext` with four positions for each token. The four `sections` say how many pairs follow each.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_rope_multi(struct lm_ggml_context *ctx,
+                                          struct lm_ggml_tensor *a,
+                                          struct lm_ggml_tensor *b,
+                                          struct lm_ggml_tensor *c,
+                                          int n_dims,
+                                          int *sections,
+                                          int mode,
+                                          int n_ctx_orig,
+                                          float freq_base,
+                                          float freq_scale,
+                                          float ext_factor,
+                                          float attn_factor,
+                                          float beta_fast,
+                                          float beta_slow);
+
+// `lm_ggml_rope_multi`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_rope_multi_inplace(struct lm_ggml_context *ctx,
+                                                  struct lm_ggml_tensor *a,
+                                                  struct lm_ggml_tensor *b,
+                                                  struct lm_ggml_tensor *c,
+                                                  int n_dims,
+                                                  int *sections,
+                                                  int mode,
+                                                  int n_ctx_orig,
+                                                  float freq_base,
+                                                  float freq_scale,
+                                                  float ext_factor,
+                                                  float attn_factor,
+                                                  float beta_fast,
+                                                  float beta_slow);
+
+// The gradient of `lm_ggml_rope_ext`'s input, from the gradient `a` of its output.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_rope_ext_back(struct lm_ggml_context *ctx,
+                                             struct lm_ggml_tensor *a,
+                                             struct lm_ggml_tensor *b,
+                                             struct lm_ggml_tensor *c,
+                                             int n_dims,
+                                             int mode,
+                                             int n_ctx_orig,
+                                             float freq_base,
+                                             float freq_scale,
+                                             float ext_factor,
+                                             float attn_factor,
+                                             float beta_fast,
+                                             float beta_slow);
+
+// The gradient of `lm_ggml_rope_multi`'s input, from the gradient `a` of its output.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_rope_multi_back(struct lm_ggml_context *ctx,
+                                               struct lm_ggml_tensor *a,
+                                               struct lm_ggml_tensor *b,
+                                               struct lm_ggml_tensor *c,
+                                               int n_dims,
+                                               int *sections,
+                                               int mode,
+                                               int n_ctx_orig,
+                                               float freq_base,
+                                               float freq_scale,
+                                               float ext_factor,
+                                               float attn_factor,
+                                               float beta_fast,
+                                               float beta_slow);
+
+// Writes to `dims` the first and last of the pairs over which YaRN blends its two frequencies.
+LM_GGML_API
+void lm_ggml_rope_yarn_corr_dims(int n_dims,
+                                 int n_ctx_orig,
+                                 float freq_base,
+                                 float beta_fast,
+                                 float beta_slow,
+                                 float *dims);
+
+// A row of `dim` cosines and sines for each timestep.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_timestep_embedding(struct lm_ggml_context *ctx,
+                                                  struct lm_ggml_tensor *timesteps,
+                                                  int dim,
+                                                  int max_period);
+
+// The sum of all elements.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_sum(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// The sum of each row.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_sum_rows(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// The running sums along each row.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_cumsum(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// The mean of each row.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_mean(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// The index of the largest element in each row of a matrix, as i32.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_argmax(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
+
+// The number of places where `a` and `b` are equal, as an i64.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_count_equal(struct lm_ggml_context *ctx,
+                                           struct lm_ggml_tensor *a,
+                                           struct lm_ggml_tensor *b);
+
+// Gives each row a mean of 0 and a variance of 1.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_norm(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a, float eps);
+
+// `lm_ggml_norm`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_norm_inplace(struct lm_ggml_context *ctx,
+                                            struct lm_ggml_tensor *a,
+                                            float eps);
+
+// Gives each row a root mean square of 1.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_rms_norm(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a, float eps);
+
+// `lm_ggml_rms_norm`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_rms_norm_inplace(struct lm_ggml_context *ctx,
+                                                struct lm_ggml_tensor *a,
+                                                float eps);
+
+// The gradient of `lm_ggml_rms_norm`'s input `b`, from the gradient `a` of its output.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_rms_norm_back(struct lm_ggml_context *ctx,
+                                             struct lm_ggml_tensor *a,
+                                             struct lm_ggml_tensor *b,
+                                             float eps);
+
+// Gives each row a length of 1.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_l2_norm(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a, float eps);
+
+// `lm_ggml_l2_norm`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_l2_norm_inplace(struct lm_ggml_context *ctx,
+                                               struct lm_ggml_tensor *a,
+                                               float eps);
+
+// Splits dimension 2 into groups, and gives each a mean of 0 and a variance of 1.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_group_norm(struct lm_ggml_context *ctx,
+                                          struct lm_ggml_tensor *a,
+                                          int n_groups,
+                                          float eps);
+
+// `lm_ggml_group_norm`, writing over `a`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_group_norm_inplace(struct lm_ggml_context *ctx,
+                                                  struct lm_ggml_tensor *a,
+                                                  int n_groups,
+                                                  float eps);
+
+// The i32 indices that sort each row.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_argsort(struct lm_ggml_context *ctx,
+                                       struct lm_ggml_tensor *a,
+                                       enum lm_ggml_sort_order order);
+
+// The i32 indices of the `k` largest elements of each row, largest first.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_argsort_top_k(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a, int k);
+
+// The i32 indices of the `k` largest elements of each row, in no particular order.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_top_k(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a, int k);
+
+// The mean over rows of the cross entropy between the softmax of `a` and the probabilities `b`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_cross_entropy_loss(struct lm_ggml_context *ctx,
+                                                  struct lm_ggml_tensor *a,
+                                                  struct lm_ggml_tensor *b);
+
+// The gradient of the logits `b`, from the labels `c` and the gradient `a` of the loss.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_cross_entropy_loss_back(struct lm_ggml_context *ctx,
+                                                       struct lm_ggml_tensor *a,
+                                                       struct lm_ggml_tensor *b,
+                                                       struct lm_ggml_tensor *c);
+
+// One AdamW step on the parameter `a` and its moments.
+//
+// The seven settings are the rate, beta1, beta2, epsilon, the decay and the two bias corrections.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_opt_step_adamw(struct lm_ggml_context *ctx,
+                                              struct lm_ggml_tensor *a,
+                                              struct lm_ggml_tensor *grad,
+                                              struct lm_ggml_tensor *m,
+                                              struct lm_ggml_tensor *v,
+                                              struct lm_ggml_tensor *adamw_params);
+
+// One step of gradient descent on the parameter `a`. The two settings are the rate and the decay.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_opt_step_sgd(struct lm_ggml_context *ctx,
+                                            struct lm_ggml_tensor *a,
+                                            struct lm_ggml_tensor *grad,
+                                            struct lm_ggml_tensor *sgd_params);
+
+// A view of the contiguous `a` with the shape of `b`.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_reshape(struct lm_ggml_context *ctx,
+                                       struct lm_ggml_tensor *a,
+                                       struct lm_ggml_tensor *b);
+
+// A view of the contiguous `a` as a vector.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_reshape_1d(struct lm_ggml_context *ctx,
+                                          struct lm_ggml_tensor *a,
+                                          int64_t ne0);
+
+// A view of the contiguous `a` as a matrix.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_reshape_2d(struct lm_ggml_context *ctx,
+                                          struct lm_ggml_tensor *a,
+                                          int64_t ne0,
+                                          int64_t ne1);
+
+// A view of the contiguous `a` with three dimensions.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_reshape_3d(struct lm_ggml_context *ctx,
+                                          struct lm_ggml_tensor *a,
+                                          int64_t ne0,
+                                          int64_t ne1,
+                                          int64_t ne2);
+
+// A view of the contiguous `a` with four dimensions.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_reshape_4d(struct lm_ggml_context *ctx,
+                                          struct lm_ggml_tensor *a,
+                                          int64_t ne0,
+                                          int64_t ne1,
+                                          int64_t ne2,
+                                          int64_t ne3);
+
+// A vector over the data of `a`, from `offset` bytes on.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_view_1d(struct lm_ggml_context *ctx,
+                                       struct lm_ggml_tensor *a,
+                                       int64_t ne0,
+                                       size_t offset);
+
+// A matrix over the data of `a`. The stride and offset are in bytes.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_view_2d(struct lm_ggml_context *ctx,
+                                       struct lm_ggml_tensor *a,
+                                       int64_t ne0,
+                                       int64_t ne1,
+                                       size_t nb1,
+                                       size_t offset);
+
+// Three dimensions over the data of `a`. The strides and offset are in bytes.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_view_3d(struct lm_ggml_context *ctx,
+                                       struct lm_ggml_tensor *a,
+                                       int64_t ne0,
+                                       int64_t ne1,
+                                       int64_t ne2,
+                                       size_t nb1,
+                                       size_t nb2,
+                                       size_t offset);
+
+// Four dimensions over the data of `a`. The strides and offset are in bytes.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_view_4d(struct lm_ggml_context *ctx,
+                                       struct lm_ggml_tensor *a,
+                                       int64_t ne0,
+                                       int64_t ne1,
+                                       int64_t ne2,
+                                       int64_t ne3,
+                                       size_t nb1,
+                                       size_t nb2,
+                                       size_t nb3,
+                                       size_t offset);
+
+// A view in which dimension 0 of `a` becomes dimension `axis0`, and so on.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_permute(struct lm_ggml_context *ctx,
+                                       struct lm_ggml_tensor *a,
+                                       int axis0,
+                                       int axis1,
+                                       int axis2,
+                                       int axis3);
+
+// A view with dimensions 0 and 1 swapped.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_transpose(struct lm_ggml_context *ctx, struct lm_ggml_tensor *a);
 
 // Widens a half-precision float.
 LM_GGML_API float lm_ggml_fp16_to_fp32(lm_ggml_fp16_t x);
@@ -529,6 +2388,46 @@ LM_GGML_API void lm_ggml_log_set(lm_ggml_log_callback log_callback, void *user_d
 // Gets the log callback and its data.
 LM_GGML_API void lm_ggml_log_get(lm_ggml_log_callback *log_callback, void **user_data);
 
+// The library's name and version.
+LM_GGML_API const char *lm_ggml_version(void);
+
+// Stands for ggml's commit: the release whose ABI this library has.
+LM_GGML_API const char *lm_ggml_commit(void);
+
+// Whether two identifiers are equal.
+LM_GGML_API bool lm_ggml_guid_matches(lm_ggml_guid_t guid_a, lm_ggml_guid_t guid_b);
+
+// Does nothing: the clocks need no setting up.
+LM_GGML_API void lm_ggml_time_init(void);
+
+// A monotonic clock, in milliseconds.
+LM_GGML_API int64_t lm_ggml_time_ms(void);
+
+// A monotonic clock, in microseconds.
+LM_GGML_API int64_t lm_ggml_time_us(void);
+
+// The processor time that the process has used, in ticks.
+LM_GGML_API int64_t lm_ggml_cycles(void);
+
+// The ticks of `lm_ggml_cycles` in a millisecond.
+LM_GGML_API int64_t lm_ggml_cycles_per_ms(void);
+
+// Opens a file whose path is UTF-8, as `fopen` does.
+LM_GGML_API FILE *lm_ggml_fopen(const char *fname, const char *mode);
+
+// Makes a tensor with the `n_dims` lengths in `ne`, innermost first.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_new_tensor(struct lm_ggml_context *ctx,
+                                          enum lm_ggml_type type,
+                                          int n_dims,
+                                          const int64_t *ne);
+
+// Makes a vector.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_new_tensor_1d(struct lm_ggml_context *ctx,
+                                             enum lm_ggml_type type,
+                                             int64_t ne0);
+
 // Makes a matrix of `ne1` rows of `ne0` elements.
 LM_GGML_API
 struct lm_ggml_tensor *lm_ggml_new_tensor_2d(struct lm_ggml_context *ctx,
@@ -536,8 +2435,40 @@ struct lm_ggml_tensor *lm_ggml_new_tensor_2d(struct lm_ggml_context *ctx,
                                              int64_t ne0,
                                              int64_t ne1);
 
-// The bytes from a tensor's first element to the end of its last.
-LM_GGML_API size_t lm_ggml_nbytes(const struct lm_ggml_tensor *tensor);
+// Makes a tensor of three dimensions, innermost first.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_new_tensor_3d(struct lm_ggml_context *ctx,
+                                             enum lm_ggml_type type,
+                                             int64_t ne0,
+                                             int64_t ne1,
+                                             int64_t ne2);
+
+// Makes a tensor of four dimensions, innermost first.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_new_tensor_4d(struct lm_ggml_context *ctx,
+                                             enum lm_ggml_type type,
+                                             int64_t ne0,
+                                             int64_t ne1,
+                                             int64_t ne2,
+                                             int64_t ne3);
+
+// Makes a contiguous tensor of the type and shape of `src`. No data is copied.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_dup_tensor(struct lm_ggml_context *ctx, const struct lm_ggml_tensor *src);
+
+// Makes a tensor that shares the data and layout of `src`, and has no op.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_view_tensor(struct lm_ggml_context *ctx, struct lm_ggml_tensor *src);
+
+// The address of a tensor's first element. The host cannot read it in every buffer.
+LM_GGML_API void *lm_ggml_get_data(const struct lm_ggml_tensor *tensor);
+
+// `lm_ggml_get_data` for an f32 tensor.
+LM_GGML_API float *lm_ggml_get_data_f32(const struct lm_ggml_tensor *tensor);
+
+// Sets all of a tensor's bytes to 0, wherever it lies.
+LM_GGML_API struct lm_ggml_tensor *lm_ggml_set_zero(struct lm_ggml_tensor *tensor);
+
+// A tensor's name, which lies in the tensor.
+LM_GGML_API const char *lm_ggml_get_name(const struct lm_ggml_tensor *tensor);
 
 // Names a tensor. A long name is cut to fit.
 LM_GGML_API struct lm_ggml_tensor *lm_ggml_set_name(struct lm_ggml_tensor *tensor, const char *name);
@@ -547,6 +2478,29 @@ LM_GGML_ATTRIBUTE_FORMAT(2, 3) LM_GGML_API
 struct lm_ggml_tensor *lm_ggml_format_name(struct lm_ggml_tensor *tensor,
                                            const char *fmt,
                                            ...);
+
+// Marks a tensor that is filled before a graph runs, so that the allocator keeps it free until then.
+LM_GGML_API void lm_ggml_set_input(struct lm_ggml_tensor *tensor);
+
+// Marks a tensor that is read after a graph runs, so that the allocator never reuses its data.
+LM_GGML_API void lm_ggml_set_output(struct lm_ggml_tensor *tensor);
+
+// Marks a tensor that training changes.
+LM_GGML_API void lm_ggml_set_param(struct lm_ggml_tensor *tensor);
+
+// Marks the f32 scalar that training minimises. Several losses add up.
+LM_GGML_API void lm_ggml_set_loss(struct lm_ggml_tensor *tensor);
+
+// Parameters for `n_threads` threads with inherited affinity and priority, and moderate polling.
+LM_GGML_API struct lm_ggml_threadpool_params lm_ggml_threadpool_params_default(int n_threads);
+
+// Sets `p` as `lm_ggml_threadpool_params_default` would.
+LM_GGML_API void lm_ggml_threadpool_params_init(struct lm_ggml_threadpool_params *p, int n_threads);
+
+// Whether one pool would serve for both. Starting paused makes no difference.
+LM_GGML_API
+bool lm_ggml_threadpool_params_match(const struct lm_ggml_threadpool_params *p0,
+                                     const struct lm_ggml_threadpool_params *p1);
 
 // A type's name, sizes and row converters. The result lives as long as the library.
 LM_GGML_API const struct lm_ggml_type_traits *lm_ggml_get_type_traits(enum lm_ggml_type type);

@@ -8,6 +8,17 @@
 extern "C" {
 #endif
 
+struct wsp_ggml_backend;
+
+struct wsp_ggml_backend_buffer_type;
+
+struct wsp_ggml_gallocr;
+
+typedef struct wsp_ggml_gallocr *wsp_ggml_gallocr_t;
+
+// A kind of memory.
+typedef struct wsp_ggml_backend_buffer_type *wsp_ggml_backend_buffer_type_t;
+
 // A block of memory that holds tensors' data.
 typedef struct wsp_ggml_backend_buffer *wsp_ggml_backend_buffer_t;
 
@@ -19,6 +30,68 @@ struct wsp_ggml_tallocr {
     // Where the next tensor goes.
     size_t offset;
 };
+
+// A stream of work on a device.
+typedef struct wsp_ggml_backend *wsp_ggml_backend_t;
+
+// Makes a graph allocator with one buffer type.
+WSP_GGML_API wsp_ggml_gallocr_t wsp_ggml_gallocr_new(wsp_ggml_backend_buffer_type_t buft);
+
+// Makes a graph allocator with several buffer types. Equal types share their memory.
+WSP_GGML_API wsp_ggml_gallocr_t wsp_ggml_gallocr_new_n(wsp_ggml_backend_buffer_type_t *bufts, int n_bufs);
+
+// Frees a graph allocator and its buffers. NULL is ignored.
+WSP_GGML_API void wsp_ggml_gallocr_free(wsp_ggml_gallocr_t galloc);
+
+// Grows the buffers to hold a graph, which is left unchanged. Returns false if there is no memory.
+WSP_GGML_API bool wsp_ggml_gallocr_reserve(struct wsp_ggml_gallocr *galloc, struct wsp_ggml_cgraph *graph);
+
+// Writes the size that `wsp_ggml_gallocr_reserve_n` would need for each buffer type to `sizes`.
+WSP_GGML_API
+void wsp_ggml_gallocr_reserve_n_size(struct wsp_ggml_gallocr *galloc,
+                                     struct wsp_ggml_cgraph *graph,
+                                     const int *node_buffer_ids,
+                                     const int *leaf_buffer_ids,
+                                     size_t *sizes);
+
+// `wsp_ggml_gallocr_reserve` with the index of a buffer type for each node and leaf. NULL means the first for all.
+WSP_GGML_API
+bool wsp_ggml_gallocr_reserve_n(struct wsp_ggml_gallocr *galloc,
+                                struct wsp_ggml_cgraph *graph,
+                                const int *node_buffer_ids,
+                                const int *leaf_buffer_ids);
+
+// Gives memory to a graph's tensors, in place of the last graph's. Outputs keep theirs to the end; other tensors may be
+// overwritten once read. Returns false if there is no memory, or if there are several buffer types and the graph does
+// not fit what was reserved.
+WSP_GGML_API bool wsp_ggml_gallocr_alloc_graph(struct wsp_ggml_gallocr *galloc, struct wsp_ggml_cgraph *graph);
+
+// The bytes allocated for one buffer type. Of equal types, the first counts them all.
+WSP_GGML_API size_t wsp_ggml_gallocr_get_buffer_size(struct wsp_ggml_gallocr *galloc, int buffer_id);
+
+// Starts placing tensors at the beginning of a buffer.
+WSP_GGML_API struct wsp_ggml_tallocr wsp_ggml_tallocr_new(wsp_ggml_backend_buffer_t buffer);
+
+// Places a tensor after the last. Returns `WSP_GGML_STATUS_ALLOC_FAILED` if the buffer is full.
+WSP_GGML_API
+enum wsp_ggml_status wsp_ggml_tallocr_alloc(struct wsp_ggml_tallocr *talloc,
+                                            struct wsp_ggml_tensor *tensor);
+
+// The bytes that `wsp_ggml_backend_alloc_ctx_tensors_from_buft` would allocate.
+WSP_GGML_API
+size_t wsp_ggml_backend_alloc_ctx_tensors_from_buft_size(struct wsp_ggml_context *ctx,
+                                                         wsp_ggml_backend_buffer_type_t buft);
+
+// Allocates a buffer for the tensors of a `no_alloc` context that have no data.
+// Returns NULL if none needs memory, or on failure, which leaves them unallocated.
+WSP_GGML_API
+wsp_ggml_backend_buffer_t wsp_ggml_backend_alloc_ctx_tensors_from_buft(struct wsp_ggml_context *ctx,
+                                                                       wsp_ggml_backend_buffer_type_t buft);
+
+// `wsp_ggml_backend_alloc_ctx_tensors_from_buft` with a backend's preferred buffer type.
+WSP_GGML_API
+wsp_ggml_backend_buffer_t wsp_ggml_backend_alloc_ctx_tensors(struct wsp_ggml_context *ctx,
+                                                             wsp_ggml_backend_t backend);
 
 #ifdef __cplusplus
 }

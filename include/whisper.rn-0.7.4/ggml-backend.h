@@ -43,20 +43,13 @@ enum wsp_ggml_backend_meta_split_axis {
     WSP_GGML_BACKEND_SPLIT_AXIS_UNKNOWN = 99,
 };
 
-struct wsp_ggml_backend;
-
-struct wsp_ggml_backend_buffer_type;
-
 struct wsp_ggml_backend_device;
 
 struct wsp_ggml_backend_event;
 
 struct wsp_ggml_backend_reg;
 
-struct wsp_ggml_cgraph;
-
-// A kind of memory.
-typedef struct wsp_ggml_backend_buffer_type *wsp_ggml_backend_buffer_type_t;
+struct wsp_ggml_backend_sched;
 
 // A processor that can compute graphs.
 typedef struct wsp_ggml_backend_device *wsp_ggml_backend_dev_t;
@@ -89,8 +82,24 @@ struct wsp_ggml_backend_dev_props {
 // A family of devices, such as Metal.
 typedef struct wsp_ggml_backend_reg *wsp_ggml_backend_reg_t;
 
-// A stream of work on a device.
-typedef struct wsp_ggml_backend *wsp_ggml_backend_t;
+// A graph and its data, copied to another backend.
+struct wsp_ggml_backend_graph_copy {
+    wsp_ggml_backend_buffer_t buffer;
+    struct wsp_ggml_context *ctx_allocated;
+    struct wsp_ggml_context *ctx_unallocated;
+    struct wsp_ggml_cgraph *graph;
+};
+
+// Is shown one node as two backends computed it, and says whether to go on.
+typedef bool (*wsp_ggml_backend_eval_callback)(int node_index,
+                                               struct wsp_ggml_tensor *t1,
+                                               struct wsp_ggml_tensor *t2,
+                                               void *user_data);
+
+typedef struct wsp_ggml_backend_sched *wsp_ggml_backend_sched_t;
+
+// With `ask` set, says whether to show a node once it is computed. Without, is shown it, and says whether to go on.
+typedef bool (*wsp_ggml_backend_sched_eval_callback)(struct wsp_ggml_tensor *t, bool ask, void *user_data);
 
 // A graph that a backend has prepared.
 typedef void *wsp_ggml_backend_graph_plan_t;
@@ -131,15 +140,6 @@ typedef void (*wsp_ggml_backend_set_abort_callback_t)(wsp_ggml_backend_t backend
 // Lists features, ending with one whose name is NULL.
 typedef struct wsp_ggml_backend_feature *(*wsp_ggml_backend_get_features_t)(wsp_ggml_backend_reg_t reg);
 
-// With `ask` set, says whether to show a node once it is computed. Without, is shown it, and says whether to go on.
-typedef bool (*wsp_ggml_backend_sched_eval_callback)(struct wsp_ggml_tensor *t, bool ask, void *user_data);
-
-// Is shown one node as two backends computed it, and says whether to go on.
-typedef bool (*wsp_ggml_backend_eval_callback)(int node_index,
-                                               struct wsp_ggml_tensor *t1,
-                                               struct wsp_ggml_tensor *t2,
-                                               void *user_data);
-
 // How a tensor is shared among the devices of a meta device.
 //
 // Along `axis` lie `n_segments` segments, of which segment `s` is repeated `nr[s]` times.
@@ -154,14 +154,6 @@ struct wsp_ggml_backend_meta_split_state {
 // Says how a weight, or any tensor that is allocated from a context, is shared among devices.
 typedef struct wsp_ggml_backend_meta_split_state (*wsp_ggml_backend_meta_get_split_state_t)(const struct wsp_ggml_tensor *tensor,
                                                                                             void *userdata);
-
-// A graph and its data, copied to another backend.
-struct wsp_ggml_backend_graph_copy {
-    wsp_ggml_backend_buffer_t buffer;
-    struct wsp_ggml_context *ctx_allocated;
-    struct wsp_ggml_context *ctx_unallocated;
-    struct wsp_ggml_cgraph *graph;
-};
 
 // The name of a buffer type.
 WSP_GGML_API const char *wsp_ggml_backend_buft_name(wsp_ggml_backend_buffer_type_t buft);
@@ -309,6 +301,156 @@ WSP_GGML_API wsp_ggml_backend_dev_t wsp_ggml_backend_reg_dev_get(wsp_ggml_backen
 
 // Finds a function that a family offers beyond the common ones. Returns NULL if it has none of that name.
 WSP_GGML_API void *wsp_ggml_backend_reg_get_proc_address(wsp_ggml_backend_reg_t reg, const char *name);
+
+// Copies an allocated graph and its data to a backend. Every field is NULL if there is no memory.
+WSP_GGML_API
+struct wsp_ggml_backend_graph_copy wsp_ggml_backend_graph_copy(wsp_ggml_backend_t backend,
+                                                               struct wsp_ggml_cgraph *graph);
+
+// Frees the copy of a graph.
+WSP_GGML_API void wsp_ggml_backend_graph_copy_free(struct wsp_ggml_backend_graph_copy copy);
+
+// Computes a graph on `backend1` and a copy on `backend2`, and shows `callback` each pair of nodes, or only `test_nodes`.
+// Returns false if there is no memory, or a backend fails.
+WSP_GGML_API
+bool wsp_ggml_backend_compare_graph_backend(wsp_ggml_backend_t backend1,
+                                            wsp_ggml_backend_t backend2,
+                                            struct wsp_ggml_cgraph *graph,
+                                            wsp_ggml_backend_eval_callback callback,
+                                            void *user_data,
+                                            const struct wsp_ggml_tensor *const *test_nodes,
+                                            size_t num_test_nodes);
+
+// Lists a family of devices, unless it is NULL or listed already.
+WSP_GGML_API void wsp_ggml_backend_register(wsp_ggml_backend_reg_t reg);
+
+// Lists one device, unless it is listed already.
+WSP_GGML_API void wsp_ggml_backend_device_register(wsp_ggml_backend_dev_t device);
+
+// How many families of devices are listed.
+WSP_GGML_API size_t wsp_ggml_backend_reg_count(void);
+
+// One of the listed families.
+WSP_GGML_API wsp_ggml_backend_reg_t wsp_ggml_backend_reg_get(size_t index);
+
+// The family with a name, in any case, or NULL.
+WSP_GGML_API wsp_ggml_backend_reg_t wsp_ggml_backend_reg_by_name(const char *name);
+
+// How many devices are listed.
+WSP_GGML_API size_t wsp_ggml_backend_dev_count(void);
+
+// One of the listed devices.
+WSP_GGML_API wsp_ggml_backend_dev_t wsp_ggml_backend_dev_get(size_t index);
+
+// The device with a name, in any case, or NULL.
+WSP_GGML_API wsp_ggml_backend_dev_t wsp_ggml_backend_dev_by_name(const char *name);
+
+// The first device of a type, or NULL.
+WSP_GGML_API wsp_ggml_backend_dev_t wsp_ggml_backend_dev_by_type(enum wsp_ggml_backend_dev_type kind);
+
+// Starts a backend on the device with a name. Returns NULL if there is none, or it fails.
+WSP_GGML_API wsp_ggml_backend_t wsp_ggml_backend_init_by_name(const char *name, const char *params);
+
+// Starts a backend on the first device of a type. Returns NULL if there is none, or it fails.
+WSP_GGML_API wsp_ggml_backend_t wsp_ggml_backend_init_by_type(enum wsp_ggml_backend_dev_type kind, const char *params);
+
+// Starts a backend on a GPU if there is one, and otherwise on the CPU.
+WSP_GGML_API wsp_ggml_backend_t wsp_ggml_backend_init_best(void);
+
+// Loads and lists the backend in a shared library. Returns NULL, and logs why, if it cannot.
+WSP_GGML_API wsp_ggml_backend_reg_t wsp_ggml_backend_load(const char *path);
+
+// Drops a family and its devices from the list, and closes its library if it came from one.
+WSP_GGML_API void wsp_ggml_backend_unload(wsp_ggml_backend_reg_t reg);
+
+// Loads the known backends that lie beside the program or in the current folder, and the one at `WSP_GGML_BACKEND_PATH`.
+WSP_GGML_API
+void wsp_ggml_backend_load_all(void);
+
+// `wsp_ggml_backend_load_all` from another folder, unless that is NULL.
+WSP_GGML_API void wsp_ggml_backend_load_all_from_path(const char *dir_path);
+
+// Makes a scheduler. Backends come in order of preference, and the last is a CPU. `bufts` may be NULL.
+// `parallel` keeps several copies of each input, so that graphs can overlap. `op_offload` lets a backend take large ops
+// whose weights are in host memory. The scheduler grows as needed, whatever `graph_size` is.
+WSP_GGML_API
+wsp_ggml_backend_sched_t wsp_ggml_backend_sched_new(wsp_ggml_backend_t *backends,
+                                                    wsp_ggml_backend_buffer_type_t *bufts,
+                                                    int n_backends,
+                                                    size_t graph_size,
+                                                    bool parallel,
+                                                    bool op_offload);
+
+// Frees a scheduler and its buffers, but not its backends. NULL is ignored.
+WSP_GGML_API void wsp_ggml_backend_sched_free(wsp_ggml_backend_sched_t sched);
+
+// Writes the size that `wsp_ggml_backend_sched_reserve` would need for each backend to `sizes`.
+WSP_GGML_API
+void wsp_ggml_backend_sched_reserve_size(wsp_ggml_backend_sched_t sched,
+                                         struct wsp_ggml_cgraph *measure_graph,
+                                         size_t *sizes);
+
+// Grows the buffers to hold a graph, normally the largest, and resets. Returns false if there is no memory.
+WSP_GGML_API bool wsp_ggml_backend_sched_reserve(wsp_ggml_backend_sched_t sched, struct wsp_ggml_cgraph *measure_graph);
+
+// How many backends a scheduler has.
+WSP_GGML_API int wsp_ggml_backend_sched_get_n_backends(wsp_ggml_backend_sched_t sched);
+
+// One of a scheduler's backends.
+WSP_GGML_API wsp_ggml_backend_t wsp_ggml_backend_sched_get_backend(wsp_ggml_backend_sched_t sched, int i);
+
+// How many runs of nodes on one backend the last graph had.
+WSP_GGML_API int wsp_ggml_backend_sched_get_n_splits(wsp_ggml_backend_sched_t sched);
+
+// How many copies of each input a scheduler keeps.
+WSP_GGML_API int wsp_ggml_backend_sched_get_n_copies(wsp_ggml_backend_sched_t sched);
+
+// The memory that a backend computes in.
+WSP_GGML_API
+wsp_ggml_backend_buffer_type_t wsp_ggml_backend_sched_get_buffer_type(wsp_ggml_backend_sched_t sched,
+                                                                      wsp_ggml_backend_t backend);
+
+// The bytes allocated for a backend. Of backends with one buffer type, the first counts them all.
+WSP_GGML_API size_t wsp_ggml_backend_sched_get_buffer_size(wsp_ggml_backend_sched_t sched, wsp_ggml_backend_t backend);
+
+// Chooses a tensor's backend, for the next `wsp_ggml_backend_sched_alloc_graph` or `wsp_ggml_backend_sched_reserve`.
+WSP_GGML_API
+void wsp_ggml_backend_sched_set_tensor_backend(wsp_ggml_backend_sched_t sched,
+                                               struct wsp_ggml_tensor *node,
+                                               wsp_ggml_backend_t backend);
+
+// The backend of a tensor of the current graph, or NULL.
+WSP_GGML_API
+wsp_ggml_backend_t wsp_ggml_backend_sched_get_tensor_backend(wsp_ggml_backend_sched_t sched,
+                                                             struct wsp_ggml_tensor *node);
+
+// Assigns a graph's tensors to backends and splits it, without allocating it.
+WSP_GGML_API void wsp_ggml_backend_sched_split_graph(wsp_ggml_backend_sched_t sched, struct wsp_ggml_cgraph *graph);
+
+// Splits and allocates a graph, so that its inputs can be set. Returns false, and resets, if there is no memory.
+WSP_GGML_API bool wsp_ggml_backend_sched_alloc_graph(wsp_ggml_backend_sched_t sched, struct wsp_ggml_cgraph *graph);
+
+// Computes the allocated graph, allocating `graph` if there is none, and waits for it.
+WSP_GGML_API
+enum wsp_ggml_status wsp_ggml_backend_sched_graph_compute(wsp_ggml_backend_sched_t sched,
+                                                          struct wsp_ggml_cgraph *graph);
+
+// `wsp_ggml_backend_sched_graph_compute` without the wait.
+WSP_GGML_API
+enum wsp_ggml_status wsp_ggml_backend_sched_graph_compute_async(wsp_ggml_backend_sched_t sched,
+                                                                struct wsp_ggml_cgraph *graph);
+
+// Waits for every backend.
+WSP_GGML_API void wsp_ggml_backend_sched_synchronize(wsp_ggml_backend_sched_t sched);
+
+// Forgets the current graph. Its tensors' memory goes to the next one.
+WSP_GGML_API void wsp_ggml_backend_sched_reset(wsp_ggml_backend_sched_t sched);
+
+// Sets a function that sees nodes as they are computed, or NULL for none.
+WSP_GGML_API
+void wsp_ggml_backend_sched_set_eval_callback(wsp_ggml_backend_sched_t sched,
+                                              wsp_ggml_backend_sched_eval_callback callback,
+                                              void *user_data);
 
 // What identifies a backend's kind. NULL for NULL.
 WSP_GGML_API wsp_ggml_guid_t wsp_ggml_backend_guid(wsp_ggml_backend_t backend);

@@ -18,6 +18,258 @@ enum wsp_ggml_numa_strategy {
     WSP_GGML_NUMA_STRATEGY_COUNT = 5,
 };
 
+// How to compute a graph. Get one from `wsp_ggml_graph_plan`.
+struct wsp_ggml_cplan {
+    // The bytes of scratch that the caller must supply. It is always 0: rggml keeps its own.
+    size_t work_size;
+    uint8_t *work_data;
+    int n_threads;
+    // NULL for threads that the library keeps.
+    struct wsp_ggml_threadpool *threadpool;
+    // Asked between nodes whether to stop.
+    wsp_ggml_abort_callback abort_callback;
+    void *abort_callback_data;
+    // Whether to use only the plain kernels.
+    bool use_ref;
+};
+
+// Stores in `s` the dot product of `n` elements of `x` and of `y`, whose type is the `vec_dot_type` of `x`'s.
+// `nrc` must be 1, and the strides are unused.
+typedef void (*wsp_ggml_vec_dot_t)(int n,
+                                   float *s,
+                                   size_t bs,
+                                   const void *x,
+                                   size_t bx,
+                                   const void *y,
+                                   size_t by,
+                                   int nrc);
+
+// Row functions for an element type. Either may be NULL.
+struct wsp_ggml_type_traits_cpu {
+    wsp_ggml_from_float_t from_float;
+    wsp_ggml_vec_dot_t vec_dot;
+    // The type of `vec_dot`'s second row.
+    enum wsp_ggml_type vec_dot_type;
+    // Rows that `vec_dot` takes at once.
+    int64_t nrows;
+};
+
+// Chooses the instruction set now, and not at first use. Calling it is optional.
+WSP_GGML_API void wsp_ggml_cpu_init(void);
+
+// A new CPU backend, or NULL if there is no memory.
+WSP_GGML_API wsp_ggml_backend_t wsp_ggml_backend_cpu_init(void);
+
+// Whether `backend` is a CPU backend. NULL is not.
+WSP_GGML_API bool wsp_ggml_backend_is_cpu(wsp_ggml_backend_t backend);
+
+// Sets the most threads that compute a graph, which is 4 at first.
+WSP_GGML_API void wsp_ggml_backend_cpu_set_n_threads(wsp_ggml_backend_t backend_cpu, int n_threads);
+
+// Computes on `threadpool`, which the caller still owns, or with NULL on threads that the library keeps.
+WSP_GGML_API void wsp_ggml_backend_cpu_set_threadpool(wsp_ggml_backend_t backend_cpu, wsp_ggml_threadpool_t threadpool);
+
+// Sets a function that is asked between nodes whether to stop.
+WSP_GGML_API
+void wsp_ggml_backend_cpu_set_abort_callback(wsp_ggml_backend_t backend_cpu,
+                                             wsp_ggml_abort_callback abort_callback,
+                                             void *abort_callback_data);
+
+// Makes the backend use only its plain kernels, which are slow and easy to trust.
+WSP_GGML_API void wsp_ggml_backend_cpu_set_use_ref(wsp_ggml_backend_t backend_cpu, bool use_ref);
+
+// The CPU's registration.
+WSP_GGML_API wsp_ggml_backend_reg_t wsp_ggml_backend_cpu_reg(void);
+
+// Says how threads are placed on a machine with several NUMA nodes. Call it once, before computing.
+WSP_GGML_API void wsp_ggml_numa_init(enum wsp_ggml_numa_strategy numa);
+
+// Whether `wsp_ggml_numa_init` found more than one node.
+WSP_GGML_API bool wsp_ggml_is_numa(void);
+
+// A pool of threads, of which the caller's is one: it gets the pool's priority and affinity too.
+WSP_GGML_API struct wsp_ggml_threadpool *wsp_ggml_threadpool_new(struct wsp_ggml_threadpool_params *params);
+
+// Ends the pool's threads. NULL is ignored.
+WSP_GGML_API void wsp_ggml_threadpool_free(struct wsp_ggml_threadpool *threadpool);
+
+// The number of threads, counting the caller's.
+WSP_GGML_API int wsp_ggml_threadpool_get_n_threads(struct wsp_ggml_threadpool *threadpool);
+
+// Rests the pool until it is resumed or given a graph. Its threads are asleep within a few milliseconds.
+WSP_GGML_API void wsp_ggml_threadpool_pause(struct wsp_ggml_threadpool *threadpool);
+
+// Ends a pause.
+WSP_GGML_API void wsp_ggml_threadpool_resume(struct wsp_ggml_threadpool *threadpool);
+
+// A plan for `wsp_ggml_graph_compute`. With `n_threads` of 0 or less it uses all the pool's threads, or without a pool 4.
+WSP_GGML_API
+struct wsp_ggml_cplan wsp_ggml_graph_plan(const struct wsp_ggml_cgraph *cgraph,
+                                          int n_threads,
+                                          struct wsp_ggml_threadpool *threadpool);
+
+// Computes a graph whose tensors all have data. A failure is logged with the node that met it.
+WSP_GGML_API enum wsp_ggml_status wsp_ggml_graph_compute(struct wsp_ggml_cgraph *cgraph, struct wsp_ggml_cplan *cplan);
+
+// Plans and computes a graph. It takes no memory from `ctx`.
+WSP_GGML_API
+enum wsp_ggml_status wsp_ggml_graph_compute_with_ctx(struct wsp_ggml_context *ctx,
+                                                     struct wsp_ggml_cgraph *cgraph,
+                                                     int n_threads);
+
+// Makes an i32 scalar, in a context that allocates data.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_new_i32(struct wsp_ggml_context *ctx, int32_t value);
+
+// Makes an f32 scalar, in a context that allocates data.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_new_f32(struct wsp_ggml_context *ctx, float value);
+
+// Sets every element to an integer. Returns the tensor.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_set_i32(struct wsp_ggml_tensor *tensor, int32_t value);
+
+// Sets every element to a float. Returns the tensor.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_set_f32(struct wsp_ggml_tensor *tensor, float value);
+
+// Element `i`, counting along rows, as an integer.
+WSP_GGML_API int32_t wsp_ggml_get_i32_1d(const struct wsp_ggml_tensor *tensor, int i);
+
+// Sets element `i`, counting along rows, to an integer.
+WSP_GGML_API void wsp_ggml_set_i32_1d(const struct wsp_ggml_tensor *tensor, int i, int32_t value);
+
+// The element at these coordinates, as an integer.
+WSP_GGML_API int32_t wsp_ggml_get_i32_nd(const struct wsp_ggml_tensor *tensor, int i0, int i1, int i2, int i3);
+
+// Sets the element at these coordinates to an integer.
+WSP_GGML_API
+void wsp_ggml_set_i32_nd(const struct wsp_ggml_tensor *tensor,
+                         int i0,
+                         int i1,
+                         int i2,
+                         int i3,
+                         int32_t value);
+
+// Element `i`, counting along rows, as a float.
+WSP_GGML_API float wsp_ggml_get_f32_1d(const struct wsp_ggml_tensor *tensor, int i);
+
+// Sets element `i`, counting along rows, to a float.
+WSP_GGML_API void wsp_ggml_set_f32_1d(const struct wsp_ggml_tensor *tensor, int i, float value);
+
+// The element at these coordinates, as a float.
+WSP_GGML_API float wsp_ggml_get_f32_nd(const struct wsp_ggml_tensor *tensor, int i0, int i1, int i2, int i3);
+
+// Sets the element at these coordinates to a float.
+WSP_GGML_API
+void wsp_ggml_set_f32_nd(const struct wsp_ggml_tensor *tensor,
+                         int i0,
+                         int i1,
+                         int i2,
+                         int i3,
+                         float value);
+
+// 1 if the CPU has SSE3.
+WSP_GGML_API int wsp_ggml_cpu_has_sse3(void);
+
+// 1 if the CPU has SSSE3.
+WSP_GGML_API int wsp_ggml_cpu_has_ssse3(void);
+
+// 1 if the CPU has AVX.
+WSP_GGML_API int wsp_ggml_cpu_has_avx(void);
+
+// 1 if the CPU has AVX-VNNI.
+WSP_GGML_API int wsp_ggml_cpu_has_avx_vnni(void);
+
+// 1 if the CPU has AVX2.
+WSP_GGML_API int wsp_ggml_cpu_has_avx2(void);
+
+// 1 if the CPU has BMI2.
+WSP_GGML_API int wsp_ggml_cpu_has_bmi2(void);
+
+// 1 if the CPU has F16C.
+WSP_GGML_API int wsp_ggml_cpu_has_f16c(void);
+
+// 1 if the CPU has x86's fused multiply-add.
+WSP_GGML_API int wsp_ggml_cpu_has_fma(void);
+
+// 1 if the CPU has AVX-512.
+WSP_GGML_API int wsp_ggml_cpu_has_avx512(void);
+
+// 1 if the CPU has AVX-512 VBMI.
+WSP_GGML_API int wsp_ggml_cpu_has_avx512_vbmi(void);
+
+// 1 if the CPU has AVX-512 VNNI.
+WSP_GGML_API int wsp_ggml_cpu_has_avx512_vnni(void);
+
+// 1 if the CPU has AVX-512 BF16.
+WSP_GGML_API int wsp_ggml_cpu_has_avx512_bf16(void);
+
+// 1 if the CPU has 64-bit NEON.
+WSP_GGML_API int wsp_ggml_cpu_has_neon(void);
+
+// 1 if the CPU has ARM's fused multiply-add.
+WSP_GGML_API int wsp_ggml_cpu_has_arm_fma(void);
+
+// 1 if the CPU has ARM's half-precision vector arithmetic.
+WSP_GGML_API int wsp_ggml_cpu_has_fp16_va(void);
+
+// 1 if the CPU has ARM's 8-bit dot products.
+WSP_GGML_API int wsp_ggml_cpu_has_dotprod(void);
+
+// 1 if the CPU has ARM's 8-bit matrix products.
+WSP_GGML_API int wsp_ggml_cpu_has_matmul_int8(void);
+
+// Always 0: rggml does not use AMX.
+WSP_GGML_API int wsp_ggml_cpu_has_amx_int8(void);
+
+// Always 0: rggml does not use SVE.
+WSP_GGML_API int wsp_ggml_cpu_has_sve(void);
+
+// Always 0: rggml does not use SVE.
+WSP_GGML_API int wsp_ggml_cpu_get_sve_cnt(void);
+
+// Always 0: rggml does not use SME.
+WSP_GGML_API int wsp_ggml_cpu_has_sme(void);
+
+// Always 0: rggml does not use SME2.
+WSP_GGML_API int wsp_ggml_cpu_has_sme2(void);
+
+// Always 0: rggml does not use RISC-V's vectors.
+WSP_GGML_API int wsp_ggml_cpu_has_riscv_v(void);
+
+// Always 0: rggml does not use RISC-V's vectors.
+WSP_GGML_API int wsp_ggml_cpu_get_rvv_vlen(void);
+
+// Always 0: rggml does not use POWER's VSX.
+WSP_GGML_API int wsp_ggml_cpu_has_vsx(void);
+
+// Always 0: rggml does not use s390x's VXE.
+WSP_GGML_API int wsp_ggml_cpu_has_vxe(void);
+
+// Always 0: rggml does not use WebAssembly's SIMD.
+WSP_GGML_API int wsp_ggml_cpu_has_wasm_simd(void);
+
+// Always 0: rggml does not use llamafile's kernels.
+WSP_GGML_API int wsp_ggml_cpu_has_llamafile(void);
+
+// A type's row encoder and dot product. They are portable and plain: graphs use faster kernels.
+WSP_GGML_API const struct wsp_ggml_type_traits_cpu *wsp_ggml_get_type_traits_cpu(enum wsp_ggml_type type);
+
+// Copies `n` floats.
+WSP_GGML_API void wsp_ggml_cpu_fp32_to_fp32(const float *x, float *y, int64_t n);
+
+// Rounds `n` floats towards zero. Values out of range saturate, and NaN gives 0.
+WSP_GGML_API void wsp_ggml_cpu_fp32_to_i32(const float *x, int32_t *y, int64_t n);
+
+// Rounds `n` floats to half precision.
+WSP_GGML_API void wsp_ggml_cpu_fp32_to_fp16(const float *x, wsp_ggml_fp16_t *y, int64_t n);
+
+// Widens `n` half-precision floats.
+WSP_GGML_API void wsp_ggml_cpu_fp16_to_fp32(const wsp_ggml_fp16_t *x, float *y, int64_t n);
+
+// Rounds `n` floats to bfloat16.
+WSP_GGML_API void wsp_ggml_cpu_fp32_to_bf16(const float *x, struct wsp_ggml_bf16_t *y, int64_t n);
+
+// Widens `n` bfloat16 values.
+WSP_GGML_API void wsp_ggml_cpu_bf16_to_fp32(const struct wsp_ggml_bf16_t *x, float *y, int64_t n);
+
 #ifdef __cplusplus
 }
 #endif

@@ -9,12 +9,6 @@
 extern "C" {
 #endif
 
-enum wsp_ggml_opt_build_type {
-    WSP_GGML_OPT_BUILD_TYPE_FORWARD = 10,
-    WSP_GGML_OPT_BUILD_TYPE_GRAD = 20,
-    WSP_GGML_OPT_BUILD_TYPE_OPT = 30,
-};
-
 enum wsp_ggml_opt_loss_type {
     WSP_GGML_OPT_LOSS_TYPE_MEAN = 0,
     WSP_GGML_OPT_LOSS_TYPE_SUM = 1,
@@ -22,11 +16,253 @@ enum wsp_ggml_opt_loss_type {
     WSP_GGML_OPT_LOSS_TYPE_MEAN_SQUARED_ERROR = 3,
 };
 
+enum wsp_ggml_opt_build_type {
+    WSP_GGML_OPT_BUILD_TYPE_FORWARD = 10,
+    WSP_GGML_OPT_BUILD_TYPE_GRAD = 20,
+    WSP_GGML_OPT_BUILD_TYPE_OPT = 30,
+};
+
 enum wsp_ggml_opt_optimizer_type {
     WSP_GGML_OPT_OPTIMIZER_TYPE_ADAMW = 0,
     WSP_GGML_OPT_OPTIMIZER_TYPE_SGD = 1,
     WSP_GGML_OPT_OPTIMIZER_TYPE_COUNT = 2,
 };
+
+struct wsp_ggml_opt_context;
+
+struct wsp_ggml_opt_dataset;
+
+struct wsp_ggml_opt_result;
+
+struct wsp_ggml_opt_adamw_params {
+    // The learning rate, above 0.
+    float alpha;
+    // How much of the gradient's running mean is kept at each step, from 0 to 1.
+    float beta1;
+    // The same for the gradient's square.
+    float beta2;
+    // Added to the divisor.
+    float eps;
+    // Weight decay, from 0 to 1.
+    float wd;
+};
+
+struct wsp_ggml_opt_sgd_params {
+    // The learning rate, above 0.
+    float alpha;
+    // Weight decay, from 0 to 1.
+    float wd;
+};
+
+// The settings of one step. Only those of the optimiser in use are read.
+struct wsp_ggml_opt_optimizer_params {
+    struct wsp_ggml_opt_adamw_params adamw;
+    struct wsp_ggml_opt_sgd_params sgd;
+};
+
+// Gives the settings before each step.
+typedef struct wsp_ggml_opt_optimizer_params (*wsp_ggml_opt_get_optimizer_params)(void *userdata);
+
+struct wsp_ggml_opt_params {
+    wsp_ggml_backend_sched_t backend_sched;
+    // With `inputs` and `outputs`, a model whose graphs are built once. Leave all three NULL to give a new graph
+    // for each batch, with `wsp_ggml_opt_prepare_alloc`.
+    struct wsp_ggml_context *ctx_compute;
+    struct wsp_ggml_tensor *inputs;
+    struct wsp_ggml_tensor *outputs;
+    enum wsp_ggml_opt_loss_type loss_type;
+    // The most that will be asked for: the loss, gradients too, or steps as well.
+    enum wsp_ggml_opt_build_type build_type;
+    // How many batches' gradients are added up for one step.
+    int32_t opt_period;
+    wsp_ggml_opt_get_optimizer_params get_opt_pars;
+    void *get_opt_pars_ud;
+    enum wsp_ggml_opt_optimizer_type optimizer;
+};
+
+typedef struct wsp_ggml_opt_context *wsp_ggml_opt_context_t;
+
+typedef struct wsp_ggml_opt_result *wsp_ggml_opt_result_t;
+
+typedef struct wsp_ggml_opt_dataset *wsp_ggml_opt_dataset_t;
+
+// Called after batch `ibatch` of `ibatch_max`, counted from 1, in the training or the validation part of an epoch.
+// That part started at `t_start_us`, by `wsp_ggml_time_us`.
+typedef void (*wsp_ggml_opt_epoch_callback)(bool train,
+                                            wsp_ggml_opt_context_t opt_ctx,
+                                            wsp_ggml_opt_dataset_t dataset,
+                                            wsp_ggml_opt_result_t result,
+                                            int64_t ibatch,
+                                            int64_t ibatch_max,
+                                            int64_t t_start_us);
+
+// Settings that never change: a learning rate of 0.001, betas of 0.9 and 0.999, and no weight decay.
+WSP_GGML_API struct wsp_ggml_opt_optimizer_params wsp_ggml_opt_get_default_optimizer_params(void *userdata);
+
+// The settings that `userdata` points to.
+WSP_GGML_API struct wsp_ggml_opt_optimizer_params wsp_ggml_opt_get_constant_optimizer_params(void *userdata);
+
+// AdamW with its default settings, a step after each batch, and no model.
+WSP_GGML_API
+struct wsp_ggml_opt_params wsp_ggml_opt_default_params(wsp_ggml_backend_sched_t backend_sched,
+                                                       enum wsp_ggml_opt_loss_type loss_type);
+
+// Sets up training. Returns NULL if there is no memory.
+WSP_GGML_API wsp_ggml_opt_context_t wsp_ggml_opt_init(struct wsp_ggml_opt_params params);
+
+// Frees what training made, and leaves the model and the scheduler. NULL is ignored.
+WSP_GGML_API void wsp_ggml_opt_free(wsp_ggml_opt_context_t opt_ctx);
+
+// Drops the gradients since the last step, and with `optimizer` also what AdamW remembers of earlier steps.
+WSP_GGML_API void wsp_ggml_opt_reset(wsp_ggml_opt_context_t opt_ctx, bool optimizer);
+
+// Whether the model was given once, to `wsp_ggml_opt_init`. If not, the tensors below belong to one batch's context.
+WSP_GGML_API bool wsp_ggml_opt_static_graphs(wsp_ggml_opt_context_t opt_ctx);
+
+// The model's input.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_opt_inputs(wsp_ggml_opt_context_t opt_ctx);
+
+// The model's output.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_opt_outputs(wsp_ggml_opt_context_t opt_ctx);
+
+// What the output should be, for the caller to fill. NULL for a loss that has no labels.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_opt_labels(wsp_ggml_opt_context_t opt_ctx);
+
+// The batch's loss. A mean is divided by `opt_period`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_opt_loss(wsp_ggml_opt_context_t opt_ctx);
+
+// Each example's predicted class. NULL unless the loss is cross-entropy.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_opt_pred(wsp_ggml_opt_context_t opt_ctx);
+
+// How many of the batch's predictions are right. NULL unless the loss is cross-entropy.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_opt_ncorrect(wsp_ggml_opt_context_t opt_ctx);
+
+// The sum of a trainable tensor's gradients for the current step, or NULL if it is not kept.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_opt_grad_acc(wsp_ggml_opt_context_t opt_ctx,
+                                              struct wsp_ggml_tensor *node);
+
+// The optimiser that training was set up with.
+WSP_GGML_API enum wsp_ggml_opt_optimizer_type wsp_ggml_opt_context_optimizer_type(wsp_ggml_opt_context_t opt_ctx);
+
+// "adamw", "sgd" or "undefined".
+WSP_GGML_API const char *wsp_ggml_opt_optimizer_name(enum wsp_ggml_opt_optimizer_type optimizer);
+
+// Gives the next batch's graph, if the model was not given once. The loss and the gradients go into `ctx_compute`.
+WSP_GGML_API
+void wsp_ggml_opt_prepare_alloc(wsp_ggml_opt_context_t opt_ctx,
+                                struct wsp_ggml_context *ctx_compute,
+                                struct wsp_ggml_cgraph *gf,
+                                struct wsp_ggml_tensor *inputs,
+                                struct wsp_ggml_tensor *outputs);
+
+// Allocates the next batch, to be trained on if `backward`. Fill the inputs and labels, then call `wsp_ggml_opt_eval`.
+WSP_GGML_API void wsp_ggml_opt_alloc(wsp_ggml_opt_context_t opt_ctx, bool backward);
+
+// Runs the batch, and adds it to `result` unless that is NULL. A batch that fails is logged and not added.
+WSP_GGML_API void wsp_ggml_opt_eval(wsp_ggml_opt_context_t opt_ctx, wsp_ggml_opt_result_t result);
+
+// Makes room for `ndata` examples, with labels unless `ne_label` is 0. They are shuffled and copied in runs of
+// `ndata_shard`. Returns NULL if there is no memory.
+WSP_GGML_API
+wsp_ggml_opt_dataset_t wsp_ggml_opt_dataset_init(enum wsp_ggml_type type_data,
+                                                 enum wsp_ggml_type type_label,
+                                                 int64_t ne_datapoint,
+                                                 int64_t ne_label,
+                                                 int64_t ndata,
+                                                 int64_t ndata_shard);
+
+// Frees a dataset and its tensors. NULL is ignored.
+WSP_GGML_API void wsp_ggml_opt_dataset_free(wsp_ggml_opt_dataset_t dataset);
+
+// The number of examples.
+WSP_GGML_API int64_t wsp_ggml_opt_dataset_ndata(wsp_ggml_opt_dataset_t dataset);
+
+// The examples, one to a row, in main memory, for the caller to fill. Shuffling does not move them.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_opt_dataset_data(wsp_ggml_opt_dataset_t dataset);
+
+// The same for the labels, or NULL.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_opt_dataset_labels(wsp_ggml_opt_dataset_t dataset);
+
+// Shuffles the first `idata` examples, or all if it is negative. Each context gives the same series of orders.
+WSP_GGML_API
+void wsp_ggml_opt_dataset_shuffle(wsp_ggml_opt_context_t opt_ctx,
+                                  wsp_ggml_opt_dataset_t dataset,
+                                  int64_t idata);
+
+// Copies batch `ibatch`, of as many examples as `data_batch` holds. `labels_batch` is NULL if there are no labels.
+WSP_GGML_API
+void wsp_ggml_opt_dataset_get_batch(wsp_ggml_opt_dataset_t dataset,
+                                    struct wsp_ggml_tensor *data_batch,
+                                    struct wsp_ggml_tensor *labels_batch,
+                                    int64_t ibatch);
+
+// The same, to `nb_data_batch` bytes of main memory and room for their labels.
+WSP_GGML_API
+void wsp_ggml_opt_dataset_get_batch_host(wsp_ggml_opt_dataset_t dataset,
+                                         void *data_batch,
+                                         size_t nb_data_batch,
+                                         void *labels_batch,
+                                         int64_t ibatch);
+
+// Trains on the first `idata_split` examples, or all if it is negative, and validates on the rest.
+// The results and callbacks may be NULL. Stops at a batch that fails.
+WSP_GGML_API
+void wsp_ggml_opt_epoch(wsp_ggml_opt_context_t opt_ctx,
+                        wsp_ggml_opt_dataset_t dataset,
+                        wsp_ggml_opt_result_t result_train,
+                        wsp_ggml_opt_result_t result_eval,
+                        int64_t idata_split,
+                        wsp_ggml_opt_epoch_callback callback_train,
+                        wsp_ggml_opt_epoch_callback callback_eval);
+
+// A callback for `wsp_ggml_opt_epoch` that draws a progress bar on stderr.
+WSP_GGML_API
+void wsp_ggml_opt_epoch_callback_progress_bar(bool train,
+                                              wsp_ggml_opt_context_t opt_ctx,
+                                              wsp_ggml_opt_dataset_t dataset,
+                                              wsp_ggml_opt_result_t result,
+                                              int64_t ibatch,
+                                              int64_t ibatch_max,
+                                              int64_t t_start_us);
+
+// Trains for `nepoch` epochs, with a step every `nbatch_logical` examples, keeping a share of `val_split` for
+// validation. `inputs` and `outputs` have a row for each example of a batch; `inputs` and the weights are allocated.
+// `get_opt_pars` is given a pointer to the epoch, an `int64_t` that counts from 1.
+WSP_GGML_API
+void wsp_ggml_opt_fit(wsp_ggml_backend_sched_t backend_sched,
+                      struct wsp_ggml_context *ctx_compute,
+                      struct wsp_ggml_tensor *inputs,
+                      struct wsp_ggml_tensor *outputs,
+                      wsp_ggml_opt_dataset_t dataset,
+                      enum wsp_ggml_opt_loss_type loss_type,
+                      enum wsp_ggml_opt_optimizer_type optimizer,
+                      wsp_ggml_opt_get_optimizer_params get_opt_pars,
+                      int64_t nepoch,
+                      int64_t nbatch_logical,
+                      float val_split,
+                      bool silent);
+
+// Makes an empty result, which adds up batches of one size. Returns NULL if there is no memory.
+WSP_GGML_API wsp_ggml_opt_result_t wsp_ggml_opt_result_init(void);
+
+// Frees a result. NULL is ignored.
+WSP_GGML_API void wsp_ggml_opt_result_free(wsp_ggml_opt_result_t result);
+
+// Empties a result.
+WSP_GGML_API void wsp_ggml_opt_result_reset(wsp_ggml_opt_result_t result);
+
+// Stores the number of examples so far.
+WSP_GGML_API void wsp_ggml_opt_result_ndata(wsp_ggml_opt_result_t result, int64_t *ndata);
+
+// Stores the loss, and unless `unc` is NULL its uncertainty, which is NaN before the second batch.
+WSP_GGML_API void wsp_ggml_opt_result_loss(wsp_ggml_opt_result_t result, double *loss, double *unc);
+
+// Stores each example's predicted class. Only the cross-entropy loss makes any.
+WSP_GGML_API void wsp_ggml_opt_result_pred(wsp_ggml_opt_result_t result, int32_t *pred);
+
+// Stores the share of right predictions, or NaN if none were made, and unless `unc` is NULL its standard error.
+WSP_GGML_API void wsp_ggml_opt_result_accuracy(wsp_ggml_opt_result_t result, double *accuracy, double *unc);
 
 #ifdef __cplusplus
 }

@@ -125,15 +125,6 @@ enum wsp_ggml_type {
     WSP_GGML_TYPE_COUNT = 43,
 };
 
-enum wsp_ggml_log_level {
-    WSP_GGML_LOG_LEVEL_NONE = 0,
-    WSP_GGML_LOG_LEVEL_DEBUG = 1,
-    WSP_GGML_LOG_LEVEL_INFO = 2,
-    WSP_GGML_LOG_LEVEL_WARN = 3,
-    WSP_GGML_LOG_LEVEL_ERROR = 4,
-    WSP_GGML_LOG_LEVEL_CONT = 5,
-};
-
 enum wsp_ggml_op {
     WSP_GGML_OP_NONE = 0,
     WSP_GGML_OP_DUP = 1,
@@ -239,6 +230,101 @@ enum wsp_ggml_op {
     WSP_GGML_OP_COUNT = 101,
 };
 
+enum wsp_ggml_unary_op {
+    WSP_GGML_UNARY_OP_ABS = 0,
+    WSP_GGML_UNARY_OP_SGN = 1,
+    WSP_GGML_UNARY_OP_NEG = 2,
+    WSP_GGML_UNARY_OP_STEP = 3,
+    WSP_GGML_UNARY_OP_TANH = 4,
+    WSP_GGML_UNARY_OP_ELU = 5,
+    WSP_GGML_UNARY_OP_RELU = 6,
+    WSP_GGML_UNARY_OP_SIGMOID = 7,
+    WSP_GGML_UNARY_OP_GELU = 8,
+    WSP_GGML_UNARY_OP_GELU_QUICK = 9,
+    WSP_GGML_UNARY_OP_SILU = 10,
+    WSP_GGML_UNARY_OP_HARDSWISH = 11,
+    WSP_GGML_UNARY_OP_HARDSIGMOID = 12,
+    WSP_GGML_UNARY_OP_EXP = 13,
+    WSP_GGML_UNARY_OP_EXPM1 = 14,
+    WSP_GGML_UNARY_OP_SOFTPLUS = 15,
+    WSP_GGML_UNARY_OP_GELU_ERF = 16,
+    WSP_GGML_UNARY_OP_XIELU = 17,
+    WSP_GGML_UNARY_OP_FLOOR = 18,
+    WSP_GGML_UNARY_OP_CEIL = 19,
+    WSP_GGML_UNARY_OP_ROUND = 20,
+    WSP_GGML_UNARY_OP_TRUNC = 21,
+    WSP_GGML_UNARY_OP_COUNT = 22,
+};
+
+enum wsp_ggml_glu_op {
+    WSP_GGML_GLU_OP_REGLU = 0,
+    WSP_GGML_GLU_OP_GEGLU = 1,
+    WSP_GGML_GLU_OP_SWIGLU = 2,
+    WSP_GGML_GLU_OP_SWIGLU_OAI = 3,
+    WSP_GGML_GLU_OP_GEGLU_ERF = 4,
+    WSP_GGML_GLU_OP_GEGLU_QUICK = 5,
+    WSP_GGML_GLU_OP_COUNT = 6,
+};
+
+enum wsp_ggml_status {
+    WSP_GGML_STATUS_ALLOC_FAILED = -2,
+    WSP_GGML_STATUS_FAILED = -1,
+    WSP_GGML_STATUS_SUCCESS = 0,
+    WSP_GGML_STATUS_ABORTED = 1,
+};
+
+enum wsp_ggml_prec {
+    WSP_GGML_PREC_DEFAULT = 0,
+    WSP_GGML_PREC_F32 = 10,
+};
+
+enum wsp_ggml_op_pool {
+    WSP_GGML_OP_POOL_MAX = 0,
+    WSP_GGML_OP_POOL_AVG = 1,
+    WSP_GGML_OP_POOL_COUNT = 2,
+};
+
+enum wsp_ggml_scale_mode {
+    WSP_GGML_SCALE_MODE_NEAREST = 0,
+    WSP_GGML_SCALE_MODE_BILINEAR = 1,
+    WSP_GGML_SCALE_MODE_BICUBIC = 2,
+    WSP_GGML_SCALE_MODE_COUNT = 3,
+};
+
+enum wsp_ggml_op_hint {
+    WSP_GGML_HINT_NONE = 0,
+    WSP_GGML_HINT_SRC0_IS_HADAMARD = 1,
+};
+
+enum wsp_ggml_tri_type {
+    WSP_GGML_TRI_TYPE_UPPER_DIAG = 0,
+    WSP_GGML_TRI_TYPE_UPPER = 1,
+    WSP_GGML_TRI_TYPE_LOWER_DIAG = 2,
+    WSP_GGML_TRI_TYPE_LOWER = 3,
+};
+
+enum wsp_ggml_sort_order {
+    WSP_GGML_SORT_ORDER_ASC = 0,
+    WSP_GGML_SORT_ORDER_DESC = 1,
+};
+
+enum wsp_ggml_log_level {
+    WSP_GGML_LOG_LEVEL_NONE = 0,
+    WSP_GGML_LOG_LEVEL_DEBUG = 1,
+    WSP_GGML_LOG_LEVEL_INFO = 2,
+    WSP_GGML_LOG_LEVEL_WARN = 3,
+    WSP_GGML_LOG_LEVEL_ERROR = 4,
+    WSP_GGML_LOG_LEVEL_CONT = 5,
+};
+
+enum wsp_ggml_sched_priority {
+    WSP_GGML_SCHED_PRIO_LOW = -1,
+    WSP_GGML_SCHED_PRIO_NORMAL = 0,
+    WSP_GGML_SCHED_PRIO_MEDIUM = 1,
+    WSP_GGML_SCHED_PRIO_HIGH = 2,
+    WSP_GGML_SCHED_PRIO_REALTIME = 3,
+};
+
 enum wsp_ggml_ftype {
     WSP_GGML_FTYPE_UNKNOWN = -1,
     WSP_GGML_FTYPE_ALL_F32 = 0,
@@ -270,68 +356,15 @@ enum wsp_ggml_ftype {
     WSP_GGML_FTYPE_MOSTLY_Q2_0 = 28,
 };
 
-enum wsp_ggml_glu_op {
-    WSP_GGML_GLU_OP_REGLU = 0,
-    WSP_GGML_GLU_OP_GEGLU = 1,
-    WSP_GGML_GLU_OP_SWIGLU = 2,
-    WSP_GGML_GLU_OP_SWIGLU_OAI = 3,
-    WSP_GGML_GLU_OP_GEGLU_ERF = 4,
-    WSP_GGML_GLU_OP_GEGLU_QUICK = 5,
-    WSP_GGML_GLU_OP_COUNT = 6,
-};
-
 enum wsp_ggml_object_type {
     WSP_GGML_OBJECT_TYPE_TENSOR = 0,
     WSP_GGML_OBJECT_TYPE_GRAPH = 1,
     WSP_GGML_OBJECT_TYPE_WORK_BUFFER = 2,
 };
 
-enum wsp_ggml_op_hint {
-    WSP_GGML_HINT_NONE = 0,
-    WSP_GGML_HINT_SRC0_IS_HADAMARD = 1,
-};
-
-enum wsp_ggml_op_pool {
-    WSP_GGML_OP_POOL_MAX = 0,
-    WSP_GGML_OP_POOL_AVG = 1,
-    WSP_GGML_OP_POOL_COUNT = 2,
-};
-
-enum wsp_ggml_prec {
-    WSP_GGML_PREC_DEFAULT = 0,
-    WSP_GGML_PREC_F32 = 10,
-};
-
 enum wsp_ggml_scale_flag {
     WSP_GGML_SCALE_FLAG_ALIGN_CORNERS = 256,
     WSP_GGML_SCALE_FLAG_ANTIALIAS = 512,
-};
-
-enum wsp_ggml_scale_mode {
-    WSP_GGML_SCALE_MODE_NEAREST = 0,
-    WSP_GGML_SCALE_MODE_BILINEAR = 1,
-    WSP_GGML_SCALE_MODE_BICUBIC = 2,
-    WSP_GGML_SCALE_MODE_COUNT = 3,
-};
-
-enum wsp_ggml_sched_priority {
-    WSP_GGML_SCHED_PRIO_LOW = -1,
-    WSP_GGML_SCHED_PRIO_NORMAL = 0,
-    WSP_GGML_SCHED_PRIO_MEDIUM = 1,
-    WSP_GGML_SCHED_PRIO_HIGH = 2,
-    WSP_GGML_SCHED_PRIO_REALTIME = 3,
-};
-
-enum wsp_ggml_sort_order {
-    WSP_GGML_SORT_ORDER_ASC = 0,
-    WSP_GGML_SORT_ORDER_DESC = 1,
-};
-
-enum wsp_ggml_status {
-    WSP_GGML_STATUS_ALLOC_FAILED = -2,
-    WSP_GGML_STATUS_FAILED = -1,
-    WSP_GGML_STATUS_SUCCESS = 0,
-    WSP_GGML_STATUS_ABORTED = 1,
 };
 
 enum wsp_ggml_tensor_flag {
@@ -342,42 +375,15 @@ enum wsp_ggml_tensor_flag {
     WSP_GGML_TENSOR_FLAG_COMPUTE = 16,
 };
 
-enum wsp_ggml_tri_type {
-    WSP_GGML_TRI_TYPE_UPPER_DIAG = 0,
-    WSP_GGML_TRI_TYPE_UPPER = 1,
-    WSP_GGML_TRI_TYPE_LOWER_DIAG = 2,
-    WSP_GGML_TRI_TYPE_LOWER = 3,
-};
-
-enum wsp_ggml_unary_op {
-    WSP_GGML_UNARY_OP_ABS = 0,
-    WSP_GGML_UNARY_OP_SGN = 1,
-    WSP_GGML_UNARY_OP_NEG = 2,
-    WSP_GGML_UNARY_OP_STEP = 3,
-    WSP_GGML_UNARY_OP_TANH = 4,
-    WSP_GGML_UNARY_OP_ELU = 5,
-    WSP_GGML_UNARY_OP_RELU = 6,
-    WSP_GGML_UNARY_OP_SIGMOID = 7,
-    WSP_GGML_UNARY_OP_GELU = 8,
-    WSP_GGML_UNARY_OP_GELU_QUICK = 9,
-    WSP_GGML_UNARY_OP_SILU = 10,
-    WSP_GGML_UNARY_OP_HARDSWISH = 11,
-    WSP_GGML_UNARY_OP_HARDSIGMOID = 12,
-    WSP_GGML_UNARY_OP_EXP = 13,
-    WSP_GGML_UNARY_OP_EXPM1 = 14,
-    WSP_GGML_UNARY_OP_SOFTPLUS = 15,
-    WSP_GGML_UNARY_OP_GELU_ERF = 16,
-    WSP_GGML_UNARY_OP_XIELU = 17,
-    WSP_GGML_UNARY_OP_FLOOR = 18,
-    WSP_GGML_UNARY_OP_CEIL = 19,
-    WSP_GGML_UNARY_OP_ROUND = 20,
-    WSP_GGML_UNARY_OP_TRUNC = 21,
-    WSP_GGML_UNARY_OP_COUNT = 22,
-};
-
 struct wsp_ggml_backend_buffer;
 
+struct wsp_ggml_cgraph;
+
 struct wsp_ggml_context;
+
+struct wsp_ggml_object;
+
+struct wsp_ggml_threadpool;
 
 // How `wsp_ggml_init` gets a context's memory.
 struct wsp_ggml_init_params {
@@ -388,20 +394,6 @@ struct wsp_ggml_init_params {
     // Whether tensors are made without data.
     bool no_alloc;
 };
-
-// The bits of an IEEE half-precision float.
-typedef uint16_t wsp_ggml_fp16_t;
-
-// A bfloat16: the upper half of a float.
-struct wsp_ggml_bf16_t {
-    uint16_t bits;
-};
-
-// Told of a broken contract, just before the process aborts.
-typedef void (*wsp_ggml_abort_callback_t)(const char *error_message);
-
-// Receives each piece of log text.
-typedef void (*wsp_ggml_log_callback)(enum wsp_ggml_log_level level, const char *text, void *user_data);
 
 // An array of up to four dimensions, and the op that computes it.
 struct wsp_ggml_tensor {
@@ -426,6 +418,65 @@ struct wsp_ggml_tensor {
     // For the backend that owns the buffer.
     void *extra;
     char padding[8];
+};
+
+// Computes share `ith` of `nth` of `dst`, from one operand.
+typedef void (*wsp_ggml_custom1_op_t)(struct wsp_ggml_tensor *dst,
+                                      const struct wsp_ggml_tensor *a,
+                                      int ith,
+                                      int nth,
+                                      void *userdata);
+
+// Computes share `ith` of `nth` of `dst`, from two operands.
+typedef void (*wsp_ggml_custom2_op_t)(struct wsp_ggml_tensor *dst,
+                                      const struct wsp_ggml_tensor *a,
+                                      const struct wsp_ggml_tensor *b,
+                                      int ith,
+                                      int nth,
+                                      void *userdata);
+
+// Computes share `ith` of `nth` of `dst`, from three operands.
+typedef void (*wsp_ggml_custom3_op_t)(struct wsp_ggml_tensor *dst,
+                                      const struct wsp_ggml_tensor *a,
+                                      const struct wsp_ggml_tensor *b,
+                                      const struct wsp_ggml_tensor *c,
+                                      int ith,
+                                      int nth,
+                                      void *userdata);
+
+// Computes share `ith` of `nth` of `dst`, from the operands in its `src`.
+typedef void (*wsp_ggml_custom_op_t)(struct wsp_ggml_tensor *dst, int ith, int nth, void *userdata);
+
+// The bits of an IEEE half-precision float.
+typedef uint16_t wsp_ggml_fp16_t;
+
+// A bfloat16: the upper half of a float.
+struct wsp_ggml_bf16_t {
+    uint16_t bits;
+};
+
+// Told of a broken contract, just before the process aborts.
+typedef void (*wsp_ggml_abort_callback_t)(const char *error_message);
+
+// Receives each piece of log text.
+typedef void (*wsp_ggml_log_callback)(enum wsp_ggml_log_level level, const char *text, void *user_data);
+
+// Identifies a kind of backend.
+typedef uint8_t wsp_ggml_guid[16];
+
+typedef wsp_ggml_guid *wsp_ggml_guid_t;
+
+// How a thread pool's threads are placed and scheduled.
+struct wsp_ggml_threadpool_params {
+    // The cores that the threads may use. With none set, they inherit their affinity.
+    bool cpumask[WSP_GGML_MAX_N_THREADS];
+    int n_threads;
+    enum wsp_ggml_sched_priority prio;
+    // How long an idle thread looks for work before it sleeps, from 0 to 100.
+    uint32_t poll;
+    // Whether each thread gets one core of the mask to itself.
+    bool strict_cpu;
+    bool paused;
 };
 
 // Decodes `k` elements, which must be whole blocks.
@@ -453,16 +504,1861 @@ struct wsp_ggml_type_traits {
 // Asked between nodes whether to stop computing a graph.
 typedef bool (*wsp_ggml_abort_callback)(void *data);
 
-// Identifies a kind of backend.
-typedef uint8_t wsp_ggml_guid[16];
-
-typedef wsp_ggml_guid *wsp_ggml_guid_t;
+typedef struct wsp_ggml_threadpool *wsp_ggml_threadpool_t;
 
 // Makes a context, the arena that holds tensors and graphs. Returns NULL if there is no memory.
 WSP_GGML_API struct wsp_ggml_context *wsp_ggml_init(struct wsp_ggml_init_params params);
 
 // Frees a context and all that it holds. NULL is ignored.
 WSP_GGML_API void wsp_ggml_free(struct wsp_ggml_context *ctx);
+
+// Empties a context, and keeps its memory. NULL is ignored.
+WSP_GGML_API void wsp_ggml_reset(struct wsp_ggml_context *ctx);
+
+// The bytes that a tensor takes from a context, apart from its data.
+WSP_GGML_API size_t wsp_ggml_tensor_overhead(void);
+
+// The bytes of a context that are in use.
+WSP_GGML_API size_t wsp_ggml_used_mem(const struct wsp_ggml_context *ctx);
+
+// Whether the context makes tensors without data.
+WSP_GGML_API bool wsp_ggml_get_no_alloc(struct wsp_ggml_context *ctx);
+
+// Sets whether the context makes tensors without data from now on.
+WSP_GGML_API void wsp_ggml_set_no_alloc(struct wsp_ggml_context *ctx, bool no_alloc);
+
+// The start of a context's memory.
+WSP_GGML_API void *wsp_ggml_get_mem_buffer(const struct wsp_ggml_context *ctx);
+
+// The size of a context's memory in bytes.
+WSP_GGML_API size_t wsp_ggml_get_mem_size(const struct wsp_ggml_context *ctx);
+
+// The size in bytes of the largest tensor in a context.
+WSP_GGML_API size_t wsp_ggml_get_max_tensor_size(const struct wsp_ggml_context *ctx);
+
+// Takes plain memory from a context. Returns NULL if there is no room.
+WSP_GGML_API void *wsp_ggml_new_buffer(struct wsp_ggml_context *ctx, size_t nbytes);
+
+// The oldest tensor in a context, or NULL.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_get_first_tensor(const struct wsp_ggml_context *ctx);
+
+// The tensor that was made after `tensor`, or NULL.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_get_next_tensor(const struct wsp_ggml_context *ctx,
+                                                 struct wsp_ggml_tensor *tensor);
+
+// The oldest tensor of that name in a context, or NULL.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_get_tensor(struct wsp_ggml_context *ctx, const char *name);
+
+// Logs where an object lies in its context.
+WSP_GGML_API void wsp_ggml_print_object(const struct wsp_ggml_object *obj);
+
+// Logs where each object lies in a context.
+WSP_GGML_API void wsp_ggml_print_objects(const struct wsp_ggml_context *ctx);
+
+// Makes a graph with room for `WSP_GGML_DEFAULT_GRAPH_SIZE` nodes, and no gradients.
+WSP_GGML_API struct wsp_ggml_cgraph *wsp_ggml_new_graph(struct wsp_ggml_context *ctx);
+
+// Makes a graph with room for `size` nodes and as many leaves, and for their gradients if `grads` is set.
+WSP_GGML_API struct wsp_ggml_cgraph *wsp_ggml_new_graph_custom(struct wsp_ggml_context *ctx, size_t size, bool grads);
+
+// The bytes that `wsp_ggml_new_graph` takes from a context.
+WSP_GGML_API size_t wsp_ggml_graph_overhead(void);
+
+// The bytes that `wsp_ggml_new_graph_custom` takes from a context.
+WSP_GGML_API size_t wsp_ggml_graph_overhead_custom(size_t size, bool grads);
+
+// Adds a tensor to a graph, after all that it needs and that the graph lacks.
+WSP_GGML_API void wsp_ggml_build_forward_expand(struct wsp_ggml_cgraph *cgraph, struct wsp_ggml_tensor *tensor);
+
+// Gives a tensor and all that it needs their places in a graph, without marking them to be computed.
+WSP_GGML_API void wsp_ggml_build_forward_order(struct wsp_ggml_cgraph *cgraph, struct wsp_ggml_tensor *tensor);
+
+// Adds all of `tensors` to a graph, so that its shape stays the same, and computes and returns only `tensors[idx]`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_build_forward_select(struct wsp_ggml_cgraph *cgraph,
+                                                      struct wsp_ggml_tensor **tensors,
+                                                      int n_tensors,
+                                                      int idx);
+
+// Adds the nodes that compute the gradient of the loss for each parameter.
+//
+// `grad_accs` is NULL, or has an entry for each node: NULL, or the tensor that its gradient is added to.
+WSP_GGML_API
+void wsp_ggml_build_backward_expand(struct wsp_ggml_context *ctx,
+                                    struct wsp_ggml_cgraph *cgraph,
+                                    struct wsp_ggml_tensor **grad_accs);
+
+// Makes a copy of a graph that shares its tensors, with room for gradients if it has them or `force_grads` is set.
+WSP_GGML_API
+struct wsp_ggml_cgraph *wsp_ggml_graph_dup(struct wsp_ggml_context *ctx,
+                                           struct wsp_ggml_cgraph *cgraph,
+                                           bool force_grads);
+
+// Replaces the contents of `dst` with those of `src`.
+WSP_GGML_API void wsp_ggml_graph_cpy(struct wsp_ggml_cgraph *src, struct wsp_ggml_cgraph *dst);
+
+// Starts training afresh: gradients become 0, that of the loss 1, and AdamW's moments 0. NULL is ignored.
+WSP_GGML_API void wsp_ggml_graph_reset(struct wsp_ggml_cgraph *cgraph);
+
+// Removes all nodes and leaves.
+WSP_GGML_API void wsp_ggml_graph_clear(struct wsp_ggml_cgraph *cgraph);
+
+// The most nodes that a graph can hold.
+WSP_GGML_API int wsp_ggml_graph_size(struct wsp_ggml_cgraph *cgraph);
+
+// The number of nodes in a graph.
+WSP_GGML_API int wsp_ggml_graph_n_nodes(struct wsp_ggml_cgraph *cgraph);
+
+// Node `i`. A negative index counts from the end.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_graph_node(struct wsp_ggml_cgraph *cgraph, int i);
+
+// A graph's array of nodes.
+WSP_GGML_API struct wsp_ggml_tensor **wsp_ggml_graph_nodes(struct wsp_ggml_cgraph *cgraph);
+
+// Appends one node, without its sources.
+WSP_GGML_API void wsp_ggml_graph_add_node(struct wsp_ggml_cgraph *cgraph, struct wsp_ggml_tensor *tensor);
+
+// The first leaf of that name, or else the first node, or NULL.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_graph_get_tensor(const struct wsp_ggml_cgraph *cgraph, const char *name);
+
+// A node's gradient, or NULL.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_graph_get_grad(const struct wsp_ggml_cgraph *cgraph,
+                                                const struct wsp_ggml_tensor *node);
+
+// The tensor that a node's gradient is added to, or NULL.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_graph_get_grad_acc(const struct wsp_ggml_cgraph *cgraph,
+                                                    const struct wsp_ggml_tensor *node);
+
+// Logs a graph's nodes and leaves.
+WSP_GGML_API void wsp_ggml_graph_print(const struct wsp_ggml_cgraph *cgraph);
+
+// Writes `gb` to a file in Graphviz's DOT language. `cgraph` is its forward part, or NULL. A failure is logged.
+WSP_GGML_API
+void wsp_ggml_graph_dump_dot(const struct wsp_ggml_cgraph *gb,
+                             const struct wsp_ggml_cgraph *cgraph,
+                             const char *filename);
+
+// The number of elements.
+WSP_GGML_API int64_t wsp_ggml_nelements(const struct wsp_ggml_tensor *tensor);
+
+// The number of rows, over all outer dimensions.
+WSP_GGML_API int64_t wsp_ggml_nrows(const struct wsp_ggml_tensor *tensor);
+
+// The bytes from a tensor's first element to the end of its last.
+WSP_GGML_API size_t wsp_ggml_nbytes(const struct wsp_ggml_tensor *tensor);
+
+// `wsp_ggml_nbytes`, rounded up to `WSP_GGML_MEM_ALIGN`.
+WSP_GGML_API size_t wsp_ggml_nbytes_pad(const struct wsp_ggml_tensor *tensor);
+
+// The bytes in one element, or in one block of a quantised type.
+WSP_GGML_API size_t wsp_ggml_element_size(const struct wsp_ggml_tensor *tensor);
+
+// The number of dimensions up to the last that is longer than 1, and at least 1.
+WSP_GGML_API int wsp_ggml_n_dims(const struct wsp_ggml_tensor *tensor);
+
+// Whether some dimension has length 0.
+WSP_GGML_API bool wsp_ggml_is_empty(const struct wsp_ggml_tensor *tensor);
+
+// Whether the data belongs to another tensor.
+WSP_GGML_API bool wsp_ggml_is_view(const struct wsp_ggml_tensor *tensor);
+
+// Whether every dimension has length 1.
+WSP_GGML_API bool wsp_ggml_is_scalar(const struct wsp_ggml_tensor *tensor);
+
+// Whether there is one row.
+WSP_GGML_API bool wsp_ggml_is_vector(const struct wsp_ggml_tensor *tensor);
+
+// Whether dimensions 2 and 3 have length 1.
+WSP_GGML_API bool wsp_ggml_is_matrix(const struct wsp_ggml_tensor *tensor);
+
+// Whether dimension 3 has length 1.
+WSP_GGML_API bool wsp_ggml_is_3d(const struct wsp_ggml_tensor *tensor);
+
+// Whether elements of a row lie further apart than rows do.
+WSP_GGML_API bool wsp_ggml_is_transposed(const struct wsp_ggml_tensor *tensor);
+
+// Whether some stride is larger than the next one out.
+WSP_GGML_API bool wsp_ggml_is_permuted(const struct wsp_ggml_tensor *tensor);
+
+// Whether the elements lie in order with no gaps.
+WSP_GGML_API bool wsp_ggml_is_contiguous(const struct wsp_ggml_tensor *tensor);
+
+// The same as `wsp_ggml_is_contiguous`.
+WSP_GGML_API bool wsp_ggml_is_contiguous_0(const struct wsp_ggml_tensor *tensor);
+
+// Whether a tensor is contiguous but for the stride of dimension 1.
+WSP_GGML_API bool wsp_ggml_is_contiguous_1(const struct wsp_ggml_tensor *tensor);
+
+// Whether a tensor is contiguous but for the strides of dimensions 1 and 2.
+WSP_GGML_API bool wsp_ggml_is_contiguous_2(const struct wsp_ggml_tensor *tensor);
+
+// Whether a tensor is contiguous in its first dimension.
+WSP_GGML_API bool wsp_ggml_is_contiguous_to_1(const struct wsp_ggml_tensor *tensor);
+
+// Whether a tensor is contiguous in its first two dimensions.
+WSP_GGML_API bool wsp_ggml_is_contiguous_to_2(const struct wsp_ggml_tensor *tensor);
+
+// Whether a tensor is contiguous in its first three dimensions.
+WSP_GGML_API bool wsp_ggml_is_contiguous_to_3(const struct wsp_ggml_tensor *tensor);
+
+// Whether the elements leave no gaps, in whatever order they lie.
+WSP_GGML_API bool wsp_ggml_is_contiguously_allocated(const struct wsp_ggml_tensor *tensor);
+
+// Whether an image of shape [width, height, channels] has its channels innermost in memory.
+WSP_GGML_API bool wsp_ggml_is_contiguous_channels(const struct wsp_ggml_tensor *tensor);
+
+// Whether each row is contiguous.
+WSP_GGML_API bool wsp_ggml_is_contiguous_rows(const struct wsp_ggml_tensor *tensor);
+
+// Whether two tensors have the same lengths.
+WSP_GGML_API bool wsp_ggml_are_same_shape(const struct wsp_ggml_tensor *t0, const struct wsp_ggml_tensor *t1);
+
+// Whether two tensors have the same strides.
+WSP_GGML_API bool wsp_ggml_are_same_stride(const struct wsp_ggml_tensor *t0, const struct wsp_ggml_tensor *t1);
+
+// Whether copies of `t0` tile `t1`.
+WSP_GGML_API bool wsp_ggml_can_repeat(const struct wsp_ggml_tensor *t0, const struct wsp_ggml_tensor *t1);
+
+// The coordinates of element `i`, counting along rows. Any of the outputs may be NULL.
+WSP_GGML_API
+void wsp_ggml_unravel_index(const struct wsp_ggml_tensor *tensor,
+                            int64_t i,
+                            int64_t *i0,
+                            int64_t *i1,
+                            int64_t *i2,
+                            int64_t *i3);
+
+// An op's name, such as "MUL_MAT".
+WSP_GGML_API const char *wsp_ggml_op_name(enum wsp_ggml_op op);
+
+// An op as a short formula, such as "x+y", escaped for Graphviz.
+WSP_GGML_API const char *wsp_ggml_op_symbol(enum wsp_ggml_op op);
+
+// A unary function's name, such as "GELU".
+WSP_GGML_API const char *wsp_ggml_unary_op_name(enum wsp_ggml_unary_op op);
+
+// A gated linear unit's name, such as "SWIGLU".
+WSP_GGML_API const char *wsp_ggml_glu_op_name(enum wsp_ggml_glu_op op);
+
+// The name of a tensor's op, or of its function if the op is unary or a gated linear unit.
+WSP_GGML_API const char *wsp_ggml_op_desc(const struct wsp_ggml_tensor *t);
+
+// The function of a `WSP_GGML_OP_UNARY` tensor.
+WSP_GGML_API enum wsp_ggml_unary_op wsp_ggml_get_unary_op(const struct wsp_ggml_tensor *tensor);
+
+// The function of a `WSP_GGML_OP_GLU` tensor.
+WSP_GGML_API enum wsp_ggml_glu_op wsp_ggml_get_glu_op(const struct wsp_ggml_tensor *tensor);
+
+// Describes a status.
+WSP_GGML_API const char *wsp_ggml_status_to_string(enum wsp_ggml_status status);
+
+// Applies a unary function to each element.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_unary(struct wsp_ggml_context *ctx,
+                                       struct wsp_ggml_tensor *a,
+                                       enum wsp_ggml_unary_op op);
+
+// `wsp_ggml_unary`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_unary_inplace(struct wsp_ggml_context *ctx,
+                                               struct wsp_ggml_tensor *a,
+                                               enum wsp_ggml_unary_op op);
+
+// 1 for each positive element, and 0 for the others.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_step(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_step`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_step_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// The hyperbolic tangent of each element.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_tanh(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_tanh`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_tanh_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `x` if it is positive, and otherwise `exp(x) - 1`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_elu(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_elu`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_elu_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `max(x, 0)`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_relu(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_relu`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_relu_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `x` if it is positive, and otherwise `x * negative_slope`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_leaky_relu(struct wsp_ggml_context *ctx,
+                                            struct wsp_ggml_tensor *a,
+                                            float negative_slope,
+                                            bool inplace);
+
+// `1 / (1 + exp(-x))`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_sigmoid(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_sigmoid`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_sigmoid_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `log(1 + exp(x))`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_softplus(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_softplus`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_softplus_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// GELU, approximated with tanh.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_gelu(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_gelu`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_gelu_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// GELU, computed with erf.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_gelu_erf(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_gelu_erf`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_gelu_erf_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// GELU, approximated with a sigmoid.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_gelu_quick(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_gelu_quick`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_gelu_quick_inplace(struct wsp_ggml_context *ctx,
+                                                    struct wsp_ggml_tensor *a);
+
+// `x * sigmoid(x)`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_silu(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_silu`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_silu_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// The gradient of SiLU's input `b`, from the gradient `a` of its output.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_silu_back(struct wsp_ggml_context *ctx,
+                                           struct wsp_ggml_tensor *a,
+                                           struct wsp_ggml_tensor *b);
+
+// `x * hardsigmoid(x)`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_hardswish(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `(x + 3) / 6`, limited to the range from 0 to 1.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_hardsigmoid(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// xIELU. The alphas are as trained, before softplus.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_xielu(struct wsp_ggml_context *ctx,
+                                       struct wsp_ggml_tensor *a,
+                                       float alpha_n,
+                                       float alpha_p,
+                                       float beta,
+                                       float eps);
+
+// Activates the first half of each row and multiplies it by the second, or the other way round if `swapped`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_glu(struct wsp_ggml_context *ctx,
+                                     struct wsp_ggml_tensor *a,
+                                     enum wsp_ggml_glu_op op,
+                                     bool swapped);
+
+// Activates `a` and multiplies it by `b`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_glu_split(struct wsp_ggml_context *ctx,
+                                           struct wsp_ggml_tensor *a,
+                                           struct wsp_ggml_tensor *b,
+                                           enum wsp_ggml_glu_op op);
+
+// `wsp_ggml_glu` with ReLU.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_reglu(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_reglu` with the halves swapped.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_reglu_swapped(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_glu_split` with ReLU.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_reglu_split(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             struct wsp_ggml_tensor *b);
+
+// `wsp_ggml_glu` with GELU.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_geglu(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_geglu` with the halves swapped.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_geglu_swapped(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_glu_split` with GELU.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_geglu_split(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             struct wsp_ggml_tensor *b);
+
+// `wsp_ggml_glu` with SiLU.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_swiglu(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_swiglu` with the halves swapped.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_swiglu_swapped(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_glu_split` with SiLU.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_swiglu_split(struct wsp_ggml_context *ctx,
+                                              struct wsp_ggml_tensor *a,
+                                              struct wsp_ggml_tensor *b);
+
+// `wsp_ggml_glu` with the erf form of GELU.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_geglu_erf(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_geglu_erf` with the halves swapped.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_geglu_erf_swapped(struct wsp_ggml_context *ctx,
+                                                   struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_glu_split` with the erf form of GELU.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_geglu_erf_split(struct wsp_ggml_context *ctx,
+                                                 struct wsp_ggml_tensor *a,
+                                                 struct wsp_ggml_tensor *b);
+
+// `wsp_ggml_glu` with the sigmoid form of GELU.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_geglu_quick(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_geglu_quick` with the halves swapped.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_geglu_quick_swapped(struct wsp_ggml_context *ctx,
+                                                     struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_glu_split` with the sigmoid form of GELU.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_geglu_quick_split(struct wsp_ggml_context *ctx,
+                                                   struct wsp_ggml_tensor *a,
+                                                   struct wsp_ggml_tensor *b);
+
+// The SwiGLU of gpt-oss, which clamps both operands to `limit` and scales the sigmoid's input by `alpha`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_swiglu_oai(struct wsp_ggml_context *ctx,
+                                            struct wsp_ggml_tensor *a,
+                                            struct wsp_ggml_tensor *b,
+                                            float alpha,
+                                            float limit);
+
+// A copy of `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_dup(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_dup`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_dup_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `a + b`, with `b` repeated to the shape of `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_add(struct wsp_ggml_context *ctx,
+                                     struct wsp_ggml_tensor *a,
+                                     struct wsp_ggml_tensor *b);
+
+// `wsp_ggml_add`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_add_inplace(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             struct wsp_ggml_tensor *b);
+
+// `a + b` as `type`, for an `a` that is quantised, f16 or bf16.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_add_cast(struct wsp_ggml_context *ctx,
+                                          struct wsp_ggml_tensor *a,
+                                          struct wsp_ggml_tensor *b,
+                                          enum wsp_ggml_type type);
+
+// Adds to each row of `a` the row of `b` that `ids` names for it.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_add_id(struct wsp_ggml_context *ctx,
+                                        struct wsp_ggml_tensor *a,
+                                        struct wsp_ggml_tensor *b,
+                                        struct wsp_ggml_tensor *ids);
+
+// `a` plus the scalar `b`. Deprecated: `wsp_ggml_add` does the same.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_add1(struct wsp_ggml_context *ctx,
+                                      struct wsp_ggml_tensor *a,
+                                      struct wsp_ggml_tensor *b);
+
+// `wsp_ggml_add1`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_add1_inplace(struct wsp_ggml_context *ctx,
+                                              struct wsp_ggml_tensor *a,
+                                              struct wsp_ggml_tensor *b);
+
+// `a - b`, with `b` repeated to the shape of `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_sub(struct wsp_ggml_context *ctx,
+                                     struct wsp_ggml_tensor *a,
+                                     struct wsp_ggml_tensor *b);
+
+// `wsp_ggml_sub`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_sub_inplace(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             struct wsp_ggml_tensor *b);
+
+// `a * b` element by element, with `b` repeated to the shape of `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_mul(struct wsp_ggml_context *ctx,
+                                     struct wsp_ggml_tensor *a,
+                                     struct wsp_ggml_tensor *b);
+
+// `wsp_ggml_mul`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_mul_inplace(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             struct wsp_ggml_tensor *b);
+
+// `a / b`, with `b` repeated to the shape of `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_div(struct wsp_ggml_context *ctx,
+                                     struct wsp_ggml_tensor *a,
+                                     struct wsp_ggml_tensor *b);
+
+// `wsp_ggml_div`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_div_inplace(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             struct wsp_ggml_tensor *b);
+
+// `a * s`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_scale(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a, float s);
+
+// `wsp_ggml_scale`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_scale_inplace(struct wsp_ggml_context *ctx,
+                                               struct wsp_ggml_tensor *a,
+                                               float s);
+
+// `a * s + b`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_scale_bias(struct wsp_ggml_context *ctx,
+                                            struct wsp_ggml_tensor *a,
+                                            float s,
+                                            float b);
+
+// `wsp_ggml_scale_bias`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_scale_bias_inplace(struct wsp_ggml_context *ctx,
+                                                    struct wsp_ggml_tensor *a,
+                                                    float s,
+                                                    float b);
+
+// The square of each element.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_sqr(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_sqr`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_sqr_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// The square root of each element.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_sqrt(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_sqrt`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_sqrt_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// The natural logarithm of each element.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_log(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_log`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_log_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// The sine of each element.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_sin(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_sin`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_sin_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// The cosine of each element.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_cos(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_cos`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_cos_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// e to the power of each element.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_exp(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_exp`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_exp_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `exp(x) - 1` for each element.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_expm1(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_expm1`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_expm1_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// The magnitude of each element.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_abs(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_abs`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_abs_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// The sign of each element: -1, 0 or 1.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_sgn(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_sgn`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_sgn_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `-a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_neg(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_neg`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_neg_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// Each element rounded down.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_floor(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_floor`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_floor_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// Each element rounded up.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_ceil(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_ceil`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_ceil_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// Each element rounded to the nearest integer, halves away from zero.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_round(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_round`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_round_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// Each element rounded towards zero.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_trunc(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_trunc`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_trunc_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// Limits each element to the range from `min` to `max`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_clamp(struct wsp_ggml_context *ctx,
+                                       struct wsp_ggml_tensor *a,
+                                       float min,
+                                       float max);
+
+// `wsp_ggml_clamp`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_clamp_inplace(struct wsp_ggml_context *ctx,
+                                               struct wsp_ggml_tensor *a,
+                                               float min,
+                                               float max);
+
+// A tensor like `a` with every element `c`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_fill(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a, float c);
+
+// `wsp_ggml_fill`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_fill_inplace(struct wsp_ggml_context *ctx,
+                                              struct wsp_ggml_tensor *a,
+                                              float c);
+
+// An f32 vector from `start` up to but not including `stop`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_arange(struct wsp_ggml_context *ctx, float start, float stop, float step);
+
+// The softmax of each row.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_soft_max(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// `wsp_ggml_soft_max`, writing over `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_soft_max_inplace(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// The softmax of each row of `a * scale + mask`. A positive `max_bias` weighs the mask by ALiBi's slopes.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_soft_max_ext(struct wsp_ggml_context *ctx,
+                                              struct wsp_ggml_tensor *a,
+                                              struct wsp_ggml_tensor *mask,
+                                              float scale,
+                                              float max_bias);
+
+// `wsp_ggml_soft_max_ext`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_soft_max_ext_inplace(struct wsp_ggml_context *ctx,
+                                                      struct wsp_ggml_tensor *a,
+                                                      struct wsp_ggml_tensor *mask,
+                                                      float scale,
+                                                      float max_bias);
+
+// Gives a softmax one more logit for each head, which takes weight and has no output. NULL removes them.
+WSP_GGML_API void wsp_ggml_soft_max_add_sinks(struct wsp_ggml_tensor *a, struct wsp_ggml_tensor *sinks);
+
+// The gradient of a softmax's input, from its output `b` and that output's gradient `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_soft_max_ext_back(struct wsp_ggml_context *ctx,
+                                                   struct wsp_ggml_tensor *a,
+                                                   struct wsp_ggml_tensor *b,
+                                                   float scale,
+                                                   float max_bias);
+
+// `wsp_ggml_soft_max_ext_back`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_soft_max_ext_back_inplace(struct wsp_ggml_context *ctx,
+                                                           struct wsp_ggml_tensor *a,
+                                                           struct wsp_ggml_tensor *b,
+                                                           float scale,
+                                                           float max_bias);
+
+// Attention in one op. The f16 mask may be NULL, and `max_bias` and `logit_softcap` are off at 0.
+//
+// `q` is [dk, tokens, heads], `k` [dk, keys, kv heads] and `v` [dv, keys, kv heads]. Gives [dv, heads, tokens].
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_flash_attn_ext(struct wsp_ggml_context *ctx,
+                                                struct wsp_ggml_tensor *q,
+                                                struct wsp_ggml_tensor *k,
+                                                struct wsp_ggml_tensor *v,
+                                                struct wsp_ggml_tensor *mask,
+                                                float scale,
+                                                float max_bias,
+                                                float logit_softcap);
+
+// Sets the precision that attention accumulates in.
+WSP_GGML_API void wsp_ggml_flash_attn_ext_set_prec(struct wsp_ggml_tensor *a, enum wsp_ggml_prec prec);
+
+// The precision that attention accumulates in.
+WSP_GGML_API enum wsp_ggml_prec wsp_ggml_flash_attn_ext_get_prec(const struct wsp_ggml_tensor *a);
+
+// Gives attention one more logit for each head, which takes weight and has no value. NULL removes them.
+WSP_GGML_API void wsp_ggml_flash_attn_ext_add_sinks(struct wsp_ggml_tensor *a, struct wsp_ggml_tensor *sinks);
+
+// The gradients of `q`, `k` and the transposed `v` in one vector, from the gradient `d` of attention's output.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_flash_attn_back(struct wsp_ggml_context *ctx,
+                                                 struct wsp_ggml_tensor *q,
+                                                 struct wsp_ggml_tensor *k,
+                                                 struct wsp_ggml_tensor *v,
+                                                 struct wsp_ggml_tensor *d,
+                                                 bool masked);
+
+// Scores each key for each token: the weighted sum over heads of `relu(q . k)`, plus the mask.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_lightning_indexer(struct wsp_ggml_context *ctx,
+                                                   struct wsp_ggml_tensor *q,
+                                                   struct wsp_ggml_tensor *k,
+                                                   struct wsp_ggml_tensor *weights,
+                                                   struct wsp_ggml_tensor *mask);
+
+// A row for each place that the kernel `a` takes on `b`, with the elements under it.
+//
+// `s`, `p` and `d` are the stride, padding and dilation along each dimension, here and in the convolutions.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_im2col(struct wsp_ggml_context *ctx,
+                                        struct wsp_ggml_tensor *a,
+                                        struct wsp_ggml_tensor *b,
+                                        int s0,
+                                        int s1,
+                                        int p0,
+                                        int p1,
+                                        int d0,
+                                        int d1,
+                                        bool is_2d,
+                                        enum wsp_ggml_type dst_type);
+
+// The gradient of `wsp_ggml_im2col`'s input, whose four lengths are `ne`, from the output's gradient `a` and kernel `b`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_im2col_back(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             struct wsp_ggml_tensor *b,
+                                             int64_t *ne,
+                                             int s0,
+                                             int s1,
+                                             int p0,
+                                             int p1,
+                                             int d0,
+                                             int d1,
+                                             bool is_2d);
+
+// `wsp_ggml_im2col` for volumes. Dimension 3 of both operands holds `ic` channels at a time.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_im2col_3d(struct wsp_ggml_context *ctx,
+                                           struct wsp_ggml_tensor *a,
+                                           struct wsp_ggml_tensor *b,
+                                           int64_t ic,
+                                           int s0,
+                                           int s1,
+                                           int s2,
+                                           int p0,
+                                           int p1,
+                                           int p2,
+                                           int d0,
+                                           int d1,
+                                           int d2,
+                                           enum wsp_ggml_type dst_type);
+
+// Adds overlapping columns into a signal: [kernel * oc, steps] gives [length, oc].
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_col2im_1d(struct wsp_ggml_context *ctx,
+                                           struct wsp_ggml_tensor *a,
+                                           int s0,
+                                           int oc,
+                                           int p0);
+
+// Convolves `b` [length, channels] with the filters `a` [size, channels, filters].
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_conv_1d(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         struct wsp_ggml_tensor *b,
+                                         int s0,
+                                         int p0,
+                                         int d0);
+
+// `wsp_ggml_conv_1d`, padded by half the kernel.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_conv_1d_ph(struct wsp_ggml_context *ctx,
+                                            struct wsp_ggml_tensor *a,
+                                            struct wsp_ggml_tensor *b,
+                                            int s,
+                                            int d);
+
+// Convolves each channel of `b` with its own filter in `a` [size, 1, channels].
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_conv_1d_dw(struct wsp_ggml_context *ctx,
+                                            struct wsp_ggml_tensor *a,
+                                            struct wsp_ggml_tensor *b,
+                                            int s0,
+                                            int p0,
+                                            int d0);
+
+// `wsp_ggml_conv_1d_dw`, padded by half the kernel.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_conv_1d_dw_ph(struct wsp_ggml_context *ctx,
+                                               struct wsp_ggml_tensor *a,
+                                               struct wsp_ggml_tensor *b,
+                                               int s0,
+                                               int d0);
+
+// The transposed convolution of `b` with `a` [size, outputs, channels]. `p0` must be 0 and `d0` 1.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_conv_transpose_1d(struct wsp_ggml_context *ctx,
+                                                   struct wsp_ggml_tensor *a,
+                                                   struct wsp_ggml_tensor *b,
+                                                   int s0,
+                                                   int p0,
+                                                   int d0);
+
+// Convolves `b` [width, height, channels, batch] with the filters `a` [width, height, channels, filters].
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_conv_2d(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         struct wsp_ggml_tensor *b,
+                                         int s0,
+                                         int s1,
+                                         int p0,
+                                         int p1,
+                                         int d0,
+                                         int d1);
+
+// `wsp_ggml_conv_2d` in steps of the kernel's size, with no padding.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_conv_2d_sk_p0(struct wsp_ggml_context *ctx,
+                                               struct wsp_ggml_tensor *a,
+                                               struct wsp_ggml_tensor *b);
+
+// `wsp_ggml_conv_2d` in steps of 1, padded by half the kernel.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_conv_2d_s1_ph(struct wsp_ggml_context *ctx,
+                                               struct wsp_ggml_tensor *a,
+                                               struct wsp_ggml_tensor *b);
+
+// `wsp_ggml_conv_2d` as one op, which needs no memory for patches.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_conv_2d_direct(struct wsp_ggml_context *ctx,
+                                                struct wsp_ggml_tensor *a,
+                                                struct wsp_ggml_tensor *b,
+                                                int s0,
+                                                int s1,
+                                                int p0,
+                                                int p1,
+                                                int d0,
+                                                int d1);
+
+// Convolves each channel of `b` with its own filter in `a` [width, height, 1, channels].
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_conv_2d_dw(struct wsp_ggml_context *ctx,
+                                            struct wsp_ggml_tensor *a,
+                                            struct wsp_ggml_tensor *b,
+                                            int s0,
+                                            int s1,
+                                            int p0,
+                                            int p1,
+                                            int d0,
+                                            int d1);
+
+// `wsp_ggml_conv_2d_dw` as one op. If `b` has its channels innermost in memory, so does the result.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_conv_2d_dw_direct(struct wsp_ggml_context *ctx,
+                                                   struct wsp_ggml_tensor *a,
+                                                   struct wsp_ggml_tensor *b,
+                                                   int stride0,
+                                                   int stride1,
+                                                   int pad0,
+                                                   int pad1,
+                                                   int dilation0,
+                                                   int dilation1);
+
+// The transposed convolution of `b` with `a` [width, height, outputs, channels], with no padding.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_conv_transpose_2d_p0(struct wsp_ggml_context *ctx,
+                                                      struct wsp_ggml_tensor *a,
+                                                      struct wsp_ggml_tensor *b,
+                                                      int stride);
+
+// Convolves `b` [width, height, depth, ic * batch] with the filters `a` [width, height, depth, ic * filters].
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_conv_3d(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         struct wsp_ggml_tensor *b,
+                                         int64_t ic,
+                                         int s0,
+                                         int s1,
+                                         int s2,
+                                         int p0,
+                                         int p1,
+                                         int p2,
+                                         int d0,
+                                         int d1,
+                                         int d2);
+
+// `wsp_ggml_conv_3d` as one op, which needs no memory for patches.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_conv_3d_direct(struct wsp_ggml_context *ctx,
+                                                struct wsp_ggml_tensor *a,
+                                                struct wsp_ggml_tensor *b,
+                                                int s0,
+                                                int s1,
+                                                int s2,
+                                                int p0,
+                                                int p1,
+                                                int p2,
+                                                int d0,
+                                                int d1,
+                                                int d2,
+                                                int n_channels,
+                                                int n_batch,
+                                                int n_channels_out);
+
+// A tensor like `a` that `fun` computes, called on at most `n_tasks` threads, or on all for `WSP_GGML_N_TASKS_MAX`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_map_custom1(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             wsp_ggml_custom1_op_t fun,
+                                             int n_tasks,
+                                             void *userdata);
+
+// `wsp_ggml_map_custom1`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_map_custom1_inplace(struct wsp_ggml_context *ctx,
+                                                     struct wsp_ggml_tensor *a,
+                                                     wsp_ggml_custom1_op_t fun,
+                                                     int n_tasks,
+                                                     void *userdata);
+
+// `wsp_ggml_map_custom1` with two operands.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_map_custom2(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             struct wsp_ggml_tensor *b,
+                                             wsp_ggml_custom2_op_t fun,
+                                             int n_tasks,
+                                             void *userdata);
+
+// `wsp_ggml_map_custom2`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_map_custom2_inplace(struct wsp_ggml_context *ctx,
+                                                     struct wsp_ggml_tensor *a,
+                                                     struct wsp_ggml_tensor *b,
+                                                     wsp_ggml_custom2_op_t fun,
+                                                     int n_tasks,
+                                                     void *userdata);
+
+// `wsp_ggml_map_custom1` with three operands.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_map_custom3(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             struct wsp_ggml_tensor *b,
+                                             struct wsp_ggml_tensor *c,
+                                             wsp_ggml_custom3_op_t fun,
+                                             int n_tasks,
+                                             void *userdata);
+
+// `wsp_ggml_map_custom3`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_map_custom3_inplace(struct wsp_ggml_context *ctx,
+                                                     struct wsp_ggml_tensor *a,
+                                                     struct wsp_ggml_tensor *b,
+                                                     struct wsp_ggml_tensor *c,
+                                                     wsp_ggml_custom3_op_t fun,
+                                                     int n_tasks,
+                                                     void *userdata);
+
+// A tensor of any type and shape that `fun` computes. It finds `args` in the result's `src`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_custom_4d(struct wsp_ggml_context *ctx,
+                                           enum wsp_ggml_type type,
+                                           int64_t ne0,
+                                           int64_t ne1,
+                                           int64_t ne2,
+                                           int64_t ne3,
+                                           struct wsp_ggml_tensor **args,
+                                           int n_args,
+                                           wsp_ggml_custom_op_t fun,
+                                           int n_tasks,
+                                           void *userdata);
+
+// A view of `a` that `fun` writes to. It finds `a` and then `args` in the result's `src`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_custom_inplace(struct wsp_ggml_context *ctx,
+                                                struct wsp_ggml_tensor *a,
+                                                struct wsp_ggml_tensor **args,
+                                                int n_args,
+                                                wsp_ggml_custom_op_t fun,
+                                                int n_tasks,
+                                                void *userdata);
+
+// The maximum or mean of each window of `k0` elements along a row, with stride `s0` and padding `p0`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_pool_1d(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         enum wsp_ggml_op_pool op,
+                                         int k0,
+                                         int s0,
+                                         int p0);
+
+// The maximum or mean of each window of `k0` by `k1` elements, with strides `s` and padding `p`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_pool_2d(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         enum wsp_ggml_op_pool op,
+                                         int k0,
+                                         int k1,
+                                         int s0,
+                                         int s1,
+                                         float p0,
+                                         float p1);
+
+// The gradient of `wsp_ggml_pool_2d`'s input `af`, from the gradient `a` of its output.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_pool_2d_back(struct wsp_ggml_context *ctx,
+                                              struct wsp_ggml_tensor *a,
+                                              struct wsp_ggml_tensor *af,
+                                              enum wsp_ggml_op_pool op,
+                                              int k0,
+                                              int k1,
+                                              int s0,
+                                              int s1,
+                                              float p0,
+                                              float p1);
+
+// Multiplies the width and height by `scale_factor`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_upscale(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         int scale_factor,
+                                         enum wsp_ggml_scale_mode mode);
+
+// Resizes to the given shape. Deprecated: use `wsp_ggml_interpolate`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_upscale_ext(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             int ne0,
+                                             int ne1,
+                                             int ne2,
+                                             int ne3,
+                                             enum wsp_ggml_scale_mode mode);
+
+// Resizes to the given shape. `mode` is a `wsp_ggml_scale_mode` plus any `wsp_ggml_scale_flag`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_interpolate(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             int64_t ne0,
+                                             int64_t ne1,
+                                             int64_t ne2,
+                                             int64_t ne3,
+                                             uint32_t mode);
+
+// Cuts [channels, width, height] into square windows of side `w`, padding the last ones with zeros.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_win_part(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a, int w);
+
+// Joins the windows of `wsp_ggml_win_part` into an image of `w0` by `h0`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_win_unpart(struct wsp_ggml_context *ctx,
+                                            struct wsp_ggml_tensor *a,
+                                            int w0,
+                                            int h0,
+                                            int w);
+
+// The row of `a` for the distance between each query and key position.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_get_rel_pos(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             int qh,
+                                             int kh);
+
+// Adds to attention scores the biases for each key's column, `pw`, and row, `ph`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_add_rel_pos(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             struct wsp_ggml_tensor *pw,
+                                             struct wsp_ggml_tensor *ph);
+
+// `wsp_ggml_add_rel_pos`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_add_rel_pos_inplace(struct wsp_ggml_context *ctx,
+                                                     struct wsp_ggml_tensor *a,
+                                                     struct wsp_ggml_tensor *pw,
+                                                     struct wsp_ggml_tensor *ph);
+
+// The dot product of each row of `a` with each row of `b`: [k, m] and [k, n] give an f32 [m, n].
+//
+// `a` is broadcast over dimensions 2 and 3 of `b`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_mul_mat(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         struct wsp_ggml_tensor *b);
+
+// Sets the precision that a matrix product accumulates in.
+WSP_GGML_API void wsp_ggml_mul_mat_set_prec(struct wsp_ggml_tensor *a, enum wsp_ggml_prec prec);
+
+// Tells backends something about a matrix product that may let them compute it faster.
+WSP_GGML_API void wsp_ggml_mul_mat_set_hint(struct wsp_ggml_tensor *a, enum wsp_ggml_op_hint hint);
+
+// Multiplies each token's rows by the experts that `ids` chooses for it.
+//
+// [k, m, experts], [k, chosen or 1, tokens] and [chosen, tokens] give [m, chosen, tokens].
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_mul_mat_id(struct wsp_ggml_context *ctx,
+                                            struct wsp_ggml_tensor *experts,
+                                            struct wsp_ggml_tensor *b,
+                                            struct wsp_ggml_tensor *ids);
+
+// The sum of the outer products of matching rows: [m, k] and [n, k] give an f32 [m, n].
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_out_prod(struct wsp_ggml_context *ctx,
+                                          struct wsp_ggml_tensor *a,
+                                          struct wsp_ggml_tensor *b);
+
+// A diagonal matrix from each row.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_diag(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// Sets to minus infinity each element whose column is greater than its row plus `n_past`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_diag_mask_inf(struct wsp_ggml_context *ctx,
+                                               struct wsp_ggml_tensor *a,
+                                               int n_past);
+
+// `wsp_ggml_diag_mask_inf`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_diag_mask_inf_inplace(struct wsp_ggml_context *ctx,
+                                                       struct wsp_ggml_tensor *a,
+                                                       int n_past);
+
+// Sets to 0 each element whose column is greater than its row plus `n_past`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_diag_mask_zero(struct wsp_ggml_context *ctx,
+                                                struct wsp_ggml_tensor *a,
+                                                int n_past);
+
+// `wsp_ggml_diag_mask_zero`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_diag_mask_zero_inplace(struct wsp_ggml_context *ctx,
+                                                        struct wsp_ggml_tensor *a,
+                                                        int n_past);
+
+// Keeps one triangle of each square matrix, and sets the rest to 0.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_tri(struct wsp_ggml_context *ctx,
+                                     struct wsp_ggml_tensor *a,
+                                     enum wsp_ggml_tri_type type);
+
+// Solves `a x = b` for a lower triangular `a`. `left` and `lower` must be true, and `uni` false.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_solve_tri(struct wsp_ggml_context *ctx,
+                                           struct wsp_ggml_tensor *a,
+                                           struct wsp_ggml_tensor *b,
+                                           bool left,
+                                           bool lower,
+                                           bool uni);
+
+// Copies the elements of `a` into `b` in order, converting their type. Returns a view of `b`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_cpy(struct wsp_ggml_context *ctx,
+                                     struct wsp_ggml_tensor *a,
+                                     struct wsp_ggml_tensor *b);
+
+// A copy of `a` as another type.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_cast(struct wsp_ggml_context *ctx,
+                                      struct wsp_ggml_tensor *a,
+                                      enum wsp_ggml_type type);
+
+// A contiguous copy of `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_cont(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// A contiguous copy of `a` as a vector.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_cont_1d(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         int64_t ne0);
+
+// A contiguous copy of `a` as a matrix.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_cont_2d(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         int64_t ne0,
+                                         int64_t ne1);
+
+// A contiguous copy of `a` with three dimensions.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_cont_3d(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         int64_t ne0,
+                                         int64_t ne1,
+                                         int64_t ne2);
+
+// A contiguous copy of `a` with four dimensions.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_cont_4d(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         int64_t ne0,
+                                         int64_t ne1,
+                                         int64_t ne2,
+                                         int64_t ne3);
+
+// `a`, with `b` added to the part that has these strides and offset in bytes.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_acc(struct wsp_ggml_context *ctx,
+                                     struct wsp_ggml_tensor *a,
+                                     struct wsp_ggml_tensor *b,
+                                     size_t nb1,
+                                     size_t nb2,
+                                     size_t nb3,
+                                     size_t offset);
+
+// `wsp_ggml_acc`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_acc_inplace(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             struct wsp_ggml_tensor *b,
+                                             size_t nb1,
+                                             size_t nb2,
+                                             size_t nb3,
+                                             size_t offset);
+
+// `a`, with `b` in place of the part that has these strides and offset in bytes.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_set(struct wsp_ggml_context *ctx,
+                                     struct wsp_ggml_tensor *a,
+                                     struct wsp_ggml_tensor *b,
+                                     size_t nb1,
+                                     size_t nb2,
+                                     size_t nb3,
+                                     size_t offset);
+
+// `wsp_ggml_set`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_set_inplace(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             struct wsp_ggml_tensor *b,
+                                             size_t nb1,
+                                             size_t nb2,
+                                             size_t nb3,
+                                             size_t offset);
+
+// `wsp_ggml_set` with the strides of `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_set_1d(struct wsp_ggml_context *ctx,
+                                        struct wsp_ggml_tensor *a,
+                                        struct wsp_ggml_tensor *b,
+                                        size_t offset);
+
+// `wsp_ggml_set_1d`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_set_1d_inplace(struct wsp_ggml_context *ctx,
+                                                struct wsp_ggml_tensor *a,
+                                                struct wsp_ggml_tensor *b,
+                                                size_t offset);
+
+// `wsp_ggml_set` with the outer two strides of `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_set_2d(struct wsp_ggml_context *ctx,
+                                        struct wsp_ggml_tensor *a,
+                                        struct wsp_ggml_tensor *b,
+                                        size_t nb1,
+                                        size_t offset);
+
+// `wsp_ggml_set_2d`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_set_2d_inplace(struct wsp_ggml_context *ctx,
+                                                struct wsp_ggml_tensor *a,
+                                                struct wsp_ggml_tensor *b,
+                                                size_t nb1,
+                                                size_t offset);
+
+// `a` repeated to the shape of `b`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_repeat(struct wsp_ggml_context *ctx,
+                                        struct wsp_ggml_tensor *a,
+                                        struct wsp_ggml_tensor *b);
+
+// `a` repeated to the given shape.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_repeat_4d(struct wsp_ggml_context *ctx,
+                                           struct wsp_ggml_tensor *a,
+                                           int64_t ne0,
+                                           int64_t ne1,
+                                           int64_t ne2,
+                                           int64_t ne3);
+
+// The sum of the tiles of `a` that have the shape of `b`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_repeat_back(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             struct wsp_ggml_tensor *b);
+
+// `a` and then `b`, along dimension `dim`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_concat(struct wsp_ggml_context *ctx,
+                                        struct wsp_ggml_tensor *a,
+                                        struct wsp_ggml_tensor *b,
+                                        int dim);
+
+// The rows of `a` that the i32 `b` names. They are f32, unless `a` is i32.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_get_rows(struct wsp_ggml_context *ctx,
+                                          struct wsp_ggml_tensor *a,
+                                          struct wsp_ggml_tensor *b);
+
+// A matrix shaped as `c`, with each row of `a` added to the row that `b` names.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_get_rows_back(struct wsp_ggml_context *ctx,
+                                               struct wsp_ggml_tensor *a,
+                                               struct wsp_ggml_tensor *b,
+                                               struct wsp_ggml_tensor *c);
+
+// Writes the rows of `b` over the rows of `a` that `c` names, converting their type. Returns a view of `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_set_rows(struct wsp_ggml_context *ctx,
+                                          struct wsp_ggml_tensor *a,
+                                          struct wsp_ggml_tensor *b,
+                                          struct wsp_ggml_tensor *c);
+
+// Adds zeros after the end of each dimension.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_pad(struct wsp_ggml_context *ctx,
+                                     struct wsp_ggml_tensor *a,
+                                     int p0,
+                                     int p1,
+                                     int p2,
+                                     int p3);
+
+// Lengthens each dimension by wrapping round to its start.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_pad_circular(struct wsp_ggml_context *ctx,
+                                              struct wsp_ggml_tensor *a,
+                                              int p0,
+                                              int p1,
+                                              int p2,
+                                              int p3);
+
+// Adds zeros before and after each dimension.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_pad_ext(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         int lp0,
+                                         int rp0,
+                                         int lp1,
+                                         int rp1,
+                                         int lp2,
+                                         int rp2,
+                                         int lp3,
+                                         int rp3);
+
+// Lengthens each dimension at both ends by wrapping round.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_pad_ext_circular(struct wsp_ggml_context *ctx,
+                                                  struct wsp_ggml_tensor *a,
+                                                  int lp0,
+                                                  int rp0,
+                                                  int lp1,
+                                                  int rp1,
+                                                  int lp2,
+                                                  int rp2,
+                                                  int lp3,
+                                                  int rp3);
+
+// Lengthens each row by mirroring it about its first and last elements.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_pad_reflect_1d(struct wsp_ggml_context *ctx,
+                                                struct wsp_ggml_tensor *a,
+                                                int p0,
+                                                int p1);
+
+// Shifts the elements along each dimension. Those that leave at one end return at the other.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_roll(struct wsp_ggml_context *ctx,
+                                      struct wsp_ggml_tensor *a,
+                                      int shift0,
+                                      int shift1,
+                                      int shift2,
+                                      int shift3);
+
+// Convolves each channel of `sx` [length, channels, sequences] with its row of `c`. Channels end innermost.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_ssm_conv(struct wsp_ggml_context *ctx,
+                                          struct wsp_ggml_tensor *sx,
+                                          struct wsp_ggml_tensor *c);
+
+// Mamba's selective scan, from the states of `s` that `ids` names.
+//
+// The result holds the outputs, then the states after each of the last `k` tokens.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_ssm_scan(struct wsp_ggml_context *ctx,
+                                          struct wsp_ggml_tensor *s,
+                                          struct wsp_ggml_tensor *x,
+                                          struct wsp_ggml_tensor *dt,
+                                          struct wsp_ggml_tensor *a,
+                                          struct wsp_ggml_tensor *b,
+                                          struct wsp_ggml_tensor *c,
+                                          struct wsp_ggml_tensor *ids,
+                                          int64_t k);
+
+// The time mixing of RWKV 6. The result holds the outputs, then the new states.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_rwkv_wkv6(struct wsp_ggml_context *ctx,
+                                           struct wsp_ggml_tensor *k,
+                                           struct wsp_ggml_tensor *v,
+                                           struct wsp_ggml_tensor *r,
+                                           struct wsp_ggml_tensor *tf,
+                                           struct wsp_ggml_tensor *td,
+                                           struct wsp_ggml_tensor *state);
+
+// The time mixing of RWKV 7. The result holds the outputs, then the new states.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_rwkv_wkv7(struct wsp_ggml_context *ctx,
+                                           struct wsp_ggml_tensor *r,
+                                           struct wsp_ggml_tensor *w,
+                                           struct wsp_ggml_tensor *k,
+                                           struct wsp_ggml_tensor *v,
+                                           struct wsp_ggml_tensor *a,
+                                           struct wsp_ggml_tensor *b,
+                                           struct wsp_ggml_tensor *state);
+
+// Linear attention whose state decays by `g`. The result holds the outputs, then the new states.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_gated_linear_attn(struct wsp_ggml_context *ctx,
+                                                   struct wsp_ggml_tensor *k,
+                                                   struct wsp_ggml_tensor *v,
+                                                   struct wsp_ggml_tensor *q,
+                                                   struct wsp_ggml_tensor *g,
+                                                   struct wsp_ggml_tensor *state,
+                                                   float scale);
+
+// The gated delta rule. The result holds the outputs, then the states after each of the last `snapshots` tokens.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_gated_delta_net(struct wsp_ggml_context *ctx,
+                                                 struct wsp_ggml_tensor *q,
+                                                 struct wsp_ggml_tensor *k,
+                                                 struct wsp_ggml_tensor *v,
+                                                 struct wsp_ggml_tensor *g,
+                                                 struct wsp_ggml_tensor *beta,
+                                                 struct wsp_ggml_tensor *state,
+                                                 int64_t snapshots);
+
+// For each token, the 4 by 4 matrix that mixes its residual streams, after `n_iter` Sinkhorn steps.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_dsv4_hc_comb(struct wsp_ggml_context *ctx,
+                                              struct wsp_ggml_tensor *mixes,
+                                              struct wsp_ggml_tensor *scale,
+                                              struct wsp_ggml_tensor *base,
+                                              float eps,
+                                              int32_t n_iter);
+
+// The weighted sum of each token's residual streams.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_dsv4_hc_pre(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *x,
+                                             struct wsp_ggml_tensor *weights);
+
+// The residual streams mixed by `comb`, plus a layer's output `x` weighted by `post`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_dsv4_hc_post(struct wsp_ggml_context *ctx,
+                                              struct wsp_ggml_tensor *x,
+                                              struct wsp_ggml_tensor *residual,
+                                              struct wsp_ggml_tensor *post,
+                                              struct wsp_ggml_tensor *comb);
+
+// Rotates pairs among the first `n_dims` elements of each row by its token's position in the i32 vector `b`.
+//
+// `a` is [head size, heads, tokens]. `mode` is a `WSP_GGML_ROPE_TYPE_*`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_rope(struct wsp_ggml_context *ctx,
+                                      struct wsp_ggml_tensor *a,
+                                      struct wsp_ggml_tensor *b,
+                                      int n_dims,
+                                      int mode);
+
+// `wsp_ggml_rope`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_rope_inplace(struct wsp_ggml_context *ctx,
+                                              struct wsp_ggml_tensor *a,
+                                              struct wsp_ggml_tensor *b,
+                                              int n_dims,
+                                              int mode);
+
+// `wsp_ggml_rope` with its own frequencies and YaRN scaling. `c` is NULL, or a divisor for each pair's frequency.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_rope_ext(struct wsp_ggml_context *ctx,
+                                          struct wsp_ggml_tensor *a,
+                                          struct wsp_ggml_tensor *b,
+                                          struct wsp_ggml_tensor *c,
+                                          int n_dims,
+                                          int mode,
+                                          int n_ctx_orig,
+                                          float freq_base,
+                                          float freq_scale,
+                                          float ext_factor,
+                                          float attn_factor,
+                                          float beta_fast,
+                                          float beta_slow);
+
+// `wsp_ggml_rope_ext`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_rope_ext_inplace(struct wsp_ggml_context *ctx,
+                                                  struct wsp_ggml_tensor *a,
+                                                  struct wsp_ggml_tensor *b,
+                                                  struct wsp_ggml_tensor *c,
+                                                  int n_dims,
+                                                  int mode,
+                                                  int n_ctx_orig,
+                                                  float freq_base,
+                                                  float freq_scale,
+                                                  float ext_factor,
+                                                  float attn_factor,
+                                                  float beta_fast,
+                                                  float beta_slow);
+
+// `wsp_ggml_rope_ext` with no divisors. Deprecated.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_rope_custom(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             struct wsp_ggml_tensor *b,
+                                             int n_dims,
+                                             int mode,
+                                             int n_ctx_orig,
+                                             float freq_base,
+                                             float freq_scale,
+                                             float ext_factor,
+                                             float attn_factor,
+                                             float beta_fast,
+                                             float beta_slow);
+
+// `wsp_ggml_rope_custom`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_rope_custom_inplace(struct wsp_ggml_context *ctx,
+                                                     struct wsp_ggml_tensor *a,
+                                                     struct wsp_ggml_tensor *b,
+                                                     int n_dims,
+                                                     int mode,
+                                                     int n_ctx_orig,
+                                                     float freq_base,
+                                                     float freq_scale,
+                                                     float ext_factor,
+                                                     float attn_factor,
+                                                     float beta_fast,
+                                                     float beta_slow);
+
+// `wsp_ggml_rope_ext` with four positions for each token. The four `sections` say how many pairs follow each.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_rope_multi(struct wsp_ggml_context *ctx,
+                                            struct wsp_ggml_tensor *a,
+                                            struct wsp_ggml_tensor *b,
+                                            struct wsp_ggml_tensor *c,
+                                            int n_dims,
+                                            int *sections,
+                                            int mode,
+                                            int n_ctx_orig,
+                                            float freq_base,
+                                            float freq_scale,
+                                            float ext_factor,
+                                            float attn_factor,
+                                            float beta_fast,
+                                            float beta_slow);
+
+// `wsp_ggml_rope_multi`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_rope_multi_inplace(struct wsp_ggml_context *ctx,
+                                                    struct wsp_ggml_tensor *a,
+                                                    struct wsp_ggml_tensor *b,
+                                                    struct wsp_ggml_tensor *c,
+                                                    int n_dims,
+                                                    int *sections,
+                                                    int mode,
+                                                    int n_ctx_orig,
+                                                    float freq_base,
+                                                    float freq_scale,
+                                                    float ext_factor,
+                                                    float attn_factor,
+                                                    float beta_fast,
+                                                    float beta_slow);
+
+// The gradient of `wsp_ggml_rope_ext`'s input, from the gradient `a` of its output.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_rope_ext_back(struct wsp_ggml_context *ctx,
+                                               struct wsp_ggml_tensor *a,
+                                               struct wsp_ggml_tensor *b,
+                                               struct wsp_ggml_tensor *c,
+                                               int n_dims,
+                                               int mode,
+                                               int n_ctx_orig,
+                                               float freq_base,
+                                               float freq_scale,
+                                               float ext_factor,
+                                               float attn_factor,
+                                               float beta_fast,
+                                               float beta_slow);
+
+// The gradient of `wsp_ggml_rope_multi`'s input, from the gradient `a` of its output.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_rope_multi_back(struct wsp_ggml_context *ctx,
+                                                 struct wsp_ggml_tensor *a,
+                                                 struct wsp_ggml_tensor *b,
+                                                 struct wsp_ggml_tensor *c,
+                                                 int n_dims,
+                                                 int *sections,
+                                                 int mode,
+                                                 int n_ctx_orig,
+                                                 float freq_base,
+                                                 float freq_scale,
+                                                 float ext_factor,
+                                                 float attn_factor,
+                                                 float beta_fast,
+                                                 float beta_slow);
+
+// Makes a rotary embedding start `n_offs` elements into each row. Returns `a`.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_rope_set_offset(struct wsp_ggml_tensor *a, int n_offs);
+
+// Writes to `dims` the first and last of the pairs over which YaRN blends its two frequencies.
+WSP_GGML_API
+void wsp_ggml_rope_yarn_corr_dims(int n_dims,
+                                  int n_ctx_orig,
+                                  float freq_base,
+                                  float beta_fast,
+                                  float beta_slow,
+                                  float *dims);
+
+// A row of `dim` cosines and sines for each timestep.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_timestep_embedding(struct wsp_ggml_context *ctx,
+                                                    struct wsp_ggml_tensor *timesteps,
+                                                    int dim,
+                                                    int max_period);
+
+// The sum of all elements.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_sum(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// The sum of each row.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_sum_rows(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// The running sums along each row.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_cumsum(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// The mean of each row.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_mean(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// The index of the largest element in each row of a matrix, as i32.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_argmax(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
+
+// The number of places where `a` and `b` are equal, as an i64.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_count_equal(struct wsp_ggml_context *ctx,
+                                             struct wsp_ggml_tensor *a,
+                                             struct wsp_ggml_tensor *b);
+
+// Gives each row a mean of 0 and a variance of 1.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_norm(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a, float eps);
+
+// `wsp_ggml_norm`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_norm_inplace(struct wsp_ggml_context *ctx,
+                                              struct wsp_ggml_tensor *a,
+                                              float eps);
+
+// Gives each row a root mean square of 1.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_rms_norm(struct wsp_ggml_context *ctx,
+                                          struct wsp_ggml_tensor *a,
+                                          float eps);
+
+// `wsp_ggml_rms_norm`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_rms_norm_inplace(struct wsp_ggml_context *ctx,
+                                                  struct wsp_ggml_tensor *a,
+                                                  float eps);
+
+// The gradient of `wsp_ggml_rms_norm`'s input `b`, from the gradient `a` of its output.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_rms_norm_back(struct wsp_ggml_context *ctx,
+                                               struct wsp_ggml_tensor *a,
+                                               struct wsp_ggml_tensor *b,
+                                               float eps);
+
+// Gives each row a length of 1.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_l2_norm(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         float eps);
+
+// `wsp_ggml_l2_norm`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_l2_norm_inplace(struct wsp_ggml_context *ctx,
+                                                 struct wsp_ggml_tensor *a,
+                                                 float eps);
+
+// Splits dimension 2 into groups, and gives each a mean of 0 and a variance of 1.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_group_norm(struct wsp_ggml_context *ctx,
+                                            struct wsp_ggml_tensor *a,
+                                            int n_groups,
+                                            float eps);
+
+// `wsp_ggml_group_norm`, writing over `a`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_group_norm_inplace(struct wsp_ggml_context *ctx,
+                                                    struct wsp_ggml_tensor *a,
+                                                    int n_groups,
+                                                    float eps);
+
+// The i32 indices that sort each row.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_argsort(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         enum wsp_ggml_sort_order order);
+
+// The i32 indices of the `k` largest elements of each row, largest first.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_argsort_top_k(struct wsp_ggml_context *ctx,
+                                               struct wsp_ggml_tensor *a,
+                                               int k);
+
+// The i32 indices of the `k` largest elements of each row, in no particular order.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_top_k(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a, int k);
+
+// The mean over rows of the cross entropy between the softmax of `a` and the probabilities `b`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_cross_entropy_loss(struct wsp_ggml_context *ctx,
+                                                    struct wsp_ggml_tensor *a,
+                                                    struct wsp_ggml_tensor *b);
+
+// The gradient of the logits `b`, from the labels `c` and the gradient `a` of the loss.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_cross_entropy_loss_back(struct wsp_ggml_context *ctx,
+                                                         struct wsp_ggml_tensor *a,
+                                                         struct wsp_ggml_tensor *b,
+                                                         struct wsp_ggml_tensor *c);
+
+// One AdamW step on the parameter `a` and its moments.
+//
+// The seven settings are the rate, beta1, beta2, epsilon, the decay and the two bias corrections.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_opt_step_adamw(struct wsp_ggml_context *ctx,
+                                                struct wsp_ggml_tensor *a,
+                                                struct wsp_ggml_tensor *grad,
+                                                struct wsp_ggml_tensor *m,
+                                                struct wsp_ggml_tensor *v,
+                                                struct wsp_ggml_tensor *adamw_params);
+
+// One step of gradient descent on the parameter `a`. The two settings are the rate and the decay.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_opt_step_sgd(struct wsp_ggml_context *ctx,
+                                              struct wsp_ggml_tensor *a,
+                                              struct wsp_ggml_tensor *grad,
+                                              struct wsp_ggml_tensor *sgd_params);
+
+// A view of the contiguous `a` with the shape of `b`.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_reshape(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         struct wsp_ggml_tensor *b);
+
+// A view of the contiguous `a` as a vector.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_reshape_1d(struct wsp_ggml_context *ctx,
+                                            struct wsp_ggml_tensor *a,
+                                            int64_t ne0);
+
+// A view of the contiguous `a` as a matrix.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_reshape_2d(struct wsp_ggml_context *ctx,
+                                            struct wsp_ggml_tensor *a,
+                                            int64_t ne0,
+                                            int64_t ne1);
+
+// A view of the contiguous `a` with three dimensions.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_reshape_3d(struct wsp_ggml_context *ctx,
+                                            struct wsp_ggml_tensor *a,
+                                            int64_t ne0,
+                                            int64_t ne1,
+                                            int64_t ne2);
+
+// A view of the contiguous `a` with four dimensions.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_reshape_4d(struct wsp_ggml_context *ctx,
+                                            struct wsp_ggml_tensor *a,
+                                            int64_t ne0,
+                                            int64_t ne1,
+                                            int64_t ne2,
+                                            int64_t ne3);
+
+// A vector over the data of `a`, from `offset` bytes on.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_view_1d(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         int64_t ne0,
+                                         size_t offset);
+
+// A matrix over the data of `a`. The stride and offset are in bytes.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_view_2d(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         int64_t ne0,
+                                         int64_t ne1,
+                                         size_t nb1,
+                                         size_t offset);
+
+// Three dimensions over the data of `a`. The strides and offset are in bytes.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_view_3d(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         int64_t ne0,
+                                         int64_t ne1,
+                                         int64_t ne2,
+                                         size_t nb1,
+                                         size_t nb2,
+                                         size_t offset);
+
+// Four dimensions over the data of `a`. The strides and offset are in bytes.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_view_4d(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         int64_t ne0,
+                                         int64_t ne1,
+                                         int64_t ne2,
+                                         int64_t ne3,
+                                         size_t nb1,
+                                         size_t nb2,
+                                         size_t nb3,
+                                         size_t offset);
+
+// A view in which dimension 0 of `a` becomes dimension `axis0`, and so on.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_permute(struct wsp_ggml_context *ctx,
+                                         struct wsp_ggml_tensor *a,
+                                         int axis0,
+                                         int axis1,
+                                         int axis2,
+                                         int axis3);
+
+// A view with dimensions 0 and 1 swapped.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_transpose(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *a);
 
 // Widens a half-precision float.
 WSP_GGML_API float wsp_ggml_fp16_to_fp32(wsp_ggml_fp16_t x);
@@ -529,6 +2425,46 @@ WSP_GGML_API void wsp_ggml_log_set(wsp_ggml_log_callback log_callback, void *use
 // Gets the log callback and its data.
 WSP_GGML_API void wsp_ggml_log_get(wsp_ggml_log_callback *log_callback, void **user_data);
 
+// The library's name and version.
+WSP_GGML_API const char *wsp_ggml_version(void);
+
+// Stands for ggml's commit: the release whose ABI this library has.
+WSP_GGML_API const char *wsp_ggml_commit(void);
+
+// Whether two identifiers are equal.
+WSP_GGML_API bool wsp_ggml_guid_matches(wsp_ggml_guid_t guid_a, wsp_ggml_guid_t guid_b);
+
+// Does nothing: the clocks need no setting up.
+WSP_GGML_API void wsp_ggml_time_init(void);
+
+// A monotonic clock, in milliseconds.
+WSP_GGML_API int64_t wsp_ggml_time_ms(void);
+
+// A monotonic clock, in microseconds.
+WSP_GGML_API int64_t wsp_ggml_time_us(void);
+
+// The processor time that the process has used, in ticks.
+WSP_GGML_API int64_t wsp_ggml_cycles(void);
+
+// The ticks of `wsp_ggml_cycles` in a millisecond.
+WSP_GGML_API int64_t wsp_ggml_cycles_per_ms(void);
+
+// Opens a file whose path is UTF-8, as `fopen` does.
+WSP_GGML_API FILE *wsp_ggml_fopen(const char *fname, const char *mode);
+
+// Makes a tensor with the `n_dims` lengths in `ne`, innermost first.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_new_tensor(struct wsp_ggml_context *ctx,
+                                            enum wsp_ggml_type type,
+                                            int n_dims,
+                                            const int64_t *ne);
+
+// Makes a vector.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_new_tensor_1d(struct wsp_ggml_context *ctx,
+                                               enum wsp_ggml_type type,
+                                               int64_t ne0);
+
 // Makes a matrix of `ne1` rows of `ne0` elements.
 WSP_GGML_API
 struct wsp_ggml_tensor *wsp_ggml_new_tensor_2d(struct wsp_ggml_context *ctx,
@@ -536,8 +2472,42 @@ struct wsp_ggml_tensor *wsp_ggml_new_tensor_2d(struct wsp_ggml_context *ctx,
                                                int64_t ne0,
                                                int64_t ne1);
 
-// The bytes from a tensor's first element to the end of its last.
-WSP_GGML_API size_t wsp_ggml_nbytes(const struct wsp_ggml_tensor *tensor);
+// Makes a tensor of three dimensions, innermost first.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_new_tensor_3d(struct wsp_ggml_context *ctx,
+                                               enum wsp_ggml_type type,
+                                               int64_t ne0,
+                                               int64_t ne1,
+                                               int64_t ne2);
+
+// Makes a tensor of four dimensions, innermost first.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_new_tensor_4d(struct wsp_ggml_context *ctx,
+                                               enum wsp_ggml_type type,
+                                               int64_t ne0,
+                                               int64_t ne1,
+                                               int64_t ne2,
+                                               int64_t ne3);
+
+// Makes a contiguous tensor of the type and shape of `src`. No data is copied.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_dup_tensor(struct wsp_ggml_context *ctx,
+                                            const struct wsp_ggml_tensor *src);
+
+// Makes a tensor that shares the data and layout of `src`, and has no op.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_view_tensor(struct wsp_ggml_context *ctx, struct wsp_ggml_tensor *src);
+
+// The address of a tensor's first element. The host cannot read it in every buffer.
+WSP_GGML_API void *wsp_ggml_get_data(const struct wsp_ggml_tensor *tensor);
+
+// `wsp_ggml_get_data` for an f32 tensor.
+WSP_GGML_API float *wsp_ggml_get_data_f32(const struct wsp_ggml_tensor *tensor);
+
+// Sets all of a tensor's bytes to 0, wherever it lies.
+WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_set_zero(struct wsp_ggml_tensor *tensor);
+
+// A tensor's name, which lies in the tensor.
+WSP_GGML_API const char *wsp_ggml_get_name(const struct wsp_ggml_tensor *tensor);
 
 // Names a tensor. A long name is cut to fit.
 WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_set_name(struct wsp_ggml_tensor *tensor, const char *name);
@@ -547,6 +2517,29 @@ WSP_GGML_ATTRIBUTE_FORMAT(2, 3) WSP_GGML_API
 struct wsp_ggml_tensor *wsp_ggml_format_name(struct wsp_ggml_tensor *tensor,
                                              const char *fmt,
                                              ...);
+
+// Marks a tensor that is filled before a graph runs, so that the allocator keeps it free until then.
+WSP_GGML_API void wsp_ggml_set_input(struct wsp_ggml_tensor *tensor);
+
+// Marks a tensor that is read after a graph runs, so that the allocator never reuses its data.
+WSP_GGML_API void wsp_ggml_set_output(struct wsp_ggml_tensor *tensor);
+
+// Marks a tensor that training changes.
+WSP_GGML_API void wsp_ggml_set_param(struct wsp_ggml_tensor *tensor);
+
+// Marks the f32 scalar that training minimises. Several losses add up.
+WSP_GGML_API void wsp_ggml_set_loss(struct wsp_ggml_tensor *tensor);
+
+// Parameters for `n_threads` threads with inherited affinity and priority, and moderate polling.
+WSP_GGML_API struct wsp_ggml_threadpool_params wsp_ggml_threadpool_params_default(int n_threads);
+
+// Sets `p` as `wsp_ggml_threadpool_params_default` would.
+WSP_GGML_API void wsp_ggml_threadpool_params_init(struct wsp_ggml_threadpool_params *p, int n_threads);
+
+// Whether one pool would serve for both. Starting paused makes no difference.
+WSP_GGML_API
+bool wsp_ggml_threadpool_params_match(const struct wsp_ggml_threadpool_params *p0,
+                                      const struct wsp_ggml_threadpool_params *p1);
 
 // A type's name, sizes and row converters. The result lives as long as the library.
 WSP_GGML_API const struct wsp_ggml_type_traits *wsp_ggml_get_type_traits(enum wsp_ggml_type type);

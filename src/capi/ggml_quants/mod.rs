@@ -66,16 +66,18 @@ exports! {
         encode quantize_row_iq4_xs;
 }
 
-// The codebook search has no tables to build or free.
-
+/// Does nothing: the codebook search has no tables to build.
 #[export]
 pub fn iq2xs_init_impl(_type: ggml_type) {}
 
+/// Does nothing: the codebook search has no tables to free.
 #[export]
 pub fn iq2xs_free_impl(_type: ggml_type) {}
 
+/// Does nothing: the codebook search has no tables to build.
 #[export]
 pub fn iq3xs_init_impl(_grid_size: c_int) {}
 
+/// Does nothing: the codebook search has no tables to free.
 #[export]
 pub fn iq3xs_free_impl(_grid_size: c_int) {}

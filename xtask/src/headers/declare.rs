@@ -30,7 +30,8 @@ impl<'a> Generator<'a> {
             }
             headers.insert(name, declarations);
         }
-        let definitions = headers.values().flat_map(|header| header.types.iter().cloned()).collect();
+        let types = headers.values().flat_map(|header| header.types.iter().cloned());
+        let definitions = types.chain(source::handle_typedefs(release)?).collect();
         Ok(Generator { release, headers, definitions })
     }
 

@@ -25,8 +25,22 @@ pub struct Declarations {
 
 /// Reads `src/abi/MODULE` and `src/capi/MODULE`, where `ggml-cpu.h` is the module `ggml_cpu`.
 pub fn read(release: &Release, header: &str) -> Result<Declarations> {
+    let module = header.trim_end_matches(".h").replace('-', "_");
+    let folders = ["src/abi", "src/capi"].map(|parent| crate::root().join(parent).join(&module));
+    parse(release, folders.into_iter().flat_map(|path| [path.with_extension("rs"), path]).flat_map(rust_files))
+}
+
+/// The typedefs that lie outside `src/abi`, beside the opaque structs that they point to.
+pub fn handle_typedefs(release: &Release) -> Result<Vec<(String, Item)>> {
+    let src = crate::root().join("src");
+    let has_one = |path: &PathBuf| fs::read_to_string(path).is_ok_and(|text| text.contains("pub type gg"));
+    let files = rust_files(src.clone()).filter(|path| !path.starts_with(src.join("abi"))).filter(has_one);
+    Ok(parse(release, files)?.types.into_iter().filter(|(_, item)| matches!(item, Item::Type(_))).collect())
+}
+
+fn parse(release: &Release, files: impl Iterator<Item = PathBuf>) -> Result<Declarations> {
     let mut declarations = Declarations::default();
-    for path in files(&header.trim_end_matches(".h").replace('-', "_")) {
+    for path in files {
         let file = syn::parse_file(&fs::read_to_string(&path)?);
         file.map_err(anyhow::Error::from)
             .and_then(|file| file.items.into_iter().try_for_each(|item| declarations.add(release, item)))
@@ -35,15 +49,10 @@ pub fn read(release: &Release, header: &str) -> Result<Declarations> {
     Ok(declarations)
 }
 
-fn files(module: &str) -> impl Iterator<Item = PathBuf> {
-    ["src/abi", "src/capi"]
-        .map(|parent| crate::root().join(parent).join(module))
-        .into_iter()
-        .flat_map(|path| [path.with_extension("rs"), path])
-        .filter(|path| path.exists())
-        .flat_map(|path| WalkDir::new(path).sort_by_file_name())
-        .filter_map(|entry| Some(entry.ok()?.into_path()))
-        .filter(|path| path.extension().is_some_and(|extension| extension == "rs"))
+/// The Rust files at or under `path`, which need not exist.
+fn rust_files(path: PathBuf) -> impl Iterator<Item = PathBuf> {
+    let paths = WalkDir::new(path).sort_by_file_name().into_iter().filter_map(|entry| Some(entry.ok()?.into_path()));
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "rs"))
 }
 
 pub fn is_c_name(name: &str) -> bool {
