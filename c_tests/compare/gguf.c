@@ -15,6 +15,10 @@ static void ignore_log(enum ggml_log_level level, const char *text, void *user_d
     (void)level, (void)text, (void)user_data;
 }
 
+static void ignore_abort(const char *message) {
+    (void)message;
+}
+
 // All that a caller can see of a file, or nothing if it is refused.
 static struct bytes describe(struct bytes file, bool no_alloc) {
     struct ggml_context *ctx = NULL;
@@ -62,7 +66,8 @@ static bool read_alike(struct bytes file, bool no_alloc, size_t position) {
     return ours.size > 0;
 }
 
-// The C library of llama.rn 0.12.9 divides by a dimension of 0, so it gets a process of its own.
+// The C library gets a process of its own. It aborts if a tensor claims more than there is memory for,
+// and that of llama.rn 0.12.9 divides by a dimension of 0.
 static bool read_damaged_alike(struct bytes file, size_t position) {
     on_oracle = false;
     struct bytes ours = describe(file, false);
@@ -73,7 +78,9 @@ static bool read_damaged_alike(struct bytes file, size_t position) {
         _exit(0);
     }
     int status;
-    CHECK(wait(&status) > 0 && (status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGFPE)));
+    CHECK(wait(&status) > 0);
+    const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    CHECK(status == 0 || signal == SIGFPE || (signal == SIGABRT && ours.size == 0));
     return ours.size > 0;
 }
 
@@ -103,6 +110,7 @@ static struct bytes written_alike(struct ggml_context *tensors, bool only_meta) 
 int main(void) {
     ggml_log_set(ignore_log, NULL);
     ORACLE(ggml_log_set)(ignore_log, NULL);
+    ORACLE(ggml_set_abort_callback)(ignore_abort);
     for (int type = 0; type < GGUF_TYPE_COUNT; type++) {
         CHECK(strcmp(gguf_type_name(type), ORACLE(gguf_type_name)(type)) == 0);
     }

@@ -8,6 +8,7 @@ mod quantize;
 mod rust;
 mod speech;
 mod tally;
+mod upstream;
 
 use crate::command::{Run, announce};
 use crate::models::Models;
@@ -33,6 +34,8 @@ const STEPS: &[Step] = &[
     Step { name: "ctest", about: "CMake's build, and the C tests", run: library::ctest },
     Step { name: "links", about: "All of each package links, with its headers and ours", run: library::links },
     Step { name: "avx512", about: "The kernels' tests on an emulated CPU with AVX-512", run: library::avx512 },
+    Step { name: "upstream", about: "Upstream's tests of GGUF, training, allocation and more", run: upstream::run },
+    Step { name: "architectures", about: "A small model of each architecture matches the C library", run: upstream::architectures },
     Step { name: "chat", about: "SmolLM2 answers a question, in each mode", run: chat::answers },
     Step {
         name: "divergence",
