@@ -58,7 +58,8 @@ static bool read_alike(struct bytes file, bool no_alloc, size_t position) {
     on_oracle = true;
     struct bytes theirs = describe(file, no_alloc);
     if (!same_bytes(ours, theirs)) {
-        fprintf(stderr, "changed at byte %zu: we see %zu bytes, and the C library %zu\n", position, ours.size, theirs.size);
+        fprintf(stderr, "changed at byte %zu: we see %zu bytes, and the C library %zu\n",
+                position, ours.size, theirs.size);
         exit(1);
     }
     free(ours.data);

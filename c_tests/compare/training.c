@@ -14,7 +14,8 @@ struct outcome {
     size_t context_bytes;
 };
 
-static struct outcome train(enum ggml_opt_loss_type loss, enum ggml_opt_optimizer_type optimizer, int period, bool fixed) {
+static struct outcome train(enum ggml_opt_loss_type loss, enum ggml_opt_optimizer_type optimizer,
+                            int period, bool fixed) {
     struct model model = model_new(loss >= GGML_OPT_LOSS_TYPE_CROSS_ENTROPY);
     struct ggml_opt_params params = model_params(&model, loss);
     params.optimizer = optimizer;

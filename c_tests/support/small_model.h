@@ -33,7 +33,8 @@ static inline float next_signed(uint32_t *state) {
 // Builds the model's graph anew.
 static inline void model_build(struct model *model) {
     CALL(ggml_free)(model->compute);
-    size_t size = 256 * CALL(ggml_tensor_overhead)() + 3 * CALL(ggml_graph_overhead_custom)(GGML_DEFAULT_GRAPH_SIZE, true);
+    size_t size = 256 * CALL(ggml_tensor_overhead)();
+    size += 3 * CALL(ggml_graph_overhead_custom)(GGML_DEFAULT_GRAPH_SIZE, true);
     struct ggml_context *ctx = model->compute = CALL(ggml_init)((struct ggml_init_params){size, NULL, true});
     struct ggml_tensor *hidden = CALL(ggml_mul_mat)(ctx, model->layers[0], model->inputs);
     hidden = CALL(ggml_relu)(ctx, CALL(ggml_add)(ctx, hidden, model->layers[1]));
@@ -108,7 +109,8 @@ static inline struct ggml_opt_params without_model(struct ggml_opt_params params
 }
 
 // Runs one batch, with a new graph if training needs one.
-static inline void model_run(struct model *model, ggml_opt_context_t opt, int batch, bool train, ggml_opt_result_t result) {
+static inline void model_run(struct model *model, ggml_opt_context_t opt, int batch, bool train,
+                             ggml_opt_result_t result) {
     if (!CALL(ggml_opt_static_graphs)(opt)) {
         model_build(model);
         struct ggml_cgraph *graph = CALL(ggml_new_graph_custom)(model->compute, GGML_DEFAULT_GRAPH_SIZE, true);

@@ -10,10 +10,10 @@ use anyhow::{Result, ensure};
 use rggml_codegen::Release;
 use std::path::{Path, PathBuf};
 
-/// Each program, with its arguments. Those of `test-barrier` are threads and rounds.
+/// Each program, with its arguments. That of `test-gguf` is its seed.
 const TESTS: &[(&str, &[&str])] = &[
     ("test-alloc", &[]),
-    ("test-barrier", &["4", "10"]),
+    ("test-barrier", &[]),
     ("test-gguf", &["1"]),
     ("test-opt", &[]),
     ("test-quantize-fns", &[]),
@@ -37,7 +37,8 @@ pub fn run(_: &Options, tally: &mut Tally) -> Result<()> {
 /// `test-llama-archs`, and its models' logits against the C library's.
 pub fn architectures(_: &Options, tally: &mut Tally) -> Result<()> {
     let release = package::release(LLAMA_RN)?;
-    let (program, ours, oracle) = (build(&release)?.join("archs"), library::ours(&release)?, library::oracle(&release)?);
+    let (program, ours, oracle) =
+        (build(&release)?.join("archs"), library::ours(&release)?, library::oracle(&release)?);
     let mut left_out = Vec::new();
     for line in command_on(&ours, &program).arg("list").read()?.lines() {
         match line.split_once(' ') {
@@ -72,6 +73,7 @@ fn build(release: &Release) -> Result<PathBuf> {
     cache::entry(&format!("upstream-tests/{}", release.name), &cache::key((&recipe, &engine)), |folder| {
         let (package, oracle) = (package::sources(release)?, library::oracle(release)?);
         announce(format!("Building upstream's tests for {}", release.name));
-        recipe.build(folder, &[("PACKAGE", package.as_ref()), ("LIBRARY", oracle.as_ref()), ("ENGINE", engine.as_ref())])
+        recipe
+            .build(folder, &[("PACKAGE", package.as_ref()), ("LIBRARY", oracle.as_ref()), ("ENGINE", engine.as_ref())])
     })
 }
