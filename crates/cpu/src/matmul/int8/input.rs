@@ -37,9 +37,14 @@ pub struct Input<'a> {
     stride: usize,
 }
 
+/// Tokens from one span to the next. The spare ones keep a tile's spans out of each other's cache sets.
+fn stride(tokens: usize) -> usize {
+    if tokens.is_multiple_of(16) { tokens + TILE_TOKENS } else { tokens }
+}
+
 impl<'a> Input<'a> {
     pub fn new(spans: &'a [Span], tokens: usize) -> Input<'a> {
-        Input { spans, stride: tokens }
+        Input { spans, stride: stride(tokens) }
     }
 
     #[inline(always)]
@@ -56,9 +61,13 @@ impl<'a> Input<'a> {
 
 pub fn quantize<'a>(work: &Work<'a>, product: &Product, kernel: fn(Isa, &[f32], &mut Span)) -> Result<Temp<'a, Span>> {
     let Product { depth, tokens, .. } = *product;
-    let (isa, count) = (work.isa, depth.div_ceil(SPAN) * tokens.len());
+    let (isa, stride) = (work.isa, stride(tokens.len()));
+    let count = (depth.div_ceil(SPAN) - 1) * stride + tokens.len();
     let mut spans = work.temp::<Span>(count + TILE_TOKENS)?;
-    // Leftovers here might be denormals, which are slow on some CPUs.
+    // Tiles read the spare tokens. Leftovers there might be denormals, which are slow on some CPUs.
+    spans
+        .chunks_mut(stride)
+        .for_each(|span| span.iter_mut().skip(tokens.len()).for_each(|spare| *spare = Span::zeroed()));
     spans[count..].fill(Span::zeroed());
     let out = SharedPtr(spans.as_mut_ptr());
     let is_plain = product.input_type == Type::F32 && product.input_stride == size_of::<f32>();
@@ -75,7 +84,7 @@ pub fn quantize<'a>(work: &Work<'a>, product: &Product, kernel: fn(Isa, &[f32], 
             };
             for (span, values) in row.chunks(SPAN).enumerate() {
                 // SAFETY: each token has its own spans, all below `count`.
-                kernel(isa, values, unsafe { &mut *out.get().add(span * tokens.len() + index) });
+                kernel(isa, values, unsafe { &mut *out.get().add(span * stride + index) });
             }
         }
     })?;

@@ -6,6 +6,7 @@
 use super::Block;
 use super::engine::{Engine, GATHERED_PER_PART, TILE_TOKENS, Tile};
 use super::formats::{Coding, Format, PART, SPAN};
+use super::input::Span;
 use crate::simd::{Bytes, Floats, MAX_LANES, Simd, prefetch};
 use std::ops::Range;
 
@@ -130,7 +131,15 @@ fn sweep<E: Engine, C: Coding>(e: E, block: &Block, rows: Range<usize>, spans: R
                 let tile = Tile { panel: panels.as_ptr(), input, input_stride: block.input.stride(), gathered, parts };
                 // SAFETY: the input covers `spans`, a tile's worth of tokens follow any one, and the scratch has room.
                 unsafe { e.gather::<C>(tile) };
+                // The next tile's input is far away in the cache. Each panel asks for some of its spans.
+                let mut upcoming = spans.clone().map(|span| block.input.from(span, first).as_ptr());
+                let share = spans.len().div_ceil(rows.len().div_ceil(E::PANEL_ROWS));
                 for (panel, row) in panels.chunks_exact(panel_len).zip(rows.clone().step_by(E::PANEL_ROWS)) {
+                    for span in upcoming.by_ref().take(share) {
+                        for line in 0..E::tile_tokens::<C>() * size_of::<Span>() / 64 {
+                            prefetch(span.wrapping_add(E::tile_tokens::<C>()).cast::<u8>().wrapping_add(64 * line));
+                        }
+                    }
                     for token in tokens {
                         prefetch(token.output().wrapping_add(row).cast());
                         prefetch(token.output().wrapping_add(row + E::PANEL_ROWS - 1).cast());
