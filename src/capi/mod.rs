@@ -8,8 +8,8 @@ mod ggml_backend;
 mod ggml_backend_impl;
 mod ggml_cpu;
 mod ggml_impl;
-mod ggml_quants;
 mod ggml_opt;
+mod ggml_quants;
 mod gguf;
 mod rggml;
 

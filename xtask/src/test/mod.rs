@@ -1,5 +1,6 @@
 //! `cargo xtask test`: everything that CI runs, in named steps.
 
+mod arm;
 mod bad_files;
 mod chat;
 mod library;
@@ -36,6 +37,7 @@ const STEPS: &[Step] = &[
     Step { name: "avx512", about: "The kernels' tests on an emulated CPU with AVX-512", run: library::avx512 },
     Step { name: "upstream", about: "Upstream's tests of GGUF, training, allocation and more", run: upstream::run },
     Step { name: "architectures", about: "A small model of each architecture matches the C library", run: upstream::architectures },
+    Step { name: "arm", about: "The kernels' tests on emulated ARM CPUs", run: arm::run },
     Step { name: "chat", about: "SmolLM2 answers a question, in each mode", run: chat::answers },
     Step {
         name: "divergence",
