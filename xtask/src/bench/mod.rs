@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: the same consumer binary on the C library and on ours, in alternating runs.
 
+mod products;
 mod report;
 mod rows;
 
@@ -22,6 +23,9 @@ use std::process::Command;
 pub struct Options {
     /// Runs only the rows whose names contain one of these
     rows: Vec<String>,
+    /// Times single matrix products of every type and batch size, in place of the models
+    #[arg(long, conflicts_with_all = ["only", "prompt_tokens", "batch"])]
+    products: bool,
     /// Runs of each row on each library
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
     repeat: u16,
@@ -42,6 +46,12 @@ pub struct Options {
     prepare: bool,
     #[command(flatten)]
     models: Models,
+}
+
+impl Options {
+    fn wants(&self, row: &str) -> bool {
+        self.rows.is_empty() || self.rows.iter().any(|part| row.contains(part))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -80,6 +90,9 @@ struct Prepared {
 }
 
 pub fn run(options: &Options) -> Result<()> {
+    if options.products {
+        return products::run(options);
+    }
     for part in &options.rows {
         ensure!(
             ROWS.iter().any(|row| row.name.contains(part)),
@@ -87,7 +100,7 @@ pub fn run(options: &Options) -> Result<()> {
             row_names()
         );
     }
-    let is_chosen = |row: &&Row| options.rows.is_empty() || options.rows.iter().any(|part| row.name.contains(part));
+    let is_chosen = |row: &&Row| options.wants(row.name);
     let rows: Vec<_> = ROWS.iter().filter(is_chosen).map(|row| prepare(row, options)).collect::<Result<_>>()?;
     let ceilings = build_ceilings()?;
     if options.prepare {

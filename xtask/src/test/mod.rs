@@ -36,7 +36,11 @@ const STEPS: &[Step] = &[
     Step { name: "links", about: "All of each package links, with its headers and ours", run: library::links },
     Step { name: "avx512", about: "The kernels' tests on an emulated CPU with AVX-512", run: library::avx512 },
     Step { name: "upstream", about: "Upstream's tests of GGUF, training, allocation and more", run: upstream::run },
-    Step { name: "architectures", about: "A small model of each architecture matches the C library", run: upstream::architectures },
+    Step {
+        name: "architectures",
+        about: "A small model of each architecture matches the C library",
+        run: upstream::architectures,
+    },
     Step { name: "arm", about: "The kernels' tests on emulated ARM CPUs", run: arm::run },
     Step { name: "chat", about: "SmolLM2 answers a question, in each mode", run: chat::answers },
     Step {
