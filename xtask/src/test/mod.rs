@@ -1,6 +1,7 @@
 //! `cargo xtask test`: everything that CI runs, in named steps.
 
 mod arm;
+mod backend_ops;
 mod bad_files;
 mod chat;
 mod library;
@@ -42,6 +43,7 @@ const STEPS: &[Step] = &[
         run: upstream::architectures,
     },
     Step { name: "arm", about: "The kernels' tests on emulated ARM CPUs", run: arm::run },
+    Step { name: "ops", about: "Upstream's test-backend-ops, against the C library", run: backend_ops::run },
     Step { name: "chat", about: "SmolLM2 answers a question, in each mode", run: chat::answers },
     Step {
         name: "divergence",
@@ -71,6 +73,9 @@ pub struct Options {
     /// Tests the AVX-512 kernels in an emulator, if this CPU cannot run them
     #[arg(long)]
     emulate: bool,
+    /// Runs every case of test-backend-ops, and its gradient mode, in place of a slice
+    #[arg(long)]
+    all_cases: bool,
     #[command(flatten)]
     models: Models,
 }

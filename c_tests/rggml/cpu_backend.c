@@ -1,0 +1,109 @@
+// Where our CPU backend does more than the C one: it keeps its threads, and bad data gives a status.
+#include "check.h"
+#include "ggml-backend.h"
+#include "ggml-cpu.h"
+#include "ggml.h"
+
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static struct ggml_context *ctx;
+static char last_message[512];
+
+static void remember(enum ggml_log_level level, const char *text, void *unused) {
+    (void)level, (void)unused;
+    snprintf(last_message, sizeof last_message, "%s", text);
+}
+
+static struct ggml_cgraph *graph_of(struct ggml_tensor *result) {
+    struct ggml_cgraph *graph = ggml_new_graph_custom(ctx, 16, false);
+    ggml_build_forward_expand(graph, result);
+    return graph;
+}
+
+static enum ggml_status compute(struct ggml_tensor *result) { return ggml_graph_compute_with_ctx(ctx, graph_of(result), 2); }
+
+static struct ggml_tensor *ones(int n0, int n1, int n2, int n3) {
+    return ggml_set_f32(ggml_new_tensor_4d(ctx, GGML_TYPE_F32, n0, n1, n2, n3), 1);
+}
+
+static void unknown_isa_is_logged(void) {
+    setenv("RGGML_ISA", "abacus", 1);
+    ggml_cpu_init();
+    CHECK(strstr(last_message, "abacus") && strstr(last_message, "portable"));
+}
+
+static void bad_indices_fail(void) {
+    for (int index = -1; index <= 3; index += 4) {
+        struct ggml_tensor *id = ggml_new_i32(ctx, index);
+        struct ggml_tensor *results[] = {
+            ggml_get_rows(ctx, ones(4, 3, 1, 1), id),
+            ggml_set_rows(ctx, ones(4, 3, 1, 1), ones(4, 1, 1, 1), id),
+            ggml_set_rows(ctx, ones(1, 3, 1, 1), ones(1, 1, 1, 1), id),
+            ggml_get_rows_back(ctx, ones(4, 1, 1, 1), id, ones(4, 3, 1, 1)),
+            ggml_add_id(ctx, ones(4, 1, 1, 1), ones(4, 3, 1, 1), id),
+            ggml_mul_mat_id(ctx, ones(4, 2, 3, 1), ones(4, 1, 1, 1), id),
+        };
+        for (size_t i = 0; i < COUNT_OF(results); i++) {
+            CHECK(compute(ggml_set_name(results[i], "victim")) == GGML_STATUS_FAILED);
+            CHECK(strstr(last_message, "victim") && strstr(last_message, ggml_op_desc(results[i])) && strstr(last_message, "0..3"));
+        }
+    }
+}
+
+// The C library computes only the first image of this batch.
+static void transposed_convolution_takes_a_batch(void) {
+    struct ggml_tensor *result = ggml_conv_transpose_2d_p0(ctx, ones(2, 2, 1, 3), ones(2, 2, 3, 2), 2);
+    CHECK(compute(result) == GGML_STATUS_SUCCESS && ggml_get_f32_nd(result, 3, 3, 0, 1) == 3);
+}
+
+static void note_worker(struct ggml_tensor *dst, int ith, int nth, void *worker) {
+    static _Atomic int arrived;
+    (void)dst;
+    CHECK(nth == 2 && ith < 2);
+    // Waiting for each other puts the two calls on two threads.
+    for (int goal = (arrived++ | 1) + 1; arrived < goal;) {
+        usleep(100);
+    }
+    if (gettid() != getpid()) {
+        *(pid_t *)worker = gettid();
+    }
+}
+
+static pid_t worker_of_new_backend(void) {
+    pid_t worker = 0;
+    ggml_backend_t cpu = ggml_backend_cpu_init();
+    struct ggml_tensor *node = ggml_custom_4d(ctx, GGML_TYPE_F32, 1, 1, 1, 1, NULL, 0, note_worker, 2, &worker);
+    CHECK(ggml_backend_graph_compute(cpu, graph_of(node)) == GGML_STATUS_SUCCESS && worker != 0);
+    ggml_backend_free(cpu);
+    return worker;
+}
+
+static void threads_live_as_long_as_some_backend(void) {
+    ggml_backend_t keeper = ggml_backend_cpu_init();
+    const pid_t worker = worker_of_new_backend();
+    CHECK(worker_of_new_backend() == worker);
+
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(60);
+        _exit(worker_of_new_backend() == worker);
+    }
+    int status;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+
+    ggml_backend_free(keeper);
+    CHECK(worker_of_new_backend() != worker);
+}
+
+int main(void) {
+    ggml_log_set(remember, NULL);
+    ctx = ggml_init((struct ggml_init_params){1 << 20, NULL, false});
+    unknown_isa_is_logged();
+    bad_indices_fail();
+    transposed_convolution_takes_a_batch();
+    threads_live_as_long_as_some_backend();
+    ggml_free(ctx);
+    return 0;
+}

@@ -1,0 +1,88 @@
+//! Upstream's `test-backend-ops`, which compiles against whisper.rn's ggml as it is.
+
+use super::{Options, Tally};
+use crate::command::{Run, announce};
+use crate::package::{self, WHISPER_RN};
+use crate::recipe::Recipe;
+use crate::{cache, library};
+use anyhow::{Result, ensure};
+use rggml_codegen::Release;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+const ISAS: &[&str] = match cfg!(target_arch = "aarch64") {
+    true => &["portable", "neon", "dotprod", "i8mm"],
+    false => &["portable", "avx2", "avx512"],
+};
+
+/// The runner's exit status when the CPU lacks the instruction set.
+const SKIPPED: i32 = 77;
+
+/// Finite differences on random data fail now and then on any library, so a verdict takes this many runs.
+const GRADIENT_RUNS: usize = 3;
+
+pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
+    let release = package::release(WHISPER_RN)?;
+    let (oracle, ours) = (library::oracle(&release)?, library::ours(&release)?);
+    let runner = build(&release, &oracle)?;
+    let extent = if options.all_cases { "all" } else { "slice" };
+    for isa in ISAS {
+        let name = format!("upstream's op cases ({extent}) on {isa}");
+        let compare = || {
+            let mut command = library::command_on(&oracle, &runner);
+            command.env("RGGML_ISA", isa).arg("compare").arg(&ours).arg(extent);
+            command
+        };
+        if compare().arg("ABS").output()?.status.code() == Some(SKIPPED) {
+            tally.skip(&name, "this CPU cannot run it");
+        } else {
+            tally.measure(&name, || Ok(last_line(&compare().read()?)));
+        }
+    }
+    if options.all_cases {
+        tally.measure("upstream's gradient cases", || gradients(&runner, &ours, &oracle));
+    }
+    Ok(())
+}
+
+fn build(release: &Release, oracle: &Path) -> Result<PathBuf> {
+    let source = fs::read(package::upstream()?.join("tests/test-backend-ops.cpp"))?;
+    let recipe = Recipe::read("backend_ops")?.with_file("test-backend-ops.cpp", source).renamed(release);
+    let folder = cache::entry(&format!("backend-ops/{}", release.name), &cache::key(&recipe), |folder| {
+        announce("Building upstream's test-backend-ops");
+        recipe.build(folder, &[("PACKAGE", package::sources(release)?.as_os_str()), ("LIBRARY", oracle.as_os_str())])
+    })?;
+    Ok(folder.join("backend-ops"))
+}
+
+/// Fails if a case always fails on our library and always passes on the C one.
+fn gradients(runner: &Path, ours: &Path, oracle: &Path) -> Result<String> {
+    let (mut suspects, counts) = failed_gradients(runner, ours, &[])?;
+    for _ in 1..GRADIENT_RUNS {
+        if !suspects.is_empty() {
+            suspects = failed_gradients(runner, ours, &suspects)?.0;
+        }
+    }
+    let steady = suspects.len();
+    for _ in 0..GRADIENT_RUNS {
+        if !suspects.is_empty() {
+            let excused = failed_gradients(runner, oracle, &suspects)?.0;
+            suspects.retain(|case| !excused.contains(case));
+        }
+    }
+    ensure!(suspects.is_empty(), "these cases pass only on the C library: {}", suspects.join(" "));
+    Ok(format!("{counts}; {steady} of the failures repeat, and the C library has them too"))
+}
+
+/// The numbers of the cases that fail, of `cases` or else of all, and the line that counts them.
+fn failed_gradients(runner: &Path, library: &Path, cases: &[String]) -> Result<(Vec<String>, String)> {
+    let output = library::command_on(library, runner).args(["grad", "all"]).args(cases).output()?;
+    let (text, errors) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    ensure!(matches!(output.status.code(), Some(0 | 1)), "the runner ended with {}\n{errors}", output.status);
+    let numbers = text.lines().filter_map(|line| line.strip_prefix("failed ")?.split(' ').next());
+    Ok((numbers.map(str::to_owned).collect(), last_line(&text)))
+}
+
+fn last_line(text: &str) -> String {
+    text.lines().last().unwrap_or_default().to_owned()
+}
