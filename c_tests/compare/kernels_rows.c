@@ -105,6 +105,8 @@ static void rotation(void) {
 static void reductions(void) {
     EACH(n, 1, 9, 1031) {
         SAME(TIGHT, ggml_sum(ctx, gapped(F32, n, 3, 2, 2)));
+        // The C library takes every row for dense.
+        SAME(TIGHT, ggml_sum(ctx, side == OURS ? turned(F32, n, 3, 2, 1) : ggml_cont(ctx, turned(F32, n, 3, 2, 1))));
         SAME(TIGHT, ggml_sum_rows(ctx, gapped(F32, n, 3, 2, 2)));
         SAME(TIGHT, ggml_mean(ctx, f32(n, 3, 2, 1)));
         SAME(TIGHT, ggml_cumsum(ctx, f32(n, 3, 2, 1)));

@@ -109,14 +109,17 @@ static inline void compute(int side, tensor *result) {
     // Whatever a kernel forgets to write shows as a difference.
     for (int i = 0; i < ggml_graph_n_nodes(graph); i++) {
         tensor *node = ggml_graph_node(graph, i);
-        if (!node->view_src) {
+        if (!node->view_src && node->op != GGML_OP_NONE) {
             memset(node->data, side == OURS ? 0x7b : 0, ggml_nbytes(node));
         }
     }
     if (side == OURS) {
         CHECK(ggml_graph_compute_with_ctx(ctx, graph, 3) == GGML_STATUS_SUCCESS);
     } else {
-        CHECK(ORACLE(ggml_graph_compute_with_ctx)(ctx, graph, 1) == GGML_STATUS_SUCCESS);
+        struct ggml_cplan plan = ORACLE(ggml_graph_plan)(graph, 1, NULL);
+        plan.work_data = malloc(plan.work_size + 1);
+        CHECK(ORACLE(ggml_graph_compute)(graph, &plan) == GGML_STATUS_SUCCESS);
+        free(plan.work_data);
     }
     // A view is compared with all that lies around it.
     results[side] = result->view_src ? result->view_src : result;

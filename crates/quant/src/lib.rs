@@ -7,6 +7,7 @@
 mod bits;
 pub mod blocks;
 pub mod codebook;
+mod conventional;
 mod floats;
 mod numbers;
 mod rows;
@@ -16,5 +17,5 @@ mod wide;
 
 pub use blocks::{Block, FP4_VALUES, IQ4_VALUES};
 pub use half::{bf16, f16};
-pub use rows::{dequantize, dot, first_non_finite, quantize, quantize_rows};
+pub use rows::{dequantize, dot, first_non_finite, quantize, quantize_conventionally, quantize_rows};
 pub use types::Type;

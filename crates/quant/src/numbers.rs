@@ -3,7 +3,7 @@
 use half::f16;
 
 /// Adding this leaves a small float's nearest integer in the low bits.
-const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+pub const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
 
 /// Ties go to even. Like the other roundings, it needs `|x| < 2^22`.
 #[inline(always)]

@@ -87,6 +87,34 @@ pub fn quantize(ty: Type, src: &[f32], dst: &mut [u8], importance: Option<&[f32]
     )
 }
 
+/// Encodes one row as ggml's CPU backend does when a graph writes it. For some types [`quantize`] has a lower error.
+///
+/// # Panics
+/// As [`quantize`] does.
+pub fn quantize_conventionally(ty: Type, src: &[f32], dst: &mut [u8]) {
+    fn row<B: Block>(src: &[f32], dst: &mut [u8]) {
+        check_lengths(B::TYPE, src.len(), dst.len());
+        widest(
+            #[inline(always)]
+            || {
+                for (block, values) in bytemuck::cast_slice_mut(dst).iter_mut().zip(src.chunks_exact(B::LEN)) {
+                    *block = B::encode_conventionally(values);
+                }
+            },
+        )
+    }
+    match ty {
+        Type::Q8_0 => row::<BlockQ8_0>(src, dst),
+        Type::Q2_K => row::<BlockQ2K>(src, dst),
+        Type::Q3_K => row::<BlockQ3K>(src, dst),
+        Type::Q4_K => row::<BlockQ4K>(src, dst),
+        Type::Q5_K => row::<BlockQ5K>(src, dst),
+        Type::Q6_K => row::<BlockQ6K>(src, dst),
+        Type::IQ4_XS => row::<BlockIq4Xs>(src, dst),
+        _ => quantize(ty, src, dst, None),
+    }
+}
+
 // Out of line, so that a row of one type does not pay for the stack frames of all.
 #[inline(never)]
 fn decode_row<B: Block>(src: &[B], dst: &mut [f32]) {

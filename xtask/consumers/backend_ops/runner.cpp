@@ -32,6 +32,7 @@ struct outline {
     std::string kind;
     double cost;
     bool is_supported;
+    bool is_miscomputed;
 };
 
 double cost_of(const ggml_tensor *tensor) {
@@ -53,11 +54,13 @@ std::vector<outline> survey(ggml_backend_t reference) {
         test->mode = MODE_SUPPORT;
         test->gf = ggml_new_graph(ctx.get());
         ggml_tensor *out = test->build_graph(ctx.get(), test->use_weight_context() ? ctx.get() : nullptr);
-        outline entry{outlines.size(), test->op_desc(out), "", 0, true};
+        outline entry{outlines.size(), test->op_desc(out), "", 0, true, false};
         entry.kind = entry.op + " " + ggml_type_name((out->src[0] ? out->src[0] : out)->type);
         for (ggml_tensor *t = ggml_get_first_tensor(ctx.get()); t; t = ggml_get_next_tensor(ctx.get(), t)) {
             entry.cost += cost_of(t);
             entry.is_supported &= ggml_backend_supports_op(reference, t);
+            // The C library accepts a sum over rows with gaps, and then adds up the wrong elements.
+            entry.is_miscomputed |= t->op == GGML_OP_SUM && !ggml_is_contiguous_rows(t->src[0]);
         }
         outlines.push_back(entry);
     }
@@ -130,13 +133,16 @@ int main(int argc, char **argv) {
 
     const auto tests = make_test_cases_eval();
     std::vector<outline> chosen;
-    size_t passed = 0, failed = 0, unsupported = 0;
+    size_t passed = 0, failed = 0, skipped = 0, unsupported = 0;
     for (const outline &entry : survey(linked)) {
         const bool is_named = names.empty() || names.count(entry.op) || names.count(std::to_string(entry.number));
         if (!is_named || (!compares && tests[entry.number]->run_whole_graph())) {
             continue;
         }
-        if (entry.is_supported) {
+        if (compares && entry.is_miscomputed) {
+            printf("skipped %s(%s): the C library's result is wrong\n", entry.op.c_str(), tests[entry.number]->vars().c_str());
+            skipped++;
+        } else if (entry.is_supported) {
             chosen.push_back(entry);
         } else {
             unsupported++;
@@ -153,6 +159,6 @@ int main(int argc, char **argv) {
             printf("\nfailed %zu %s(%s)\n", entry.number, entry.op.c_str(), test.vars().c_str());
         }
     }
-    printf("%zu passed, %zu failed, %zu that the linked library does not support\n", passed, failed, unsupported);
+    printf("%zu passed, %zu failed, %zu skipped, %zu that the linked library does not support\n", passed, failed, skipped, unsupported);
     return failed > 0 || passed == 0;
 }

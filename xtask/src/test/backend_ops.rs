@@ -7,7 +7,6 @@ use crate::recipe::Recipe;
 use crate::{cache, library};
 use anyhow::{Result, ensure};
 use rggml_codegen::Release;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 const ISAS: &[&str] = match cfg!(target_arch = "aarch64") {
@@ -46,8 +45,8 @@ pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
 }
 
 fn build(release: &Release, oracle: &Path) -> Result<PathBuf> {
-    let source = fs::read(package::upstream()?.join("tests/test-backend-ops.cpp"))?;
-    let recipe = Recipe::read("backend_ops")?.with_file("test-backend-ops.cpp", source).renamed(release);
+    let source = package::upstream()?.join("tests/test-backend-ops.cpp");
+    let recipe = Recipe::read("backend_ops")?.with_file(&source)?.renamed(release);
     let folder = cache::entry(&format!("backend-ops/{}", release.name), &cache::key(&recipe), |folder| {
         announce("Building upstream's test-backend-ops");
         recipe.build(folder, &[("PACKAGE", package::sources(release)?.as_os_str()), ("LIBRARY", oracle.as_os_str())])

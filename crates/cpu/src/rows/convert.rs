@@ -29,9 +29,8 @@ pub fn narrow(isa: Isa, ty: Type, values: &[f32], bytes: &mut [u8]) {
         Type::F64 => encode(values, bytes, |value| f64::from(value).to_ne_bytes()),
         Type::I8 => encode(values, bytes, |value| (value as i8).to_ne_bytes()),
         Type::I16 => encode(values, bytes, |value| (value as i16).to_ne_bytes()),
-        Type::I32 => encode(values, bytes, |value| (value as i32).to_ne_bytes()),
         Type::I64 => encode(values, bytes, |value| (value as i64).to_ne_bytes()),
-        _ => rggml_quant::quantize(ty, values, bytes, None),
+        _ => rggml_quant::quantize_conventionally(ty, values, bytes),
     }
 }
 

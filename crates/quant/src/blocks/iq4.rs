@@ -106,8 +106,7 @@ impl BlockIq4Xs {
         join(unpack::<4, 1, 8>(&self.scales_l), high, 4).map(|scale| scale as i8 - 32)
     }
 
-    fn search(target: &Target<256>) -> Self {
-        let (d, multiples, codes) = centred::grouped::<8>(Iq4, 32.0, target);
+    fn from_parts((d, multiples, codes): (f16, [i8; 8], [u8; 256])) -> Self {
         let scales = multiples.map(|multiple| (multiple + 32) as u8);
         let scales_h = u16::from_le_bytes(pack::<2, 1, _>(&scales, 4));
         Self { d, scales_h, scales_l: pack::<4, 1, _>(&scales, 0), qs: pack::<4, 16, _>(&codes, 0) }
@@ -116,7 +115,11 @@ impl BlockIq4Xs {
 
 impl Block for BlockIq4Xs {
     const TYPE: Type = Type::IQ4_XS;
-    encode_by_search!(Self::search);
+    encode_by_search!(|target| Self::from_parts(centred::grouped::<8>(Iq4, 32.0, target)));
+
+    fn encode_conventionally(values: &[f32]) -> Self {
+        Self::from_parts(crate::conventional::uneven(Iq4, values))
+    }
 
     #[inline(always)]
     fn decode(&self, values: &mut [f32]) {

@@ -3,6 +3,7 @@
 use super::{Block, expand_centred, expand_offset, layouts};
 use crate::Type;
 use crate::bits::{join, pack, unpack};
+use crate::conventional::{self, Sweep};
 use crate::search::{Integers, Target, centred, offset};
 use half::f16;
 use std::array::from_fn;
@@ -66,15 +67,18 @@ macro_rules! encode_by_search {
 pub(super) use encode_by_search;
 
 impl BlockQ2K {
-    fn search(target: &Target<256>) -> Self {
-        let offset::Grouped { d, dmin, scales, mins, codes } = offset::grouped::<16>(3.0, 15.0, target);
+    fn from_parts(offset::Grouped { d, dmin, scales, mins, codes }: offset::Grouped<16>) -> Self {
         Self { scales: join(scales, mins, 4), qs: pack::<2, 32, _>(&codes, 0), d, dmin }
     }
 }
 
 impl Block for BlockQ2K {
     const TYPE: Type = Type::Q2_K;
-    encode_by_search!(Self::search);
+    encode_by_search!(|target| Self::from_parts(offset::grouped::<16>(3.0, 15.0, target)));
+
+    fn encode_conventionally(values: &[f32]) -> Self {
+        Self::from_parts(Sweep::Q2_K.encode(values))
+    }
 
     #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
@@ -95,8 +99,7 @@ impl BlockQ3K {
         join(unpack::<4, 8, 16>(low), unpack::<2, 4, 16>(high), 4).map(|scale| scale as i8 - 32)
     }
 
-    fn search(target: &Target<256>) -> Self {
-        let (d, multiples, codes) = centred::grouped::<16>(Integers::BITS_3, 32.0, target);
+    fn from_parts((d, multiples, codes): (f16, [i8; 16], [u8; 256])) -> Self {
         let multiples = multiples.map(|multiple| (multiple + 32) as u8);
         let mut scales = [0; 12];
         scales[..8].copy_from_slice(&pack::<4, 8, 8>(&multiples, 0));
@@ -107,7 +110,11 @@ impl BlockQ3K {
 
 impl Block for BlockQ3K {
     const TYPE: Type = Type::Q3_K;
-    encode_by_search!(Self::search);
+    encode_by_search!(|target| Self::from_parts(centred::grouped::<16>(Integers::BITS_3, 32.0, target)));
+
+    fn encode_conventionally(values: &[f32]) -> Self {
+        Self::from_parts(conventional::three_bits(values))
+    }
 
     #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
@@ -122,15 +129,18 @@ impl Block for BlockQ3K {
 }
 
 impl BlockQ4K {
-    fn search(target: &Target<256>) -> Self {
-        let offset::Grouped { d, dmin, scales, mins, codes } = offset::grouped(15.0, 63.0, target);
+    fn from_parts(offset::Grouped { d, dmin, scales, mins, codes }: offset::Grouped<8>) -> Self {
         Self { d, dmin, scales: pack_scales_and_mins(scales, mins), qs: pack::<4, 32, _>(&codes, 0) }
     }
 }
 
 impl Block for BlockQ4K {
     const TYPE: Type = Type::Q4_K;
-    encode_by_search!(Self::search);
+    encode_by_search!(|target| Self::from_parts(offset::grouped(15.0, 63.0, target)));
+
+    fn encode_conventionally(values: &[f32]) -> Self {
+        Self::from_parts(Sweep::Q4_K.encode(values))
+    }
 
     #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
@@ -144,8 +154,7 @@ impl Block for BlockQ4K {
 }
 
 impl BlockQ5K {
-    fn search(target: &Target<256>) -> Self {
-        let offset::Grouped { d, dmin, scales, mins, codes } = offset::grouped(31.0, 63.0, target);
+    fn from_parts(offset::Grouped { d, dmin, scales, mins, codes }: offset::Grouped<8>) -> Self {
         let scales = pack_scales_and_mins(scales, mins);
         Self { d, dmin, scales, qh: pack::<1, 32, _>(&codes, 4), qs: pack::<4, 32, _>(&codes, 0) }
     }
@@ -153,7 +162,11 @@ impl BlockQ5K {
 
 impl Block for BlockQ5K {
     const TYPE: Type = Type::Q5_K;
-    encode_by_search!(Self::search);
+    encode_by_search!(|target| Self::from_parts(offset::grouped(31.0, 63.0, target)));
+
+    fn encode_conventionally(values: &[f32]) -> Self {
+        Self::from_parts(Sweep::Q5_K.encode(values))
+    }
 
     #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
@@ -167,15 +180,18 @@ impl Block for BlockQ5K {
 }
 
 impl BlockQ6K {
-    fn search(target: &Target<256>) -> Self {
-        let (d, scales, codes) = centred::grouped(Integers::BITS_6, 128.0, target);
+    fn from_parts((d, scales, codes): (f16, [i8; 16], [u8; 256])) -> Self {
         Self { ql: pack::<4, 64, _>(&codes, 0), qh: pack::<2, 32, _>(&codes, 4), scales, d }
     }
 }
 
 impl Block for BlockQ6K {
     const TYPE: Type = Type::Q6_K;
-    encode_by_search!(Self::search);
+    encode_by_search!(|target| Self::from_parts(centred::grouped(Integers::BITS_6, 128.0, target)));
+
+    fn encode_conventionally(values: &[f32]) -> Self {
+        Self::from_parts(conventional::six_bits(values))
+    }
 
     #[inline(always)]
     fn decode(&self, values: &mut [f32]) {

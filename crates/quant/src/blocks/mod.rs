@@ -27,6 +27,12 @@ pub trait Block: bytemuck::Pod {
 
     fn encode(values: &[f32]) -> Self;
 
+    /// Encodes as ggml's CPU backend does, where `encode` does otherwise.
+    #[inline(always)]
+    fn encode_conventionally(values: &[f32]) -> Self {
+        Self::encode(values)
+    }
+
     /// Keeps the error lowest where `importance` is highest. Formats with a fixed rule ignore it.
     #[inline]
     fn encode_weighted(values: &[f32], _importance: &[f32]) -> Self {

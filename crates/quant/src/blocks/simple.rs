@@ -186,6 +186,15 @@ impl Block for BlockQ8_0 {
         Self { d: f16::from_f32(scale), qs }
     }
 
+    /// ggml's vector code rounds ties to even, and on x86 it finds the factor with one division.
+    #[inline(always)]
+    fn encode_conventionally(values: &[f32]) -> Self {
+        let largest = largest_magnitude(values);
+        let factor =
+            if cfg!(target_arch = "x86_64") && largest > 0.0 { 127.0 / largest } else { inverse(largest / 127.0) };
+        Self { d: f16::from_f32(largest / 127.0), qs: map(values, |x| low_bits(x * factor) as i8) }
+    }
+
     fn is_finite(&self) -> bool {
         self.d.is_finite()
     }
