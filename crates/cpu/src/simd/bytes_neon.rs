@@ -80,6 +80,41 @@ impl Bytes for Neon {
     }
 
     #[inline(always)]
+    fn and(self, a: Self::Codes, b: Self::Codes) -> Self::Codes {
+        unsafe { [vandq_u8(a[0], b[0]), vandq_u8(a[1], b[1])] }
+    }
+
+    #[inline(always)]
+    fn xor(self, a: Self::Codes, b: Self::Codes) -> Self::Codes {
+        unsafe { [veorq_u8(a[0], b[0]), veorq_u8(a[1], b[1])] }
+    }
+
+    #[inline(always)]
+    fn add(self, a: Self::Codes, b: Self::Codes) -> Self::Codes {
+        unsafe { [vaddq_u8(a[0], b[0]), vaddq_u8(a[1], b[1])] }
+    }
+
+    #[inline(always)]
+    fn has_bits(self, a: Self::Codes, b: Self::Codes) -> Self::Codes {
+        unsafe { [vtstq_u8(a[0], b[0]), vtstq_u8(a[1], b[1])] }
+    }
+
+    #[inline(always)]
+    fn greater(self, a: Self::Codes, b: Self::Codes) -> Self::Codes {
+        unsafe { [vcgtq_s8(cast(a[0]), cast(b[0])), vcgtq_s8(cast(a[1]), cast(b[1]))] }
+    }
+
+    #[inline(always)]
+    fn join_4(self, words: [u64; 4]) -> Self::Codes {
+        cast(words)
+    }
+
+    #[inline(always)]
+    fn join_8(self, words: [u32; 8]) -> Self::Codes {
+        cast(words)
+    }
+
+    #[inline(always)]
     fn spread_bits(self, bytes: &[u8], value: u8) -> Self::Codes {
         const ONES: u64 = 0x0101_0101_0101_0101;
         unsafe {
@@ -156,6 +191,11 @@ impl Bytes for Neon {
             let shorts = vmovl_s8(vcreate_s8(bytes));
             F32x8::from_i32([vmovl_s16(vget_low_s16(shorts)), vmovl_high_s16(shorts)])
         }
+    }
+
+    #[inline(always)]
+    fn field_of_words(self, words: [u32; 8], from: usize, width: usize) -> F32x8 {
+        F32x8::from_i32(cast(words.map(|word| word >> from & ((1 << width) - 1))))
     }
 
     #[inline(always)]
