@@ -30,6 +30,12 @@ pub fn low_bits(x: f32) -> u16 {
     (x + ROUNDER).to_bits() as u16
 }
 
+/// [`low_bits`] of a product that is not rounded first.
+#[inline(always)]
+pub fn low_bits_of_product(a: f32, b: f32) -> u16 {
+    a.mul_add(b, ROUNDER).to_bits() as u16
+}
+
 /// `b` if `a` is NaN.
 #[inline(always)]
 pub fn max(a: f32, b: f32) -> f32 {

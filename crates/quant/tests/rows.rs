@@ -29,7 +29,8 @@ fn each_bit_quarters_the_error() {
     for ty in types().filter(|ty| ty.is_quantized()) {
         let bits = (8 * ty.block_bytes()) as f32 / ty.block_len() as f32;
         let error = error(&values, &round_trip(ty, &values, None), &[1.0; 512]);
-        assert!(error < 4.0 * 0.25f32.powf(bits.min(8.5)), "{ty}: {error}");
+        // MXFP4 clips values just below a power of two, which a sine is full of.
+        assert!(error < if ty == Type::MXFP4 { 8.0 } else { 4.0 } * 0.25f32.powf(bits.min(8.5)), "{ty}: {error}");
     }
 }
 

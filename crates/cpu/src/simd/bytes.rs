@@ -18,6 +18,17 @@ pub trait Bytes: Copy {
     /// Moves `width` bits of each byte from bit `from` to bit `to`, and clears the rest.
     fn field(self, codes: Self::Codes, from: usize, width: usize, to: usize) -> Self::Codes;
     fn or(self, a: Self::Codes, b: Self::Codes) -> Self::Codes;
+    fn and(self, a: Self::Codes, b: Self::Codes) -> Self::Codes;
+    fn xor(self, a: Self::Codes, b: Self::Codes) -> Self::Codes;
+    /// Wraps.
+    fn add(self, a: Self::Codes, b: Self::Codes) -> Self::Codes;
+    /// -1 where `a` is greater as a signed byte, and otherwise zero.
+    fn greater(self, a: Self::Codes, b: Self::Codes) -> Self::Codes;
+    /// -1 where `codes` has the one bit that `bits` has, and otherwise zero.
+    fn has_bits(self, codes: Self::Codes, bits: Self::Codes) -> Self::Codes;
+    /// The bytes of four words, which may each come from a table.
+    fn join_4(self, words: [u64; 4]) -> Self::Codes;
+    fn join_8(self, words: [u32; 8]) -> Self::Codes;
     /// Byte `i` is `value` if bit `i` of the four bytes is set, and otherwise zero.
     fn spread_bits(self, bytes: &[u8], value: u8) -> Self::Codes;
     /// Replaces each byte, which is below 16, with its entry.
@@ -33,6 +44,8 @@ pub trait Bytes: Copy {
     fn gather_f16(self, blocks: &[u8], offset: usize, stride: usize) -> Self::Eight;
     fn widen_u8(self, bytes: u64) -> Self::Eight;
     fn widen_i8(self, bytes: u64) -> Self::Eight;
+    /// The `width` bits from bit `from` of each word.
+    fn field_of_words(self, words: [u32; 8], from: usize, width: usize) -> Self::Eight;
     /// Eight unsigned fields of `width` bits, from the lowest.
     fn widen_fields(self, word: u32, width: usize) -> Self::Eight;
 }

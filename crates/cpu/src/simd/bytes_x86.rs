@@ -49,6 +49,42 @@ impl Bytes for Avx2 {
     }
 
     #[inline(always)]
+    fn and(self, a: __m256i, b: __m256i) -> __m256i {
+        unsafe { _mm256_and_si256(a, b) }
+    }
+
+    #[inline(always)]
+    fn xor(self, a: __m256i, b: __m256i) -> __m256i {
+        unsafe { _mm256_xor_si256(a, b) }
+    }
+
+    #[inline(always)]
+    fn add(self, a: __m256i, b: __m256i) -> __m256i {
+        unsafe { _mm256_add_epi8(a, b) }
+    }
+
+    #[inline(always)]
+    fn greater(self, a: __m256i, b: __m256i) -> __m256i {
+        unsafe { _mm256_cmpgt_epi8(a, b) }
+    }
+
+    #[inline(always)]
+    fn has_bits(self, codes: __m256i, bits: __m256i) -> __m256i {
+        unsafe { _mm256_cmpeq_epi8(_mm256_and_si256(codes, bits), bits) }
+    }
+
+    #[inline(always)]
+    fn join_4(self, [a, b, c, d]: [u64; 4]) -> __m256i {
+        unsafe { _mm256_setr_epi64x(a as i64, b as i64, c as i64, d as i64) }
+    }
+
+    #[inline(always)]
+    fn join_8(self, words: [u32; 8]) -> __m256i {
+        let [a, b, c, d, e, f, g, h]: [i32; 8] = cast(words);
+        unsafe { _mm256_setr_epi32(a, b, c, d, e, f, g, h) }
+    }
+
+    #[inline(always)]
     fn spread_bits(self, bytes: &[u8], value: u8) -> __m256i {
         const ONES: i64 = 0x0101_0101_0101_0101;
         unsafe {
@@ -118,6 +154,14 @@ impl Bytes for Avx2 {
     #[inline(always)]
     fn widen_i8(self, bytes: u64) -> F32x8 {
         unsafe { F32x8(_mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(bytes as i64)))) }
+    }
+
+    #[inline(always)]
+    fn field_of_words(self, words: [u32; 8], from: usize, width: usize) -> F32x8 {
+        unsafe {
+            let moved = _mm256_srl_epi32(cast(words), _mm_cvtsi32_si128(from as i32));
+            F32x8(_mm256_cvtepi32_ps(_mm256_and_si256(moved, _mm256_set1_epi32((1 << width) - 1))))
+        }
     }
 
     #[inline(always)]

@@ -10,7 +10,7 @@ pub const FP4_VALUES: [i8; 16] = [0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6
 const LEVELS: [f32; 16] = as_floats(FP4_VALUES);
 
 layouts! {
-    /// 32 values of `scale() * FP4_VALUES[code]`.
+    /// 32 values of `scale(e) * FP4_VALUES[code]`.
     pub struct BlockMxfp4 { pub e: u8, pub qs: [u8; 16] }
 
     /// Four groups of 16 values of `scale(d[group]) * FP4_VALUES[code]`.
@@ -33,8 +33,8 @@ fn expand_fp4<const GROUP: usize>(codes: &[u8], values: &mut [f32], scale: impl 
 impl BlockMxfp4 {
     /// `2^(e - 128)`.
     #[inline(always)]
-    pub fn scale(&self) -> f32 {
-        let e = u32::from(self.e);
+    pub const fn scale(e: u8) -> f32 {
+        let e = e as u32;
         f32::from_bits(if e < 2 { 1 << (21 + e) } else { (e - 1) << 23 })
     }
 }
@@ -44,17 +44,15 @@ impl Block for BlockMxfp4 {
 
     #[inline(always)]
     fn decode(&self, values: &mut [f32]) {
-        expand_fp4::<32>(&unpack::<4, 16, 32>(&self.qs), values, |_| self.scale());
+        expand_fp4::<32>(&unpack::<4, 16, 32>(&self.qs), values, |_| Self::scale(self.e));
     }
 
     /// The largest magnitude lands in E2M1's top binade.
     #[inline(always)]
     fn encode(values: &[f32]) -> Self {
         let exponent = (largest_magnitude(values).to_bits() >> 23) as u8;
-        let mut block = Self { e: exponent.saturating_sub(2), qs: [0; 16] };
-        let scale = block.scale();
-        block.qs = pack::<4, 16, _>(&map::<_, _, 32>(values, |x| nearest_code(x, scale)), 0);
-        block
+        let e = exponent.saturating_sub(2);
+        Self { e, qs: pack::<4, 16, _>(&map::<_, _, 32>(values, |x| nearest_code(x, Self::scale(e))), 0) }
     }
 
     fn is_finite(&self) -> bool {

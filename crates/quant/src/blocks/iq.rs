@@ -72,7 +72,7 @@ const SIGNS: [[f32; 4]; 16] = {
 /// Implements [`Block`] for structs with `fields` and `from_fields`.
 macro_rules! formats {
     ($($name:ident, $ty:ident: $book:ident<$dim:literal, $len:literal>, $flags:ident, $group_len:literal, $unit:literal,
-        $top_scale:literal, $typical_level:literal, $stretch:literal;)*) => {$(
+        $top_scale:literal, $typical_level:literal;)*) => {$(
         const $ty: Format<$dim, $len> = Format {
             codebook: &codebook::$book,
             flags: Flags::$flags,
@@ -80,7 +80,6 @@ macro_rules! formats {
             unit: $unit,
             top_scale: $top_scale,
             typical_level: $typical_level,
-            stretch: $stretch,
         };
 
         impl Block for $name {
@@ -100,14 +99,14 @@ macro_rules! formats {
 }
 
 formats! {
-    //                    codebook          flags       group  unit   top  typical  stretch
-    BlockIq1S,   IQ1_S:   IQ1<8, 2048>,     GroupShift, 32,    1.0,   7,   0.85,    1.1;
-    BlockIq1M,   IQ1_M:   IQ1<8, 2048>,     Shift,      16,    1.0,   7,   0.85,    1.08;
-    BlockIq2Xxs, IQ2_XXS: IQ2_XXS<8, 256>,  EvenSigns,  32,    0.125, 15,  25.0,    1.055;
-    BlockIq2Xs,  IQ2_XS:  IQ2_XS<8, 512>,   EvenSigns,  16,    0.125, 15,  25.0,    1.045;
-    BlockIq2S,   IQ2_S:   IQ2_S<8, 1024>,   Signs,      16,    0.125, 15,  25.0,    1.035;
-    BlockIq3Xxs, IQ3_XXS: IQ3_XXS<4, 256>,  EvenSigns,  32,    0.25,  15,  30.0,    1.015;
-    BlockIq3S,   IQ3_S:   IQ3_S<4, 512>,    Signs,      32,    1.0,   15,  7.0,     1.008;
+    //                    codebook          flags       group  unit   top  typical
+    BlockIq1S,   IQ1_S:   IQ1<8, 2048>,     GroupShift, 32,    1.0,   7,   0.85;
+    BlockIq1M,   IQ1_M:   IQ1<8, 2048>,     Shift,      16,    1.0,   7,   0.85;
+    BlockIq2Xxs, IQ2_XXS: IQ2_XXS<8, 256>,  EvenSigns,  32,    0.125, 15,  25.0;
+    BlockIq2Xs,  IQ2_XS:  IQ2_XS<8, 512>,   EvenSigns,  16,    0.125, 15,  25.0;
+    BlockIq2S,   IQ2_S:   IQ2_S<8, 1024>,   Signs,      16,    0.125, 15,  25.0;
+    BlockIq3Xxs, IQ3_XXS: IQ3_XXS<4, 256>,  EvenSigns,  32,    0.25,  15,  30.0;
+    BlockIq3S,   IQ3_S:   IQ3_S<4, 512>,    Signs,      32,    1.0,   15,  7.0;
 }
 
 /// An array that starts with `len` values of `value` and ends in zeros.

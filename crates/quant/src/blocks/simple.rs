@@ -5,7 +5,7 @@
 
 use super::{Block, expand_centred, expand_offset, expand_signed, layouts};
 use crate::Type;
-use crate::bits::{join, pack, unpack};
+use crate::bits::{pack, unpack};
 use crate::numbers::*;
 use crate::search::{Integers, Target, centred, offset};
 use half::f16;
@@ -61,19 +61,18 @@ fn round_bytes(values: &[f32]) -> (f32, [i8; 32]) {
     (scale, map(values, |x| low_bits(round_away(x * inverse)) as i8))
 }
 
-/// The 32 codes of five bits. Testing a mask per lane vectorises where shifting by the lane's index does not.
 #[inline(always)]
 fn five_bit_codes(qs: &[u8; 16], qh: [u8; 4]) -> [u8; 32] {
-    let fifth_bits = qh.map(|byte| (u64::from(byte) * 0x0101_0101_0101_0101) & 0x8040_2010_0804_0201);
-    let fifth_bits: [u8; 32] = bytemuck::cast(fifth_bits);
-    join(unpack::<4, 16, 32>(qs), map(&fifth_bits, |bit| u8::from(bit != 0)), 4)
+    let mut codes = unpack::<4, 16, 32>(qs);
+    for (i, code) in codes.iter_mut().enumerate() {
+        *code |= if u32::from_le_bytes(qh) & 1 << i == 0 { 0 } else { 16 };
+    }
+    codes
 }
 
-/// Gathers bit 4 of each code, eight at a time: the product moves them all into its top byte.
 #[inline(always)]
 fn fifth_bits(codes: [u8; 32]) -> [u8; 4] {
-    let words: [u64; 4] = bytemuck::cast(codes);
-    words.map(|word| ((word >> 4 & 0x0101_0101_0101_0101).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8)
+    (0..32).fold(0u32, |bits, i| bits | u32::from(codes[i] & 16 != 0) << i).to_le_bytes()
 }
 
 impl Block for BlockQ4_0 {
@@ -231,7 +230,7 @@ impl Block for BlockQ8K {
     fn encode(values: &[f32]) -> Self {
         let extreme = extreme(values);
         let factor = if extreme == 0.0 { 0.0 } else { -127.0 / extreme };
-        let qs: [i8; 256] = map(values, |x| low_bits(x * factor) as i8);
+        let qs: [i8; 256] = map(values, |x| low_bits_of_product(x, factor) as i8);
         Self { d: inverse(factor), qs, bsums: map(qs.as_chunks::<16>().0, |group| sum(&group)) }
     }
 

@@ -1,6 +1,6 @@
 //! The search for formats whose values are `scale * level`.
 
-use super::{Group, Target, cheapest};
+use super::{Group, Target, beats, cheapest};
 use crate::numbers::{clamp, extreme, floor, inverse, low_bits, map, round_even, saturate};
 use crate::wide::widest;
 use half::f16;
@@ -68,13 +68,13 @@ impl Levels for Integers {
 
 /// For each factor, the weighted sums of `level * value` and `level²`, where the level is nearest to `factor * value`.
 #[inline(never)]
-fn trials<const LANES: usize>(levels: impl Levels, group: Group, factors: &[f32; LANES]) -> [[f32; LANES]; 2] {
+fn trials(levels: impl Levels, group: Group, factors: &[f32; 8]) -> [[f32; 8]; 2] {
     widest(
         #[inline(always)]
         || {
-            let (mut products, mut norms) = ([0.0; LANES], [0.0; LANES]);
+            let (mut products, mut norms) = ([0.0; 8], [0.0; 8]);
             for (x, weight) in group.iter() {
-                for lane in 0..LANES {
+                for lane in 0..8 {
                     let level = levels.nearest(factors[lane] * x);
                     products[lane] += weight * level * x;
                     norms[lane] += weight * level * level;
@@ -85,20 +85,28 @@ fn trials<const LANES: usize>(levels: impl Levels, group: Group, factors: &[f32;
     )
 }
 
-/// The best scale for one group, were it stored exactly.
-fn fit(levels: impl Levels, group: Group) -> f32 {
-    let per_extreme = inverse(extreme(group.values));
-    let (mut best_cost, mut best_scale) = (0.0, 0.0);
-    for reaches in levels.reaches() {
-        let [products, norms] = trials::<8>(levels, group, &map(reaches, |reach| reach * per_extreme));
+/// The best scale so far for one group, were it stored exactly.
+#[derive(Clone, Copy, Default)]
+struct Fit {
+    scale: f32,
+    cost: f32,
+}
+
+impl Fit {
+    fn new(levels: impl Levels, group: Group) -> Fit {
+        let per_extreme = inverse(extreme(group.values));
+        let factors = levels.reaches().iter().map(|reaches| map(reaches, |reach| reach * per_extreme));
+        factors.fold(Fit::default(), |fit, factors| fit.improved(levels, group, &factors))
+    }
+
+    #[inline(always)]
+    fn improved(self, levels: impl Levels, group: Group, factors: &[f32; 8]) -> Fit {
+        let [products, norms] = trials(levels, group, factors);
         let scales: [f32; 8] = from_fn(|lane| products[lane] / norms[lane]);
         let costs: [f32; 8] = from_fn(|lane| -scales[lane] * products[lane]);
         let lane = cheapest(costs);
-        if costs[lane] < best_cost {
-            (best_cost, best_scale) = (costs[lane], scales[lane]);
-        }
+        if beats(costs[lane], self.cost) { Fit { scale: scales[lane], cost: costs[lane] } } else { self }
     }
-    best_scale
 }
 
 #[inline(always)]
@@ -110,7 +118,9 @@ fn write_codes(levels: impl Levels, group: Group, scale: f32, codes: &mut [u8]) 
 /// The scale and codes of a block that is one group.
 pub fn single(levels: impl Levels, target: &Target<32>) -> (f16, [u8; 32]) {
     let [group] = target.groups();
-    let d = saturate(fit(levels, group));
+    let fit = Fit::new(levels, group);
+    let nearby = [1.0, 0.995, 1.005, 0.99, 1.01, 0.983, 1.017, 1.025].map(|ratio| ratio * inverse(fit.scale));
+    let d = saturate(fit.improved(levels, group, &nearby).scale);
     let mut codes = [0; 32];
     write_codes(levels, group, d.to_f32(), &mut codes);
     (d, codes)
@@ -122,16 +132,17 @@ pub fn grouped<const GROUPS: usize>(
     limit: f32,
     target: &Target<256>,
 ) -> (f16, [i8; GROUPS], [u8; 256]) {
+    const STEPS: [f32; 8] = [0.0, 1.0, -1.0, 2.0, -2.0, 3.0, -3.0, 4.0];
     let groups = target.groups::<GROUPS>();
-    let scales = groups.map(|group| fit(levels, group));
+    let scales = groups.map(|group| Fit::new(levels, group).scale);
     let unit = super::covering(extreme(&scales) / -limit);
     let (mut product, mut norm) = (0.0, 0.0);
     let multiples: [f32; GROUPS] = from_fn(|i| {
         let below = floor(clamp(scales[i] * inverse(unit), -limit, limit));
-        let multiples = [0.0, 1.0, -1.0, 2.0].map(|step| clamp(below + step, -limit, limit - 1.0));
-        let scales = multiples.map(|multiple| multiple * unit);
-        let [products, norms] = trials(levels, groups[i], &scales.map(inverse));
-        let lane = cheapest::<4>(from_fn(|lane| scales[lane] * (scales[lane] * norms[lane] - 2.0 * products[lane])));
+        let multiples: [f32; 8] = map(&STEPS, |step| clamp(below + step, -limit, limit - 1.0));
+        let scales = map::<_, _, 8>(&multiples, |multiple| multiple * unit);
+        let [products, norms] = trials(levels, groups[i], &map(&scales, inverse));
+        let lane = cheapest::<8>(from_fn(|lane| scales[lane] * (scales[lane] * norms[lane] - 2.0 * products[lane])));
         product += multiples[lane] * products[lane];
         norm += multiples[lane] * multiples[lane] * norms[lane];
         multiples[lane]

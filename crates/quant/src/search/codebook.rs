@@ -6,7 +6,7 @@
 
 use super::{Group, Target, cheapest, covering};
 use crate::codebook::{Codebook, MAX_HALVES};
-use crate::numbers::{clamp, inverse, largest_magnitude, map, max, min, round_even, saturate};
+use crate::numbers::{clamp, inverse, largest_magnitude, map, min, round_even, saturate};
 use crate::wide::widest;
 use half::f16;
 use std::array::from_fn;
@@ -39,8 +39,6 @@ pub struct Format<const DIM: usize, const N: usize> {
     pub top_scale: u8,
     /// The root mean square of a well-scaled group, in levels.
     pub typical_level: f32,
-    /// Least squares shrinks values by about their relative error, which harms a model. This undoes part of that.
-    pub stretch: f32,
 }
 
 /// A block's fields, unpacked. Formats with longer groups or points use the start of `scales` and `indices`.
@@ -163,7 +161,8 @@ impl<const DIM: usize, const N: usize> Format<DIM, N> {
         let (weight, squares) = group.iter().fold((0.0, 0.0), |(weights, sum), (x, w)| (weights + w, sum + w * x * x));
         let top_level = f32::from(self.codebook.levels[self.codebook.levels.len() - 1]);
         let reach = if self.shifts() { 0.6 } else { 0.9 };
-        max((squares / weight).sqrt() / self.typical_level, reach * largest_magnitude(group.values) / top_level)
+        let fitting_top = largest_magnitude(group.values) / top_level;
+        clamp((squares / weight).sqrt() / self.typical_level, reach * fitting_top, 1.3 * fitting_top)
     }
 
     /// The scale fields to try around `ideal`, and the shift for each. With shifts, lanes come in pairs.
@@ -205,7 +204,7 @@ impl<const DIM: usize, const N: usize> Format<DIM, N> {
         let step = self.unit * covering(top / (self.unit * f32::from(2 * self.top_scale + 1)));
 
         let mut scratch = [[0.0; LANES]; 256];
-        let (mut product, mut norm) = (0.0, 0.0);
+        let (mut squares, mut norm) = (0.0, 0.0);
         for (group, estimate) in estimates[..groups].iter().enumerate() {
             let (candidates, shifts) = self.candidates(estimate * inverse(step));
             let multiples: Lanes = map(&candidates, |scale| 2.0 * scale + 1.0);
@@ -226,12 +225,13 @@ impl<const DIM: usize, const N: usize> Format<DIM, N> {
                 }
                 for ((x, weight), level) in run.iter().zip(self.codebook.points[index]) {
                     let level = multiples[lane] * (f32::from(level) + shifts[lane]);
-                    product += weight * level * x;
+                    squares += weight * x * x;
                     norm += weight * level * level;
                 }
             }
         }
-        fields.d = saturate(self.stretch * product / (norm * self.unit));
+        // Least squares would shrink the values by their relative error, which is large here. This keeps their size.
+        fields.d = saturate((squares / norm).sqrt() / self.unit);
         fields
     }
 }

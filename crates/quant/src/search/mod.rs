@@ -67,11 +67,17 @@ impl Group<'_> {
     }
 }
 
-/// The index of the first lowest cost. A NaN never wins.
+/// Whether `cost` is lower by more than rounding noise. Groups with several exact fits then all take the same one.
+#[inline(always)]
+fn beats(cost: f32, other: f32) -> bool {
+    cost + 1e-6 * cost.abs() < other
+}
+
+/// The index of the first cost that none beats. A NaN never wins.
 #[inline(always)]
 fn cheapest<const N: usize>(costs: [f32; N]) -> usize {
     let lowest = costs.iter().fold(f32::INFINITY, |lowest, &cost| crate::numbers::min(cost, lowest));
-    let ties = (0..N).fold(0u32, |ties, i| ties | u32::from(costs[i] == lowest) << i);
+    let ties = (0..N).fold(0u32, |ties, i| ties | u32::from(!beats(lowest, costs[i]) & !costs[i].is_nan()) << i);
     ties.trailing_zeros() as usize % N
 }
 

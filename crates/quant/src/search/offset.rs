@@ -1,6 +1,6 @@
 //! The search for formats whose values are `scale * code + offset`, with codes from 0 to `top`.
 
-use super::{Group, Target, cheapest, covering};
+use super::{Group, Target, beats, cheapest, covering};
 use crate::numbers::{clamp, inverse, largest_magnitude, low_bits, map, max, min, range, round_even, saturate};
 use crate::wide::widest;
 use half::f16;
@@ -95,7 +95,7 @@ impl<'a> Centred<'a> {
             let lines: [Line; LANES] = from_fn(|lane| self.refit(&trials, lane, ceiling));
             let costs: Lanes = from_fn(|lane| self.cost(&trials, lane, lines[lane]));
             let lane = cheapest(costs);
-            if costs[lane] < best_cost {
+            if beats(costs[lane], best_cost) {
                 (best_cost, best) = (costs[lane], lines[lane]);
             }
         }

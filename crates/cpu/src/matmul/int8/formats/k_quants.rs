@@ -7,7 +7,7 @@ const LOW_NIBBLES: u64 = 0x0F0F_0F0F_0F0F_0F0F;
 
 /// One of the four two-bit planes that each 32 bytes hold, moved to bit `to`.
 #[inline(always)]
-fn two_bits<B: Bytes>(b: B, bytes: &[u8], part: usize, to: usize) -> B::Codes {
+pub fn two_bits<B: Bytes>(b: B, bytes: &[u8], part: usize, to: usize) -> B::Codes {
     b.field(b.load(&bytes[part / 4 * 32..]), part % 4 * 2, 2, to)
 }
 

@@ -1,7 +1,10 @@
 //! What a quantised type supplies: how to unpack its blocks to bytes and scales.
 
+mod codebooks;
+mod fp4;
 mod k_quants;
 mod simple;
+mod ternary;
 
 use crate::simd::Bytes;
 use rggml_quant::Type;
@@ -63,7 +66,7 @@ pub trait Visitor {
 
 /// Calls `visitor` with the format of `ty`, if it has one.
 pub fn visit<V: Visitor>(ty: Type, visitor: V) -> Option<V::Output> {
-    use {k_quants::*, simple::*};
+    use {codebooks::*, fp4::*, k_quants::*, simple::*, ternary::*};
     Some(match ty {
         Type::Q4_0 => visitor.visit::<Q4_0>(),
         Type::Q4_1 => visitor.visit::<Q4_1>(),
@@ -77,6 +80,19 @@ pub fn visit<V: Visitor>(ty: Type, visitor: V) -> Option<V::Output> {
         Type::Q5_K => visitor.visit::<Q5K>(),
         Type::Q6_K => visitor.visit::<Q6K>(),
         Type::IQ4_XS => visitor.visit::<Iq4Xs>(),
+        Type::IQ1_S => visitor.visit::<Iq1S>(),
+        Type::IQ1_M => visitor.visit::<Iq1M>(),
+        Type::IQ2_XXS => visitor.visit::<Iq2Xxs>(),
+        Type::IQ2_XS => visitor.visit::<Iq2Xs>(),
+        Type::IQ2_S => visitor.visit::<Iq2S>(),
+        Type::IQ3_XXS => visitor.visit::<Iq3Xxs>(),
+        Type::IQ3_S => visitor.visit::<Iq3S>(),
+        Type::Q1_0 => visitor.visit::<Q1_0>(),
+        Type::Q2_0 => visitor.visit::<Q2_0>(),
+        Type::TQ1_0 => visitor.visit::<Tq1_0>(),
+        Type::TQ2_0 => visitor.visit::<Tq2_0>(),
+        Type::MXFP4 => visitor.visit::<Mxfp4>(),
+        Type::NVFP4 => visitor.visit::<Nvfp4>(),
         _ => return None,
     })
 }
@@ -85,4 +101,14 @@ pub fn visit<V: Visitor>(ty: Type, visitor: V) -> Option<V::Output> {
 #[inline(always)]
 fn read<T: bytemuck::Pod>(span: &[u8], offset: usize) -> T {
     bytemuck::pod_read_unaligned(&span[offset..offset + size_of::<T>()])
+}
+
+/// A pattern of bytes, which the compiler folds to a constant.
+#[inline(always)]
+fn bytes<B: Bytes>(b: B, byte: impl Fn(usize) -> usize) -> B::Codes {
+    let mut pattern = [0; PART];
+    for (i, slot) in pattern.iter_mut().enumerate() {
+        *slot = byte(i) as u8;
+    }
+    b.load(&pattern)
 }

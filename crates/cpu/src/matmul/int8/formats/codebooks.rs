@@ -1,0 +1,204 @@
+//! The IQ1, IQ2 and IQ3 formats, whose codes are runs of eight or four from a codebook.
+//!
+//! `rggml_quant::blocks` describes their layouts.
+
+use super::*;
+use bytemuck::cast;
+use rggml_quant::blocks::BlockIq1M;
+use rggml_quant::codebook::{self, Codebook, with_parity};
+
+/// Seven sign bits and their parity, as bytes of 0 or -1.
+static EVEN_SIGNS: [[u8; 8]; 128] = {
+    let (mut masks, mut i) = ([[0; 8]; 128], 0);
+    while i < 128 * 8 {
+        masks[i / 8][i % 8] = 0xFF * (with_parity((i / 8) as u8) >> (i % 8) & 1);
+        i += 1;
+    }
+    masks
+};
+
+#[inline(always)]
+fn four_points<B: Bytes, const N: usize>(b: B, book: &Codebook<8, N>, index: impl Fn(usize) -> usize) -> B::Codes {
+    let point = |i| cast(book.points[index(i) % N]);
+    b.join_4([point(0), point(1), point(2), point(3)])
+}
+
+#[inline(always)]
+fn eight_points<B: Bytes, const N: usize>(b: B, book: &Codebook<4, N>, index: impl Fn(usize) -> usize) -> B::Codes {
+    let point = |i| cast(book.points[index(i) % N]);
+    b.join_8([point(0), point(1), point(2), point(3), point(4), point(5), point(6), point(7)])
+}
+
+/// The masks for four fields of seven signs.
+#[inline(always)]
+fn even_signs<B: Bytes>(b: B, signs: impl Fn(usize) -> u32) -> B::Codes {
+    let mask = |i| cast(EVEN_SIGNS[signs(i) as usize % 128]);
+    b.join_4([mask(0), mask(1), mask(2), mask(3)])
+}
+
+/// Negates the codes whose mask is -1.
+#[inline(always)]
+fn negate<B: Bytes>(b: B, codes: B::Codes, masks: B::Codes) -> B::Codes {
+    b.xor(b.add(codes, masks), masks)
+}
+
+/// `d * unit * (2 * field + 1)`.
+#[inline(always)]
+fn odd_multiples<B: Bytes>(b: B, fields: B::Eight, d: B::Eight, unit: f32) -> B::Eight {
+    b.mul_add(fields, b.splat(2.0 * unit), b.splat(unit)) * d
+}
+
+/// The top nibbles of eight words that lie `stride` bytes apart.
+#[inline(always)]
+fn top_nibbles<B: Bytes>(b: B, bytes: &[u8], stride: usize) -> B::Eight {
+    b.field_of_words(std::array::from_fn(|i| read(bytes, i * stride)), 28, 4)
+}
+
+pub struct Iq2Xxs;
+
+impl Format for Iq2Xxs {
+    const TYPE: Type = Type::IQ2_XXS;
+    type Coding = Signed<32>;
+
+    #[inline(always)]
+    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
+        let (indices, signs) = (&span[2 + 8 * part..], read::<u32>(span, 6 + 8 * part));
+        negate(b, four_points(b, &codebook::IQ2_XXS, |i| indices[i].into()), even_signs(b, |i| signs >> (7 * i)))
+    }
+
+    #[inline(always)]
+    fn scales<B: Bytes>(b: B, span: &[u8], _run: usize) -> B::Eight {
+        odd_multiples(b, top_nibbles(b, &span[6..], 8), b.splat_f16(span), 0.125)
+    }
+}
+
+pub struct Iq2Xs;
+
+impl Format for Iq2Xs {
+    const TYPE: Type = Type::IQ2_XS;
+    type Coding = Signed<16>;
+
+    #[inline(always)]
+    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
+        let word = |i: usize| read::<u16>(span, 2 + 8 * part + 2 * i);
+        negate(b, four_points(b, &codebook::IQ2_XS, |i| word(i).into()), even_signs(b, |i| (word(i) >> 9).into()))
+    }
+
+    #[inline(always)]
+    fn scales<B: Bytes>(b: B, span: &[u8], run: usize) -> B::Eight {
+        odd_multiples(b, b.widen_fields(read(span, 66 + 4 * run), 4), b.splat_f16(span), 0.125)
+    }
+}
+
+pub struct Iq2S;
+
+impl Format for Iq2S {
+    const TYPE: Type = Type::IQ2_S;
+    type Coding = Signed<16>;
+
+    #[inline(always)]
+    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
+        let index = |i: usize| usize::from(span[2 + 4 * part + i]) | usize::from(span[66 + part] >> (2 * i)) << 8;
+        negate(b, four_points(b, &codebook::IQ2_S, index), b.spread_bits(&span[34 + 4 * part..], 0xFF))
+    }
+
+    #[inline(always)]
+    fn scales<B: Bytes>(b: B, span: &[u8], run: usize) -> B::Eight {
+        odd_multiples(b, b.widen_fields(read(span, 74 + 4 * run), 4), b.splat_f16(span), 0.125)
+    }
+}
+
+pub struct Iq3Xxs;
+
+impl Format for Iq3Xxs {
+    const TYPE: Type = Type::IQ3_XXS;
+    type Coding = Signed<32>;
+
+    #[inline(always)]
+    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
+        let (indices, signs) = (&span[2 + 8 * part..], read::<u32>(span, 66 + 4 * part));
+        negate(b, eight_points(b, &codebook::IQ3_XXS, |i| indices[i].into()), even_signs(b, |i| signs >> (7 * i)))
+    }
+
+    #[inline(always)]
+    fn scales<B: Bytes>(b: B, span: &[u8], _run: usize) -> B::Eight {
+        odd_multiples(b, top_nibbles(b, &span[66..], 4), b.splat_f16(span), 0.25)
+    }
+}
+
+pub struct Iq3S;
+
+impl Format for Iq3S {
+    const TYPE: Type = Type::IQ3_S;
+    type Coding = Narrow<32, 16, false>;
+
+    #[inline(always)]
+    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
+        let index = |i: usize| usize::from(span[2 + 8 * part + i]) | usize::from(span[66 + part] >> i) << 8;
+        let levels = negate(b, eight_points(b, &codebook::IQ3_S, index), b.spread_bits(&span[74 + 4 * part..], 0xFF));
+        b.add(levels, b.load(&[16; PART]))
+    }
+
+    #[inline(always)]
+    fn scales<B: Bytes>(b: B, span: &[u8], _run: usize) -> B::Eight {
+        odd_multiples(b, b.widen_fields(read(span, 106), 4), b.splat_f16(span), 1.0)
+    }
+}
+
+/// A group's shift is its bias.
+pub struct Iq1S;
+
+impl Iq1S {
+    #[inline(always)]
+    fn group_field<B: Bytes>(b: B, span: &[u8], from: usize, width: usize) -> B::Eight {
+        b.field_of_words(read::<[u16; 8]>(span, 34).map(u32::from), from, width)
+    }
+}
+
+impl Format for Iq1S {
+    const TYPE: Type = Type::IQ1_S;
+    type Coding = Narrow<32, 1, true>;
+
+    #[inline(always)]
+    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
+        let high = usize::from(read::<u16>(span, 34 + 2 * part));
+        let index = |i: usize| usize::from(span[2 + 4 * part + i]) | (high >> (3 * i)) << 8;
+        b.add(four_points(b, &codebook::IQ1, index), b.load(&[1; PART]))
+    }
+
+    #[inline(always)]
+    fn scales<B: Bytes>(b: B, span: &[u8], _run: usize) -> B::Eight {
+        odd_multiples(b, Self::group_field(b, span, 12, 3), b.splat_f16(span), 1.0)
+    }
+
+    #[inline(always)]
+    fn biases<B: Bytes>(b: B, span: &[u8], run: usize) -> B::Eight {
+        Self::scales(b, span, run) * b.mul_add(Self::group_field(b, span, 15, 1), b.splat(-0.25), b.splat(0.125))
+    }
+}
+
+/// Shifts vary within a group, so codes count eighths.
+pub struct Iq1M;
+
+impl Format for Iq1M {
+    const TYPE: Type = Type::IQ1_M;
+    type Coding = Narrow<16, 9, false>;
+
+    #[inline(always)]
+    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
+        /// By a level's low two bits, which the mask of a negative shift inverts along with the next two.
+        const CODES: [i8; 16] = [10, 18, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 16, 8];
+        let high = usize::from(read::<u16>(span, 32 + 2 * part));
+        let levels = four_points(b, &codebook::IQ1, |i| usize::from(span[4 * part + i]) | (high >> (4 * i)) << 8);
+        let nibbles = b.lookup(&read(span, 32), bytes(b, |i| 2 * part + i / 16));
+        let is_negative = b.has_bits(nibbles, bytes(b, |i| 8 << (i / 8 % 2 * 4)));
+        b.lookup(&CODES, b.field(b.xor(b.field(levels, 0, 2, 0), is_negative), 0, 4, 0))
+    }
+
+    #[inline(always)]
+    fn scales<B: Bytes>(b: B, span: &[u8], run: usize) -> B::Eight {
+        let words = read::<u32>(span, 48 + 4 * run);
+        let d = b.splat_f16(&read::<BlockIq1M>(span, 0).d().to_le_bytes());
+        odd_multiples(b, b.widen_fields((words & 0xFFF) | words >> 16 << 12, 3), d, 0.125)
+    }
+}

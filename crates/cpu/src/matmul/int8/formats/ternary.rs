@@ -1,0 +1,110 @@
+//! The formats whose weights take two, three or four values.
+
+use super::*;
+
+/// Each group's scale, for blocks of 18 bytes that start with it and have `groups` groups.
+#[inline(always)]
+fn shared_scales<B: Bytes>(b: B, span: &[u8], groups: usize) -> B::Eight {
+    let scales = b.to_array(b.gather_f16(span, 0, 18));
+    b.load_eight(&std::array::from_fn(|group| scales[group / groups]))
+}
+
+/// Scale, 128 signs.
+pub struct Q1_0;
+
+impl Format for Q1_0 {
+    const TYPE: Type = Type::Q1_0;
+    type Coding = Narrow<32, 1, false>;
+
+    #[inline(always)]
+    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
+        b.spread_bits(&span[part / 4 * 18 + 2 + part % 4 * 4..], 2)
+    }
+
+    #[inline(always)]
+    fn scales<B: Bytes>(b: B, span: &[u8], _run: usize) -> B::Eight {
+        shared_scales(b, span, 4)
+    }
+}
+
+/// Scale, 64 two-bit codes in their own order.
+pub struct Q2_0;
+
+impl Format for Q2_0 {
+    const TYPE: Type = Type::Q2_0;
+    type Coding = Narrow<32, 1, false>;
+
+    #[inline(always)]
+    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
+        let repeated = b.lookup(&read(span, part / 2 * 18 + 2), bytes(b, |i| part % 2 * 8 + i / 4));
+        let bit = |bit: usize| b.field(b.has_bits(repeated, bytes(b, |i| 1 << (i % 4 * 2 + bit))), bit, 1, bit);
+        b.or(bit(0), bit(1))
+    }
+
+    #[inline(always)]
+    fn scales<B: Bytes>(b: B, span: &[u8], _run: usize) -> B::Eight {
+        shared_scales(b, span, 2)
+    }
+}
+
+/// Bytes that are fractions with five digits in base three, then their scale. Tripling a byte drops its first digit.
+pub struct Tq1_0;
+
+/// Triples each byte `times(index)` times, at most four.
+#[inline(always)]
+fn drop_digits<B: Bytes>(b: B, mut fractions: B::Codes, times: impl Fn(usize) -> usize) -> B::Codes {
+    for step in 0..4 {
+        let part = b.and(fractions, bytes(b, |i| if step < times(i) { 0xFF } else { 0 }));
+        fractions = b.add(fractions, b.add(part, part));
+    }
+    fractions
+}
+
+impl Format for Tq1_0 {
+    const TYPE: Type = Type::TQ1_0;
+    type Coding = Narrow<32, 1, false>;
+
+    /// The codes are `2 - digit`, which the scale's sign undoes.
+    #[inline(always)]
+    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
+        // Adding 128 lets signed comparisons order the bytes, and tripling keeps it.
+        let signed = |fractions| b.xor(fractions, b.load(&[0x80; PART]));
+        let fractions = match part {
+            0..5 => drop_digits(b, signed(b.load(span)), |_| part),
+            5..7 => {
+                let twice = signed(b.lookup(&read(span, 32), bytes(b, |i| i % 16)));
+                drop_digits(b, drop_digits(b, twice, |i| i / 16), |_| 2 * (part - 5))
+            }
+            _ => {
+                let ([first, second], last) = (read::<[u64; 2]>(span, 32), u64::from(read::<u32>(span, 48)));
+                let joined = b.join_4([first, second, last | last << 32, last | last << 32]);
+                drop_digits(b, signed(joined), |i| if i < 16 { 4 } else { i / 4 - 4 })
+            }
+        };
+        let above = |third: u8| b.greater(fractions, b.load(&[third ^ 0x80; PART]));
+        b.add(b.add(above(85), above(170)), b.load(&[2; PART]))
+    }
+
+    #[inline(always)]
+    fn scales<B: Bytes>(b: B, span: &[u8], _run: usize) -> B::Eight {
+        b.splat_f16(&span[52..]) * b.splat(-1.0)
+    }
+}
+
+/// Two-bit codes in planes, then their scale.
+pub struct Tq2_0;
+
+impl Format for Tq2_0 {
+    const TYPE: Type = Type::TQ2_0;
+    type Coding = Narrow<32, 1, false>;
+
+    #[inline(always)]
+    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
+        k_quants::two_bits(b, span, part, 0)
+    }
+
+    #[inline(always)]
+    fn scales<B: Bytes>(b: B, span: &[u8], _run: usize) -> B::Eight {
+        b.splat_f16(&span[64..])
+    }
+}
