@@ -57,11 +57,26 @@ function(add_program name source whose)
     target_link_libraries(${name} PRIVATE "${shared}" Threads::Threads ${CMAKE_DL_LIBS} m)
 endfunction()
 
+# Variants of one backend in a shared library: each has a score, and is some API versions old.
+set(plugins "${CMAKE_CURRENT_BINARY_DIR}/plugins")
+function(add_plugin variant score age)
+    set(name ggml-cuda-${variant})
+    add_library(${name} MODULE "${renamed}/support/plugin.c")
+    add_dependencies(${name} rggml_renamed_tests)
+    target_compile_definitions(${name} PRIVATE SCORE=${score} AGE=${age})
+    target_include_directories(${name} SYSTEM PRIVATE "${RGGML_PACKAGE_DIR}")
+    set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${plugins}")
+endfunction()
+add_plugin(unfit 0 0)
+add_plugin(old 1 1)
+add_plugin(slow 2 0)
+add_plugin(fast 3 0)
+
 # Runs `program` on the library in `library_dir`, with any further arguments as its environment.
 function(add_run name program library_dir)
     add_test(NAME ${name} COMMAND ${program})
     set_tests_properties(${name} PROPERTIES
-        ENVIRONMENT "LD_LIBRARY_PATH=${library_dir};RGGML_ORACLE=${RGGML_ORACLE};${ARGN}"
+        ENVIRONMENT "LD_LIBRARY_PATH=${library_dir};RGGML_ORACLE=${RGGML_ORACLE};RGGML_PLUGINS=${plugins};${ARGN}"
         SKIP_RETURN_CODE 77)
 endfunction()
 

@@ -4,6 +4,7 @@ mod arm;
 mod backend_ops;
 mod bad_files;
 mod chat;
+mod foreign;
 mod library;
 mod logits;
 mod quantize;
@@ -59,6 +60,7 @@ const STEPS: &[Step] = &[
         about: "Beam search, timestamps, Silero and Parakeet match the C library",
         run: speech::features,
     },
+    Step { name: "foreign", about: "BLAS, RPC and the meta device share a model with our CPU", run: foreign::run },
     Step { name: "bad-files", about: "Missing, cut-off and foreign models give an error", run: bad_files::run },
 ];
 
