@@ -8,7 +8,7 @@ use super::problem::{Group, Problem};
 use super::scores::{EXP_VECTORS, NO_MAX, carve, exponentiate_row, normalizer, pad, soft_cap};
 use crate::matmul::float::convert::widen;
 use crate::matmul::float::format::is_loadable;
-use crate::matmul::float::sweep::{Ahead, Sweep, input_batches};
+use crate::matmul::float::sweep::{Ahead, STREAMS, Sweep, input_batches, step_count};
 use crate::simd::{MAX_LANES, dispatch};
 use crate::work::{SharedPtr, Work};
 use crate::{Isa, Result, View};
@@ -18,9 +18,8 @@ use std::ops::Range;
 /// The most cells in a piece, and the most scores, which stay in the second-level cache.
 const PIECE_CELLS: usize = 1024;
 const PIECE_SCORES: usize = 32 << 10;
-/// A cell's heads usually lie together. So all the groups take a few cells in turn, and memory is read nearly in order.
-const TURN_CELLS: usize = 32;
-const COLUMNS_AHEAD: usize = 4;
+const TURN_STEPS: usize = 8;
+const TURN_CELLS: usize = TURN_STEPS * STREAMS;
 
 /// A partial result is a query's weighted values, padded to whole vectors, and then these.
 const MAX: usize = 0;
@@ -149,70 +148,91 @@ impl Task<'_> {
 
     fn score(&mut self, cells: Range<usize>, scaled: &[f32]) {
         let Task { isa, layout: Layout { queries, key, piece, .. }, groups, .. } = *self;
-        for turn in turns(&cells) {
+        for turn in Turn::all(isa, &groups[0].k, &cells) {
             for (index, group) in groups.iter().enumerate() {
-                let ahead = if turn.end < cells.end || group.v.is_transposed() {
-                    ahead(groups, index, |group| &group.k, turn.end)
+                let ahead = if turn.is_last && !group.v.is_transposed() {
+                    turn.ahead(groups, index, |group| &group.v, cells.start)
                 } else {
-                    ahead(groups, index, |group| &group.v, cells.start)
+                    turn.ahead(groups, index, |group| &group.k, cells.start + turn.steps.end)
                 };
-                let keys = make_loadable(isa, group.k.row_window(turn.clone()), self.staging);
+                let keys = make_loadable(isa, group.k.row_window(cells.clone()), self.staging);
                 let inputs = (&scaled[index * queries * key..], key);
-                let outputs = (&mut self.scores[index * queries * piece + turn.start - cells.start..], piece);
+                let outputs = (&mut self.scores[index * queries * piece..], piece);
                 // SAFETY: each query has a padded key's worth of input, and room for a piece's scores.
-                for_each_sweep(&keys, ahead, queries, inputs, outputs, |sweep| unsafe { sweep.dot_rows(isa) });
+                for_each_sweep(&keys, &turn.steps, ahead, queries, inputs, outputs, |sweep| unsafe {
+                    sweep.dot_rows(isa)
+                });
             }
         }
     }
 
     fn sum_rows(&mut self, cells: Range<usize>, partials: &mut [f32]) {
         let Task { isa, layout: Layout { queries, partial, piece, .. }, groups, .. } = *self;
-        for turn in turns(&cells) {
+        for turn in Turn::all(isa, &groups[0].v, &cells) {
             for (index, group) in groups.iter().enumerate() {
-                let ahead = if turn.end < cells.end {
-                    ahead(groups, index, |group| &group.v, turn.end)
+                let ahead = if turn.is_last {
+                    turn.ahead(groups, index, |group| &group.k, cells.end)
                 } else {
-                    ahead(groups, index, |group| &group.k, cells.end)
+                    turn.ahead(groups, index, |group| &group.v, cells.start + turn.steps.end)
                 };
-                let values = make_loadable(isa, group.v.row_window(turn.clone()), self.staging);
-                let inputs = (&self.scores[index * queries * piece + turn.start - cells.start..], piece);
+                let values = make_loadable(isa, group.v.row_window(cells.clone()), self.staging);
+                let inputs = (&self.scores[index * queries * piece..], piece);
                 let outputs = (&mut partials[index * queries * partial..], partial);
                 // SAFETY: each query has a weight for each cell, and room for a padded value.
-                for_each_sweep(&values, ahead, queries, inputs, outputs, |sweep| unsafe { sweep.blend_rows(isa) });
+                for_each_sweep(&values, &turn.steps, ahead, queries, inputs, outputs, |sweep| unsafe {
+                    sweep.blend_rows(isa)
+                });
             }
         }
     }
 
     /// As [`Task::sum_rows`], for a transposed V.
     fn sum_columns(&mut self, cells: Range<usize>, partials: &mut [f32]) {
-        let Task { isa, layout: Layout { queries, partial, piece, .. }, groups, .. } = *self;
+        let Task { isa, problem, layout: Layout { queries, partial, piece, .. }, groups, .. } = *self;
         for (index, group) in groups.iter().enumerate() {
-            let values = group.v.row_window(cells.clone()).transposed();
-            let pitch = values.strides()[1];
-            let ahead = Ahead { start: values.data().wrapping_add(COLUMNS_AHEAD * pitch), pitch };
-            let values = make_loadable(isa, values, self.staging);
+            let values = make_loadable(isa, group.v.row_window(cells.clone()).transposed(), self.staging);
+            let (steps, ahead) = (0..step_count(problem.value_len), Ahead::of_step(&values, 1));
             let inputs = (&self.scores[index * queries * piece..], piece);
             let outputs = (&mut partials[index * queries * partial..], partial);
             // SAFETY: each query has a padded weight for each cell, and room for a value.
-            for_each_sweep(&values, ahead, queries, inputs, outputs, |sweep| unsafe { sweep.dot_rows(isa) });
+            for_each_sweep(&values, &steps, ahead, queries, inputs, outputs, |sweep| unsafe { sweep.dot_rows(isa) });
         }
     }
 }
 
-fn turns(cells: &Range<usize>) -> impl Iterator<Item = Range<usize>> {
-    cells.clone().step_by(TURN_CELLS).map(|first| first..cells.end.min(first + TURN_CELLS))
+/// Some steps through a piece of K or V.
+///
+/// A cell's heads usually lie together. So all the groups take a few steps in turn, and memory is read nearly in order.
+struct Turn {
+    steps: Range<usize>,
+    step_count: usize,
+    is_last: bool,
 }
 
-/// A group's part in prefetching the turn that starts at `cell` of K or V.
-#[inline]
-fn ahead(groups: &[Group], index: usize, cache: impl Fn(&Group) -> &View, cell: usize) -> Ahead {
-    let own = cache(&groups[index]);
-    let (row_bytes, stride) = (own.ty().row_bytes(own.row_len()), own.strides()[1]);
-    if stride == groups.len() * row_bytes {
-        let start = cache(&groups[0]).data().wrapping_add(cell * stride + index * TURN_CELLS * row_bytes);
-        Ahead { start, pitch: row_bytes }
-    } else {
-        Ahead { start: own.data().wrapping_add(cell * stride), pitch: stride }
+impl Turn {
+    fn all(isa: Isa, cache: &View, cells: &Range<usize>) -> impl Iterator<Item = Turn> + use<> {
+        let step_count = step_count(cells.len());
+        // What has to be staged is taken whole.
+        let len = if is_loadable(isa, cache) { TURN_STEPS } else { step_count };
+        (0..step_count).step_by(len).map(move |first| Turn {
+            steps: first..step_count.min(first + len),
+            step_count,
+            is_last: first + len >= step_count,
+        })
+    }
+
+    /// A group's part in prefetching a turn like this one, which starts at `cell`.
+    #[inline]
+    fn ahead(&self, groups: &[Group], index: usize, cache: impl Fn(&Group) -> &View, cell: usize) -> Ahead {
+        let own = cache(&groups[index]);
+        let (row_bytes, stride) = (own.ty().row_bytes(own.row_len()), own.strides()[1]);
+        let gap = self.step_count * stride;
+        if stride == groups.len() * row_bytes {
+            let start = cache(&groups[0]).data().wrapping_add(cell * stride + index * self.steps.len() * row_bytes);
+            Ahead { start, gap, pitch: row_bytes }
+        } else {
+            Ahead { start: own.data().wrapping_add(cell * stride), gap, pitch: stride }
+        }
     }
 }
 
@@ -233,6 +253,7 @@ fn make_loadable(isa: Isa, matrix: View, staging: &mut [f32]) -> View {
 /// Takes the queries in batches. Their inputs and outputs are rows with the given strides.
 fn for_each_sweep(
     matrix: &View,
+    steps: &Range<usize>,
     ahead: Ahead,
     queries: usize,
     (inputs, input_stride): (&[f32], usize),
@@ -243,10 +264,11 @@ fn for_each_sweep(
     for batch in input_batches(queries) {
         run(&Sweep {
             matrix,
+            steps: steps.clone(),
             count: batch.len(),
             inputs: from_fn(|n| inputs.wrapping_add((batch.start + n) * input_stride)),
             outputs: from_fn(|n| outputs.wrapping_add((batch.start + n) * output_stride)),
-            ahead: ahead.part(matrix, &batch, queries),
+            ahead: ahead.part(matrix, steps.len(), &batch, queries),
         });
     }
 }

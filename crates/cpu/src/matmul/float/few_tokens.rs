@@ -1,6 +1,6 @@
 //! Products with few tokens or few outputs, which are limited by memory: the weights are read once, in order.
 
-use super::sweep::{Ahead, DOT_ROWS, Sweep, input_batches};
+use super::sweep::{Ahead, STREAMS, Sweep, input_batches, step_count};
 use super::{Operands, runs, tokens_of_chunks};
 use crate::Isa;
 use crate::matmul::Product;
@@ -9,9 +9,9 @@ use std::array::from_fn;
 
 /// A cache line of each output, so that threads share few.
 const LINE_ROWS: usize = 16;
-const BAND_BYTES: usize = 128 << 10;
+const BAND_BYTES: usize = 512 << 10;
 const CHUNK_TOKENS: usize = 48;
-const PREFETCH_BYTES: usize = 4096;
+const PREFETCH_BYTES: usize = 512;
 /// Weights that stay in the first-level cache while every token meets them.
 const REUSED_BYTES: usize = 8192;
 
@@ -31,8 +31,7 @@ pub fn multiply(work: &Work, operands: &Operands) {
     let band_rows = outputs.div_ceil(bands).next_multiple_of(LINE_ROWS);
     let (bands, chunks) = (outputs.div_ceil(band_rows), mean_tokens.div_ceil(CHUNK_TOKENS));
     let row_bytes = weight_type.row_bytes(depth);
-    let reused_rows = (REUSED_BYTES / row_bytes / DOT_ROWS).max(1) * DOT_ROWS;
-    let rows_ahead = PREFETCH_BYTES.div_ceil(row_bytes).next_multiple_of(DOT_ROWS);
+    let reused_steps = (REUSED_BYTES / (STREAMS * row_bytes)).max(1);
 
     let cost = outputs.min(band_rows) * depth * mean_tokens.min(CHUNK_TOKENS).div_ceil(4);
     work.split(matrices.len() * chunks * bands, cost, |items| {
@@ -41,19 +40,24 @@ pub fn multiply(work: &Work, operands: &Operands) {
             let tokens = tokens_of_chunks(matrix, chunk..chunk + 1, chunks);
             let rows = bands.start * band_rows..outputs.min(bands.end * band_rows);
             let is_reused = input_batches(tokens.len()).nth(1).is_some();
-            let (step, ahead) =
-                if is_reused { (reused_rows, reused_rows + rows_ahead) } else { (rows.len(), rows_ahead) };
-            for first in rows.clone().step_by(step) {
-                let weights = operands.weights(matrix).row_window(first..rows.end.min(first + step));
-                let ahead = Ahead { start: weights.data().wrapping_add(ahead.wrapping_mul(stride)), pitch: stride };
+            let weights = operands.weights(matrix).row_window(rows.clone());
+            let steps = step_count(rows.len());
+            let turn = if is_reused { reused_steps } else { steps };
+            for first in (0..steps).step_by(turn) {
+                let steps = first..steps.min(first + turn);
+                let mut ahead = Ahead::of_step(&weights, if is_reused { steps.end } else { first });
+                let lead =
+                    if stride == row_bytes { PREFETCH_BYTES } else { PREFETCH_BYTES.div_ceil(row_bytes) * stride };
+                ahead.start = ahead.start.wrapping_add(lead);
                 for batch in input_batches(tokens.len()) {
                     let token = |n: usize| tokens.start + (batch.start + n).min(batch.end - 1);
                     let sweep = Sweep {
                         matrix: &weights,
+                        steps: steps.clone(),
                         count: batch.len(),
                         inputs: from_fn(|n| operands.input(token(n))),
-                        outputs: from_fn(|n| operands.output(token(n)).wrapping_add(first)),
-                        ahead: ahead.part(&weights, &batch, tokens.len()),
+                        outputs: from_fn(|n| operands.output(token(n)).wrapping_add(rows.start)),
+                        ahead: ahead.part(&weights, steps.len(), &batch, tokens.len()),
                     };
                     // SAFETY: the product's rows are that long, and only this item writes this part of them.
                     unsafe { sweep.dot_rows(isa) };

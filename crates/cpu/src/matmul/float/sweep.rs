@@ -1,4 +1,7 @@
 //! The innermost product for a few inputs, which reads a matrix once, where it lies.
+//!
+//! The rows are cut into four streams, and each step reads the next row of every stream. One core gets a fifth more from
+//! memory that way than from a single stream.
 
 use super::format::{Format, SPAN, is_loadable, with_format};
 use crate::simd::{Floats, MAX_LANES, Simd, dispatch, prefetch};
@@ -6,8 +9,7 @@ use crate::{Isa, View};
 use std::array::from_fn;
 use std::ops::Range;
 
-/// Rows of the matrix that are read side by side.
-pub const DOT_ROWS: usize = 4;
+pub const STREAMS: usize = 4;
 /// Inputs that share each load from the matrix.
 pub const DOT_INPUTS: usize = 3;
 
@@ -26,37 +28,51 @@ pub fn input_batches(count: usize) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// What to prefetch during a sweep: `pitch` bytes on from `start` for each row that is read.
+/// How many steps cover this many rows, which is also how many rows apart the streams start.
+#[inline]
+pub fn step_count(rows: usize) -> usize {
+    rows.div_ceil(STREAMS)
+}
+
+/// What to prefetch during a sweep: streams `gap` bytes apart, which each move on by `pitch` at every step.
 ///
-/// If that is more than a row, the gaps are left out. If not, the bytes are fetched in order, which memory serves a
-/// third faster than the order in which the kernels read them.
+/// If that is more than a row, only a row's worth is fetched each time.
 #[derive(Clone, Copy)]
 pub struct Ahead {
     pub start: *const u8,
+    pub gap: usize,
     pub pitch: usize,
 }
 
 impl Ahead {
+    /// The matrix's own rows, from this step on.
+    #[inline]
+    pub fn of_step(matrix: &View, step: usize) -> Ahead {
+        let pitch = matrix.strides()[1];
+        Ahead { start: matrix.data().wrapping_add(step * pitch), gap: step_count(matrix.shape()[1]) * pitch, pitch }
+    }
+
     /// The part that falls to the sweep for some of `count` inputs, so that memory is busy during all the sweeps.
     #[inline]
-    pub fn part(self, matrix: &View, inputs: &Range<usize>, count: usize) -> Ahead {
+    pub fn part(self, matrix: &View, steps: usize, inputs: &Range<usize>, count: usize) -> Ahead {
         if inputs.len() == count || self.pitch > matrix.ty().row_bytes(matrix.row_len()) {
             return self;
         }
-        let skipped = self.pitch * matrix.shape()[1] * inputs.start / count;
-        Ahead { start: self.start.wrapping_add(skipped), pitch: self.pitch * inputs.len() / count }
+        let skipped = self.pitch * steps * inputs.start / count;
+        Ahead { start: self.start.wrapping_add(skipped), pitch: self.pitch * inputs.len() / count, ..self }
     }
 
-    /// How far to move on for each span that is read, unless there are gaps.
+    /// How far a stream moves on for each span that is read, unless it skips between rows.
     #[inline(always)]
     fn bytes_per_span<F: Format>(self, len: usize) -> Option<usize> {
         (self.pitch <= len * F::SPAN_BYTES / SPAN).then(|| self.pitch * SPAN / len)
     }
 }
 
-/// A matrix, and a few vectors to multiply it by.
+/// Some steps through a matrix, and a few vectors to multiply those rows by.
 pub struct Sweep<'a> {
     pub matrix: &'a View,
+    pub steps: Range<usize>,
     /// From 1 to [`DOT_INPUTS`].
     pub count: usize,
     pub inputs: [*const f32; DOT_INPUTS],
@@ -87,7 +103,7 @@ impl Sweep<'_> {
     /// # Safety
     /// The pointers are good for the elements that the formula names, and nothing else touches the outputs.
     pub unsafe fn dot_rows(&self, isa: Isa) {
-        assert!(is_loadable(isa, self.matrix));
+        assert!(is_loadable(isa, self.matrix) && self.steps.end <= step_count(self.matrix.shape()[1]));
         with_format!(self.matrix.ty(), F => with_count!(self.count, N => {
             // SAFETY: the caller's promise.
             dispatch!(isa, s => unsafe { self.dot_rows_as::<_, F, N>(s) })
@@ -99,7 +115,7 @@ impl Sweep<'_> {
     /// # Safety
     /// As for [`Sweep::dot_rows`].
     pub unsafe fn blend_rows(&self, isa: Isa) {
-        assert!(is_loadable(isa, self.matrix));
+        assert!(is_loadable(isa, self.matrix) && self.steps.end <= step_count(self.matrix.shape()[1]));
         with_format!(self.matrix.ty(), F => with_count!(self.count, N => {
             // SAFETY: the caller's promise.
             dispatch!(isa, s => unsafe { self.blend_rows_as::<_, F, N>(s) })
@@ -117,28 +133,24 @@ impl Sweep<'_> {
     unsafe fn dot_rows_as<S: Simd, F: Format, const N: usize>(&self, s: S) {
         let Sweep { matrix, inputs, outputs, ahead, .. } = *self;
         let ([len, rows, ..], data, row_bytes) = (matrix.shape(), matrix.data(), matrix.strides()[1]);
-        let (row_gap, span_gap) = match ahead.bytes_per_span::<F>(len) {
-            Some(bytes) => (bytes, DOT_ROWS * bytes),
-            None => (ahead.pitch, F::SPAN_BYTES),
-        };
-        // The last group overlaps the one before it. If there is only one, its missing rows repeat the last.
-        let offsets: [_; DOT_ROWS] = from_fn(|row| row.min(rows - 1) * row_bytes);
-        for group in 0..rows.div_ceil(DOT_ROWS) {
-            let first = (group * DOT_ROWS).min(rows.saturating_sub(DOT_ROWS));
-            let (data, mut next) =
-                (data.wrapping_add(first * row_bytes), ahead.start.wrapping_add(first * ahead.pitch));
-            let mut sums = [[s.zero(); DOT_ROWS]; N];
+        let span_gap = ahead.bytes_per_span::<F>(len).unwrap_or(F::SPAN_BYTES);
+        // The last streams may overlap the ones before them, and store the same sums again.
+        let firsts: [_; STREAMS] = from_fn(|stream| (stream * step_count(rows)).min(rows - step_count(rows)));
+        let offsets = firsts.map(|first| first * row_bytes);
+        for (i, step) in self.steps.clone().enumerate() {
+            let (data, mut next) = (data.wrapping_add(step * row_bytes), ahead.start.wrapping_add(i * ahead.pitch));
+            let mut sums = [[s.zero(); STREAMS]; N];
             // SAFETY: the caller's promise.
             unsafe {
                 for span in 0..len / SPAN {
                     let (data, at) = (data.add(span * F::SPAN_BYTES), span * SPAN);
-                    for row in 0..DOT_ROWS {
-                        Self::prefetch_span::<F>(next.wrapping_add(row * row_gap));
+                    for row in 0..STREAMS {
+                        Self::prefetch_span::<F>(next.wrapping_add(row * ahead.gap));
                     }
                     next = next.wrapping_add(span_gap);
                     if F::IS_SCALED {
                         // Row by row, so that one register holds the scale.
-                        for row in 0..DOT_ROWS {
+                        for row in 0..STREAMS {
                             let (block, scale) = (data.add(offsets[row]), F::load_scale(s, data.add(offsets[row]), 0));
                             for i in 0..SPAN / S::LANES {
                                 let weights = F::load_unscaled(s, block, i * S::LANES) * scale;
@@ -156,7 +168,7 @@ impl Sweep<'_> {
                         for n in 0..N {
                             values[n] = s.load(inputs[n].add(at + i * S::LANES));
                         }
-                        for row in 0..DOT_ROWS {
+                        for row in 0..STREAMS {
                             let weights = F::load(s, data.add(offsets[row]), i * S::LANES);
                             for n in 0..N {
                                 sums[n][row] = weights.mul_add(values[n], sums[n][row]).settled();
@@ -169,7 +181,7 @@ impl Sweep<'_> {
                     // The last vector overlaps the one before it, and the lanes that they share are cleared.
                     let at = done.min(len - S::LANES);
                     let (lane, shared) = (s.load(LANE_NUMBERS.as_ptr()), s.splat((done - at) as f32));
-                    for row in 0..DOT_ROWS {
+                    for row in 0..STREAMS {
                         let weights = lane.select_below(shared, s.zero(), F::load(s, data.add(offsets[row]), at));
                         for n in 0..N {
                             let values = lane.select_below(shared, s.zero(), s.load(inputs[n].add(at)));
@@ -179,15 +191,9 @@ impl Sweep<'_> {
                     done += S::LANES;
                 }
                 for n in 0..N {
-                    let (totals, out) = (s.sum_each(sums[n]), outputs[n].add(first));
-                    if rows >= DOT_ROWS {
-                        out.cast::<[f32; DOT_ROWS]>().write_unaligned(totals);
-                    } else {
-                        for row in 0..DOT_ROWS - 1 {
-                            if row < rows {
-                                out.add(row).write_unaligned(totals[row]);
-                            }
-                        }
+                    let totals = s.sum_each(sums[n]);
+                    for row in 0..STREAMS {
+                        outputs[n].add(firsts[row] + step).write_unaligned(totals[row]);
                     }
                 }
             }
@@ -222,30 +228,35 @@ impl Sweep<'_> {
         let Sweep { matrix, inputs, outputs, ahead, .. } = *self;
         let (rows, row_bytes) = (matrix.shape()[1], matrix.strides()[1]);
         let (skipped, row_gap) = match ahead.bytes_per_span::<F>(matrix.row_len()) {
-            Some(bytes) => (rows * at * bytes / SPAN, VECTORS * S::LANES * bytes / SPAN),
+            Some(bytes) => (self.steps.len() * at * bytes / SPAN, VECTORS * S::LANES * bytes / SPAN),
             None => (at * F::SPAN_BYTES / SPAN, ahead.pitch),
         };
         let mut sums = [[s.zero(); VECTORS]; N];
         // SAFETY: the caller's promise.
         unsafe {
             let (data, within) = (matrix.data().add(at / SPAN * F::SPAN_BYTES), at % SPAN);
-            for row in 0..rows {
-                let start = data.add(row * row_bytes);
-                for span in 0..(VECTORS * S::LANES).div_ceil(SPAN) {
-                    Self::prefetch_span::<F>(ahead.start.wrapping_add(skipped + row * row_gap + span * F::SPAN_BYTES));
-                }
-                let mut shares = [s.zero(); N];
-                for v in 0..VECTORS {
-                    let at = within + v * S::LANES;
-                    if v == 0 || (F::IS_SCALED && (v * S::LANES).is_multiple_of(SPAN)) {
-                        for n in 0..N {
-                            let share = s.splat(inputs[n].add(row).read());
-                            shares[n] = if F::IS_SCALED { share * F::load_scale(s, start, at) } else { share };
-                        }
+            for stream in 0..STREAMS {
+                let (first, mut next) =
+                    (stream * step_count(rows), ahead.start.wrapping_add(stream * ahead.gap + skipped));
+                for row in first + self.steps.start..rows.min(first + self.steps.end) {
+                    let start = data.add(row * row_bytes);
+                    for span in 0..(VECTORS * S::LANES).div_ceil(SPAN) {
+                        Self::prefetch_span::<F>(next.wrapping_add(span * F::SPAN_BYTES));
                     }
-                    let values = F::load_unscaled(s, start, at);
-                    for n in 0..N {
-                        sums[n][v] = values.mul_add(shares[n], sums[n][v]).settled();
+                    next = next.wrapping_add(row_gap);
+                    let mut shares = [s.zero(); N];
+                    for v in 0..VECTORS {
+                        let at = within + v * S::LANES;
+                        if v == 0 || (F::IS_SCALED && (v * S::LANES).is_multiple_of(SPAN)) {
+                            for n in 0..N {
+                                let share = s.splat(inputs[n].add(row).read());
+                                shares[n] = if F::IS_SCALED { share * F::load_scale(s, start, at) } else { share };
+                            }
+                        }
+                        let values = F::load_unscaled(s, start, at);
+                        for n in 0..N {
+                            sums[n][v] = values.mul_add(shares[n], sums[n][v]).settled();
+                        }
                     }
                 }
             }
