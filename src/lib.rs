@@ -1,7 +1,5 @@
 //! ggml's object model behind its C ABI, built once per release. `docs/architecture.md` has the map.
 
-#![allow(dead_code, unused_imports)]
-
 mod abi;
 mod alloc;
 mod backend;

@@ -5,7 +5,6 @@ use super::space::Space;
 use super::{Listing, planner};
 use crate::abi::{BufferUsage, Status};
 use crate::buffer::{BufferType, Outcome, OwnedBuffer};
-use crate::graph::Tensor;
 use crate::report::{fatal, log};
 
 /// Allocates graphs, sharing memory among tensors that are not live at the same time.

@@ -108,7 +108,10 @@ impl ggml_opt_context {
         let model = Model { context, forward: context.new_graph(GGML_DEFAULT_GRAPH_SIZE, true), inputs, outputs };
         model.forward.expand(outputs);
         self.model.set(Some(model));
-        let add_loss = |storage| Some(self.add_objective(model, storage));
+        let add_loss = |storage| {
+            self.add_objective(model, storage);
+            Some(())
+        };
         let (storage, ()) = Storage::new(self.memory(), Objective::MAX_TENSORS, add_loss)?;
         // With a step after each batch, a gradient is used at once and need not be kept.
         let accumulates = self.period > 1 || self.max_depth != BuildType::Opt;

@@ -1,7 +1,5 @@
 //! Plans and runs tensor graphs on the CPU. It knows no C, no prefix and no release.
 
-#![allow(dead_code)]
-
 mod attention;
 mod error;
 mod executor;

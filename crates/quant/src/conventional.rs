@@ -158,8 +158,7 @@ impl Sweep {
         if high == low {
             return (0.0, low);
         }
-        let rounding =
-            |reach: f32, low: f32| move |x: f32| whole_product(reach / (high - low), (x - low), 0.0, self.top);
+        let rounding = |reach: f32, low: f32| move |x: f32| whole_product(reach / (high - low), x - low, 0.0, self.top);
         let error = |(scale, offset): (f32, f32), code: &dyn Fn(f32) -> f32| {
             dot(&weight, &|x| {
                 let miss = scale.mul_add(code(x), offset) - x;

@@ -8,9 +8,10 @@ use std::ptr;
 /// # Safety
 /// Each array is NULL, or as long as the graph's nodes or leaves.
 unsafe fn list(graph: Graph, node_buffers: *const c_int, leaf_buffers: *const c_int) -> Listing {
-    // SAFETY: the caller's promise.
-    let buffer =
-        |buffers: *const c_int, index| if buffers.is_null() { 0 } else { unsafe { *buffers.add(index) as usize } };
+    let buffer = |buffers: *const c_int, index| {
+        // SAFETY: the caller's promise.
+        if buffers.is_null() { 0 } else { unsafe { *buffers.add(index) as usize } }
+    };
     let mut listing = Listing::default();
     graph.leafs().enumerate().for_each(|(index, leaf)| listing.push_leaf(leaf, buffer(leaf_buffers, index)));
     graph.nodes().enumerate().for_each(|(index, node)| listing.push_node(node, buffer(node_buffers, index)));

@@ -222,7 +222,6 @@ fn add_mask<S: Simd>(s: S, scores: &mut [f32], mask: &[f32], slope: &[f32]) {
 
 /// Turns padded scores into weights. What the panel has summed so far moves to the same new maximum.
 #[inline(always)]
-#[allow(clippy::needless_range_loop)]
 fn weigh<S: Simd>(s: S, scores: &mut [f32], panel: &mut Panel) {
     // If a panel is narrower than `EXP_VECTORS`, vector `v` holds the same queries as `v % vectors`.
     let vectors = const { panel_vectors(S::REGISTERS) };

@@ -3,7 +3,7 @@
 use crate::Isa;
 use crate::simd::math::exp;
 use crate::simd::{Floats, Simd, dispatch};
-use std::f32::consts::LOG2_E;
+use std::f32::consts::{LN_2, LOG2_E};
 
 /// Stands for the largest score until one is seen. It is finite, so that subtracting it from a masked score is no NaN.
 pub const NO_MAX: f32 = f32::MIN;
@@ -26,12 +26,11 @@ pub fn soft_cap(isa: Isa, scores: &mut [f32], limit: f32) {
 /// This is shorter than [`exp`], which has to cover every argument. It goes step by step through several vectors,
 /// because one is a chain of dependent instructions too long for the CPU to overlap.
 #[inline(always)]
-#[allow(clippy::needless_range_loop)]
 pub fn exp_of_negatives<S: Simd, const N: usize>(s: S, x: &mut [S::F32; N]) {
     // Adding this rounds to a whole number, and leaves its biased exponent in the low bits.
     const ROUNDER: f32 = 12_582_912.0 + 127.0;
     // A minimax polynomial for 2^r on [-1/2, 1/2], good to 1e-7.
-    const POLYNOMIAL: [f32; 6] = [1.326_472_7e-3, 9.671_513e-3, 5.550_733_6e-2, 0.240_222_42, 0.693_147, 1.0];
+    const POLYNOMIAL: [f32; 6] = [1.326_472_7e-3, 9.671_513e-3, 5.550_733_6e-2, 0.240_222_42, LN_2 - 1.8e-7, 1.0];
 
     let (mut power, mut sum) = (*x, [s.splat(POLYNOMIAL[0]); N]);
     for i in 0..N {
@@ -54,7 +53,6 @@ pub const EXP_VECTORS: usize = 4;
 
 /// Replaces `scores` with `e^(score - max)`, taking `max` in turn. Returns the sums of the vectors that took each.
 #[inline(always)]
-#[allow(clippy::needless_range_loop)]
 pub fn exponentiate<S: Simd>(s: S, scores: &mut [f32], max: [S::F32; EXP_VECTORS]) -> [S::F32; EXP_VECTORS] {
     let mut totals = [s.zero(); EXP_VECTORS];
     for scores in scores.chunks_exact_mut(EXP_VECTORS * S::LANES) {

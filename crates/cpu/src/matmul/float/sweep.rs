@@ -96,7 +96,6 @@ macro_rules! with_count {
     };
 }
 
-#[allow(clippy::needless_range_loop)]
 impl Sweep<'_> {
     /// `outputs[n][row] = Σ matrix[row][i] · inputs[n][i]`
     ///

@@ -50,7 +50,6 @@ impl Tile {
     }
 
     #[inline(always)]
-    #[allow(clippy::needless_range_loop)]
     unsafe fn multiply_rows<S: Simd, const ROWS: usize>(&self, s: S) {
         let vectors = const { panel_vectors(S::REGISTERS) };
         let width = vectors * S::LANES;

@@ -87,6 +87,7 @@ pub struct Tile {
     /// Spans from one of a token's to its next.
     pub input_stride: usize,
     /// Aligned to a cache line.
+    #[cfg_attr(not(target_arch = "aarch64"), allow(dead_code))]
     pub gathered: *mut f32,
     pub parts: usize,
 }
