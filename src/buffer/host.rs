@@ -105,10 +105,25 @@ fn allocate(kind: BufferType, size: usize) -> Option<Buffer> {
         log!(Error, "no memory for a CPU buffer of {size} bytes");
         return None;
     }
+    ask_for_huge_pages(memory, size);
     // SAFETY: the buffer owns the memory from here on.
     Some(unsafe {
         Buffer::new(Some(kind), ggml_backend_buffer_i { free_buffer: Some(free), ..BORROWED }, memory, size)
     })
+}
+
+/// Faulting a compute buffer in by small pages takes a twentieth of a first prompt. Phones' memory is too dear for this.
+fn ask_for_huge_pages(memory: *mut c_void, size: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = memory.addr().wrapping_neg() % HUGE_PAGE;
+    let len = size.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if cfg!(target_os = "linux") && len > 0 {
+        #[cfg(target_os = "linux")]
+        // SAFETY: it is only advice, about part of the allocation.
+        unsafe {
+            libc::madvise(memory.byte_add(skipped), len, libc::MADV_HUGEPAGE)
+        };
+    }
 }
 
 #[callback]

@@ -3,7 +3,7 @@
 //! Broadcasting and experts both come down to a list of weight matrices, each with the input rows that meet it.
 
 use crate::work::{Temp, Work};
-use crate::{Result, View};
+use crate::{Isa, Result, View};
 use bytemuck::{Pod, Zeroable};
 use rggml_quant::Type;
 use std::ops::Range;
@@ -73,6 +73,17 @@ impl Product<'_> {
 
     pub fn input_row(&self, token: &Token) -> View {
         self.row(token.input(), self.input_type, self.input_stride)
+    }
+
+    /// A token's own memory if that holds plain floats, and otherwise a copy in `room`.
+    pub fn input_floats<'a>(&self, isa: Isa, token: &'a Token, room: &'a mut [f32]) -> &'a [f32] {
+        let start = token.input().cast::<f32>();
+        if self.input_type == Type::F32 && self.input_stride == size_of::<f32>() && start.is_aligned() {
+            // SAFETY: the row is dense `f32`, and nothing writes while the input is read.
+            return unsafe { std::slice::from_raw_parts(start, self.depth) };
+        }
+        self.input_row(token).read_row(isa, [0; 3], room);
+        room
     }
 
     fn row(&self, data: *const u8, ty: Type, stride: usize) -> View {

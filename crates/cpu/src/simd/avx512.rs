@@ -19,11 +19,6 @@ impl Avx512 {
             && is_x86_feature_detected!("avx512vnni"))
         .then_some(Avx512(()))
     }
-
-    #[inline(always)]
-    pub fn avx2(self) -> Avx2 {
-        Avx2(())
-    }
 }
 
 operators!(F32x16: Add add _mm512_add_ps, Sub sub _mm512_sub_ps, Mul mul _mm512_mul_ps, Div div _mm512_div_ps);

@@ -1,18 +1,31 @@
 //! Byte operations in 256-bit registers, which AVX-512 uses too.
 
 use super::avx2::F32x8;
-use super::{Avx2, Bytes, Floats};
+use super::{Avx2, Avx512, Bytes, Floats};
 use bytemuck::{cast, pod_read_unaligned};
 use std::arch::x86_64::*;
+
+/// Proof of AVX2 and F16C.
+pub trait Token: Copy {
+    const HAS_AVX512: bool;
+}
+
+impl Token for Avx2 {
+    const HAS_AVX512: bool = false;
+}
+
+impl Token for Avx512 {
+    const HAS_AVX512: bool = true;
+}
 
 #[inline(always)]
 fn load_half(bytes: &[u8]) -> __m128i {
     pod_read_unaligned(&bytes[..16])
 }
 
-// Every block is sound because the token proves AVX2 and F16C, and no intrinsic here takes a pointer.
+// Every block is sound because the token proves its instructions, and no intrinsic here takes a pointer.
 #[allow(clippy::undocumented_unsafe_blocks)]
-impl Bytes for Avx2 {
+impl<T: Token> Bytes for T {
     type Codes = __m256i;
     type Eight = F32x8;
 
@@ -132,6 +145,15 @@ impl Bytes for Avx2 {
 
     #[inline(always)]
     fn gather_f16(self, blocks: &[u8], offset: usize, stride: usize) -> F32x8 {
+        if T::HAS_AVX512 && blocks.len() >= 8 * stride && 3 * stride + offset + 2 <= 64 {
+            let four = |first: usize| pod_read_unaligned(&blocks[first * stride..][..64]);
+            let mut indices = [0u16; 32];
+            for block in 0..8 {
+                indices[block] = (block / 4 * 32 + (block % 4 * stride + offset) / 2) as u16;
+            }
+            let halves = unsafe { _mm512_castsi512_si128(_mm512_permutex2var_epi16(four(0), cast(indices), four(4))) };
+            return unsafe { F32x8(_mm256_cvtph_ps(halves)) };
+        }
         // A load that starts two bytes earlier in each block has that block's value one lane further on.
         let mut halves = unsafe { _mm_setzero_si128() };
         macro_rules! blend {

@@ -1,9 +1,9 @@
 //! A few tokens, dotted with each row as it streams from memory.
 
-use super::Block;
 use super::engine::{Eight, Engine};
 use super::formats::{Coding, Format, PART, SPAN};
 use super::input::{QUAD, Span};
+use super::{Block, Weights};
 use crate::simd::{Bytes, Simd, prefetch};
 
 /// Above this, unpacking into panels is faster.
@@ -34,29 +34,48 @@ fn rows<E: Engine, F: Format, const TOKENS: usize>(e: E, block: &Block) {
     let b = e.bytes();
     let tokens = &block.product.tokens[block.matrix.tokens()];
     let (input, stride) = (block.input.from(0, block.matrix.tokens().start).as_ptr(), block.input.stride());
+    let weights = Weights::of(block.product, block.matrix);
+    let whole = weights.depth / SPAN;
     for row in block.rows.clone() {
-        let mut sums = [b.splat(0.0); TOKENS];
-        let mut input = input;
-        let mut spans = block.row::<F>(row).chunks_exact(F::TYPE.row_bytes(SPAN));
+        let (spans, rest) = weights.row(row).split_at(whole * F::TYPE.row_bytes(SPAN));
         // SAFETY: the input has as many spans as the row, and a tile's worth of tokens after any one.
-        unsafe {
-            for span in &mut spans {
-                for line in 0..span.len().div_ceil(64) {
-                    prefetch(span.as_ptr().wrapping_add(READ_AHEAD + 64 * line));
-                }
-                add_span::<E, F, TOKENS>(e, span, &*input.cast(), &mut sums);
-                input = input.wrapping_add(stride);
-            }
-            if F::TYPE.block_len() < SPAN && !spans.remainder().is_empty() {
-                prefetch(spans.remainder().as_ptr().wrapping_add(READ_AHEAD));
-                add_span::<E, F, TOKENS>(e, spans.remainder(), &*input.cast(), &mut sums);
-            }
+        let mut sums = unsafe { e.dot_whole_spans::<F, TOKENS>(spans, input, stride) };
+        if F::TYPE.block_len() < SPAN && !rest.is_empty() {
+            read_ahead(rest);
+            // SAFETY: as above.
+            add_span::<E, F, TOKENS>(e, rest, unsafe { &*input.add(whole * stride).cast() }, &mut sums);
         }
         for (token, sum) in tokens.iter().zip(sums) {
             // SAFETY: the row lies in the output, and is this block's to write.
             unsafe { token.output().add(row).write_unaligned(b.sum(sum)) };
         }
     }
+}
+
+#[inline(always)]
+pub fn read_ahead(span: &[u8]) {
+    for line in 0..span.len().div_ceil(64) {
+        prefetch(span.as_ptr().wrapping_add(READ_AHEAD + 64 * line));
+    }
+}
+
+/// # Safety
+/// As for [`Engine::dot_whole_spans`].
+#[inline(always)]
+pub unsafe fn whole_spans<E: Engine, F: Format, const TOKENS: usize>(
+    e: E,
+    mut spans: &[u8],
+    mut input: *const Span,
+    stride: usize,
+) -> [Eight<E>; TOKENS] {
+    let mut sums = [e.bytes().splat(0.0); TOKENS];
+    while let Some(span) = spans.split_off(..F::TYPE.row_bytes(SPAN)) {
+        read_ahead(span);
+        // SAFETY: the caller's promise.
+        add_span::<E, F, TOKENS>(e, span, unsafe { &*input.cast() }, &mut sums);
+        input = input.wrapping_add(stride);
+    }
+    sums
 }
 
 #[inline(always)]
@@ -72,12 +91,12 @@ fn add_span<E: Engine, F: Format, const TOKENS: usize>(
     macro_rules! quad {
         ($quad:literal: $($part:literal)*) => {
             if span.len() > F::TYPE.row_bytes($quad * QUAD) {
-                let weights = e.interleave([$(match span.len() > F::TYPE.row_bytes($part * PART) {
+                let weights = e.interleave::<F::Coding>([$(match span.len() > F::TYPE.row_bytes($part * PART) {
                     true => e.prepare::<F::Coding>(F::codes(b, span, $part)),
                     false => zero,
                 }),*]);
                 for token in 0..TOKENS {
-                    halves[token][$quad] = e.dot::<F::Coding>(&weights, &input[token].codes[$quad]);
+                    halves[token][$quad] = e.dot::<F::Coding>(&weights, &input[token], $quad);
                 }
             }
         };

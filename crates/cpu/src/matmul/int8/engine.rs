@@ -1,7 +1,7 @@
 //! What an instruction set supplies to the byte kernels.
 
-use super::formats::Coding;
-use super::input::{QUAD, Span};
+use super::formats::{Coding, Format};
+use super::input::Span;
 use crate::Isa;
 use crate::simd::{Bytes, MAX_LANES, Simd};
 
@@ -40,12 +40,27 @@ pub trait Engine: Copy + Send + Sync {
 
     /// Puts the codes of four parts in the order of the input's.
     #[inline(always)]
-    fn interleave(self, parts: [Codes<Self>; 4]) -> [Codes<Self>; 4] {
+    fn interleave<C: Coding>(self, parts: [Codes<Self>; 4]) -> [Codes<Self>; 4] {
         parts
     }
 
-    /// Multiplies four interleaved parts by the input's, as far as integer sums for [`Engine::finish`].
-    fn dot<C: Coding>(self, weights: &[Codes<Self>; 4], input: &[u8; QUAD]) -> Codes<Self>;
+    /// Multiplies the first or last four parts, interleaved, by the input's, as far as integer sums for [`Engine::finish`].
+    fn dot<C: Coding>(self, weights: &[Codes<Self>; 4], input: &Span, quad: usize) -> Codes<Self>;
+
+    /// Sums whose lanes add up to each token's dot product with some whole spans.
+    ///
+    /// # Safety
+    /// The input has `TOKENS` spans at every `stride`, for each of the weights'.
+    #[inline(always)]
+    unsafe fn dot_whole_spans<F: Format, const TOKENS: usize>(
+        self,
+        spans: &[u8],
+        input: *const Span,
+        stride: usize,
+    ) -> [Eight<Self>; TOKENS] {
+        // SAFETY: the caller's promise.
+        unsafe { super::dot::whole_spans::<Self, F, TOKENS>(self, spans, input, stride) }
+    }
 
     /// The dot products of a run's groups, less the offset, from one result of [`Engine::dot`] or, if groups are
     /// whole parts, two.

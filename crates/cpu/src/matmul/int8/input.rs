@@ -6,14 +6,13 @@ use crate::matmul::Product;
 use crate::work::{SharedPtr, Temp, Work};
 use crate::{Isa, Result};
 use bytemuck::{Pod, Zeroable};
-use rggml_quant::Type;
 
 /// 256 values of one token. Codes lie within ±127.
 #[repr(C, align(64))]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Span {
-    /// In the engine's own order within each four parts.
-    pub codes: [[u8; QUAD]; 2],
+    /// In the engine's own order.
+    pub codes: [u8; SPAN],
     pub runs: [Run; 2],
 }
 
@@ -70,18 +69,9 @@ pub fn quantize<'a>(work: &Work<'a>, product: &Product, kernel: fn(Isa, &[f32], 
         .for_each(|span| span.iter_mut().skip(tokens.len()).for_each(|spare| *spare = Span::zeroed()));
     spans[count..].fill(Span::zeroed());
     let out = SharedPtr(spans.as_mut_ptr());
-    let is_plain = product.input_type == Type::F32 && product.input_stride == size_of::<f32>();
     work.split_with(tokens.len(), 2 * depth, depth, |range, widened: &mut [f32]| {
         for index in range {
-            let token = &tokens[index];
-            let start = token.input().cast::<f32>();
-            let row = if is_plain && start.is_aligned() {
-                // SAFETY: the row is dense `f32`, and nothing writes while the input is quantised.
-                unsafe { std::slice::from_raw_parts(start, depth) }
-            } else {
-                product.input_row(token).read_row(isa, [0; 3], widened);
-                &*widened
-            };
+            let row = product.input_floats(isa, &tokens[index], widened);
             for (span, values) in row.chunks(SPAN).enumerate() {
                 // SAFETY: each token has its own spans, all below `count`.
                 kernel(isa, values, unsafe { &mut *out.get().add(span * stride + index) });

@@ -1,7 +1,7 @@
 //! Products of quantised weights with input that is quantised to bytes.
 //!
 //! A type supplies a [`Format`], and an instruction set supplies an [`Engine`]. A few tokens are dotted with each row as
-//! it is unpacked. For more, rows are unpacked once into panels that stay in cache. Both read the weights where they lie.
+//! it is unpacked. For more, rows are unpacked once into panels that stay in cache. All read the weights where they lie.
 
 #![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(dead_code))]
 
@@ -12,17 +12,23 @@ mod engine;
 mod formats;
 mod input;
 mod panel;
+mod spanwise;
+mod stage;
 #[cfg(test)]
 mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
 use super::{Matrix, Product};
+use crate::simd::prefetch_far;
 use crate::work::Work;
 use crate::{Isa, Result};
 use engine::Engine;
 use formats::{Format, Visitor};
 use input::Input;
+use rggml_quant::Type;
+use spanwise::{Foldable, Folded};
+use stage::Staged;
 use std::ops::Range;
 
 /// `None` if the weights or the instruction set have no such kernel.
@@ -30,7 +36,14 @@ pub fn multiply(work: &Work, product: &Product) -> Option<Result> {
     if product.weight_strides[0] != product.weight_type.block_bytes() || product.depth == 0 {
         return None;
     }
-    let kernels = match work.isa {
+    let isa = work.isa;
+    #[cfg(target_arch = "x86_64")]
+    if let Isa::Avx512(engine) = isa
+        && x86::Shorts::suits(product)
+    {
+        return spanwise::pays(product).then(|| spanwise::multiply(x86::Shorts(engine), work, product));
+    }
+    let kernels = match isa {
         Isa::Portable(_) => None::<Kernels>,
         #[cfg(target_arch = "x86_64")]
         Isa::Avx2(engine) => formats::visit(product.weight_type, Choose(engine)),
@@ -43,7 +56,56 @@ pub fn multiply(work: &Work, product: &Product) -> Option<Result> {
         #[cfg(target_arch = "aarch64")]
         Isa::I8mm(engine) => formats::visit(product.weight_type, Choose(engine)),
     }?;
-    Some(run(work, product, &kernels))
+    let stage = &|weights: &Weights, rows, span, staged: &mut Staged| (kernels.stage)(isa, weights, rows, span, staged);
+    if let Some(codes) = kernels.foldable.as_ref().filter(|_| spanwise::pays(product)) {
+        match isa {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512(engine) => return Some(spanwise::multiply(Folded(engine, stage, codes), work, product)),
+            #[cfg(target_arch = "aarch64")]
+            Isa::Dotprod(engine) => return Some(spanwise::multiply(Folded(engine, stage, codes), work, product)),
+            #[cfg(target_arch = "aarch64")]
+            Isa::I8mm(engine) => return Some(spanwise::multiply(Folded(engine, stage, codes), work, product)),
+            // The others multiply narrow codes faster than whole bytes.
+            _ => {}
+        }
+    }
+    Some(run(work, product, &kernels, stage))
+}
+
+/// One matrix of a product.
+#[derive(Clone, Copy)]
+pub struct Weights {
+    data: *const u8,
+    ty: Type,
+    /// In bytes, from row to row.
+    stride: usize,
+    row_bytes: usize,
+    depth: usize,
+    rows: usize,
+}
+
+impl Weights {
+    fn of(product: &Product, matrix: &Matrix) -> Weights {
+        let Product { weight_type: ty, weight_strides: [_, stride], depth, outputs: rows, .. } = *product;
+        Weights { data: matrix.weights(), ty, stride, row_bytes: ty.row_bytes(depth), depth, rows }
+    }
+
+    /// Asks for share `index` of `count` of the block that follows this one: the next columns, or else the next rows.
+    fn read_ahead(&self, rows: &Range<usize>, columns: &Range<usize>, index: usize, count: usize) {
+        let (row, column) = if columns.end < self.depth { (rows.start, columns.end) } else { (rows.end, 0) };
+        let (skipped, len) = (self.ty.row_bytes(column), self.ty.row_bytes(columns.len()));
+        for row in row + index * rows.len() / count..row + (index + 1) * rows.len() / count {
+            let start = self.data.wrapping_add(row * self.stride + skipped);
+            (0..len).step_by(64).for_each(|byte| prefetch_far(start.wrapping_add(byte)));
+        }
+    }
+
+    #[inline(always)]
+    fn row(&self, row: usize) -> &[u8] {
+        assert!(row < self.rows);
+        // SAFETY: the row lies in the matrix and is dense, and no product writes to its own weights.
+        unsafe { std::slice::from_raw_parts(self.data.add(row * self.stride), self.row_bytes) }
+    }
 }
 
 /// Some rows of one matrix, and all its tokens.
@@ -54,23 +116,17 @@ pub struct Block<'a> {
     rows: Range<usize>,
 }
 
-impl Block<'_> {
-    /// The bytes of a weight row.
-    #[inline(always)]
-    fn row<F: Format>(&self, row: usize) -> &[u8] {
-        assert!(row < self.product.outputs);
-        let start = self.matrix.weights().wrapping_add(row * self.product.weight_strides[1]);
-        // SAFETY: the row lies in the matrix and is dense, and no product writes to its own weights.
-        unsafe { std::slice::from_raw_parts(start, F::TYPE.row_bytes(self.product.depth)) }
-    }
-}
+/// [`stage::stage`] for one format and engine.
+type Stager<'a> = &'a (dyn Fn(&Weights, Range<usize>, usize, &mut Staged) + Sync);
 
 /// The kernels for one format on one instruction set, so that the code around them is compiled once.
 struct Kernels {
     panel_rows: usize,
     quantize: fn(Isa, &[f32], &mut input::Span),
     dot: fn(Isa, &Block),
-    panels: fn(Isa, &Block, &mut [f32]),
+    stage: fn(Isa, &Weights, Range<usize>, usize, &mut Staged),
+    panels: fn(Isa, &Block, Stager, &mut [f32]),
+    foldable: Option<Foldable>,
 }
 
 struct Choose<E>(E);
@@ -83,12 +139,14 @@ impl<E: Engine> Visitor for Choose<E> {
             panel_rows: E::PANEL_ROWS,
             quantize: |isa, values, span| E::of(isa).quantize::<F::Coding>(values, span),
             dot: |isa, block| dot::multiply::<E, F>(E::of(isa), block),
-            panels: |isa, block, scratch| panel::multiply::<E, F>(E::of(isa), block, scratch),
+            stage: |isa, weights, rows, span, staged| stage::stage::<E, F>(E::of(isa), weights, rows, span, staged),
+            panels: panel::multiply::<E, F::Coding>,
+            foldable: const { Foldable::of::<F>() },
         }
     }
 }
 
-fn run(work: &Work, product: &Product, kernels: &Kernels) -> Result {
+fn run(work: &Work, product: &Product, kernels: &Kernels, stage: Stager) -> Result {
     let Product { depth, outputs, matrices, tokens, .. } = *product;
     let isa = work.isa;
     let spans = input::quantize(work, product, kernels.quantize)?;
@@ -107,7 +165,7 @@ fn run(work: &Work, product: &Product, kernels: &Kernels) -> Result {
             let block = Block { product, input: &input, matrix, rows };
             match matrix.tokens().len() {
                 ..=dot::MAX_TOKENS => (kernels.dot)(isa, &block),
-                _ => (kernels.panels)(isa, &block, scratch),
+                _ => (kernels.panels)(isa, &block, stage, scratch),
             }
             tasks.start += end - first;
         }

@@ -3,15 +3,15 @@
 //! A panel holds `PANEL_ROWS` rows with one row to a lane, so a tile broadcasts the input and needs no sum across lanes.
 //! Each span is a list of four-byte words, and each word is stored for every row: the codes, the scales, the biases.
 
-use super::Block;
 use super::engine::{Engine, GATHERED_PER_PART, TILE_TOKENS, Tile};
-use super::formats::{Coding, Format, PART, SPAN};
+use super::formats::{Coding, PART, SPAN};
 use super::input::Span;
-use crate::simd::{Bytes, Floats, MAX_LANES, Simd, prefetch};
+use super::stage::{CODE_WORDS, MAX_WORDS, Staged};
+use super::{Block, Stager, Weights};
+use crate::Isa;
+use crate::simd::{Floats, Simd, prefetch};
 use std::ops::Range;
 
-pub const CODE_WORDS: usize = SPAN / 4;
-const MAX_WORDS: usize = CODE_WORDS + 32;
 const MAX_PANEL_ROWS: usize = 32;
 
 /// The rows and spans that are unpacked at a time: together they stay in the second-level cache.
@@ -28,7 +28,8 @@ pub const fn span_words<C: Coding>() -> usize {
     CODE_WORDS + 16 * C::RUNS
 }
 
-pub fn multiply<E: Engine, F: Format>(e: E, block: &Block, scratch: &mut [f32]) {
+pub fn multiply<E: Engine, C: Coding>(isa: Isa, block: &Block, stage: Stager, scratch: &mut [f32]) {
+    let e = E::of(isa);
     let spans = block.product.depth.div_ceil(SPAN);
     // Short rows leave room for more of them, and then the input is read fewer times.
     let block_spans = spans.div_ceil(spans.div_ceil(BLOCK_SPANS));
@@ -39,70 +40,41 @@ pub fn multiply<E: Engine, F: Format>(e: E, block: &Block, scratch: &mut [f32]) 
             let spans = first_span..spans.min(first_span + block_spans);
             e.floats().enable(
                 #[inline(always)]
-                || unpack::<E, F>(e, block, rows.clone(), spans.clone(), scratch),
+                || unpack::<E, C>(e, block, stage, rows.clone(), spans.clone(), scratch),
             );
-            sweep::<E, F::Coding>(e, block, rows.clone(), spans, scratch);
+            sweep::<E, C>(e, block, rows.clone(), spans, scratch);
         }
     }
 }
 
 #[inline(always)]
-fn unpack<E: Engine, F: Format>(e: E, block: &Block, rows: Range<usize>, spans: Range<usize>, panels: &mut [f32]) {
-    let (words, span_bytes) = (span_words::<F::Coding>(), F::TYPE.row_bytes(SPAN));
-    let mut staged = Aligned([[0.0; MAX_WORDS]; MAX_LANES]);
+fn unpack<E: Engine, C: Coding>(
+    e: E,
+    block: &Block,
+    stage: Stager,
+    rows: Range<usize>,
+    spans: Range<usize>,
+    panels: &mut [f32],
+) {
+    let (words, weights) = (span_words::<C>(), Weights::of(block.product, block.matrix));
+    let mut staged = Staged::new();
     // A vector's worth of rows at a time. Lanes past the last row repeat it, and their results are dropped.
     for first in (0..rows.len().next_multiple_of(E::PANEL_ROWS)).step_by(E::LANES) {
         let (panel, lane) = (first / E::PANEL_ROWS, first % E::PANEL_ROWS);
         for span in spans.clone() {
-            for (i, staged) in staged.0[..E::LANES].iter_mut().enumerate() {
-                let rest = &block.row::<F>((rows.start + first + i).min(rows.end - 1))[span * span_bytes..];
-                let ahead = rest.as_ptr().wrapping_add(E::LANES * block.product.weight_strides[1]);
-                for line in 0..span_bytes.div_ceil(64) {
-                    prefetch(ahead.wrapping_add(64 * line));
-                }
-                match rest.get(..span_bytes) {
-                    Some(whole) => unpack_span::<E, F>(e, whole, staged),
-                    None if F::TYPE.block_len() < SPAN => unpack_span::<E, F>(e, rest, staged),
-                    None => unreachable!("rows are whole blocks"),
-                }
-            }
+            stage(&weights, rows.start + first..rows.end, span, &mut staged);
             let start = (panel * spans.len() + span - spans.start) * words * E::PANEL_ROWS;
-            transpose::<E, F::Coding>(e, &staged.0, &mut panels[start..][..words * E::PANEL_ROWS], lane);
-        }
-    }
-}
-
-#[inline(always)]
-fn unpack_span<E: Engine, F: Format>(e: E, span: &[u8], words: &mut [f32; MAX_WORDS]) {
-    let b = e.bytes();
-    let (codes, factors) = words.split_at_mut(CODE_WORDS);
-    let codes = bytemuck::cast_slice_mut(codes);
-    macro_rules! parts {
-        ($($part:literal)*) => {$(
-            if span.len() > F::TYPE.row_bytes($part * PART) {
-                b.store(e.prepare::<F::Coding>(F::codes(b, span, $part)), &mut codes[$part * PART..]);
-            }
-        )*};
-    }
-    parts!(0 1 2 3 4 5 6 7);
-    for run in 0..F::Coding::RUNS {
-        factors[16 * run..][..8].copy_from_slice(&b.to_array(F::scales(b, span, run)));
-        if F::Coding::BIASED {
-            factors[16 * run + 8..][..8].copy_from_slice(&b.to_array(F::biases(b, span, run)));
+            transpose::<E, C>(e, &staged, &mut panels[start..][..words * E::PANEL_ROWS], lane);
         }
     }
 }
 
 /// Moves `LANES` staged rows into the lanes of one span of a panel, from `lane` on.
 #[inline(always)]
-fn transpose<E: Engine, C: Coding>(e: E, staged: &[[f32; MAX_WORDS]; MAX_LANES], span: &mut [f32], lane: usize) {
+fn transpose<E: Engine, C: Coding>(e: E, staged: &Staged, span: &mut [f32], lane: usize) {
     assert!(lane + E::LANES <= E::PANEL_ROWS && span.len() <= MAX_WORDS * E::PANEL_ROWS);
     for (index, out) in span.chunks_exact_mut(E::LANES * E::PANEL_ROWS).enumerate() {
-        let mut square = [e.floats().zero(); MAX_LANES];
-        for i in 0..E::LANES {
-            // SAFETY: the span has no more words than a staged row.
-            square[i] = unsafe { e.floats().load(staged[i].as_ptr().add(index * E::LANES)) };
-        }
+        let mut square = staged.square(e.floats(), index * E::LANES);
         match index * E::LANES < CODE_WORDS {
             true => e.arrange::<C>(&mut square),
             false => e.floats().transpose(&mut square),
@@ -155,10 +127,9 @@ fn sweep<E: Engine, C: Coding>(e: E, block: &Block, rows: Range<usize>, spans: R
                             _ => e.tile::<C, 4>(tile, sums.as_mut_ptr()),
                         }
                     }
-                    let len = E::PANEL_ROWS.min(rows.end - row);
                     for (token, sums) in tokens.iter().zip(sums.chunks_exact(E::PANEL_ROWS)) {
                         // SAFETY: the rows lie in the output, and are this block's to write.
-                        unsafe { emit(e, &sums[..len], token.output().add(row), spans.start > 0) };
+                        unsafe { emit(e, sums, rows.end - row, token.output().add(row), spans.start > 0) };
                     }
                 }
             }
@@ -166,19 +137,21 @@ fn sweep<E: Engine, C: Coding>(e: E, block: &Block, rows: Range<usize>, spans: R
     );
 }
 
+/// Writes whole vectors of sums, or as many as there is `room` for.
+///
 /// # Safety
-/// `out` is good for as many values as `sums` has.
+/// `out` has that room.
 #[inline(always)]
-unsafe fn emit<E: Engine>(e: E, sums: &[f32], out: *mut f32, add: bool) {
+pub unsafe fn emit<E: Engine>(e: E, sums: &[f32], room: usize, out: *mut f32, add: bool) {
     // SAFETY: the caller's promise.
     unsafe {
-        if sums.len() == E::PANEL_ROWS {
-            for i in (0..E::PANEL_ROWS).step_by(E::LANES) {
+        if sums.len() <= room {
+            for i in (0..sums.len()).step_by(E::LANES) {
                 let sum = e.floats().load(sums.as_ptr().add(i));
                 (if add { sum + e.floats().load(out.add(i)) } else { sum }).store(out.add(i));
             }
         } else {
-            for (i, &sum) in sums.iter().enumerate() {
+            for (i, &sum) in sums[..room].iter().enumerate() {
                 out.add(i).write_unaligned(if add { sum + out.add(i).read_unaligned() } else { sum });
             }
         }

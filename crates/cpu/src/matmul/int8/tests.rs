@@ -6,7 +6,7 @@ use rggml_quant::{Type, dequantize};
 /// The input quantises exactly, so only the order of `f32` additions differs from the reference.
 const TOLERANCE: f32 = 2e-5;
 
-fn types() -> impl Iterator<Item = Type> {
+pub fn types() -> impl Iterator<Item = Type> {
     struct Exists;
     impl Visitor for Exists {
         type Output = ();
@@ -16,7 +16,7 @@ fn types() -> impl Iterator<Item = Type> {
 }
 
 /// Blocks of arbitrary bytes, drawn again until their values are moderate.
-fn weights(ty: Type, shape: [usize; 4], mut byte: impl FnMut(&mut Random) -> u8) -> Tensor {
+pub fn weights(ty: Type, shape: [usize; 4], mut byte: impl FnMut(&mut Random) -> u8) -> Tensor {
     let (mut tensor, mut random) = (Tensor::garbage(ty, shape), Random(7));
     let mut values = vec![0.0; ty.block_len()];
     for row in 0..tensor.view().row_count() {
@@ -34,7 +34,7 @@ fn weights(ty: Type, shape: [usize; 4], mut byte: impl FnMut(&mut Random) -> u8)
     tensor
 }
 
-fn any_byte(random: &mut Random) -> u8 {
+pub fn any_byte(random: &mut Random) -> u8 {
     random.bits() as u8
 }
 
@@ -47,7 +47,7 @@ fn exact_input(ty: Type, shape: [usize; 4]) -> Tensor {
     })
 }
 
-fn check(weights: &Tensor, input: &Tensor) {
+pub fn check(weights: &Tensor, input: &Tensor) {
     let (w, x) = (weights.view(), input.view());
     let [_, tokens, planes, batches] = x.shape();
     let case = format!("{} {:?} by {} {:?}", w.ty(), w.shape(), x.ty(), x.shape());
@@ -85,7 +85,7 @@ fn the_largest_codes_overflow_nothing() {
 #[test]
 fn views_and_broadcasts_match_the_reference() {
     let weights = weights(Type::Q4_0, [320, 300, 2, 1], any_byte).cropped([288, 290, 2, 1]);
-    for tokens in [1, 7] {
+    for tokens in [1, 5] {
         check(&weights, &exact_input(Type::F16, [288, tokens, 4, 2]));
         check(
             &weights,

@@ -1,5 +1,6 @@
 //! The byte engines of 64-bit ARM. They differ only in their [`Products`].
 
+mod folding;
 mod gather;
 mod products;
 mod quantize;
@@ -45,8 +46,8 @@ impl<P: Products> Engine for P {
     }
 
     #[inline(always)]
-    fn dot<C: Coding>(self, weights: &[Codes; 4], input: &[u8; QUAD]) -> Codes {
-        let (w, x): ([int8x16_t; 8], [int8x16_t; 8]) = (cast(*weights), cast(*input));
+    fn dot<C: Coding>(self, weights: &[Codes; 4], input: &Span, quad: usize) -> Codes {
+        let (w, x): ([int8x16_t; 8], [int8x16_t; 8]) = (cast(*weights), cast(input.codes.as_chunks::<QUAD>().0[quad]));
         unsafe {
             let zero = vdupq_n_s32(0);
             let totals = |a, b, c, d| vpaddq_s32(vpaddq_s32(a, b), vpaddq_s32(c, d));

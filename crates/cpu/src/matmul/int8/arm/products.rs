@@ -22,11 +22,21 @@ pub trait Products: Copy + Send + Sync {
         unreachable!("rows are not paired")
     }
 
+    /// Adds the same for one vector of each to `sum`.
+    fn add_two_by_two(self, _sum: int32x4_t, _weights: int8x16_t, _input: int8x16_t) -> int32x4_t {
+        unreachable!("there is no such instruction")
+    }
+
     /// Adds to each lane of `sum` the dot product of that word of `weights` with one word of `input`.
     fn by_word<const WORD: i32>(self, _sum: int32x4_t, _weights: int8x16_t, _input: int8x16_t) -> int32x4_t {
         unreachable!("rows are paired")
     }
 }
+
+/// Those that multiply whole bytes as fast as narrow codes.
+pub trait WholeBytes {}
+impl WholeBytes for Dotprod {}
+impl WholeBytes for I8mm {}
 
 impl Products for Neon {
     const PAIRS_ROWS: bool = true;
@@ -122,18 +132,20 @@ impl Products for I8mm {
 
     #[inline(always)]
     fn two_by_two<C: Coding>(self, weights: &[int8x16_t; 4], input: &[int8x16_t; 4]) -> int32x4_t {
+        (0..C::GROUP / 8).fold(bytemuck::Zeroable::zeroed(), |sum, i| self.add_two_by_two(sum, weights[i], input[i]))
+    }
+
+    #[inline(always)]
+    fn add_two_by_two(self, mut sum: int32x4_t, weights: int8x16_t, input: int8x16_t) -> int32x4_t {
         // SAFETY: the token proves the instruction, which touches only registers.
         unsafe {
-            let mut sum = vdupq_n_s32(0);
-            for step in 0..C::GROUP / 8 {
-                asm!(
-                    ".arch_extension i8mm",
-                    "smmla {:v}.4s, {:v}.16b, {:v}.16b",
-                    inout(vreg) sum, in(vreg) input[step], in(vreg) weights[step],
-                    options(pure, nomem, nostack, preserves_flags),
-                );
-            }
-            sum
+            asm!(
+                ".arch_extension i8mm",
+                "smmla {:v}.4s, {:v}.16b, {:v}.16b",
+                inout(vreg) sum, in(vreg) input, in(vreg) weights,
+                options(pure, nomem, nostack, preserves_flags),
+            );
         }
+        sum
     }
 }

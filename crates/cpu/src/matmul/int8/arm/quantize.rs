@@ -19,9 +19,7 @@ pub fn quantize<C: Coding>(values: &[f32], span: &mut Span) {
         let inverse = (127.0 / peak).min(f32::MAX);
         let mut total = vdupq_n_s16(0);
         for (sixteen, out) in group.as_chunks::<16>().0.iter().zip(codes) {
-            let [a, b, c, d]: [float32x4_t; 4] = cast(*sixteen);
-            let round = |four| vreinterpretq_s16_s32(vcvtnq_s32_f32(vmulq_n_f32(four, inverse)));
-            let codes = vuzp1q_s8(cast(vuzp1q_s16(round(a), round(b))), cast(vuzp1q_s16(round(c), round(d))));
+            let codes = round(sixteen, inverse);
             total = vpadalq_s8(total, codes);
             *out = cast(codes);
         }
@@ -30,4 +28,13 @@ pub fn quantize<C: Coding>(values: &[f32], span: &mut Span) {
         run.starts[lane] = -C::OFFSET.unwrap_or(0) * total;
         run.sums[lane] = run.scales[lane] * total as f32;
     }
+}
+
+/// The nearest codes to `values * factor`.
+#[inline]
+#[target_feature(enable = "neon")]
+pub fn round(values: &[f32; 16], factor: f32) -> int8x16_t {
+    let [a, b, c, d]: [float32x4_t; 4] = cast(*values);
+    let round = |four| vreinterpretq_s16_s32(vcvtnq_s32_f32(vmulq_n_f32(four, factor)));
+    vuzp1q_s8(cast(vuzp1q_s16(round(a), round(b))), cast(vuzp1q_s16(round(c), round(d))))
 }

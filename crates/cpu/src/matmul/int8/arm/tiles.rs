@@ -5,7 +5,8 @@ use super::products::Products;
 use super::{ROWS, zip_halves};
 use crate::matmul::int8::engine::{TILE_TOKENS, Tile};
 use crate::matmul::int8::formats::Coding;
-use crate::matmul::int8::panel::{CODE_WORDS, span_words};
+use crate::matmul::int8::panel::span_words;
+use crate::matmul::int8::stage::CODE_WORDS;
 use bytemuck::cast;
 use std::arch::aarch64::*;
 

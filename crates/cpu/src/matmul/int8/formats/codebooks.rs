@@ -59,6 +59,7 @@ pub struct Iq2Xxs;
 impl Format for Iq2Xxs {
     const TYPE: Type = Type::IQ2_XXS;
     type Coding = Signed<32>;
+    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-43, 43]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -77,6 +78,7 @@ pub struct Iq2Xs;
 impl Format for Iq2Xs {
     const TYPE: Type = Type::IQ2_XS;
     type Coding = Signed<16>;
+    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-43, 43]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -95,6 +97,7 @@ pub struct Iq2S;
 impl Format for Iq2S {
     const TYPE: Type = Type::IQ2_S;
     type Coding = Signed<16>;
+    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-43, 43]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -113,6 +116,7 @@ pub struct Iq3Xxs;
 impl Format for Iq3Xxs {
     const TYPE: Type = Type::IQ3_XXS;
     type Coding = Signed<32>;
+    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-62, 62]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -131,6 +135,7 @@ pub struct Iq3S;
 impl Format for Iq3S {
     const TYPE: Type = Type::IQ3_S;
     type Coding = Narrow<32, 16, false>;
+    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-15, 15]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -158,6 +163,7 @@ impl Iq1S {
 impl Format for Iq1S {
     const TYPE: Type = Type::IQ1_S;
     type Coding = Narrow<32, 1, true>;
+    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-1, 1]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -183,6 +189,7 @@ pub struct Iq1M;
 impl Format for Iq1M {
     const TYPE: Type = Type::IQ1_M;
     type Coding = Narrow<16, 9, false>;
+    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-9, 9]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {

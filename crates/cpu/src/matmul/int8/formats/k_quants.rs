@@ -17,6 +17,18 @@ fn four_bits<B: Bytes>(b: B, bytes: &[u8], part: usize) -> B::Codes {
     b.field(b.load(&bytes[part / 2 * 32..]), part % 2 * 4, 4, 0)
 }
 
+const fn one_bit_plane(start: usize, to: usize) -> Option<Plane> {
+    plane!(part, half => start + half * 16, part; 1, to)
+}
+
+pub const fn two_bit_plane(start: usize, to: usize) -> Option<Plane> {
+    plane!(part, half => start + part / 4 * 32 + half * 16, part % 4 * 2; 2, to)
+}
+
+const fn four_bit_plane(start: usize) -> Option<Plane> {
+    plane!(part, half => start + part / 2 * 32 + half * 16, part % 2 * 4; 4, 0)
+}
+
 /// The scales (`which` is 0) or minimums (1) of Q4_K and Q5_K.
 ///
 /// Four lie whole in a word of their own. The other four have a nibble in the last word, and their top bits above those.
@@ -33,6 +45,8 @@ pub struct Q2K;
 impl Format for Q2K {
     const TYPE: Type = Type::Q2_K;
     type Coding = Narrow<16, 0, true>;
+    const PLANES: [Option<Plane>; 2] = [two_bit_plane(16, 0), None];
+    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([0, 3]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -56,6 +70,8 @@ pub struct Q3K;
 impl Format for Q3K {
     const TYPE: Type = Type::Q3_K;
     type Coding = Narrow<16, 4, false>;
+    const PLANES: [Option<Plane>; 2] = [two_bit_plane(32, 0), one_bit_plane(0, 2)];
+    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-4, 3]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -77,6 +93,8 @@ pub struct Q4K;
 impl Format for Q4K {
     const TYPE: Type = Type::Q4_K;
     type Coding = Narrow<32, 0, true>;
+    const PLANES: [Option<Plane>; 2] = [four_bit_plane(16), None];
+    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([0, 15]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -100,6 +118,7 @@ pub struct Q5K;
 impl Format for Q5K {
     const TYPE: Type = Type::Q5_K;
     type Coding = Narrow<32, 16, true>;
+    const PLANES: [Option<Plane>; 2] = [four_bit_plane(48), one_bit_plane(16, 4)];
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -123,6 +142,10 @@ pub struct Q6K;
 impl Format for Q6K {
     const TYPE: Type = Type::Q6_K;
     type Coding = Narrow<16, 32, false>;
+    const PLANES: [Option<Plane>; 2] = [
+        plane!(part, half => part / 4 * 64 + part % 2 * 32 + half * 16, part % 4 / 2 * 4; 4, 0),
+        two_bit_plane(128, 4),
+    ];
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -142,6 +165,9 @@ pub struct Iq4Xs;
 impl Format for Iq4Xs {
     const TYPE: Type = Type::IQ4_XS;
     type Coding = Signed<32>;
+    const PLANES: [Option<Plane>; 2] = [nibble_plane(8, 16), None];
+    const TABLE: Option<[i8; 16]> = Some(IQ4_VALUES);
+    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-127, 113]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {

@@ -42,9 +42,47 @@ impl<const GROUP: usize> Coding for Signed<GROUP> {
     const BIASED: bool = false;
 }
 
+/// Some bits of every code in a span, where each run of 16 weights has them in 16 neighbouring bytes.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+pub struct Plane {
+    /// For each run, its first byte and its lowest bit.
+    pub starts: [usize; 16],
+    pub shifts: [usize; 16],
+    pub width: usize,
+    /// Where the bits go in the code.
+    pub to: usize,
+}
+
+/// `plane!(part, half => start, shift; width, to)` describes both halves of each part.
+macro_rules! plane {
+    ($part:ident, $half:ident => $start:expr, $shift:expr; $width:expr, $to:expr) => {{
+        let (mut plane, mut run) = (Plane { starts: [0; 16], shifts: [0; 16], width: $width, to: $to }, 0);
+        while run < 16 {
+            let ($part, $half) = (run / 2, run % 2);
+            (plane.starts[run], plane.shifts[run]) = ($start, $shift);
+            run += 1;
+        }
+        Some(plane)
+    }};
+}
+use plane;
+
+/// Blocks with the low nibbles of 16 bytes first, and then the high ones.
+const fn nibble_plane(start: usize, stride: usize) -> Option<Plane> {
+    plane!(part, half => start + part * stride, 4 * half; 4, 0)
+}
+
 pub trait Format {
     const TYPE: Type;
     type Coding: Coding;
+    /// The least and the greatest `code - OFFSET`, if codes are so coarse that rounding them to bytes loses little.
+    const FOLDABLE_RANGE: Option<[i32; 2]> = None;
+    /// What [`Format::codes`] does, if that is to join two planes and look the result up. An engine may know a faster way.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+    const PLANES: [Option<Plane>; 2] = [None; 2];
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+    const TABLE: Option<[i8; 16]> = None;
 
     /// The codes of the span's weights from `PART * part` on.
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes;

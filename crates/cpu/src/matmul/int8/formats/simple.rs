@@ -15,6 +15,8 @@ pub struct Q4_0;
 impl Format for Q4_0 {
     const TYPE: Type = Type::Q4_0;
     type Coding = Narrow<32, 8, false>;
+    const PLANES: [Option<Plane>; 2] = [nibble_plane(2, 18), None];
+    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-8, 7]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -33,6 +35,7 @@ pub struct Q4_1;
 impl Format for Q4_1 {
     const TYPE: Type = Type::Q4_1;
     type Coding = Narrow<32, 0, true>;
+    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([0, 15]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -115,6 +118,9 @@ pub struct Iq4Nl;
 impl Format for Iq4Nl {
     const TYPE: Type = Type::IQ4_NL;
     type Coding = Signed<32>;
+    const PLANES: [Option<Plane>; 2] = [nibble_plane(2, 18), None];
+    const TABLE: Option<[i8; 16]> = Some(IQ4_VALUES);
+    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-127, 113]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {

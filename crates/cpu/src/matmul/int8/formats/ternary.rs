@@ -15,6 +15,7 @@ pub struct Q1_0;
 impl Format for Q1_0 {
     const TYPE: Type = Type::Q1_0;
     type Coding = Narrow<32, 1, false>;
+    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-1, 1]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -33,6 +34,7 @@ pub struct Q2_0;
 impl Format for Q2_0 {
     const TYPE: Type = Type::Q2_0;
     type Coding = Narrow<32, 1, false>;
+    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-1, 2]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -63,6 +65,7 @@ fn drop_digits<B: Bytes>(b: B, mut fractions: B::Codes, times: impl Fn(usize) ->
 impl Format for Tq1_0 {
     const TYPE: Type = Type::TQ1_0;
     type Coding = Narrow<32, 1, false>;
+    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-1, 1]);
 
     /// The codes are `2 - digit`, which the scale's sign undoes.
     #[inline(always)]
@@ -97,6 +100,8 @@ pub struct Tq2_0;
 impl Format for Tq2_0 {
     const TYPE: Type = Type::TQ2_0;
     type Coding = Narrow<32, 1, false>;
+    const PLANES: [Option<Plane>; 2] = [k_quants::two_bit_plane(0, 0), None];
+    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-1, 2]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {

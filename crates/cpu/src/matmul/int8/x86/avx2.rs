@@ -4,12 +4,13 @@
 //! additions may wrap on the way. Signed codes give their sign to the input, and are widened after every step.
 
 use super::quantize::quantize;
-use super::{by_group, for_each_word, group_offset, interleave, word_offset};
+use super::{by_group, for_each_word, group_offset, interleave, quad_codes, word_offset};
 use crate::Isa;
 use crate::matmul::int8::engine::{Engine, TILE_TOKENS, Tile, offset};
 use crate::matmul::int8::formats::{Coding, PART, SPAN};
-use crate::matmul::int8::input::{QUAD, Span};
-use crate::matmul::int8::panel::{CODE_WORDS, span_words};
+use crate::matmul::int8::input::Span;
+use crate::matmul::int8::panel::span_words;
+use crate::matmul::int8::stage::CODE_WORDS;
 use crate::simd::{Avx2, F32x8, Simd};
 use bytemuck::cast;
 use std::arch::asm;
@@ -42,19 +43,19 @@ impl Engine for Avx2 {
         // SAFETY: the token proves the instructions.
         self.enable(
             #[inline(always)]
-            || unsafe { quantize::<C, true>(values, offset::<Self, C>(), span) },
+            || unsafe { quantize::<C, false>(values, offset::<Self, C>(), span) },
         );
     }
 
     #[inline(always)]
-    fn interleave(self, parts: [__m256i; 4]) -> [__m256i; 4] {
+    fn interleave<C: Coding>(self, parts: [__m256i; 4]) -> [__m256i; 4] {
         // SAFETY: the token proves the instructions.
         unsafe { interleave(parts) }
     }
 
     #[inline(always)]
-    fn dot<C: Coding>(self, weights: &[__m256i; 4], input: &[u8; QUAD]) -> __m256i {
-        let input: [__m256i; 4] = cast(*input);
+    fn dot<C: Coding>(self, weights: &[__m256i; 4], input: &Span, quad: usize) -> __m256i {
+        let input = quad_codes(input, quad);
         // SAFETY: the token proves the instructions.
         unsafe {
             let [a, b, c, d] = [
@@ -146,7 +147,7 @@ unsafe fn tile<C: Coding, const TOKENS: usize>(tile: Tile, sums: *mut [[__m256; 
                 for_each_word!(word in C => {
                     let weights = *weights.add(word);
                     for (token, totals) in totals.iter_mut().enumerate() {
-                        let four = _mm256_set1_epi32(*codes.add(token).byte_add(word_offset(word)).cast());
+                        let four = _mm256_set1_epi32(*codes.add(token).byte_add(word_offset::<C, false>(word)).cast());
                         if word == 0 && offset::<Avx2, C>() != 0 {
                             *totals = [_mm256_set1_epi32(input[token].runs.get_unchecked(run).starts[lane]); 2];
                         }

@@ -1,11 +1,16 @@
 //! The byte engines of x86-64.
 
 mod avx2;
+mod folding;
 mod quantize;
+mod shorts;
 mod vnni;
+mod wide;
+
+pub use shorts::Shorts;
 
 use super::formats::Coding;
-use super::input::QUAD;
+use super::input::Span;
 use std::arch::x86_64::*;
 
 /// Where a group's first word lies in a span's codes.
@@ -14,13 +19,39 @@ use std::arch::x86_64::*;
 #[inline(always)]
 const fn group_offset<C: Coding>(group: usize) -> usize {
     let (part, half) = (group / C::RUNS, group % C::RUNS);
-    part / 4 * QUAD + part % 4 * 4 + half * 16
+    part / 4 * 32 + part % 4 * 4 + half * 16
+}
+
+/// Which word of a part one of its two lanes has in each vector.
+///
+/// `WIDE` gives two vectors the same place in both halves of a group, so that one permutation serves both nibbles.
+const fn word_at<C: Coding, const WIDE: bool>(vector: usize, lane: usize) -> usize {
+    if WIDE && C::GROUP == 32 { vector % 2 * 4 + vector / 2 * 2 + lane } else { lane * 4 + vector }
 }
 
 /// How far a group's word lies from its first.
 #[inline(always)]
-const fn word_offset(word: usize) -> usize {
-    word % 4 * 32 + word / 4 * 16
+const fn word_offset<C: Coding, const WIDE: bool>(word: usize) -> usize {
+    if WIDE && C::GROUP == 32 {
+        (word % 4 / 2 * 2 + word / 4) * 64 + word % 2 * 16
+    } else {
+        word % 4 * 64 + word / 4 * 16
+    }
+}
+
+/// Puts a part's words where [`interleave`] takes them to those places.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn order_words<C: Coding, const WIDE: bool>(part: __m256i) -> __m256i {
+    let order: [i32; 8] = std::array::from_fn(|i| word_at::<C, WIDE>(i % 4, i / 4) as i32);
+    _mm256_permutevar8x32_epi32(part, bytemuck::cast(order))
+}
+
+/// The interleaved codes of the first four parts or the last, which take turns in a span.
+#[inline(always)]
+fn quad_codes(span: &Span, quad: usize) -> [__m256i; 4] {
+    let all: [[__m256i; 2]; 4] = bytemuck::cast(span.codes);
+    [all[0][quad], all[1][quad], all[2][quad], all[3][quad]]
 }
 
 #[inline]

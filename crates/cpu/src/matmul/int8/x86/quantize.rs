@@ -1,6 +1,6 @@
 //! Quantises the input in 256-bit registers.
 
-use super::interleave;
+use super::{interleave, order_words};
 use crate::matmul::int8::formats::{Coding, PART};
 use crate::matmul::int8::input::Span;
 use bytemuck::{cast, pod_read_unaligned};
@@ -8,10 +8,10 @@ use std::arch::x86_64::*;
 
 /// Fills `span`, given how far the weights' codes lie above their values.
 ///
-/// With `PAIRED` a start is two `i16`, which cancel the offset in the even and the odd pairs of a group.
+/// Unless the engine is `WIDE`, a start is two `i16`, which cancel the offset in the even and the odd pairs of a group.
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-pub fn quantize<C: Coding, const PAIRED: bool>(values: &[f32], offset: i32, span: &mut Span) {
+pub fn quantize<C: Coding, const WIDE: bool>(values: &[f32], offset: i32, span: &mut Span) {
     let mut parts = [_mm256_setzero_si256(); 8];
     for (run, out) in span.runs[..C::RUNS].iter_mut().enumerate() {
         let values = values.get(run * 8 * C::GROUP..).unwrap_or_default();
@@ -33,7 +33,7 @@ pub fn quantize<C: Coding, const PAIRED: bool>(values: &[f32], offset: i32, span
         for (index, part) in values.as_chunks::<PART>().0.iter().enumerate() {
             let group = index * C::RUNS;
             let codes = round(part, inverses[group], inverses[group + C::RUNS - 1]);
-            parts[run * 4 + index] = codes;
+            parts[run * 4 + index] = order_words::<C, WIDE>(codes);
             let sums = _mm256_maddubs_epi16(_mm256_set1_epi8(1), codes);
             if C::GROUP == 16 {
                 pairs[group] = cast(_mm256_zextsi128_si256(_mm256_castsi256_si128(sums)));
@@ -46,11 +46,12 @@ pub fn quantize<C: Coding, const PAIRED: bool>(values: &[f32], offset: i32, span
         let totals = _mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
         let cancel = _mm256_set1_epi16(-offset as i16);
         out.scales = cast(scales);
-        out.starts = cast(if PAIRED { _mm256_mullo_epi16(pairs, cancel) } else { _mm256_madd_epi16(pairs, cancel) });
+        out.starts = cast(if WIDE { _mm256_madd_epi16(pairs, cancel) } else { _mm256_mullo_epi16(pairs, cancel) });
         out.sums = cast(_mm256_mul_ps(_mm256_cvtepi32_ps(totals), scales));
     }
     let [first, second] = cast(parts);
-    span.codes = cast([interleave(first), interleave(second)]);
+    let (first, second) = (interleave(first), interleave(second));
+    span.codes = cast([0, 1, 2, 3].map(|word| [first[word], second[word]]));
 }
 
 /// The nearest codes to a part's halves, each times its own factor.

@@ -1,21 +1,23 @@
 //! Byte products through AVX-512's `vpdpbusd`, which wants unsigned weights.
 
 use super::quantize::quantize;
-use super::{by_group, for_each_word, group_offset, interleave, word_offset};
+use super::{by_group, for_each_word, group_offset, interleave, order_words, quad_codes, word_offset};
 use crate::Isa;
 use crate::matmul::int8::engine::{Engine, Tile, offset};
-use crate::matmul::int8::formats::{Coding, PART, SPAN};
-use crate::matmul::int8::input::{QUAD, Span};
-use crate::matmul::int8::panel::{CODE_WORDS, span_words};
-use crate::simd::{Avx2, Avx512, F32x8, Simd};
+use crate::matmul::int8::formats::{Coding, Format, PART, SPAN};
+use crate::matmul::int8::input::Span;
+use crate::matmul::int8::panel::span_words;
+use crate::matmul::int8::stage::CODE_WORDS;
+use crate::simd::{Avx512, F32x8, Simd};
 use bytemuck::cast;
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 const ROWS: usize = 32;
 
 impl Engine for Avx512 {
     type Floats = Avx512;
-    type Bytes = Avx2;
+    type Bytes = Avx512;
     const PANEL_ROWS: usize = ROWS;
     const SIGNED_OFFSET: i32 = 128;
 
@@ -30,15 +32,15 @@ impl Engine for Avx512 {
     }
 
     #[inline(always)]
-    fn bytes(self) -> Avx2 {
-        self.avx2()
+    fn bytes(self) -> Avx512 {
+        self
     }
 
     fn quantize<C: Coding>(self, values: &[f32], span: &mut Span) {
         // SAFETY: the token proves the instructions.
         self.enable(
             #[inline(always)]
-            || unsafe { quantize::<C, false>(values, offset::<Self, C>(), span) },
+            || unsafe { quantize::<C, true>(values, offset::<Self, C>(), span) },
         );
     }
 
@@ -49,14 +51,21 @@ impl Engine for Avx512 {
     }
 
     #[inline(always)]
-    fn interleave(self, parts: [__m256i; 4]) -> [__m256i; 4] {
+    fn interleave<C: Coding>(self, [a, b, c, d]: [__m256i; 4]) -> [__m256i; 4] {
         // SAFETY: the token proves the instructions.
-        unsafe { interleave(parts) }
+        unsafe {
+            interleave([
+                order_words::<C, true>(a),
+                order_words::<C, true>(b),
+                order_words::<C, true>(c),
+                order_words::<C, true>(d),
+            ])
+        }
     }
 
     #[inline(always)]
-    fn dot<C: Coding>(self, weights: &[__m256i; 4], input: &[u8; QUAD]) -> __m256i {
-        let input: [__m256i; 4] = cast(*input);
+    fn dot<C: Coding>(self, weights: &[__m256i; 4], input: &Span, quad: usize) -> __m256i {
+        let input = quad_codes(input, quad);
         // SAFETY: the token proves the instructions.
         unsafe {
             let mut sum = _mm256_setzero_si256();
@@ -65,6 +74,17 @@ impl Engine for Avx512 {
             }
             sum
         }
+    }
+
+    #[inline(always)]
+    unsafe fn dot_whole_spans<F: Format, const TOKENS: usize>(
+        self,
+        spans: &[u8],
+        input: *const Span,
+        stride: usize,
+    ) -> [F32x8; TOKENS] {
+        // SAFETY: the caller's promise, and the token proves the instructions.
+        unsafe { super::wide::dot::<F, TOKENS>(self, spans, input, stride) }
     }
 
     #[inline(always)]
@@ -81,6 +101,15 @@ impl Engine for Avx512 {
         // SAFETY: the caller's promise, and the token proves the instructions.
         unsafe { tile::<C, TOKENS>(operands, &mut *sums.cast()) }
     }
+}
+
+/// Stops the compiler from starting later loads first, for which there are too few registers.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn settled(mut sum: __m512i) -> __m512i {
+    // SAFETY: it is only a comment.
+    unsafe { asm!("/* {} */", inout(zmm_reg) sum, options(nostack, preserves_flags)) };
+    sum
 }
 
 #[inline(never)]
@@ -105,9 +134,9 @@ unsafe fn tile<C: Coding, const TOKENS: usize>(tile: Tile, out: &mut [[__m512; 2
                 for_each_word!(word in C => {
                     let weights = *weights.add(word);
                     for (token, totals) in totals.iter_mut().enumerate() {
-                        let four = _mm512_set1_epi32(*codes.add(token).byte_add(word_offset(word)).cast());
-                        totals[0] = _mm512_dpbusd_epi32(totals[0], weights[0], four);
-                        totals[1] = _mm512_dpbusd_epi32(totals[1], weights[1], four);
+                        let four = _mm512_set1_epi32(*codes.add(token).byte_add(word_offset::<C, true>(word)).cast());
+                        totals[0] = settled(_mm512_dpbusd_epi32(totals[0], weights[0], four));
+                        totals[1] = settled(_mm512_dpbusd_epi32(totals[1], weights[1], four));
                     }
                 });
                 let factors = panel.add((CODE_WORDS + 16 * run + lane) * ROWS).cast::<[__m512; 2]>();
@@ -120,6 +149,7 @@ unsafe fn tile<C: Coding, const TOKENS: usize>(tile: Tile, out: &mut [[__m512; 2
                         if C::BIASED {
                             *sum = _mm512_fmadd_ps((*factors.add(8))[half], _mm512_set1_ps(input.sums[lane]), *sum);
                         }
+                        *sum = cast(settled(cast(*sum)));
                     }
                 }
             }
