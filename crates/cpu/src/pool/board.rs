@@ -1,5 +1,6 @@
 //! Where a loop is posted, and threads claim parts of it.
 
+use super::pace::Pace;
 use super::wait;
 use std::cell::UnsafeCell;
 use std::ops::Range;
@@ -33,7 +34,7 @@ fn width_and_unclaimed(offer: u64) -> (usize, usize) {
 
 impl Board {
     /// Posts a loop, calls `wake`, and works as thread 0 until it is done. Only the pool's owner calls this.
-    pub fn run(&self, tasks: usize, width: usize, body: Body, wake: impl FnOnce()) {
+    pub fn run(&self, tasks: usize, width: usize, body: Body, pace: &Pace, wake: impl FnOnce()) {
         assert_eq!(self.unfinished.load(Relaxed), 0, "a loop within a loop");
         // SAFETY: nobody holds a claim, and `Finish` outlasts every use of `body`, even if it unwinds.
         unsafe { *self.posted.get() = Some((mem::transmute::<Body, Body<'static>>(body), tasks)) };
@@ -41,7 +42,7 @@ impl Board {
         self.offer.store((width as u64) << 32 | tasks as u64, SeqCst);
         let _finish = Finish(self);
         wake();
-        self.help(0);
+        self.help(0, pace);
     }
 
     /// Whether there is a reason for this worker to stop waiting.
@@ -52,24 +53,31 @@ impl Board {
     }
 
     /// Runs tasks until none is left to claim.
-    pub fn help(&self, thread: usize) {
-        while let Some((unclaimed, taken)) = self.claim(thread) {
+    pub fn help(&self, thread: usize, pace: &Pace) {
+        let (mut own, mut all) = (0, 0);
+        while let Some((unclaimed, taken)) = self.claim(thread, pace) {
             let _done = Done(self, taken);
             // SAFETY: the loop stays posted until the claimed tasks are finished.
             let (body, tasks) = unsafe { *self.posted.get() }.expect("a claim is on a posted loop");
             body(tasks - unclaimed..tasks - unclaimed + taken, thread);
+            // A worker may go straight on to the next loop.
+            if tasks != all || unclaimed + own > all {
+                pace.learn(mem::take(&mut own), mem::replace(&mut all, tasks));
+            }
+            own += taken;
         }
+        pace.learn(own, all);
     }
 
     /// Takes a share of what is left: large at first, so claims are few, and small at the end, so threads end together.
-    fn claim(&self, thread: usize) -> Option<(usize, usize)> {
+    fn claim(&self, thread: usize, pace: &Pace) -> Option<(usize, usize)> {
         let mut offer = self.offer.load(Relaxed);
         loop {
             let (width, unclaimed) = width_and_unclaimed(offer);
             if unclaimed == 0 || thread >= width {
                 return None;
             }
-            let taken = unclaimed.div_ceil(2 * width);
+            let taken = pace.claim(unclaimed, width);
             match self.offer.compare_exchange_weak(offer, offer - taken as u64, Acquire, Relaxed) {
                 Ok(_) => return Some((unclaimed, taken)),
                 Err(now) => offer = now,
@@ -101,7 +109,7 @@ struct Finish<'a>(&'a Board);
 impl Drop for Finish<'_> {
     fn drop(&mut self) {
         let board = self.0;
-        while let Some((_, taken)) = board.claim(0) {
+        while let Some((_, taken)) = board.claim(0, &Pace::default()) {
             drop(Done(board, taken));
         }
         let finished = || board.unfinished.load(Acquire) == 0;

@@ -4,11 +4,13 @@
 //! that is asleep, slow or descheduled holds up nothing that it has not begun.
 
 mod board;
+mod pace;
 #[cfg(test)]
 mod tests;
 mod wait;
 
 use board::{Board, Body};
+use pace::Pace;
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -36,6 +38,8 @@ pub struct Pool {
     options: PoolOptions,
     cores: usize,
     board: Arc<Board>,
+    /// The calling thread's.
+    pace: Pace,
     workers: RefCell<Vec<Worker>>,
 }
 
@@ -56,7 +60,7 @@ impl Pool {
     /// Starts no thread until one is needed.
     pub fn new(options: PoolOptions) -> Pool {
         let cores = options.cores.unwrap_or_else(|| thread::available_parallelism().map_or(usize::MAX, usize::from));
-        Pool { options, cores: cores.max(1), board: Arc::default(), workers: RefCell::default() }
+        Pool { options, cores: cores.max(1), board: Arc::default(), pace: Pace::default(), workers: RefCell::default() }
     }
 
     pub fn cores(&self) -> usize {
@@ -79,7 +83,7 @@ impl Pool {
 
     /// Covers `0..tasks` with calls of `body(range, thread)`, on threads numbered below `width`.
     pub fn run(&self, tasks: usize, width: usize, body: Body) {
-        self.board.run(tasks, width, body, || {
+        self.board.run(tasks, width, body, &self.pace, || {
             for worker in self.workers.borrow().iter().take(width.min(tasks) - 1) {
                 if worker.asleep.load(SeqCst) && worker.asleep.swap(false, SeqCst) {
                     worker.thread.thread().unpark();
@@ -112,8 +116,9 @@ fn serve(board: &Board, number: usize, options: &PoolOptions, asleep: &AtomicBoo
     if let Some(on_start) = &options.on_start {
         on_start(number);
     }
+    let pace = Pace::default();
     while !board.is_closed() {
-        board.help(number);
+        board.help(number, &pace);
         if !wait::spin_until(options.spin, || board.wants(number)) {
             // The poster reads this flag after it posts, so one of us sees the other.
             asleep.store(true, SeqCst);

@@ -51,6 +51,24 @@ fn a_worker_that_never_arrives_holds_nothing_up() {
 }
 
 #[test]
+fn a_slow_worker_learns_to_take_no_more_than_it_can_finish_with_the_others() {
+    const TASKS: usize = 256;
+    const SLOWNESS: usize = 12;
+    let pool = Pool::default();
+    let mut slow_tasks = Vec::new();
+    for _ in 0..16 {
+        let done = [0, 0].map(AtomicUsize::new);
+        pool.run(TASKS, pool.grow(2), &|range, thread| {
+            done[thread].fetch_add(range.len(), SeqCst);
+            thread::sleep(Duration::from_micros((range.len() * [1, SLOWNESS][thread] * 100) as u64));
+        });
+        slow_tasks.push(done[1].load(SeqCst));
+    }
+    // An equal first claim would be a quarter of the loop, and take three times as long as the whole on the fast thread.
+    assert!(slow_tasks[12..].iter().all(|&tasks| tasks < TASKS / 6), "{slow_tasks:?}");
+}
+
+#[test]
 fn the_pool_outlives_a_body_that_unwinds_on_the_calling_thread() {
     let pool = Pool::default();
     let failing = std::panic::AssertUnwindSafe(|| pool.run(50, 1, &|_, _| std::panic::resume_unwind(Box::new(()))));
