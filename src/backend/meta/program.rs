@@ -37,7 +37,9 @@ struct Stretch(Cell<ggml_cgraph>);
 
 impl Stretch {
     fn queue(&self, backend: Backend) -> Outcome {
-        adopt(self.0.as_ptr()).map_or(Ok(()), |graph| backend.queue_graph(graph))
+        // Some backends abort on an empty graph.
+        let graph = adopt(self.0.as_ptr()).filter(|graph: &Graph| graph.node_count() > 0);
+        graph.map_or(Ok(()), |graph| backend.queue_graph(graph))
     }
 }
 
