@@ -4,6 +4,7 @@ cmake_minimum_required(VERSION 3.21)
 project(rggml LANGUAGES C)
 
 include(cmake/Release.cmake)
+include(cmake/RustTarget.cmake)
 
 set(default_abi "$ENV{RGGML_ABI}")
 if(NOT default_abi)
@@ -12,6 +13,8 @@ endif()
 set(RGGML_ABI "${default_abi}" CACHE STRING "The release whose ABI the library has")
 set(RGGML_CARGO_PROFILE release CACHE STRING "Cargo's profile")
 set(RGGML_CARGO_TARGET_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Cargo's target directory")
+set(RGGML_RUST_TARGET "" CACHE STRING "Rust's name for the target, if it does not follow from CMake's")
+option(RGGML_SHARED "Build the shared library as well as the static one" ON)
 option(RGGML_BUILD_TESTS "Build the C tests, which need the consumer's package and its C library" OFF)
 
 file(GLOB known RELATIVE "${RGGML_ABI_DIR}" "${RGGML_ABI_DIR}/*.toml")
@@ -28,27 +31,47 @@ if(NOT RGGML_CARGO)
     message(FATAL_ERROR "cargo was not found: install Rust 1.93 or later, or set RGGML_CARGO")
 endif()
 
+set(rust_target "${RGGML_RUST_TARGET}")
+if(NOT rust_target)
+    rggml_guess_rust_target(rust_target)
+endif()
+set(environment "RGGML_ABI=${RGGML_ABI}")
+set(arguments --package rggml --profile ${RGGML_CARGO_PROFILE} --target-dir "${RGGML_CARGO_TARGET_DIR}")
+if(rust_target)
+    rggml_cross_environment(${rust_target} tools)
+    list(APPEND environment ${tools})
+    list(APPEND arguments --target ${rust_target})
+endif()
+
 string(REGEX REPLACE "^dev$" debug profile_dir "${RGGML_CARGO_PROFILE}")
-set(cargo_output "${RGGML_CARGO_TARGET_DIR}/${profile_dir}/librggml")
+set(cargo_output "${RGGML_CARGO_TARGET_DIR}/${rust_target}/${profile_dir}/librggml")
 set(headers "${PROJECT_SOURCE_DIR}/include/${RGGML_ABI}")
-set(shared "${PROJECT_BINARY_DIR}/lib/lib${library}${CMAKE_SHARED_LIBRARY_SUFFIX}")
 set(static "${PROJECT_BINARY_DIR}/lib/lib${library}.a")
 set(unsealed "${PROJECT_BINARY_DIR}/unsealed.a")
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
+if(RGGML_SHARED)
+    set(shared "${PROJECT_BINARY_DIR}/lib/lib${library}${CMAKE_SHARED_LIBRARY_SUFFIX}")
+    set(copy_shared COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_output}${CMAKE_SHARED_LIBRARY_SUFFIX}" "${shared}")
+    list(PREPEND arguments build)
+else()
+    set(shared "")
+    set(copy_shared "")
+    list(PREPEND arguments rustc --crate-type staticlib)
+endif()
+
 # Always run: only cargo knows what is out of date.
 add_custom_target(rggml_cargo
-    COMMAND "${CMAKE_COMMAND}" -E env "RGGML_ABI=${RGGML_ABI}"
-        "${RGGML_CARGO}" build --package rggml --profile ${RGGML_CARGO_PROFILE} --target-dir "${RGGML_CARGO_TARGET_DIR}"
-    COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_output}${CMAKE_SHARED_LIBRARY_SUFFIX}" "${shared}"
+    COMMAND "${CMAKE_COMMAND}" -E env ${environment} "${RGGML_CARGO}" ${arguments}
     COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_output}.a" "${unsealed}"
-    BYPRODUCTS "${shared}" "${unsealed}"
+    ${copy_shared}
+    BYPRODUCTS ${shared} "${unsealed}"
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     USES_TERMINAL VERBATIM)
 
 if(CMAKE_EXECUTABLE_FORMAT STREQUAL ELF)
-    set(seal "-DNM=${CMAKE_NM}" "-DLINKER=${CMAKE_LINKER}" "-DOBJCOPY=${CMAKE_OBJCOPY}" "-DAR=${CMAKE_AR}"
-        "-DSHARED=${shared}" "-DINPUT=${unsealed}" "-DOUTPUT=${static}" -P "${PROJECT_SOURCE_DIR}/cmake/SealArchive.cmake")
+    set(seal "-DREADELF=${CMAKE_READELF}" "-DLINKER=${CMAKE_LINKER}" "-DOBJCOPY=${CMAKE_OBJCOPY}" "-DAR=${CMAKE_AR}"
+        "-DINPUT=${unsealed}" "-DOUTPUT=${static}" -P "${PROJECT_SOURCE_DIR}/cmake/SealArchive.cmake")
 else()
     set(seal -E copy "${unsealed}" "${static}")
 endif()
@@ -60,18 +83,22 @@ add_custom_target(rggml ALL DEPENDS "${static}")
 add_dependencies(rggml rggml_cargo)
 
 # For a project that uses add_subdirectory.
-find_package(Threads REQUIRED)
-add_library(rggml::shared SHARED IMPORTED GLOBAL)
-set_target_properties(rggml::shared PROPERTIES IMPORTED_LOCATION "${shared}" INTERFACE_INCLUDE_DIRECTORIES "${headers}")
-add_dependencies(rggml::shared rggml_cargo)
 add_library(rggml::static STATIC IMPORTED GLOBAL)
 set_target_properties(rggml::static PROPERTIES IMPORTED_LOCATION "${static}" INTERFACE_INCLUDE_DIRECTORIES "${headers}")
-target_link_libraries(rggml::static INTERFACE ${CMAKE_THREAD_LIBS_INIT} ${CMAKE_DL_LIBS} m)
+if(UNIX)
+    find_package(Threads REQUIRED)
+    target_link_libraries(rggml::static INTERFACE ${CMAKE_THREAD_LIBS_INIT} ${CMAKE_DL_LIBS} m)
+endif()
 add_dependencies(rggml::static rggml)
-
-install(PROGRAMS "${shared}" DESTINATION lib)
 install(FILES "${static}" DESTINATION lib)
 install(DIRECTORY "${headers}/" DESTINATION include)
+
+if(RGGML_SHARED)
+    add_library(rggml::shared SHARED IMPORTED GLOBAL)
+    set_target_properties(rggml::shared PROPERTIES IMPORTED_LOCATION "${shared}" INTERFACE_INCLUDE_DIRECTORIES "${headers}")
+    add_dependencies(rggml::shared rggml_cargo)
+    install(PROGRAMS "${shared}" DESTINATION lib)
+endif()
 
 if(RGGML_BUILD_TESTS)
     enable_language(CXX)

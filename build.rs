@@ -29,6 +29,10 @@ fn run() -> Result<(), Box<dyn std::error::Error>> {
         println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,lib{}.so", release.library);
     }
 
+    if env::var("CARGO_CFG_TARGET_OS")? == "android" {
+        println!("cargo::rustc-cdylib-link-arg=-Wl,-z,max-page-size=16384");
+    }
+
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out_dir.join("release.rs"), enums::rust_source(&release))?;
 

@@ -1,22 +1,27 @@
-# Run with -P. Turns cargo's static library into one object in which only the shared library's exports are global.
+# Run with -P. Turns cargo's static library into one object in which only the exports are global.
 #
 # Cargo's archive holds Rust's standard library and our crates under global names that are the same for every release.
 # Linked beside another release, they would clash, or one release would silently run the other's code.
 
 execute_process(
-    COMMAND "${NM}" --dynamic --defined-only --format=posix "${SHARED}"
-    OUTPUT_VARIABLE exports COMMAND_ERROR_IS_FATAL ANY)
-string(REGEX REPLACE " [^\n]*" "" exports "${exports}")
+    COMMAND "${READELF}" --syms --wide "${INPUT}"
+    OUTPUT_VARIABLE symbols ERROR_QUIET COMMAND_ERROR_IS_FATAL ANY)
+# Rust's own names start with an underscore, or hold none of these words.
+string(REGEX MATCHALL "GLOBAL +DEFAULT +[0-9]+ [a-z][a-zA-Z0-9_]*\n" exports "${symbols}")
+list(FILTER exports INCLUDE REGEX "(ggml|gguf|quantize|iq[23]xs)_")
+list(TRANSFORM exports REPLACE "^.* " "")
+list(JOIN exports "" exports)
 file(WRITE "${OUTPUT}.exports" "${exports}")
 string(REGEX REPLACE "([^\n]+)" "--undefined=\\1" roots "${exports}")
 file(WRITE "${OUTPUT}.roots" "${roots}")
 
 execute_process(
-    COMMAND "${LINKER}" -r --gc-sections --force-group-allocation "@${OUTPUT}.roots" "${INPUT}" -o "${OUTPUT}.o"
+    COMMAND "${LINKER}" -r --gc-sections "@${OUTPUT}.roots" "${INPUT}" -o "${OUTPUT}.o"
     COMMAND_ERROR_IS_FATAL ANY)
+# A linker keeps one section group of each name, and would drop the second release's.
 execute_process(
     COMMAND "${OBJCOPY}" "--keep-global-symbols=${OUTPUT}.exports" --strip-debug
-        --remove-section=.llvmbc --remove-section=.llvmcmd "${OUTPUT}.o"
+        --remove-section=.group --remove-section=.llvmbc --remove-section=.llvmcmd "${OUTPUT}.o"
     COMMAND_ERROR_IS_FATAL ANY)
 file(REMOVE "${OUTPUT}")
 execute_process(COMMAND "${AR}" rcs "${OUTPUT}" "${OUTPUT}.o" COMMAND_ERROR_IS_FATAL ANY)

@@ -10,7 +10,7 @@ static inline void *oracle_symbol(const char *name) {
     static void *library;
     if (!library) {
         const char *path = getenv("RGGML_ORACLE");
-        if (!path) {
+        if (!path || !*path) {
             puts("skipped: RGGML_ORACLE does not name the C library");
             exit(77);
         }

@@ -80,6 +80,21 @@ struct lm_ggml_backend_dev_props {
 // A family of devices, such as Metal.
 typedef struct lm_ggml_backend_reg *lm_ggml_backend_reg_t;
 
+// How a tensor is shared among the devices of a meta device.
+//
+// Along `axis` lie `n_segments` segments, of which segment `s` is repeated `nr[s]` times.
+// Each repeat gives `ne[s * n_devices + d]` elements to device `d`, in order.
+struct lm_ggml_backend_meta_split_state {
+    enum lm_ggml_backend_meta_split_axis axis;
+    int64_t ne[256];
+    uint32_t nr[16];
+    uint32_t n_segments;
+};
+
+// Says how a weight, or any tensor that is allocated from a context, is shared among devices.
+typedef struct lm_ggml_backend_meta_split_state (*lm_ggml_backend_meta_get_split_state_t)(const struct lm_ggml_tensor *tensor,
+                                                                                          void *userdata);
+
 // A graph and its data, copied to another backend.
 struct lm_ggml_backend_graph_copy {
     lm_ggml_backend_buffer_t buffer;
@@ -136,21 +151,6 @@ typedef void (*lm_ggml_backend_set_abort_callback_t)(lm_ggml_backend_t backend,
 
 // Lists features, ending with one whose name is NULL.
 typedef struct lm_ggml_backend_feature *(*lm_ggml_backend_get_features_t)(lm_ggml_backend_reg_t reg);
-
-// How a tensor is shared among the devices of a meta device.
-//
-// Along `axis` lie `n_segments` segments, of which segment `s` is repeated `nr[s]` times.
-// Each repeat gives `ne[s * n_devices + d]` elements to device `d`, in order.
-struct lm_ggml_backend_meta_split_state {
-    enum lm_ggml_backend_meta_split_axis axis;
-    int64_t ne[256];
-    uint32_t nr[16];
-    uint32_t n_segments;
-};
-
-// Says how a weight, or any tensor that is allocated from a context, is shared among devices.
-typedef struct lm_ggml_backend_meta_split_state (*lm_ggml_backend_meta_get_split_state_t)(const struct lm_ggml_tensor *tensor,
-                                                                                          void *userdata);
 
 // The name of a buffer type.
 LM_GGML_API const char *lm_ggml_backend_buft_name(lm_ggml_backend_buffer_type_t buft);
@@ -292,6 +292,17 @@ LM_GGML_API lm_ggml_backend_dev_t lm_ggml_backend_reg_dev_get(lm_ggml_backend_re
 
 // Finds a function that a family offers beyond the common ones. Returns NULL if it has none of that name.
 LM_GGML_API void *lm_ggml_backend_reg_get_proc_address(lm_ggml_backend_reg_t reg, const char *name);
+
+// The name of a way to share a tensor.
+LM_GGML_API const char *lm_ggml_backend_meta_split_axis_name(enum lm_ggml_backend_meta_split_axis split_axis);
+
+// A device that spreads each tensor over `devs`. `get_split_state` says how for tensors that are allocated from a context,
+// and the nodes of a graph follow from those. A graph with a node that cannot follow fails to allocate.
+LM_GGML_API
+lm_ggml_backend_dev_t lm_ggml_backend_meta_device(lm_ggml_backend_dev_t *devs,
+                                                  size_t n_devs,
+                                                  lm_ggml_backend_meta_get_split_state_t get_split_state,
+                                                  void *get_split_state_ud);
 
 // Copies an allocated graph and its data to a backend. Every field is NULL if there is no memory.
 LM_GGML_API

@@ -153,55 +153,55 @@ LM_GGML_API float lm_ggml_get_f32_nd(const struct lm_ggml_tensor *tensor, int i0
 // Sets the element at these coordinates to a float.
 LM_GGML_API void lm_ggml_set_f32_nd(const struct lm_ggml_tensor *tensor, int i0, int i1, int i2, int i3, float value);
 
-// 1 if the CPU has SSE3.
+// 1 if the kernels use SSE3.
 LM_GGML_API int lm_ggml_cpu_has_sse3(void);
 
-// 1 if the CPU has SSSE3.
+// 1 if the kernels use SSSE3.
 LM_GGML_API int lm_ggml_cpu_has_ssse3(void);
 
-// 1 if the CPU has AVX.
+// 1 if the kernels use AVX.
 LM_GGML_API int lm_ggml_cpu_has_avx(void);
 
-// 1 if the CPU has AVX-VNNI.
+// Always 0: rggml does not use AVX-VNNI.
 LM_GGML_API int lm_ggml_cpu_has_avx_vnni(void);
 
-// 1 if the CPU has AVX2.
+// 1 if the kernels use AVX2.
 LM_GGML_API int lm_ggml_cpu_has_avx2(void);
 
-// 1 if the CPU has BMI2.
+// Always 0: rggml does not use BMI2.
 LM_GGML_API int lm_ggml_cpu_has_bmi2(void);
 
-// 1 if the CPU has F16C.
+// 1 if the kernels use F16C.
 LM_GGML_API int lm_ggml_cpu_has_f16c(void);
 
-// 1 if the CPU has x86's fused multiply-add.
+// 1 if the kernels use x86's fused multiply-add.
 LM_GGML_API int lm_ggml_cpu_has_fma(void);
 
-// 1 if the CPU has AVX-512.
+// 1 if the kernels use AVX-512.
 LM_GGML_API int lm_ggml_cpu_has_avx512(void);
 
-// 1 if the CPU has AVX-512 VBMI.
+// Always 0: rggml does not use AVX-512 VBMI.
 LM_GGML_API int lm_ggml_cpu_has_avx512_vbmi(void);
 
-// 1 if the CPU has AVX-512 VNNI.
+// 1 if the kernels use AVX-512 VNNI.
 LM_GGML_API int lm_ggml_cpu_has_avx512_vnni(void);
 
-// 1 if the CPU has AVX-512 BF16.
+// Always 0: rggml does not use AVX-512 BF16.
 LM_GGML_API int lm_ggml_cpu_has_avx512_bf16(void);
 
-// 1 if the CPU has 64-bit NEON.
+// 1 if the kernels use 64-bit NEON.
 LM_GGML_API int lm_ggml_cpu_has_neon(void);
 
-// 1 if the CPU has ARM's fused multiply-add.
+// 1 if the kernels use ARM's fused multiply-add.
 LM_GGML_API int lm_ggml_cpu_has_arm_fma(void);
 
-// 1 if the CPU has ARM's half-precision vector arithmetic.
+// Always 0: rggml does not use ARM's half-precision vector arithmetic.
 LM_GGML_API int lm_ggml_cpu_has_fp16_va(void);
 
-// 1 if the CPU has ARM's 8-bit dot products.
+// 1 if the kernels use ARM's 8-bit dot products.
 LM_GGML_API int lm_ggml_cpu_has_dotprod(void);
 
-// 1 if the CPU has ARM's 8-bit matrix products.
+// 1 if the kernels use ARM's 8-bit matrix products.
 LM_GGML_API int lm_ggml_cpu_has_matmul_int8(void);
 
 // Always 0: rggml does not use AMX.

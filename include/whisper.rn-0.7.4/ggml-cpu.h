@@ -165,55 +165,55 @@ void wsp_ggml_set_f32_nd(const struct wsp_ggml_tensor *tensor,
                          int i3,
                          float value);
 
-// 1 if the CPU has SSE3.
+// 1 if the kernels use SSE3.
 WSP_GGML_API int wsp_ggml_cpu_has_sse3(void);
 
-// 1 if the CPU has SSSE3.
+// 1 if the kernels use SSSE3.
 WSP_GGML_API int wsp_ggml_cpu_has_ssse3(void);
 
-// 1 if the CPU has AVX.
+// 1 if the kernels use AVX.
 WSP_GGML_API int wsp_ggml_cpu_has_avx(void);
 
-// 1 if the CPU has AVX-VNNI.
+// Always 0: rggml does not use AVX-VNNI.
 WSP_GGML_API int wsp_ggml_cpu_has_avx_vnni(void);
 
-// 1 if the CPU has AVX2.
+// 1 if the kernels use AVX2.
 WSP_GGML_API int wsp_ggml_cpu_has_avx2(void);
 
-// 1 if the CPU has BMI2.
+// Always 0: rggml does not use BMI2.
 WSP_GGML_API int wsp_ggml_cpu_has_bmi2(void);
 
-// 1 if the CPU has F16C.
+// 1 if the kernels use F16C.
 WSP_GGML_API int wsp_ggml_cpu_has_f16c(void);
 
-// 1 if the CPU has x86's fused multiply-add.
+// 1 if the kernels use x86's fused multiply-add.
 WSP_GGML_API int wsp_ggml_cpu_has_fma(void);
 
-// 1 if the CPU has AVX-512.
+// 1 if the kernels use AVX-512.
 WSP_GGML_API int wsp_ggml_cpu_has_avx512(void);
 
-// 1 if the CPU has AVX-512 VBMI.
+// Always 0: rggml does not use AVX-512 VBMI.
 WSP_GGML_API int wsp_ggml_cpu_has_avx512_vbmi(void);
 
-// 1 if the CPU has AVX-512 VNNI.
+// 1 if the kernels use AVX-512 VNNI.
 WSP_GGML_API int wsp_ggml_cpu_has_avx512_vnni(void);
 
-// 1 if the CPU has AVX-512 BF16.
+// Always 0: rggml does not use AVX-512 BF16.
 WSP_GGML_API int wsp_ggml_cpu_has_avx512_bf16(void);
 
-// 1 if the CPU has 64-bit NEON.
+// 1 if the kernels use 64-bit NEON.
 WSP_GGML_API int wsp_ggml_cpu_has_neon(void);
 
-// 1 if the CPU has ARM's fused multiply-add.
+// 1 if the kernels use ARM's fused multiply-add.
 WSP_GGML_API int wsp_ggml_cpu_has_arm_fma(void);
 
-// 1 if the CPU has ARM's half-precision vector arithmetic.
+// Always 0: rggml does not use ARM's half-precision vector arithmetic.
 WSP_GGML_API int wsp_ggml_cpu_has_fp16_va(void);
 
-// 1 if the CPU has ARM's 8-bit dot products.
+// 1 if the kernels use ARM's 8-bit dot products.
 WSP_GGML_API int wsp_ggml_cpu_has_dotprod(void);
 
-// 1 if the CPU has ARM's 8-bit matrix products.
+// 1 if the kernels use ARM's 8-bit matrix products.
 WSP_GGML_API int wsp_ggml_cpu_has_matmul_int8(void);
 
 // Always 0: rggml does not use AMX.

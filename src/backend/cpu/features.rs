@@ -24,41 +24,29 @@ pub fn isa() -> Isa {
     isa
 }
 
-/// The extensions that ggml has names for, and whether this CPU has each.
-fn extensions() -> impl Iterator<Item = (&'static CStr, bool)> {
-    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-    let all = [
-        (c"SSE3", is_x86_feature_detected!("sse3")),
-        (c"SSSE3", is_x86_feature_detected!("ssse3")),
-        (c"AVX", is_x86_feature_detected!("avx")),
-        (c"AVX_VNNI", is_x86_feature_detected!("avxvnni")),
-        (c"AVX2", is_x86_feature_detected!("avx2")),
-        (c"F16C", is_x86_feature_detected!("f16c")),
-        (c"FMA", is_x86_feature_detected!("fma")),
-        (c"BMI2", is_x86_feature_detected!("bmi2")),
-        (c"AVX512", is_x86_feature_detected!("avx512f")),
-        (c"AVX512_VBMI", is_x86_feature_detected!("avx512vbmi")),
-        (c"AVX512_VNNI", is_x86_feature_detected!("avx512vnni")),
-        (c"AVX512_BF16", is_x86_feature_detected!("avx512bf16")),
-    ];
-    #[cfg(target_arch = "aarch64")]
-    let all = [
-        (c"NEON", true),
-        (c"ARM_FMA", true),
-        (c"FP16_VA", std::arch::is_aarch64_feature_detected!("fp16")),
-        (c"MATMUL_INT8", std::arch::is_aarch64_feature_detected!("i8mm")),
-        (c"DOTPROD", std::arch::is_aarch64_feature_detected!("dotprod")),
-    ];
-    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64", target_arch = "aarch64")))]
-    let all = [];
-    all.into_iter()
+/// The extensions that ggml has names for, under the first of our instruction sets that uses them.
+const EXTENSIONS: [(&str, &[&CStr]); 5] = [
+    ("avx2", &[c"SSE3", c"SSSE3", c"AVX", c"AVX2", c"F16C", c"FMA"]),
+    ("avx512", &[c"AVX512", c"AVX512_VNNI"]),
+    ("neon", &[c"NEON", c"ARM_FMA"]),
+    ("dotprod", &[c"DOTPROD"]),
+    ("i8mm", &[c"MATMUL_INT8"]),
+];
+
+fn extensions_in_use() -> impl Iterator<Item = &'static CStr> {
+    let chosen = isa();
+    let included = Isa::available().take_while(move |&isa| isa != chosen).chain([chosen]);
+    included
+        .filter_map(|isa| EXTENSIONS.iter().find(|(name, _)| *name == isa.name()))
+        .flat_map(|entry| entry.1)
+        .copied()
 }
 
 pub fn has(name: &CStr) -> bool {
-    extensions().any(|extension| extension == (name, true))
+    extensions_in_use().any(|extension| extension == name)
 }
 
-/// The CPU's extensions, and then `RGGML` with the instruction set in use. It ends with a NULL name.
+/// The extensions in use, and then `RGGML` with the instruction set. It ends with a NULL name.
 pub fn list() -> *const ggml_backend_feature {
     struct List {
         entries: Vec<ggml_backend_feature>,
@@ -74,7 +62,7 @@ pub fn list() -> *const ggml_backend_feature {
     let list = LIST.get_or_init(|| {
         let isa = CString::new(isa.name()).unwrap_or_default();
         let entry = |name: &CStr, value: &CStr| ggml_backend_feature { name: name.as_ptr(), value: value.as_ptr() };
-        let present = extensions().filter(|extension| extension.1).map(|(name, _)| entry(name, c"1"));
+        let present = extensions_in_use().map(|name| entry(name, c"1"));
         let end = ggml_backend_feature { name: ptr::null(), value: ptr::null() };
         List { entries: present.chain([entry(c"RGGML", &isa), end]).collect(), _isa: isa }
     });

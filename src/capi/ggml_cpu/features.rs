@@ -1,105 +1,105 @@
-//! What the CPU can do. The feature named `RGGML` in the backend's list says which kernels are in use.
+//! Which of the CPU's extensions the kernels use.
 
 use crate::backend::cpu::features::has;
 use crate::capi::prelude::*;
 
-/// 1 if the CPU has SSE3.
+/// 1 if the kernels use SSE3.
 #[export]
 pub fn ggml_cpu_has_sse3() -> c_int {
     has(c"SSE3").into()
 }
 
-/// 1 if the CPU has SSSE3.
+/// 1 if the kernels use SSSE3.
 #[export]
 pub fn ggml_cpu_has_ssse3() -> c_int {
     has(c"SSSE3").into()
 }
 
-/// 1 if the CPU has AVX.
+/// 1 if the kernels use AVX.
 #[export]
 pub fn ggml_cpu_has_avx() -> c_int {
     has(c"AVX").into()
 }
 
-/// 1 if the CPU has AVX-VNNI.
+/// Always 0: rggml does not use AVX-VNNI.
 #[export]
 pub fn ggml_cpu_has_avx_vnni() -> c_int {
-    has(c"AVX_VNNI").into()
+    0
 }
 
-/// 1 if the CPU has AVX2.
+/// 1 if the kernels use AVX2.
 #[export]
 pub fn ggml_cpu_has_avx2() -> c_int {
     has(c"AVX2").into()
 }
 
-/// 1 if the CPU has BMI2.
+/// Always 0: rggml does not use BMI2.
 #[export]
 pub fn ggml_cpu_has_bmi2() -> c_int {
-    has(c"BMI2").into()
+    0
 }
 
-/// 1 if the CPU has F16C.
+/// 1 if the kernels use F16C.
 #[export]
 pub fn ggml_cpu_has_f16c() -> c_int {
     has(c"F16C").into()
 }
 
-/// 1 if the CPU has x86's fused multiply-add.
+/// 1 if the kernels use x86's fused multiply-add.
 #[export]
 pub fn ggml_cpu_has_fma() -> c_int {
     has(c"FMA").into()
 }
 
-/// 1 if the CPU has AVX-512.
+/// 1 if the kernels use AVX-512.
 #[export]
 pub fn ggml_cpu_has_avx512() -> c_int {
     has(c"AVX512").into()
 }
 
-/// 1 if the CPU has AVX-512 VBMI.
+/// Always 0: rggml does not use AVX-512 VBMI.
 #[export]
 pub fn ggml_cpu_has_avx512_vbmi() -> c_int {
-    has(c"AVX512_VBMI").into()
+    0
 }
 
-/// 1 if the CPU has AVX-512 VNNI.
+/// 1 if the kernels use AVX-512 VNNI.
 #[export]
 pub fn ggml_cpu_has_avx512_vnni() -> c_int {
     has(c"AVX512_VNNI").into()
 }
 
-/// 1 if the CPU has AVX-512 BF16.
+/// Always 0: rggml does not use AVX-512 BF16.
 #[export]
 pub fn ggml_cpu_has_avx512_bf16() -> c_int {
-    has(c"AVX512_BF16").into()
+    0
 }
 
-/// 1 if the CPU has 64-bit NEON.
+/// 1 if the kernels use 64-bit NEON.
 #[export]
 pub fn ggml_cpu_has_neon() -> c_int {
     has(c"NEON").into()
 }
 
-/// 1 if the CPU has ARM's fused multiply-add.
+/// 1 if the kernels use ARM's fused multiply-add.
 #[export]
 pub fn ggml_cpu_has_arm_fma() -> c_int {
     has(c"ARM_FMA").into()
 }
 
-/// 1 if the CPU has ARM's half-precision vector arithmetic.
+/// Always 0: rggml does not use ARM's half-precision vector arithmetic.
 #[export]
 pub fn ggml_cpu_has_fp16_va() -> c_int {
-    has(c"FP16_VA").into()
+    0
 }
 
-/// 1 if the CPU has ARM's 8-bit dot products.
+/// 1 if the kernels use ARM's 8-bit dot products.
 #[export]
 pub fn ggml_cpu_has_dotprod() -> c_int {
     has(c"DOTPROD").into()
 }
 
-/// 1 if the CPU has ARM's 8-bit matrix products.
+/// 1 if the kernels use ARM's 8-bit matrix products.
 #[export]
 pub fn ggml_cpu_has_matmul_int8() -> c_int {
     has(c"MATMUL_INT8").into()
