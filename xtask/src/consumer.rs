@@ -1,8 +1,10 @@
 //! llama.cpp and whisper.cpp as the packages ship them, each behind a small driver program.
 
 use crate::command::announce;
-use crate::recipe::{self, Recipe};
-use crate::{cache, library, package};
+use crate::library::{self, Library};
+use crate::machine::Machine;
+use crate::recipe::Recipe;
+use crate::{cache, package};
 use anyhow::Result;
 use rggml_codegen::Release;
 use std::path::{Path, PathBuf};
@@ -11,42 +13,60 @@ use std::process::Command;
 /// A consumer's driver, on one ggml. `xtask/consumers/drivers/` describes its commands.
 pub struct Driver {
     program: PathBuf,
-    ggml: PathBuf,
+    ggml: Library,
     default_threads: &'static str,
 }
 
 impl Driver {
-    pub fn on_ours(release: &str) -> Result<Driver> {
-        Driver::new(release, library::ours, "2")
+    pub fn on_ours(release: &str, machine: Machine) -> Result<Driver> {
+        let release = package::release(release)?;
+        Ok(Driver { default_threads: "2", ..Driver::on(&release, library::ours(&release, machine)?)? })
+    }
+
+    pub fn on_oracle(release: &str) -> Result<Driver> {
+        let release = package::release(release)?;
+        Driver::on(&release, library::oracle(&release, Machine::Host)?)
     }
 
     /// One thread is the default: the C library's threads spin, so with two it crawls on a busy machine.
-    pub fn on_oracle(release: &str) -> Result<Driver> {
-        Driver::new(release, library::oracle, "1")
+    pub fn on(release: &Release, ggml: Library) -> Result<Driver> {
+        Ok(Driver {
+            program: program("drivers", Recipe::read("drivers")?, release, &ggml)?,
+            ggml,
+            default_threads: "1",
+        })
     }
 
-    fn new(release: &str, library: fn(&Release) -> Result<PathBuf>, default_threads: &'static str) -> Result<Driver> {
-        let release = package::release(release)?;
-        let ggml = library(&release)?;
-        Ok(Driver { program: program("drivers", Recipe::read("drivers")?, &release, &ggml)?, ggml, default_threads })
+    /// The newest upstream llama.cpp, which has its own ggml inside.
+    pub fn on_upstream() -> Result<Driver> {
+        let drivers = crate::root().join("xtask/consumers/drivers");
+        let add = |recipe: Recipe, file| recipe.with_file(&drivers.join(file));
+        let recipe = ["llama.cpp", "llama_session.h", "driver.h"].into_iter().try_fold(Recipe::read("peer")?, add)?;
+        let sources = package::newest_upstream()?;
+        let folder = cache::entry("peer", &cache::key((&recipe, &sources, Machine::Host.compiler()?)), |folder| {
+            announce("Building the newest upstream llama.cpp");
+            recipe.build(Machine::Host, folder, &[("PACKAGE", sources.as_os_str())])
+        })?;
+        let program = folder.join("driver");
+        Ok(Driver { ggml: Library { path: program.clone(), machine: Machine::Host }, program, default_threads: "1" })
     }
 
     /// Of two settings of one option, the later holds.
     pub fn command(&self, name: &str, model: &Path) -> Command {
-        let mut command = library::command_on(&self.ggml, &self.program);
+        let mut command = self.ggml.command(&self.program);
         command.args([name, "--threads", self.default_threads, "--model"]).arg(model);
         command
     }
 }
 
 /// The folder that holds the release's `libllama.so` or `libwhisper.so`. They leave ggml's symbols undefined.
-pub fn engine(release: &Release) -> Result<PathBuf> {
-    let recipe = Recipe::read("engine")?;
-    let key = cache::key((&recipe, recipe::native_target()?));
-    let folder = cache::entry(&format!("engine/{}", release.name), &key, |folder| {
+pub fn engine(release: &Release, machine: Machine) -> Result<PathBuf> {
+    let (recipe, name) = (Recipe::read("engine")?, machine.folder(&release.name));
+    let key = cache::key((&recipe, machine.compiler()?));
+    let folder = cache::entry(&format!("engine/{name}"), &key, |folder| {
         let sources = package::sources(release)?;
-        announce(format!("Building {} without its ggml", release.name));
-        recipe.build(folder, &[("PACKAGE", sources.as_os_str()), ("LIBRARY", release.library.as_ref())])
+        announce(format!("Building {name} without its ggml"));
+        recipe.build(machine, folder, &[("PACKAGE", sources.as_os_str()), ("LIBRARY", release.library.as_ref())])
     })?;
     Ok(folder.join("lib"))
 }
@@ -54,17 +74,15 @@ pub fn engine(release: &Release) -> Result<PathBuf> {
 /// Builds a recipe's `driver` over the release's engine.
 ///
 /// Linking records only the soname of `ggml`, so the program is the same whichever library it is.
-pub fn program(name: &str, recipe: Recipe, release: &Release, ggml: &Path) -> Result<PathBuf> {
-    let engine = engine(release)?;
+pub fn program(name: &str, recipe: Recipe, release: &Release, ggml: &Library) -> Result<PathBuf> {
+    let engine = engine(release, ggml.machine)?;
     let recipe = recipe.renamed(release);
-    let key = cache::key((&recipe, &engine, recipe::native_target()?));
+    let key = cache::key((&recipe, &engine, ggml.machine.compiler()?));
     let folder = cache::entry(&format!("{name}/{}-{key}", release.name), &key, |folder| {
         let sources = package::sources(release)?;
         announce(format!("Building xtask/consumers/{name} for {}", release.name));
-        recipe.build(
-            folder,
-            &[("PACKAGE", sources.as_os_str()), ("ENGINE", engine.as_os_str()), ("LIBRARY", ggml.as_os_str())],
-        )
+        let paths = [("PACKAGE", &sources), ("ENGINE", &engine), ("LIBRARY", &ggml.path)];
+        recipe.build(ggml.machine, folder, &paths.map(|(name, path)| (name, path.as_os_str())))
     })?;
     Ok(folder.join("driver"))
 }

@@ -2,6 +2,7 @@
 
 use crate::command::announce;
 use crate::consumer::Driver;
+use crate::machine::Machine::Host;
 use crate::models::{self, Models, SMOLLM, WHISPER_TINY};
 use crate::package::{LLAMA_RN, WHISPER_RN};
 use crate::{audio, cache};
@@ -53,14 +54,14 @@ pub fn run(options: &Options) -> Result<()> {
     announce(format!("Downloads and builds are kept in {}", cache::dir()?.display()));
 
     let model = chat_model.map_or_else(|| options.models.get(SMOLLM, Type::Q8_0), Ok)?;
-    let mut chat = Driver::on_ours(LLAMA_RN)?.command("chat", &model);
+    let mut chat = Driver::on_ours(LLAMA_RN, Host)?.command("chat", &model);
     announce(format!("{LLAMA_RN} on rggml answers \"{}\"", options.prompt));
     show(chat.args(settings).args(["--prompt", &options.prompt, "--tokens", &options.tokens.to_string()]))?;
 
     let language = options.language.as_deref().unwrap_or(if own_audio.is_some() { "auto" } else { "en" });
     let samples = own_audio.map_or_else(audio::speech, Ok)?;
     let model = speech_model.map_or_else(|| options.models.get(WHISPER_TINY, Type::F16), Ok)?;
-    let mut transcribe = Driver::on_ours(WHISPER_RN)?.command("transcribe", &model);
+    let mut transcribe = Driver::on_ours(WHISPER_RN, Host)?.command("transcribe", &model);
     let recording = options.audio.as_ref().map_or("espeak-ng's speech".into(), |path| path.display().to_string());
     announce(format!("{WHISPER_RN} on rggml transcribes {recording}"));
     show(transcribe.args(settings).args(["--language", language, "--audio"]).arg(samples))

@@ -2,58 +2,89 @@
 //!
 //! They have the same soname, so `LD_LIBRARY_PATH` decides which of them a program runs on.
 
+use crate::cmake::Build;
 use crate::command::{Run, announce, cargo};
-use crate::recipe::{self, Recipe};
+use crate::machine::Machine;
+use crate::recipe::Recipe;
 use crate::{cache, package};
 use anyhow::Result;
 use rggml_codegen::Release;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-/// The path of the package's C library.
-pub fn oracle(release: &Release) -> Result<PathBuf> {
-    let recipe = Recipe::read("oracle")?;
-    let key = cache::key((&recipe, recipe::native_target()?));
-    let folder = cache::entry(&format!("oracle/{}", release.name), &key, |folder| {
-        let sources = package::sources(release)?;
-        announce(format!("Building the C ggml of {}", release.name));
-        recipe.build(folder, &[("PACKAGE", sources.as_os_str()), ("LIBRARY", release.library.as_ref())])
-    })?;
-    Ok(folder.join("lib").join(file_name(release)))
+/// A shared ggml, and the machine that it is to run on.
+#[derive(Clone)]
+pub struct Library {
+    pub path: PathBuf,
+    pub machine: Machine,
 }
 
-/// The path of our optimised library.
-pub fn ours(release: &Release) -> Result<PathBuf> {
+impl Library {
+    /// A command that runs `program` on this library.
+    pub fn command(&self, program: &Path) -> Command {
+        let mut command = self.machine.command(program);
+        command.env("LD_LIBRARY_PATH", self.path.parent().unwrap_or(&self.path));
+        command
+    }
+}
+
+/// The package's C library: for this very CPU, or for the oldest that an emulated target has.
+pub fn oracle(release: &Release, machine: Machine) -> Result<Library> {
+    let flags = if machine.target().is_none() { "-O3;-march=native" } else { "-O2" };
+    oracle_built_with(release, machine, "", &[("FLAGS", flags)])
+}
+
+/// The same from other settings of `xtask/consumers/oracle`, which `variant` names in the cache.
+pub fn oracle_built_with(
+    release: &Release,
+    machine: Machine,
+    variant: &str,
+    settings: &[(&str, &str)],
+) -> Result<Library> {
+    let recipe = Recipe::read("oracle")?;
+    let key = cache::key((&recipe, machine.compiler()?, settings));
+    let folder = cache::entry(&format!("oracle/{}{variant}", machine.folder(&release.name)), &key, |folder| {
+        let sources = package::sources(release)?;
+        announce(format!("Building the C ggml of {}{variant}", machine.folder(&release.name)));
+        let mut variables = vec![("PACKAGE", sources.as_os_str()), ("LIBRARY", release.library.as_ref())];
+        variables.extend(settings.iter().map(|(name, value)| (*name, OsStr::new(value))));
+        recipe.build(machine, folder, &variables)
+    })?;
+    Ok(Library { path: folder.join("lib").join(file_name(release)), machine })
+}
+
+/// Our optimised library.
+pub fn ours(release: &Release, machine: Machine) -> Result<Library> {
     // Releases share one target folder so that the kernels compile once. Cargo then remembers only the last release,
     // so we keep a copy of each, with a key of our own.
     let target = target_dir();
-    let _lock = cache::lock(&target.join("rggml"))?;
     let inputs = ["Cargo.toml", "Cargo.lock", "build.rs", ".cargo", "abi", "src", "crates"];
     let sources: Vec<_> =
         inputs.iter().map(|path| cache::contents(&crate::root().join(path))).collect::<Result<_>>()?;
     let mut settings: Vec<_> =
         env::vars().filter(|(name, _)| name.contains("RUSTFLAGS") || name.starts_with("CARGO_PROFILE_")).collect();
     settings.sort();
-    let key = cache::key((sources, settings, cargo().arg("--version").read()?));
+    let key = cache::key((sources, settings, cargo().arg("--version").read()?, machine.compiler()?));
 
-    let folder = target.join("rggml").join(&release.name);
-    let library = folder.join(file_name(release));
+    let folder = target.join("rggml").join(machine.folder(&release.name));
+    let path = folder.join(file_name(release));
     cache::ensure(&folder, &key, |_| {
-        announce(format!("Building rggml for {}", release.name));
-        let build = ["build", "--release", "--package", "rggml", "--target-dir"];
-        cargo().args(build).arg(&target).env("RGGML_ABI", &release.name).run()?;
-        fs::copy(target.join("release/librggml.so"), &library)?;
+        announce(format!("Building rggml for {}", machine.folder(&release.name)));
+        if machine.target().is_some() {
+            let build = Build { release, target: machine.target() };
+            build.make(&[], &["rggml_cargo"])?;
+            fs::copy(build.dir().join("lib").join(file_name(release)), &path)?;
+        } else {
+            let _lock = cache::lock(&target.join("rggml"))?;
+            let build = ["build", "--release", "--package", "rggml", "--target-dir"];
+            cargo().args(build).arg(&target).env("RGGML_ABI", &release.name).run()?;
+            fs::copy(target.join("release/librggml.so"), &path)?;
+        }
         Ok(())
     })?;
-    Ok(library)
-}
-
-/// A command that runs `program` on the ggml at `library`.
-pub fn command_on(library: &Path, program: &Path) -> Command {
-    let mut command = Command::new(program);
-    command.env("LD_LIBRARY_PATH", library.parent().unwrap_or(library));
-    command
+    Ok(Library { path, machine })
 }
 
 /// Where this checkout's build outputs go.

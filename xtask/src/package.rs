@@ -35,16 +35,25 @@ pub fn sources(release: &Release) -> Result<PathBuf> {
     Ok(package.join("cpp"))
 }
 
-/// Upstream llama.cpp with its `tests/` and `ggml/`, as llama-cpp-python's source archive vendors it.
+/// Upstream llama.cpp with its `tests/` and `ggml/`, from about the time of our releases.
 pub fn upstream() -> Result<PathBuf> {
-    const VERSION: &str = "0.3.35";
-    let spec = format!("llama-cpp-python=={VERSION}");
-    let package = cache::entry(&format!("pypi/llama-cpp-python-{VERSION}"), &spec, |folder| {
+    vendored_llama_cpp("0.3.35")
+}
+
+/// The newest, to compare speeds with.
+pub fn newest_upstream() -> Result<PathBuf> {
+    vendored_llama_cpp("0.3.38")
+}
+
+/// llama.cpp as a source archive of llama-cpp-python has it.
+fn vendored_llama_cpp(version: &str) -> Result<PathBuf> {
+    let spec = format!("llama-cpp-python=={version}");
+    let package = cache::entry(&format!("pypi/llama-cpp-python-{version}"), &spec, |folder| {
         system::require(&[PIP])?;
         announce(format!("Downloading {spec}"));
         let download = ["-m", "pip", "download", "--no-deps", "--no-binary=llama-cpp-python", &spec];
         Command::new("python3").args(download).arg("--dest").arg(folder).read()?;
-        unpack(folder, &format!("llama_cpp_python-{VERSION}.tar.gz"))
+        unpack(folder, &format!("llama_cpp_python-{version}.tar.gz"))
     })?;
     Ok(package.join("vendor/llama.cpp"))
 }

@@ -2,13 +2,14 @@
 
 use crate::cache;
 use crate::command::Run;
+use crate::machine::{self, Machine};
 use crate::system::{self, CMAKE, CXX, NINJA};
 use anyhow::Result;
 use rggml_codegen::Release;
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{fs, io};
 
 /// A project's files. Its hash is the same in every checkout that has the same text.
 #[derive(Hash)]
@@ -32,7 +33,7 @@ impl Recipe {
     }
 
     /// Builds a copy of the project inside `prefix`, which it gets as `CMAKE_INSTALL_PREFIX`.
-    pub fn build(&self, prefix: &Path, variables: &[(&str, &OsStr)]) -> Result<()> {
+    pub fn build(&self, machine: Machine, prefix: &Path, variables: &[(&str, &OsStr)]) -> Result<()> {
         system::require(&[CMAKE, CXX, NINJA])?;
         let [source, build] = ["recipe", "build"].map(|name| prefix.join(name));
         for (path, text) in &self.0 {
@@ -42,20 +43,14 @@ impl Recipe {
         }
         let mut configure = Command::new("cmake");
         configure.args(["-G", "Ninja", "--no-warn-unused-cli", "-S"]).arg(&source).arg("-B").arg(&build);
+        if let Some(target) = machine.target() {
+            configure.arg("--toolchain").arg(machine::toolchain_file(target));
+        }
         for (name, value) in [("CMAKE_INSTALL_PREFIX", prefix.as_os_str())].iter().chain(variables) {
             configure.arg(OsString::from_iter([format!("-D{name}=").as_ref(), *value]));
         }
         configure.read()?;
-        Command::new("cmake").arg("--build").arg(&build).run()?;
+        Command::new("cmake").arg("--build").arg(&build).stdout(io::stderr()).run()?;
         Ok(fs::remove_dir_all(build)?)
     }
-}
-
-/// The compiler and what `-march=native` means to it, for the key of a build that may not run on another CPU.
-pub fn native_target() -> Result<Vec<String>> {
-    system::require(&[CXX])?;
-    let macros = Command::new("c++").args(["-march=native", "-dM", "-E", "-x", "c++", "-"]).read()?;
-    let mut macros: Vec<_> = macros.lines().map(str::to_owned).collect();
-    macros.sort();
-    Ok(macros)
 }

@@ -1,8 +1,9 @@
 // Runs the cases of upstream's test-backend-ops.
 //
-//   backend-ops compare LIBRARY slice|all [OP|NUMBER]...  LIBRARY's CPU backend against that of the linked library
-//   backend-ops grad slice|all [OP|NUMBER]...             the linked library's gradients against finite differences
+//   backend-ops compare LIBRARY EXTENT [OP|NUMBER]...  LIBRARY's CPU backend against that of the linked library
+//   backend-ops grad EXTENT [OP|NUMBER]...             the linked library's gradients against finite differences
 //
+// EXTENT is all, slice (some cases of each op and type) or sample (fewer and smaller ones, for an emulator).
 // Each failure is a line "failed NUMBER CASE", and the last line counts the outcomes. If LIBRARY cannot run the
 // instruction set that RGGML_ISA names, the exit status is 77.
 
@@ -17,9 +18,12 @@
 
 namespace {
 
-// A slice has this many cases of each op and type, of those that touch at most this many elements.
-constexpr size_t CASES_PER_KIND = 12;
-constexpr double SMALL = 200000;
+// This many cases of each op and type, of those that touch at most this many elements.
+struct extent_limits {
+    size_t cases;
+    double cost;
+};
+constexpr extent_limits SLICE = {12, 200000}, SAMPLE = {1, 20000};
 
 struct silent_printer : printer {
     void print_test_result(const test_result &) override {}
@@ -68,7 +72,7 @@ std::vector<outline> survey(ggml_backend_t reference) {
 }
 
 // Spreads the choice evenly over each kind's small cases. A kind that has none gives its smallest.
-std::vector<outline> slice(const std::vector<outline> &outlines) {
+std::vector<outline> slice(const std::vector<outline> &outlines, extent_limits limits) {
     std::map<std::string, std::vector<outline>> kinds;
     for (const outline &entry : outlines) {
         kinds[entry.kind].push_back(entry);
@@ -76,10 +80,10 @@ std::vector<outline> slice(const std::vector<outline> &outlines) {
     std::vector<outline> chosen;
     for (auto &[kind, all] : kinds) {
         const auto is_cheaper = [](const outline &a, const outline &b) { return a.cost < b.cost; };
-        const double limit = std::max(SMALL, std::min_element(all.begin(), all.end(), is_cheaper)->cost);
+        const double limit = std::max(limits.cost, std::min_element(all.begin(), all.end(), is_cheaper)->cost);
         std::vector<outline> small;
         std::copy_if(all.begin(), all.end(), std::back_inserter(small), [&](auto &entry) { return entry.cost <= limit; });
-        const size_t count = std::min(limit > SMALL ? 1 : CASES_PER_KIND, small.size());
+        const size_t count = std::min(limit > limits.cost ? 1 : limits.cases, small.size());
         for (size_t i = 0; i < count; i++) {
             chosen.push_back(small[(2 * i + 1) * small.size() / (2 * count)]);
         }
@@ -117,7 +121,7 @@ int main(int argc, char **argv) {
     const bool compares = argc > 1 && strcmp(argv[1], "compare") == 0;
     const int extent = compares ? 3 : 2;
     if (argc <= extent) {
-        fprintf(stderr, "usage: %s (compare LIBRARY | grad) slice|all [OP|NUMBER]...\n", argv[0]);
+        fprintf(stderr, "usage: %s (compare LIBRARY | grad) sample|slice|all [OP|NUMBER]...\n", argv[0]);
         return 2;
     }
     setvbuf(stdout, nullptr, _IOLBF, 0);
@@ -149,7 +153,10 @@ int main(int argc, char **argv) {
         }
     }
     silent_printer printer;
-    for (const outline &entry : strcmp(argv[extent], "slice") == 0 ? slice(chosen) : chosen) {
+    if (strcmp(argv[extent], "all") != 0) {
+        chosen = slice(chosen, strcmp(argv[extent], "sample") == 0 ? SAMPLE : SLICE);
+    }
+    for (const outline &entry : chosen) {
         test_case &test = *tests[entry.number];
         // The linked library supports the case, so a refusal is a failure.
         if (compares ? test.eval(other, linked, nullptr, &printer) == test_status_t::OK : test.eval_grad(linked, nullptr, &printer)) {

@@ -11,6 +11,7 @@
 #include <map>
 #include <stdexcept>
 #include <string>
+#include <unistd.h>
 
 inline void require(bool condition, const std::string &failure) {
     if (!condition) {
@@ -64,6 +65,16 @@ inline void write_floats(const float *values, size_t count) {
 
 // Prints one of a benchmark's results.
 inline void report(const char *name, double value) { printf("%s %g\n", name, value); }
+
+// Reports how many of `count` things `work` does in a second. The calls of getppid mark it for xtask/consumers/counter.
+template <typename Work> void report_rate(const char *name, int count, Work work) {
+    getppid();
+    const Stopwatch stopwatch;
+    work();
+    const double seconds = stopwatch.seconds();
+    getppid();
+    report(name, count / seconds);
+}
 
 // Shows errors, or with DRIVER_VERBOSE set, everything.
 inline void log_errors(ggml_log_level level, const char *text, void *) {

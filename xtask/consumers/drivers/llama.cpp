@@ -3,6 +3,7 @@
 #include "llama_session.h"
 
 #include <random>
+#include <sstream>
 
 // Streams the answer to --prompt, of at most --tokens tokens.
 static void chat(const Options &options) {
@@ -120,11 +121,11 @@ static void bench(const Options &options) {
         llama_memory_seq_rm(session.memory(), 0, depth, -1);
         require(llama_memory_seq_pos_max(session.memory(), 0) == depth - 1, "the state has another depth");
         const Tokens tokens = random_tokens(session, count);
-        const Stopwatch stopwatch;
-        for (int done = 0; done < count; done += at_once) {
-            session.decode({tokens.begin() + done, tokens.begin() + std::min(done + at_once, count)});
-        }
-        report(name, count / stopwatch.seconds());
+        report_rate(name, count, [&] {
+            for (int done = 0; done < count; done += at_once) {
+                session.decode({tokens.begin() + done, tokens.begin() + std::min(done + at_once, count)});
+            }
+        });
     };
     time("prompt", n_prompt, options.number("--batch", Session::BATCH));
     time("generation", n_generated, 1);
@@ -132,9 +133,29 @@ static void bench(const Options &options) {
     report("anonymous_mb", memory_use("RssAnon:"));
 }
 
+// Prints the seconds that a batch of each size in --sizes takes in an empty context, which may be for --embeddings.
+static void batches(const Options &options) {
+    Session session(options);
+    session.start(Session::BATCH, options.is_on("--embeddings"));
+    std::istringstream sizes(options.text("--sizes"));
+    for (int size; sizes >> size;) {
+        const int rounds = 5;
+        const Tokens tokens = random_tokens(session, rounds * size);
+        std::vector<double> seconds;
+        for (int round = 0; round < rounds; round++) {
+            llama_memory_clear(session.memory(), false);
+            const Stopwatch stopwatch;
+            session.decode({&tokens[round * size], &tokens[round * size] + size});
+            seconds.push_back(stopwatch.seconds());
+        }
+        std::sort(seconds.begin(), seconds.end());
+        report(std::to_string(size).c_str(), seconds[rounds / 2]);
+    }
+}
+
 int main(int argc, char **argv) {
     llama_log_set(log_errors, nullptr);
     llama_backend_init();
-    return run_command(argc, argv,
-                       {{"bench", bench}, {"chat", chat}, {"embed", embed}, {"fill", fill}, {"logits", logits}});
+    return run_command(argc, argv, {{"batches", batches}, {"bench", bench}, {"chat", chat}, {"embed", embed},
+                                    {"fill", fill}, {"logits", logits}});
 }

@@ -44,7 +44,7 @@ static void print_segments(whisper_context *context, whisper_state *, int n_new,
     fflush(stdout);
 }
 
-// Streams the transcript, in --language, searching with --beams.
+// Streams the transcript, in --language, searching with --beams, in windows of --frames.
 // With `--align on`, prints for each token instead: its id, its start, its end and its aligned time, in hundredths.
 static void transcribe(const Options &options) {
     const auto context = load_whisper(options);
@@ -57,6 +57,7 @@ static void transcribe(const Options &options) {
     params.n_threads = options.threads();
     params.beam_search.beam_size = beams;
     params.language = options.has("--language") ? options.text("--language").c_str() : "en";
+    params.audio_ctx = options.number("--frames", 0);
     params.print_progress = false;
     params.token_timestamps = align;
     params.new_segment_callback = align ? nullptr : print_segments;
@@ -80,14 +81,18 @@ static void transcribe(const Options &options) {
             double(samples.size()) / WHISPER_SAMPLE_RATE, seconds, n_tokens, n_tokens / seconds);
 }
 
-// Writes Silero's probability of speech for each frame.
+// Writes Silero's probability of speech for each frame, or with `--time on` the seconds that all take, one at a time.
 static void vad(const Options &options) {
     whisper_vad_context_params params = whisper_vad_default_context_params();
     params.n_threads = options.threads();
     const auto context =
         loaded(whisper_vad_init_from_file_with_params(options.text("--model").c_str(), params), whisper_vad_free, options);
     const std::vector<float> samples = read_audio(options);
+    const Stopwatch stopwatch;
     require(whisper_vad_detect_speech(context.get(), samples.data(), samples.size()), "detecting speech failed");
+    if (options.is_on("--time")) {
+        return report("1", stopwatch.seconds());
+    }
     write_floats(whisper_vad_probs(context.get()), whisper_vad_n_probs(context.get()));
 }
 
@@ -110,7 +115,7 @@ static void parakeet(const Options &options) {
     }
 }
 
-// Times the encoder on one 30 s window, and the decoder on --tokens tokens. Both are reported as runs a second.
+// Times the encoder on one window of --frames, and the decoder on --tokens tokens. Both are reported as runs a second.
 static void bench(const Options &options) {
     const auto context = load_whisper(options);
     const int threads = options.threads();
@@ -122,16 +127,21 @@ static void bench(const Options &options) {
     }
     require(whisper_set_mel(context.get(), mel.data(), n_frames, n_mels) == 0, "cannot set the spectrogram");
 
-    const Stopwatch encoding;
-    require(whisper_encode(context.get(), 0, threads) == 0, "encoding failed");
-    report("prompt", 1 / encoding.seconds());
+    if (options.has("--frames")) {
+        // Only a transcription sets the window's length, so one is started and stopped.
+        whisper_full_params params = whisper_full_default_params(WHISPER_SAMPLING_GREEDY);
+        params.audio_ctx = options.number("--frames", 0);
+        params.encoder_begin_callback = [](whisper_context *, whisper_state *, void *) { return false; };
+        whisper_full(context.get(), params, nullptr, 0);
+    }
+    report_rate("prompt", 1, [&] { require(whisper_encode(context.get(), 0, threads) == 0, "encoding failed"); });
 
     const int count = options.number("--tokens", 64);
-    const Stopwatch decoding;
-    for (whisper_token token = 0; token < count; token++) {
-        require(whisper_decode(context.get(), &token, 1, token, threads) == 0, "decoding failed");
-    }
-    report("generation", count / decoding.seconds());
+    report_rate("generation", count, [&] {
+        for (whisper_token token = 0; token < count; token++) {
+            require(whisper_decode(context.get(), &token, 1, token, threads) == 0, "decoding failed");
+        }
+    });
 }
 
 int main(int argc, char **argv) {

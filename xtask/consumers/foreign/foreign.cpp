@@ -113,7 +113,7 @@ int main(int argc, char **argv) {
         devices[1] = second.connect();
         params.split_mode = setup == "rpc" ? LLAMA_SPLIT_MODE_LAYER : LLAMA_SPLIT_MODE_TENSOR;
         params.n_gpu_layers = setup == "rpc" ? 20 : 999;
-        worker = setup == "rpc" ? "RPC1" : "Meta";
+        worker = setup == "rpc" ? "RPC0[" + second.endpoint : "Meta";
     }
     const llama_model_ptr model(llama_model_load_from_file(argv[1], params));
     require(model != nullptr, "cannot load the model");

@@ -1,7 +1,8 @@
-# The C ggml that a package vendors, built as fast as it goes: what we compare results and speed with.
+# The C ggml that a package vendors: what we compare results and speed with.
 #
 #   PACKAGE  the package's cpp/ folder
 #   LIBRARY  lm_ggml or wsp_ggml
+#   FLAGS    a list of compiler options
 cmake_minimum_required(VERSION 3.19)
 project(oracle C CXX)
 
@@ -23,7 +24,7 @@ add_library(${LIBRARY} SHARED ${sources})
 set_target_properties(${LIBRARY} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_INSTALL_PREFIX}/lib)
 target_include_directories(${LIBRARY} PRIVATE ${PACKAGE} ${PACKAGE}/ggml-cpu)
 target_compile_definitions(${LIBRARY} PRIVATE _GNU_SOURCE NDEBUG ${GGML}_USE_CPU ${GGML}_USE_CPU_REPACK)
-target_compile_options(${LIBRARY} PRIVATE -O3 -march=native -pthread -w)
+target_compile_options(${LIBRARY} PRIVATE ${FLAGS} -pthread -w)
 # -Bsymbolic keeps its calls inside it when a test also has our library, with the same names, in the process.
 target_link_options(${LIBRARY} PRIVATE -pthread -Wl,-Bsymbolic -Wl,--no-undefined)
 target_link_libraries(${LIBRARY} PRIVATE m ${CMAKE_DL_LIBS})

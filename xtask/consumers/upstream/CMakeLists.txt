@@ -45,6 +45,9 @@ if(ENGINE)
     patch(test-llama-archs "case ${newer}:" "")
     set(newer "LLM_KV_(ACTIVATION_SITU_|ATTN_RES_BLOCK_SIZE|EXPERT_LATENT_LENGTH|KDA_GATE_LOWER_BOUND)")
     patch(test-llama-archs "ms\\.add_kv\\(${newer}[^\n]*" "")
+    # The package saves another length over this one.
+    patch(test-llama-archs "ms\\.add_kv_from_model\\(\\)"
+        "\\0, ms.add_kv(LLM_KV_EXPERT_SHARED_FEED_FORWARD_LENGTH, model_and_ctx_dev.first->hparams.n_ff_shexp)")
 
     add_executable(archs archs.cpp)
     # Most of a run goes on making random weights.

@@ -17,6 +17,8 @@ add_link_options(-pthread)
 
 if(EXISTS ${PACKAGE}/whisper.cpp)
     add_library(whole SHARED ${PACKAGE}/whisper.cpp ${PACKAGE}/parakeet.cpp ${PACKAGE}/rn-whisper.cpp)
+    # The NDK's library includes it by the way, and GCC's does not.
+    target_compile_options(whole PRIVATE -include cstring)
     return()
 endif()
 
@@ -41,6 +43,7 @@ add_batches(models 0 models/*.cpp)
 set_source_files_properties(${PACKAGE}/models/gemma3n.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_batches(projectors 0 tools/mtmd/models/*.cpp)
 add_batches(jinja 0 common/jinja/*.cpp)
+set_source_files_properties(${PACKAGE}/common/jinja/value.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_batches(backends 1 ggml-blas/*.cpp ggml-opencl/*.cpp)
 target_compile_definitions(backends PRIVATE ${GGML}_OPENCL_TARGET_VERSION=300 ${GGML}_OPENCL_SOA_Q)
 target_link_libraries(whole PRIVATE openblas OpenCL)

@@ -3,6 +3,7 @@
 use super::{Facts, THEIR_PRIVATE, report, their_public};
 use crate::command::Run;
 use crate::headers::{self, PRIVATE, PUBLIC};
+use crate::machine::Machine::Host;
 use crate::{cache, library, package};
 use anyhow::Result;
 use rggml_codegen::Release;
@@ -19,7 +20,7 @@ pub fn defined_in(library: &Path) -> Result<BTreeSet<String>> {
 /// Checks that the library at `ours` exports all that a consumer may use of the C one, and nothing unlisted.
 pub fn check_exports(release: &Release, ours: &Path) -> Result<String> {
     let package = package::sources(release)?;
-    let (ours, theirs) = (defined_in(ours)?, defined_in(&library::oracle(release)?)?);
+    let (ours, theirs) = (defined_in(ours)?, defined_in(&library::oracle(release, Host)?.path)?);
     let mut problems = BTreeSet::new();
 
     let declared = Facts::read(&package, &Vec::from_iter(their_public().chain(THEIR_PRIVATE)))?;
@@ -31,14 +32,16 @@ pub fn check_exports(release: &Release, ours: &Path) -> Result<String> {
         problems.insert(format!("{name}: not exported, and {} uses it", file.display()));
     }
 
-    let mut listed = BTreeSet::new();
+    let mut listed =
+        BTreeSet::from_iter(headers::source::row_functions()?.iter().map(|(name, _)| release.rename(name)));
     for header in PUBLIC.into_iter().chain(PRIVATE) {
         let exports = headers::source::read(release, header)?.exports;
-        let names = Vec::from_iter(exports.iter().map(|export| release.rename(&export.signature.ident.to_string())));
-        let foreign = names.iter().filter(|&name| header != "rggml.h" && !theirs.contains(name));
-        problems.extend(foreign.map(|name| format!("{name}: the C library has no such function")));
-        listed.extend(names);
+        listed.extend(exports.iter().map(|export| release.rename(&export.signature.ident.to_string())));
     }
+    let own = release.rename("rggml_");
+    let is_known = |name: &String| theirs.contains(name) || declared.functions().any(|known| known == name);
+    let foreign = listed.iter().filter(|name| !name.starts_with(&own) && !is_known(name));
+    problems.extend(foreign.map(|name| format!("{name}: the C library has no such function")));
     let unlisted = ours.symmetric_difference(&listed);
     problems.extend(unlisted.map(|name| format!("{name}: the library and docs/functions.md disagree about it")));
 

@@ -5,6 +5,7 @@ mod facts;
 mod whole;
 
 use crate::headers::{self, PRIVATE, PUBLIC};
+use crate::machine::Machine::Host;
 use crate::{library, package};
 use anyhow::{Result, ensure};
 use facts::Facts;
@@ -13,7 +14,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-pub use exports::check_exports;
+pub use exports::{check_exports, defined_in};
 pub use whole::check_links;
 
 /// The consumer's private headers whose functions we export, all of them.
@@ -27,7 +28,7 @@ fn their_public() -> impl Iterator<Item = &'static str> {
 /// Compares what our source declares with the consumer's headers: signatures, layouts, numbers and macros.
 pub fn check_declarations(release: &Release) -> Result<String> {
     let package = package::sources(release)?;
-    let defined = exports::defined_in(&library::oracle(release)?)?;
+    let defined = exports::defined_in(&library::oracle(release, Host)?.path)?;
     let ours = tempfile::tempdir()?;
     write_headers(release, ours.path())?;
     let mut problems = BTreeSet::new();

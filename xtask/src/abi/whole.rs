@@ -1,6 +1,7 @@
 //! Links all of a package that compiles on Linux to our library.
 
 use crate::command::{Run, announce};
+use crate::machine::Machine::Host;
 use crate::recipe::Recipe;
 use crate::system::{self, Tool};
 use crate::{cache, headers, package};
@@ -49,7 +50,7 @@ fn compile(release: &Release, whose: &str, headers: &[(&str, String)]) -> Result
         let copy = folder.join("cpp");
         Command::new("cp").arg("-r").arg(package::sources(release)?).arg(&copy).read()?;
         headers.iter().try_for_each(|(name, text)| fs::write(copy.join(name), text))?;
-        recipe.build(folder, &[("PACKAGE", copy.as_os_str()), ("LIBRARY", release.library.as_ref())])?;
+        recipe.build(Host, folder, &[("PACKAGE", copy.as_os_str()), ("LIBRARY", release.library.as_ref())])?;
         Ok(fs::remove_dir_all(copy)?)
     })?;
     Ok(folder.join("lib/libwhole.so"))

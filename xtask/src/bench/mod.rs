@@ -1,19 +1,26 @@
 //! `cargo xtask bench`: the same consumer binary on the C library and on ours, in alternating runs.
 
-mod products;
+mod arm;
+mod chart;
+mod cliffs;
 mod report;
 mod rows;
+mod trace;
 
 use crate::cache;
 use crate::command::{Run, announce};
 use crate::consumer::Driver;
-use crate::models::Models;
-use crate::recipe::{self, Recipe};
+use crate::library::{self, Library};
+use crate::machine::Machine::Host;
+use crate::models::{Data, Models};
+use crate::package::{self, LLAMA_RN};
+use crate::recipe::Recipe;
 use anyhow::{Context, Result, ensure};
 use report::Measured;
+use rggml_codegen::Release;
 use rows::{ROWS, Row, Work};
 use std::collections::HashMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -23,18 +30,27 @@ use std::process::Command;
 pub struct Options {
     /// Runs only the rows whose names contain one of these
     rows: Vec<String>,
-    /// Times single matrix products of every type and batch size, in place of the models
-    #[arg(long, conflicts_with_all = ["only", "prompt_tokens", "batch"])]
-    products: bool,
+    /// Times products of every type, and some small models, at each batch size, in place of the usual rows
+    #[arg(long, conflicts_with_all = ["only", "prompt_tokens", "batch", "chart"])]
+    cliffs: bool,
+    /// Counts instructions and models cycles on three emulated ARM CPUs, in place of timing this one
+    #[arg(long, conflicts_with_all = ["cliffs", "avx2", "chart", "only", "repeat", "threads"])]
+    arm: bool,
+    /// Limits our library and the C one to AVX2, and leaves out upstream's
+    #[arg(long)]
+    avx2: bool,
+    /// Draws the speed-ups in an SVG file
+    #[arg(long, value_name = "FILE", conflicts_with = "only")]
+    chart: Option<PathBuf>,
     /// Runs of each row on each library
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
     repeat: u16,
     /// How many threads compute
     #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u16).range(1..=512))]
     threads: u16,
-    /// Times only one of the libraries
-    #[arg(long)]
-    only: Option<Side>,
+    /// Times only these libraries
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Side>,
     /// The length of llama.cpp's prompts [default: 512, or 256 after 4,096 tokens]
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
     prompt_tokens: Option<u16>,
@@ -46,18 +62,37 @@ pub struct Options {
     prepare: bool,
     #[command(flatten)]
     models: Models,
+    #[command(flatten)]
+    data: Data,
 }
 
 impl Options {
     fn wants(&self, row: &str) -> bool {
         self.rows.is_empty() || self.rows.iter().any(|part| row.contains(part))
     }
+
+    fn library(&self, release: &Release, side: Side) -> Result<Library> {
+        match side {
+            Side::Rggml => library::ours(release, Host),
+            _ if self.avx2 => library::oracle_built_with(release, Host, "-avx2", &[("FLAGS", &format!("-O3;{AVX2}"))]),
+            _ => library::oracle(release, Host),
+        }
+    }
+
+    fn limit(&self, command: &mut Command) {
+        command.envs(self.avx2.then_some(("RGGML_ISA", "avx2")));
+    }
 }
+
+const AVX2: &str = "-march=x86-64-v3";
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Side {
+    /// The ggml that the package vendors
     C,
     Rggml,
+    /// The newest ggml, under its own llama.cpp
+    Upstream,
 }
 
 /// What a program reported, by name, over one or more runs.
@@ -90,8 +125,11 @@ struct Prepared {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    if options.products {
-        return products::run(options);
+    if options.arm {
+        return arm::run(options);
+    }
+    if options.cliffs {
+        return cliffs::run(options);
     }
     for part in &options.rows {
         ensure!(
@@ -102,7 +140,7 @@ pub fn run(options: &Options) -> Result<()> {
     }
     let is_chosen = |row: &&Row| options.wants(row.name);
     let rows: Vec<_> = ROWS.iter().filter(is_chosen).map(|row| prepare(row, options)).collect::<Result<_>>()?;
-    let ceilings = build_ceilings()?;
+    let ceilings = build_ceilings(if options.avx2 { AVX2 } else { "-march=native" })?;
     if options.prepare {
         for (_, command) in rows.iter().flat_map(|row| &row.commands) {
             println!("{}", crate::command::command_line(command));
@@ -110,14 +148,21 @@ pub fn run(options: &Options) -> Result<()> {
         return Ok(());
     }
 
-    announce("Measuring the machine's ceilings");
-    let mut samples = Samples::default();
-    samples.add_run(Command::new(ceilings).arg(options.threads.to_string()))?;
-    let ceiling = |name| samples.median(name).context("a ceiling is missing");
+    let mut ceilings = Command::new(ceilings);
+    ceilings.arg(options.threads.to_string());
+    let mut best = Samples::default();
+    let mut results = Vec::new();
+    for row in rows {
+        // What a shared machine gives varies from minute to minute, so the ceilings are measured beside every row.
+        best.add_run(&mut ceilings)?;
+        results.push(measure(row, options.repeat)?);
+    }
+    let ceiling = |name| best.median(name).context("a ceiling is missing");
     let ceilings = Work { int8: ceiling("int8")?, float: ceiling("f32")?, bytes: ceiling("bandwidth")? };
-
-    let results: Vec<_> = rows.into_iter().map(|row| measure(row, options.repeat, &ceilings)).collect::<Result<_>>()?;
     report::print(&results, &ceilings, options.threads, options.repeat);
+    if let Some(path) = &options.chart {
+        fs::write(path, chart::svg(&results)).with_context(|| format!("cannot write {}", path.display()))?;
+    }
     Ok(())
 }
 
@@ -129,28 +174,37 @@ fn prepare(row: &'static Row, options: &Options) -> Result<Prepared> {
     let model = row.model_file(&options.models)?;
     let prompt_tokens = options.prompt_tokens.map_or(row.prompt_tokens(), usize::from);
     let mut commands = Vec::new();
-    for side in options.only.map_or(vec![Side::Rggml, Side::C], |side| vec![side]) {
-        let driver = if side == Side::C { Driver::on_oracle(row.release()) } else { Driver::on_ours(row.release()) }?;
+    for side in [Side::Rggml, Side::C, Side::Upstream] {
+        let exists = side != Side::Upstream || (row.release() == LLAMA_RN && !options.avx2);
+        if !exists || !(options.only.is_empty() || options.only.contains(&side)) {
+            continue;
+        }
+        let release = package::release(row.release())?;
+        let driver = match side {
+            Side::Upstream => Driver::on_upstream()?,
+            _ => Driver::on(&release, options.library(&release, side)?)?,
+        };
         let command = |name| {
             let mut command = driver.command(name, &model);
             command.args(["--threads", &options.threads.to_string(), "--cache", &row.cache.to_string()]);
             command.args(["--flash-attention", if row.flash_attention { "on" } else { "off" }]);
+            options.limit(&mut command);
             command.args(["--depth", &row.depth.to_string()]);
             command
         };
         let mut bench = command("bench");
         bench.args(["--prompt-tokens", &prompt_tokens.to_string(), "--batch", &options.batch.to_string()]);
         if row.depth > 0 {
-            bench.arg("--state").arg(saved_state(row, command("fill"))?);
+            bench.arg("--state").arg(saved_state(row, side, command("fill"))?);
         }
         commands.push((side, bench));
     }
     Ok(Prepared { row, model, prompt_tokens, commands })
 }
 
-/// A context of the row's depth. Both libraries restore the same one, and its values do not affect the time.
-fn saved_state(row: &Row, mut fill: Command) -> Result<PathBuf> {
-    let name = format!("states/{}-{}", row.release(), row.name);
+/// A context of the row's depth. Each llama.cpp has its own format, and the values do not affect the time.
+fn saved_state(row: &Row, side: Side, mut fill: Command) -> Result<PathBuf> {
+    let name = format!("states/{}-{}", if side == Side::Upstream { "upstream" } else { row.release() }, row.name);
     let file = |folder: &Path| folder.join("state.bin");
     let folder = cache::entry(&name, &cache::key((row.depth, row.cache)), |folder| {
         announce(format!("Filling a context with {} tokens", row.depth));
@@ -159,22 +213,23 @@ fn saved_state(row: &Row, mut fill: Command) -> Result<PathBuf> {
     Ok(file(&folder))
 }
 
-fn build_ceilings() -> Result<PathBuf> {
+fn build_ceilings(march: &str) -> Result<PathBuf> {
     let recipe = Recipe::read("ceilings")?;
-    let key = cache::key((&recipe, recipe::native_target()?));
-    Ok(cache::entry("ceilings", &key, |folder| recipe.build(folder, &[]))?.join("ceilings"))
+    let build = |folder: &Path| recipe.build(Host, folder, &[("MARCH", march.as_ref())]);
+    Ok(cache::entry("ceilings", &cache::key((&recipe, march, Host.compiler()?)), build)?.join("ceilings"))
 }
 
-fn measure(prepared: Prepared, repeat: u16, ceilings: &Work) -> Result<Measured> {
+fn measure(prepared: Prepared, repeat: u16) -> Result<Measured> {
     let Prepared { row, model, prompt_tokens, mut commands } = prepared;
     announce(format!("Timing {}", row.title));
     // Otherwise the first library to run would pay for the disk.
     io::copy(&mut File::open(&model)?, &mut io::sink())?;
-    let (mut c, mut ours) = (Samples::default(), Samples::default());
+    let mut samples: [Samples; 3] = Default::default();
     for _ in 0..repeat {
         for (side, command) in &mut commands {
-            if *side == Side::C { &mut c } else { &mut ours }.add_run(command)?;
+            samples[*side as usize].add_run(command)?;
         }
     }
-    Ok(Measured { row, c, ours, best_rates: row.work(&model, prompt_tokens)?.map(|work| work.best_rate(ceilings)) })
+    let [c, ours, upstream] = samples;
+    Ok(Measured { row, c, ours, upstream, work: row.work(&model, prompt_tokens)? })
 }

@@ -30,6 +30,22 @@ pub fn read(release: &Release, header: &str) -> Result<Declarations> {
     parse(release, folders.into_iter().flat_map(|path| [path.with_extension("rs"), path]).flat_map(rust_files))
 }
 
+/// The exports that the macro in `src/capi/ggml_quants` makes for each type, with a summary of each.
+pub fn row_functions() -> Result<Vec<(String, &'static str)>> {
+    let text = fs::read_to_string(crate::root().join("src/capi/ggml_quants/mod.rs"))?;
+    let entries = regex::Regex::new(r" (decode|encode|encode_rows) (\w*quantize_\w+)")?;
+    let summary = |kind| match kind {
+        "decode" => "Dequantises a row.",
+        "encode" => "Quantises a row.",
+        _ => "Quantises rows, with or without an importance matrix.",
+    };
+    Ok(entries
+        .captures_iter(&text)
+        .map(|entry| entry.extract())
+        .map(|(_, [kind, name])| (name.into(), summary(kind)))
+        .collect())
+}
+
 /// The typedefs that lie outside `src/abi`, beside the opaque structs that they point to.
 pub fn handle_typedefs(release: &Release) -> Result<Vec<(String, Item)>> {
     let src = crate::root().join("src");

@@ -28,6 +28,11 @@ pub fn markdown(releases: &[Release]) -> Result<String> {
                 rows.entry(name).or_insert((summary, Vec::new())).1.push(&release.name);
             }
         }
+        if header == "ggml-quants.h" {
+            let everywhere = Vec::from_iter(releases.iter().map(|release| release.name.as_str()));
+            let entry = |(name, summary): (String, &str)| (name, (summary.to_owned(), everywhere.clone()));
+            rows.extend(source::row_functions()?.into_iter().map(entry));
+        }
         if !rows.is_empty() {
             writeln!(page, "\n## {header}\n\n{} functions.\n\n| Function | Summary |\n|---|---|", rows.len())?;
         }

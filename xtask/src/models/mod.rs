@@ -21,6 +21,22 @@ pub const WHISPER_TINY: &str = "openai/whisper-tiny";
 pub const WHISPER_BASE: &str = "openai/whisper-base";
 pub const MINILM: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
+pub const SILERO: &str = "silero-vad-v6.2.0.bin";
+
+/// Files that no registry has.
+#[derive(clap::Args)]
+pub struct Data {
+    /// The folder with jfk.wav, silero-vad-v6.2.0.bin and parakeet-tdt-test.bin [default: ../shared/data]
+    #[arg(long, value_name = "DIR", env = "RGGML_TEST_DATA")]
+    data: Option<PathBuf>,
+}
+
+impl Data {
+    pub fn folder(&self) -> PathBuf {
+        self.data.clone().unwrap_or_else(|| crate::root().join("../shared/data"))
+    }
+}
+
 #[derive(clap::Args)]
 pub struct Models {
     /// Takes checkpoints from DIR/SmolLM2-135M-Instruct, DIR/whisper-tiny and so on, and not from the hub
@@ -47,7 +63,16 @@ pub fn from_folder(folder: &Path, ty: Type) -> Result<PathBuf> {
 
 /// Llama-3.2-1B's shape with random weights, and no tokenizer.
 pub fn random_1b(ty: Type) -> Result<PathBuf> {
-    cached(&format!("random-1b-{ty}"), "", |path| random::write_1b(ty, path))
+    cached(&format!("random-1b-{ty}"), "", |path| random::write_1b(ty, 1, path))
+}
+
+/// The same with an eighth of the layers and of the vocabulary, for an emulator.
+pub fn random_eighth_of_1b(ty: Type) -> Result<PathBuf> {
+    cached(&format!("random-eighth-of-1b-{ty}"), "", |path| random::write_1b(ty, 8, path))
+}
+
+pub fn random_experts(ty: Type) -> Result<PathBuf> {
+    cached(&format!("random-experts-{ty}"), "", |path| random::write_experts(ty, path))
 }
 
 /// A LoRA adapter for SmolLM2-135M, with random weights.
@@ -71,7 +96,8 @@ fn convert(name: &str, source: &Source, ty: Type) -> Result<PathBuf> {
 
 fn cached(name: &str, inputs: &str, write: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
     const FILE: &str = "model.bin";
-    let converters = cache::contents(&crate::root().join("xtask/src/models"))?;
+    let mut converters = cache::contents(&crate::root().join("xtask/src/models"))?;
+    converters.retain(|(path, _)| path != Path::new("mod.rs"));
     let folder = cache::entry(&format!("models/{name}"), &cache::key((converters, inputs)), |folder| {
         announce(format!("Writing the model {name}"));
         write(&folder.join(FILE)).with_context(|| format!("cannot make the model {name}"))

@@ -26,8 +26,18 @@ pub fn weights(count: usize) -> Vec<f32> {
     (0..count).map(|_| (random.f32() + random.f32() + random.f32() - 1.5) * 0.04).collect()
 }
 
-pub fn write_1b(main: Type, path: &Path) -> Result<()> {
-    let shape = LLAMA_1B;
+pub fn write_1b(main: Type, divisor: u32, path: &Path) -> Result<()> {
+    let shape = Shape { layers: LLAMA_1B.layers / divisor, vocabulary: LLAMA_1B.vocabulary / divisor, ..LLAMA_1B };
+    write(&shape, None, main, path)
+}
+
+/// Four layers as wide as a small model's, each with 32 experts of which a token uses four.
+pub fn write_experts(main: Type, path: &Path) -> Result<()> {
+    let shape = Shape { layers: 4, width: 1024, ffn_width: 512, heads: 16, vocabulary: 8192, ..LLAMA_1B };
+    write(&shape, Some(32), main, path)
+}
+
+fn write(shape: &Shape, experts: Option<usize>, main: Type, path: &Path) -> Result<()> {
     let [width, ffn_width, kv_width] =
         [shape.width, shape.ffn_width, shape.kv_heads * shape.head_width()].map(|dim| dim as usize);
     let mut layout = vec![
@@ -42,11 +52,13 @@ pub fn write_1b(main: Type, path: &Path) -> Result<()> {
             ("attn_v", vec![width, kv_width]),
             ("attn_output", vec![width, width]),
             ("ffn_norm", vec![width]),
-            ("ffn_gate", vec![width, ffn_width]),
-            ("ffn_up", vec![width, ffn_width]),
-            ("ffn_down", vec![ffn_width, width]),
         ];
         layout.extend(parts.map(|(part, dims)| (format!("blk.{layer}.{part}"), dims)));
+        let suffix = if experts.is_some() { "_exps" } else { "" };
+        for (part, dims) in [("gate", [width, ffn_width]), ("up", [width, ffn_width]), ("down", [ffn_width, width])] {
+            layout.push((format!("blk.{layer}.ffn_{part}{suffix}"), dims.into_iter().chain(experts).collect()));
+        }
+        layout.extend(experts.map(|experts| (format!("blk.{layer}.ffn_gate_inp"), vec![width, experts])));
     }
 
     // Quantising a billion weights takes minutes, so each matrix repeats one sample.
@@ -64,6 +76,10 @@ pub fn write_1b(main: Type, path: &Path) -> Result<()> {
         tensors.push(Tensor { name, ty, dims, data });
     }
     let mut header = shape.header()?;
+    if let Some(experts) = experts {
+        header.set("llama.expert_count", experts as u32)?;
+        header.set("llama.expert_used_count", 4u32)?;
+    }
     header.set("tokenizer.ggml.model", "none")?;
     write_gguf(path, header, &tensors)
 }

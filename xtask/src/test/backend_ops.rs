@@ -1,10 +1,12 @@
 //! Upstream's `test-backend-ops`, which compiles against whisper.rn's ggml as it is.
 
 use super::{Options, Tally};
+use crate::cache;
 use crate::command::{Run, announce};
+use crate::library::{self, Library};
+use crate::machine::Machine::{self, Host};
 use crate::package::{self, WHISPER_RN};
 use crate::recipe::Recipe;
-use crate::{cache, library};
 use anyhow::{Result, ensure};
 use rggml_codegen::Release;
 use std::path::{Path, PathBuf};
@@ -21,41 +23,50 @@ const SKIPPED: i32 = 77;
 const GRADIENT_RUNS: usize = 3;
 
 pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
-    let release = package::release(WHISPER_RN)?;
-    let (oracle, ours) = (library::oracle(&release)?, library::ours(&release)?);
-    let runner = build(&release, &oracle)?;
-    let extent = if options.all_cases { "all" } else { "slice" };
     for isa in ISAS {
-        let name = format!("upstream's op cases ({extent}) on {isa}");
-        let compare = || {
-            let mut command = library::command_on(&oracle, &runner);
-            command.env("RGGML_ISA", isa).arg("compare").arg(&ours).arg(extent);
-            command
-        };
-        if compare().arg("ABS").output()?.status.code() == Some(SKIPPED) {
-            tally.skip(&name, "this CPU cannot run it");
-        } else {
-            tally.measure(&name, || Ok(last_line(&compare().read()?)));
-        }
+        compare(Host, isa, if options.all_cases { "all" } else { "slice" }, tally)?;
     }
     if options.all_cases {
-        tally.measure("upstream's gradient cases", || gradients(&runner, &ours, &oracle));
+        let release = package::release(WHISPER_RN)?;
+        let (oracle, ours) = (library::oracle(&release, Host)?, library::ours(&release, Host)?);
+        tally.measure("upstream's gradient cases", || gradients(&build(&release, &oracle)?, &ours, &oracle));
     }
     Ok(())
 }
 
-fn build(release: &Release, oracle: &Path) -> Result<PathBuf> {
+/// `extent` is one of the runner's: sample, slice or all.
+pub fn compare(machine: Machine, isa: &str, extent: &str, tally: &mut Tally) -> Result<()> {
+    let release = package::release(WHISPER_RN)?;
+    let (oracle, ours) = (library::oracle(&release, machine)?, library::ours(&release, machine)?);
+    let runner = build(&release, &oracle)?;
+    let command = || {
+        let mut command = oracle.command(&runner);
+        command.env("RGGML_ISA", isa).arg("compare").arg(&ours.path).arg(extent);
+        command
+    };
+    let name = format!("upstream's op cases ({extent}) on {isa}");
+    if matches!(machine, Host) && command().arg("ABS").output()?.status.code() == Some(SKIPPED) {
+        tally.skip(&name, "this CPU cannot run it");
+    } else {
+        tally.measure(&name, || Ok(last_line(&command().read()?)));
+    }
+    Ok(())
+}
+
+fn build(release: &Release, oracle: &Library) -> Result<PathBuf> {
     let source = package::upstream()?.join("tests/test-backend-ops.cpp");
     let recipe = Recipe::read("backend_ops")?.with_file(&source)?.renamed(release);
-    let folder = cache::entry(&format!("backend-ops/{}", release.name), &cache::key(&recipe), |folder| {
+    let name = format!("backend-ops/{}", oracle.machine.folder(&release.name));
+    let folder = cache::entry(&name, &cache::key(&recipe), |folder| {
         announce("Building upstream's test-backend-ops");
-        recipe.build(folder, &[("PACKAGE", package::sources(release)?.as_os_str()), ("LIBRARY", oracle.as_os_str())])
+        let package = package::sources(release)?;
+        recipe.build(oracle.machine, folder, &[("PACKAGE", package.as_ref()), ("LIBRARY", oracle.path.as_ref())])
     })?;
     Ok(folder.join("backend-ops"))
 }
 
 /// Fails if a case always fails on our library and always passes on the C one.
-fn gradients(runner: &Path, ours: &Path, oracle: &Path) -> Result<String> {
+fn gradients(runner: &Path, ours: &Library, oracle: &Library) -> Result<String> {
     let (mut suspects, counts) = failed_gradients(runner, ours, &[])?;
     for _ in 1..GRADIENT_RUNS {
         if !suspects.is_empty() {
@@ -74,8 +85,8 @@ fn gradients(runner: &Path, ours: &Path, oracle: &Path) -> Result<String> {
 }
 
 /// The numbers of the cases that fail, of `cases` or else of all, and the line that counts them.
-fn failed_gradients(runner: &Path, library: &Path, cases: &[String]) -> Result<(Vec<String>, String)> {
-    let output = library::command_on(library, runner).args(["grad", "all"]).args(cases).output()?;
+fn failed_gradients(runner: &Path, library: &Library, cases: &[String]) -> Result<(Vec<String>, String)> {
+    let output = library.command(runner).args(["grad", "all"]).args(cases).output()?;
     let (text, errors) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     ensure!(matches!(output.status.code(), Some(0 | 1)), "the runner ended with {}\n{errors}", output.status);
     let numbers = text.lines().filter_map(|line| line.strip_prefix("failed ")?.split(' ').next());

@@ -2,6 +2,7 @@
 
 use super::{Options, Tally};
 use crate::consumer::Driver;
+use crate::machine::Machine::Host;
 use crate::models::{SMOLLM, WHISPER_TINY};
 use crate::package::{LLAMA_RN, WHISPER_RN};
 use anyhow::{Context, Result, ensure};
@@ -12,7 +13,7 @@ use std::path::Path;
 pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
     let gguf = fs::read(options.models.get(SMOLLM, Type::Q8_0)?)?;
     let whisper = fs::read(options.models.get(WHISPER_TINY, Type::F16)?)?;
-    let (llama_cpp, whisper_cpp) = (Driver::on_ours(LLAMA_RN)?, Driver::on_ours(WHISPER_RN)?);
+    let (llama_cpp, whisper_cpp) = (Driver::on_ours(LLAMA_RN, Host)?, Driver::on_ours(WHISPER_RN, Host)?);
     let mut future = gguf[..4096].to_vec();
     future[4] = 99;
 

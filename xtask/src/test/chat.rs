@@ -3,6 +3,7 @@
 use super::{Options, Tally, floats, on_or_off};
 use crate::command::Run;
 use crate::consumer::Driver;
+use crate::machine::Machine::Host;
 use crate::models::{MINILM, SMOLLM};
 use crate::package::LLAMA_RN;
 use anyhow::{Result, ensure};
@@ -11,7 +12,7 @@ use std::path::Path;
 
 pub fn answers(options: &Options, tally: &mut Tally) -> Result<()> {
     let model = options.models.get(SMOLLM, Type::Q8_0)?;
-    let driver = Driver::on_ours(LLAMA_RN)?;
+    let driver = Driver::on_ours(LLAMA_RN, Host)?;
     for threads in ["1", "2"] {
         // llama.cpp quantises a cache only with flash attention.
         for (flash_attention, cache) in [(true, "f16"), (false, "f16"), (true, "q8_0")] {
@@ -36,7 +37,7 @@ pub fn embeddings(options: &Options, tally: &mut Tally) -> Result<()> {
     const SENTENCES: [&str; 3] =
         ["A cat sleeps on the warm sofa.", "The kitten is napping on a couch.", "Interest rates rose again in March."];
     let model = options.models.get(MINILM, Type::F16)?;
-    let (ours, oracle) = (Driver::on_ours(LLAMA_RN)?, Driver::on_oracle(LLAMA_RN)?);
+    let (ours, oracle) = (Driver::on_ours(LLAMA_RN, Host)?, Driver::on_oracle(LLAMA_RN)?);
     for flash_attention in [true, false].map(on_or_off) {
         tally.measure(&format!("MiniLM, flash attention {flash_attention}"), || {
             let embed = |driver: &Driver, sentence| {

@@ -1,12 +1,14 @@
 //! The steps that test the library as C sees it: headers, ABI, CMake's build and the C tests.
 
 use super::{Options, Tally};
+use crate::cmake::{Build, setting};
 use crate::command::{Run, announce, cargo};
-use crate::system::{self, CMAKE, CXX, NINJA};
-use crate::{abi, cache, emulate, headers, library, package};
+use crate::library::{self, Library};
+use crate::machine::Machine::Host;
+use crate::{abi, emulate, headers, package};
 use anyhow::{Context, Result, ensure};
 use rggml_codegen::Release;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::{fs, thread};
 
@@ -18,17 +20,17 @@ pub fn headers(_: &Options, tally: &mut Tally) -> Result<()> {
 pub fn abi(_: &Options, tally: &mut Tally) -> Result<()> {
     for release in package::releases()? {
         tally.measure(&format!("the declarations of {}", release.name), || abi::check_declarations(&release));
-        let ours = library::ours(&release)?;
-        tally.measure(&format!("the exports of {}", release.name), || abi::check_exports(&release, &ours));
+        let ours = library::ours(&release, Host)?;
+        tally.measure(&format!("the exports of {}", release.name), || abi::check_exports(&release, &ours.path));
     }
     Ok(())
 }
 
 pub fn links(_: &Options, tally: &mut Tally) -> Result<()> {
     for release in package::releases()? {
-        let ours = library::ours(&release)?;
+        let ours = library::ours(&release, Host)?;
         tally.check(&format!("{} links, with its headers and with ours", release.name), || {
-            abi::check_links(&release, &ours)
+            abi::check_links(&release, &ours.path)
         });
     }
     Ok(())
@@ -38,15 +40,13 @@ pub fn ctest(_: &Options, tally: &mut Tally) -> Result<()> {
     let releases = package::releases()?;
     // Each release's tests link to another's library, so all are built first.
     // Cargo holds one release at a time, and the steps before left it with the last.
+    let on_host = |release| Build { release, target: None };
     for release in releases.iter().rev() {
-        let peer = releases.iter().find(|other| other.own_prefix != release.own_prefix);
-        build_with_cmake(release, peer)?;
+        let peer = releases.iter().find(|other| other.own_prefix != release.own_prefix).map(on_host);
+        build(&on_host(release), Some(&library::oracle(release, Host)?), peer, &["all"])?;
     }
-    let jobs = thread::available_parallelism()?.to_string();
     for release in &releases {
-        let mut ctest = Command::new("ctest");
-        ctest.args(["--output-on-failure", "--no-tests=error", "--parallel", &jobs]).current_dir(build_dir(release));
-        tally.check(&format!("CTest for {}", release.name), || ctest.run());
+        tally.check(&format!("CTest for {}", release.name), || runner(&on_host(release))?.run());
     }
     Ok(())
 }
@@ -65,8 +65,9 @@ pub fn avx512(options: &Options, tally: &mut Tally) -> Result<()> {
 
     // The kernels are the same for every release.
     let release = package::release(Release::DEFAULT)?;
-    let (build, oracle) = (build_dir(&release), library::oracle(&release)?);
-    build_with_cmake(&release, None)?;
+    let (tests, oracle) = (Build { release: &release, target: None }, library::oracle(&release, Host)?);
+    build(&tests, Some(&oracle), None, &["compare.kernels"])?;
+    let (build, oracle) = (tests.dir(), oracle.path);
     let mut commands = vec![Command::new(cpu_unit_tests()?)];
     for entry in fs::read_dir(crate::root().join("c_tests/compare"))? {
         if let Some(topic) =
@@ -94,25 +95,18 @@ fn cpu_unit_tests() -> Result<PathBuf> {
     messages.lines().find_map(executable).context("cargo built no test program")
 }
 
-fn build_dir(release: &Release) -> PathBuf {
-    library::target_dir().join("cmake").join(&release.name)
+/// Builds the library and some C tests. Without a `peer`, the one from before stays.
+pub fn build(build: &Build, oracle: Option<&Library>, peer: Option<Build>, goals: &[&str]) -> Result<()> {
+    let package = setting("RGGML_PACKAGE_DIR", &package::sources(build.release)?);
+    let mut settings = vec!["-DRGGML_BUILD_TESTS=ON".into(), package];
+    settings.extend(oracle.map(|oracle| setting("RGGML_ORACLE", &oracle.path)));
+    settings.extend(peer.map(|peer| setting("RGGML_PEER_BUILD_DIR", &peer.dir())));
+    announce(format!("Building the C tests for {}", build.release.name));
+    build.make(&settings, goals)
 }
 
-/// Builds the library and the C tests. Without a `peer`, the one from before stays.
-fn build_with_cmake(release: &Release, peer: Option<&Release>) -> Result<()> {
-    system::require(&[CMAKE, CXX, NINJA])?;
-    let path = |name, value: &Path| format!("-D{name}={}", value.display());
-    let mut configure = Command::new("cmake");
-    configure.args(["-G", "Ninja", "-S"]).arg(crate::root()).arg("-B").arg(build_dir(release)).args([
-        format!("-DRGGML_ABI={}", release.name),
-        "-DRGGML_BUILD_TESTS=ON".into(),
-        path("RGGML_CARGO_TARGET_DIR", &library::target_dir()),
-        path("RGGML_PACKAGE_DIR", &package::sources(release)?),
-        path("RGGML_ORACLE", &library::oracle(release)?),
-    ]);
-    configure.args(peer.map(|peer| path("RGGML_PEER_BUILD_DIR", &build_dir(peer)))).read()?;
-
-    announce(format!("Building the C tests for {}", release.name));
-    let _lock = cache::lock(&library::target_dir().join("rggml"))?;
-    crate::command::as_a_user("cmake").arg("--build").arg(build_dir(release)).run()
+pub fn runner(build: &Build) -> Result<Command> {
+    let (mut ctest, jobs) = (Command::new("ctest"), thread::available_parallelism()?.to_string());
+    ctest.args(["--output-on-failure", "--no-tests=error", "--parallel", &jobs]).current_dir(build.dir());
+    Ok(ctest)
 }

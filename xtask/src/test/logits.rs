@@ -2,6 +2,7 @@
 
 use super::{Options, Tally, floats};
 use crate::consumer::Driver;
+use crate::machine::Machine::Host;
 use crate::models::{self, SMOLLM};
 use crate::package::LLAMA_RN;
 use anyhow::{Context, Result, ensure};
@@ -11,38 +12,68 @@ use std::path::Path;
 const VOCABULARY: usize = 49152;
 const F16_LIMIT: f64 = 0.0001;
 
+/// Prompts and single tokens take different kernels.
+const MODES: [(&str, [&str; 2]); 2] = [("as a prompt", ["--batch", "512"]), ("token by token", ["--batch", "1"])];
+
 pub fn divergence(options: &Options, tally: &mut Tally) -> Result<()> {
-    let (ours, oracle) = (Driver::on_ours(LLAMA_RN)?, Driver::on_oracle(LLAMA_RN)?);
-    let prose = ["--tokens", "700"];
-    let reference = Reference::new(&logits(&oracle, &options.models.get(SMOLLM, Type::F16)?, &prose)?);
-    for ty in [Type::F16, Type::Q8_0, Type::Q4_0, Type::Q4_K, Type::IQ4_NL] {
-        let model = options.models.get(SMOLLM, ty)?;
+    let (ours, prose) = (Driver::on_ours(LLAMA_RN, Host)?, Prose::new(options, "700")?);
+    prose.check(&ours, Type::F16, &[("without flash attention", ["--flash-attention", "off"])], "", tally)?;
+    let types = [Type::F16, Type::Q8_0, Type::Q4_0, Type::Q4_K, Type::IQ4_NL];
+    types.into_iter().try_for_each(|ty| prose.check(&ours, ty, &MODES, "", tally))
+}
+
+/// The same on the start of the text, with a type for each kind of kernel.
+pub fn on_emulator(options: &Options, ours: &Driver, cpu: &str, tally: &mut Tally) -> Result<()> {
+    let prose = Prose::new(options, "48")?;
+    let types = [Type::F16, Type::Q8_0, Type::Q4_0, Type::Q4_K];
+    types.into_iter().try_for_each(|ty| prose.check(ours, ty, &MODES, &format!(" on {cpu}"), tally))
+}
+
+/// Some tokens of the text, and what the C library makes of them in F16.
+struct Prose<'a> {
+    options: &'a Options,
+    length: [&'a str; 2],
+    oracle: Driver,
+    reference: Reference,
+}
+
+impl<'a> Prose<'a> {
+    fn new(options: &'a Options, tokens: &'a str) -> Result<Prose<'a>> {
+        let (oracle, length) = (Driver::on_oracle(LLAMA_RN)?, ["--tokens", tokens]);
+        let reference = Reference::new(&logits(&oracle, &options.models.get(SMOLLM, Type::F16)?, &length)?);
+        Ok(Prose { options, length, oracle, reference })
+    }
+
+    fn check(
+        &self,
+        ours: &Driver,
+        ty: Type,
+        modes: &[(&str, [&str; 2])],
+        place: &str,
+        tally: &mut Tally,
+    ) -> Result<()> {
+        let model = self.options.models.get(SMOLLM, ty)?;
         let (limit, of_c) = if ty == Type::F16 {
             (F16_LIMIT, 0.0)
         } else {
-            let of_c = reference.divergence(&logits(&oracle, &model, &prose)?)?;
+            let of_c = self.reference.divergence(&logits(&self.oracle, &model, &self.length)?)?;
             (1.05 * of_c + 0.0005, of_c)
         };
-        // Prompts and single tokens take different kernels.
-        let mut modes = vec![("as a prompt", ["--batch", "512"]), ("token by token", ["--batch", "1"])];
-        if ty == Type::F16 {
-            modes.push(("without flash attention", ["--flash-attention", "off"]));
-        }
-        for (mode, settings) in modes {
-            tally.measure(&format!("{ty} {mode}"), || {
-                let found = reference.divergence(&logits(&ours, &model, &[prose, settings].concat())?)?;
+        for &(mode, settings) in modes {
+            tally.measure(&format!("{ty} {mode}{place}"), || {
+                let found = self.reference.divergence(&logits(ours, &model, &[self.length, settings].concat())?)?;
                 let finding = format!("divergence {found:.6}, the C library's {of_c:.6}, limit {limit:.6}");
                 ensure!(found <= limit, finding);
                 Ok(finding)
             });
         }
+        Ok(())
     }
-    Ok(())
 }
 
 pub fn contexts(options: &Options, tally: &mut Tally) -> Result<()> {
     let model = options.models.get(SMOLLM, Type::F16)?;
-    let (ours, oracle) = (Driver::on_ours(LLAMA_RN)?, Driver::on_oracle(LLAMA_RN)?);
+    let (ours, oracle) = (Driver::on_ours(LLAMA_RN, Host)?, Driver::on_oracle(LLAMA_RN)?);
     let run = |driver, settings: &[&str]| logits(driver, &model, &[&["--tokens", "128"], settings].concat());
     let plain = run(&ours, &[])?;
 

@@ -14,7 +14,7 @@ mod tally;
 mod upstream;
 
 use crate::command::{Run, announce};
-use crate::models::Models;
+use crate::models::{Data, Models};
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use std::path::PathBuf;
@@ -43,7 +43,6 @@ const STEPS: &[Step] = &[
         about: "A small model of each architecture matches the C library",
         run: upstream::architectures,
     },
-    Step { name: "arm", about: "The kernels' tests on emulated ARM CPUs", run: arm::run },
     Step { name: "ops", about: "Upstream's test-backend-ops, against the C library", run: backend_ops::run },
     Step { name: "chat", about: "SmolLM2 answers a question, in each mode", run: chat::answers },
     Step {
@@ -62,30 +61,36 @@ const STEPS: &[Step] = &[
     },
     Step { name: "foreign", about: "BLAS, RPC and the meta device share a model with our CPU", run: foreign::run },
     Step { name: "bad-files", about: "Missing, cut-off and foreign models give an error", run: bad_files::run },
+    Step { name: "arm64", about: "One binary passes the C tests on three emulated CPUs", run: arm::arm64 },
+    Step { name: "arm32", about: "The conformance tests pass with 32-bit pointers", run: arm::arm32 },
+    Step { name: "phones", about: "The static libraries for Android and iOS build", run: arm::phones },
+    Step { name: ARM_MODELS, about: "SmolLM2 and Whisper on the emulated CPUs (only if named)", run: arm::models },
 ];
+
+/// It takes longer than all the others together.
+const ARM_MODELS: &str = "arm-models";
 
 #[derive(clap::Args)]
 pub struct Options {
     /// The steps to run [default: all]
     #[arg(value_parser = PossibleValuesParser::new(STEPS.iter().map(|step| PossibleValue::new(step.name).help(step.about))))]
     steps: Vec<String>,
-    /// The folder with jfk.wav, silero-vad-v6.2.0.bin and parakeet-tdt-test.bin [default: ../shared/data]
-    #[arg(long, value_name = "DIR", env = "RGGML_TEST_DATA")]
-    data: Option<PathBuf>,
     /// Tests the AVX-512 kernels in an emulator, if this CPU cannot run them
     #[arg(long)]
     emulate: bool,
-    /// Runs every case of test-backend-ops, and its gradient mode, in place of a slice
+    /// Runs every case of test-backend-ops, and its gradient mode, in place of a slice; and on ARM the slice, in place of a sample
     #[arg(long)]
     all_cases: bool,
     #[command(flatten)]
     models: Models,
+    #[command(flatten)]
+    data: Data,
 }
 
 impl Options {
     /// A file of test data. If it is absent, that is recorded as a skip.
     fn data_file(&self, name: &str, tally: &mut Tally) -> Option<PathBuf> {
-        let folder = self.data.clone().unwrap_or_else(|| crate::root().join("../shared/data"));
+        let folder = self.data.folder();
         let path = folder.join(name);
         if !path.is_file() {
             tally.skip(&format!("the checks on {name}"), &format!("it is not in {}; see --data", folder.display()));
@@ -96,9 +101,11 @@ impl Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let mut tally = Tally::default();
-    for step in
-        STEPS.iter().filter(|step| options.steps.is_empty() || options.steps.iter().any(|name| name == step.name))
-    {
+    let is_chosen = |step: &&Step| match options.steps.is_empty() {
+        true => step.name != ARM_MODELS,
+        false => options.steps.iter().any(|name| name == step.name),
+    };
+    for step in STEPS.iter().filter(is_chosen) {
         announce(format!("{}: {}", step.name, step.about));
         if let Err(error) = (step.run)(options, &mut tally) {
             tally.fail(&format!("the step {}", step.name), &error);
@@ -120,4 +127,15 @@ fn floats(driver: &mut Command) -> Result<Vec<f32>> {
     let values: Vec<f32> = bytemuck::pod_collect_to_vec(&driver.read_bytes()?);
     ensure!(!values.is_empty(), "the driver wrote nothing");
     Ok(values)
+}
+
+/// Holds two backends' logits to upstream's limit on their squared error, as a share of their squares.
+fn agreement(found: &[f32], expected: &[f32]) -> Result<String> {
+    const MAX_ERROR: f64 = 1e-4;
+    ensure!(found.len() == expected.len(), "{} logits for the C library's {}", found.len(), expected.len());
+    let errors: f64 = found.iter().zip(expected).map(|(found, expected)| f64::from(found - expected).powi(2)).sum();
+    let error = errors / expected.iter().map(|&expected| f64::from(expected).powi(2)).sum::<f64>();
+    let finding = format!("relative squared error {error:.1e}");
+    ensure!(error <= MAX_ERROR, finding);
+    Ok(finding)
 }

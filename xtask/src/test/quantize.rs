@@ -4,6 +4,7 @@ use super::{Options, Tally, chat};
 use crate::command::Run;
 use crate::consumer::{self, Driver};
 use crate::library;
+use crate::machine::Machine::Host;
 use crate::models::SMOLLM;
 use crate::package::{self, LLAMA_RN};
 use crate::recipe::Recipe;
@@ -15,7 +16,7 @@ use std::path::Path;
 
 pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
     let release = package::release(LLAMA_RN)?;
-    let (our_library, c_library) = (library::ours(&release)?, library::oracle(&release)?);
+    let (our_library, c_library) = (library::ours(&release, Host)?, library::oracle(&release, Host)?);
     let recipe = Recipe::read("quantize")?.with_file(&package::upstream()?.join("src/llama-quant.cpp"))?;
     let program = consumer::program("quantize", recipe, &release, &c_library)?;
 
@@ -23,7 +24,7 @@ pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let [ours, theirs] = ["ours.gguf", "theirs.gguf"].map(|name| scratch.path().join(name));
     for (library, output) in [(&our_library, &ours), (&c_library, &theirs)] {
-        library::command_on(library, &program).arg(&original).arg(output).read_bytes()?;
+        library.command(&program).arg(&original).arg(output).read_bytes()?;
     }
 
     tally.measure("Q4_K_M has the C library's header, and no more error", || {
@@ -40,7 +41,7 @@ pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
         }
         Ok(format!("{differing} of {} tensors differ", original.header.tensors().len()))
     });
-    tally.measure("the quantised model answers", || chat::ask(&Driver::on_ours(LLAMA_RN)?, &ours, &[]));
+    tally.measure("the quantised model answers", || chat::ask(&Driver::on_ours(LLAMA_RN, Host)?, &ours, &[]));
     Ok(())
 }
 

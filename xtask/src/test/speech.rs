@@ -4,10 +4,12 @@ use super::{Options, Tally, floats, on_or_off};
 use crate::audio;
 use crate::command::Run;
 use crate::consumer::Driver;
-use crate::models::{WHISPER_BASE, WHISPER_TINY};
+use crate::machine::Machine::Host;
+use crate::models::{SILERO, WHISPER_BASE, WHISPER_TINY};
 use crate::package::WHISPER_RN;
 use anyhow::{Result, ensure};
 use rggml_quant::Type;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -48,7 +50,7 @@ impl Recording {
 pub fn transcripts(options: &Options, tally: &mut Tally) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let recording = Recording::find(options, tally, scratch.path())?;
-    let driver = Driver::on_ours(WHISPER_RN)?;
+    let driver = Driver::on_ours(WHISPER_RN, Host)?;
     for (repository, ty) in [(WHISPER_TINY, Type::F16), (WHISPER_BASE, Type::Q5_1), (WHISPER_BASE, Type::Q8_0)] {
         let model = options.models.get(repository, ty)?;
         for flash_attention in [true, false].map(on_or_off) {
@@ -60,10 +62,21 @@ pub fn transcripts(options: &Options, tally: &mut Tally) -> Result<()> {
     Ok(())
 }
 
+/// The encoder's window is cut to 12 s, which holds the recording.
+pub fn on_emulator(options: &Options, driver: &Driver, cpu: &str, tally: &mut Tally) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let recording = Recording::find(options, tally, scratch.path())?;
+    let model = options.models.get(WHISPER_TINY, Type::F16)?;
+    tally.check(&format!("whisper-tiny transcribes on {cpu}"), || {
+        recording.check_transcript(driver, &model, &["--frames", "600"])
+    });
+    Ok(())
+}
+
 pub fn features(options: &Options, tally: &mut Tally) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let recording = Recording::find(options, tally, scratch.path())?;
-    let drivers = [Driver::on_ours(WHISPER_RN)?, Driver::on_oracle(WHISPER_RN)?];
+    let drivers = [Driver::on_ours(WHISPER_RN, Host)?, Driver::on_oracle(WHISPER_RN)?];
     let on_both =
         |name, model, settings| drivers.each_ref().map(|driver| recording.command(driver, name, model, settings));
     let whisper = options.models.get(WHISPER_TINY, Type::F16)?;
@@ -79,19 +92,44 @@ pub fn features(options: &Options, tally: &mut Tally) -> Result<()> {
         // A token's id, then three times in hundredths of a second. Whisper's step is two.
         compare(on_both("transcribe", &whisper, &["--align", "on"]).map(numbers), &[0.0, 2.0, 2.0, 2.0])
     });
-    let [silero, parakeet] =
-        ["silero-vad-v6.2.0.bin", "parakeet-tdt-test.bin"].map(|name| options.data_file(name, tally));
+    let [silero, parakeet] = [SILERO, "parakeet-tdt-test.bin"].map(|name| options.data_file(name, tally));
     if let Some(model) = &silero {
         tally.measure("Silero's probabilities of speech", || {
             compare(on_both("vad", model, &[]).map(|mut command| floats(&mut command)), &[0.01])
         });
     }
     if let Some(model) = &parakeet {
-        tally.measure("Parakeet's tokens and their probabilities", || {
-            compare(on_both("parakeet", model, &[]).map(|mut command| floats(&mut command)), &[0.0, 0.0, 0.0, 0.001])
+        let run = |model: &Path| {
+            drivers.each_ref().map(|driver| floats(&mut recording.command(driver, "parakeet", model, &[])))
+        };
+        // A token's id, its frame, its duration and its probability.
+        tally.measure("Parakeet's tokens", || {
+            let without_probabilities =
+                |records: Result<Vec<f32>>| Ok(records?.chunks(4).flat_map(|token| token[..3].to_vec()).collect());
+            compare(run(model).map(without_probabilities), &[0.0; 3])
+        });
+        tally.measure("Parakeet's probabilities", || {
+            let rounded = scratch.path().join("parakeet.bin");
+            fs::write(&rounded, with_half_precision_kernels(fs::read(model)?)?)?;
+            compare(run(&rounded), &[0.0, 0.0, 0.0, 0.001])
         });
     }
     Ok(())
+}
+
+/// The C library rounds a convolution's `f32` kernel to half precision, and we do not. With this model that is no loss.
+fn with_half_precision_kernels(mut model: Vec<u8>) -> Result<Vec<u8>> {
+    let names = regex::bytes::Regex::new(r"encoder\.pre_encode\.conv\.\d\.weight")?;
+    let names: Vec<_> = names.find_iter(&model).map(|name| name.range()).collect();
+    ensure!(!names.is_empty(), "the model has no convolution");
+    for name in names {
+        // The four dimensions come before the name, and the data after it.
+        let shape: [u32; 4] = bytemuck::pod_read_unaligned(&model[name.start - 16..name.start]);
+        for value in model[name.end..].as_chunks_mut().0.iter_mut().take(shape.iter().product::<u32>() as usize) {
+            *value = half::f16::from_f32(f32::from_le_bytes(*value)).to_f32().to_le_bytes();
+        }
+    }
+    Ok(model)
 }
 
 /// Compares our records with the C library's. Each field of a record has its own tolerance.

@@ -1,0 +1,77 @@
+//! What an emulated program executes, and how long LLVM's models of ARM cores say that it takes.
+
+use crate::cache;
+use crate::command::Run;
+use crate::machine::Machine::Host;
+use crate::recipe::Recipe;
+use crate::system::{self, Tool};
+use anyhow::{Context, Result, ensure};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// Instructions in a sample: enough that filling the pipeline is a small part of it.
+const WINDOW: usize = 1000;
+
+const LLVM: Tool = Tool { probe: &["llvm-mca-19", "--version"], packages: &["llvm-19"] };
+
+/// One phase of a benchmark.
+pub struct Trace {
+    pub instructions: u64,
+    samples: Vec<u32>,
+}
+
+/// Builds `xtask/consumers/counter`.
+pub fn plugin() -> Result<PathBuf> {
+    system::require(&[LLVM])?;
+    let version = Command::new("qemu-aarch64").arg("--version").read()?;
+    let major = version.split([' ', '.']).find_map(|word| word.parse::<u32>().ok()).context("QEMU has no version")?;
+    let (recipe, interface) = (Recipe::read("counter")?, if major < 9 { "1" } else { "2" });
+    let folder = cache::entry("counter", &cache::key((&recipe, interface, WINDOW)), |folder| {
+        recipe.build(Host, folder, &[("INTERFACE", interface.as_ref()), ("WINDOW", WINDOW.to_string().as_ref())])
+    })?;
+    Ok(folder.join("libcounter.so"))
+}
+
+/// Runs an emulated driver, and leaves its phases in `folder`.
+pub fn record(driver: &mut Command, plugin: &Path, folder: &Path) -> Result<()> {
+    driver.env("QEMU_PLUGIN", plugin).env("COUNTER_FOLDER", folder).read().map(drop)
+}
+
+impl Trace {
+    pub fn read(folder: &Path, phase: usize) -> Result<Trace> {
+        let bytes = fs::read(folder.join(phase.to_string())).context("the counter wrote no phase")?;
+        let (count, samples) = bytes.split_first_chunk().context("the counter's file is cut off")?;
+        Ok(Trace { instructions: u64::from_ne_bytes(*count), samples: bytemuck::pod_collect_to_vec(samples) })
+    }
+
+    /// The samples as assembly, each in a region of its own.
+    fn assembly(&self, scratch: &Path) -> Result<String> {
+        let line = |instruction: &u32| instruction.to_le_bytes().map(|byte| format!("{byte:#x} ")).concat() + "\n";
+        fs::write(scratch, self.samples.iter().map(line).collect::<String>())?;
+        let disassemble = ["--disassemble", "--triple=aarch64", "--mattr=+v8.6a,+fullfp16"];
+        let text = Command::new("llvm-mc-19").args(disassemble).arg(scratch).read()?;
+        let lines: Vec<_> = text.lines().filter(|line| !line.trim_start().starts_with('.')).collect();
+        ensure!(lines.len() == self.samples.len(), "LLVM does not know every instruction");
+        Ok(lines
+            .chunks(WINDOW)
+            .map(|lines| format!("# LLVM-MCA-BEGIN\n{}\n# LLVM-MCA-END\n", lines.join("\n")))
+            .collect())
+    }
+
+    /// All the instructions at the mean pace of the samples, where every load hits and every branch is predicted.
+    pub fn cycles(&self, core: &str) -> Result<f64> {
+        let scratch = tempfile::NamedTempFile::new()?;
+        fs::write(&scratch, self.assembly(scratch.path())?)?;
+        let mut model = Command::new("llvm-mca-19");
+        model.args(["--mtriple=aarch64", "--iterations=1", "--call-latency=1", "--skip-unsupported-instructions=any"]);
+        model.args(["--all-views=false", "--summary-view", &format!("--mcpu={core}")]).arg(scratch.path());
+        let report = model.read()?;
+        let total = |label: &str| -> f64 {
+            report.lines().filter_map(|line| line.strip_prefix(label)?.trim().parse::<f64>().ok()).sum()
+        };
+        let modelled = total("Instructions:");
+        ensure!(modelled > 0.99 * self.samples.len() as f64, "the model of {core} lacks too many instructions");
+        Ok(self.instructions as f64 * total("Total Cycles:") / modelled)
+    }
+}

@@ -1,0 +1,49 @@
+//! The checkout's own CMake project, built in its target folder.
+
+use crate::command::{Run, as_a_user};
+use crate::system::{self, CMAKE, NINJA};
+use crate::{cache, library, machine};
+use anyhow::Result;
+use rggml_codegen::Release;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// A release, for the host or for a target that has a file in `cmake/toolchains/`.
+pub struct Build<'a> {
+    pub release: &'a Release,
+    pub target: Option<&'a str>,
+}
+
+impl Build<'_> {
+    pub fn dir(&self) -> PathBuf {
+        library::target_dir().join("cmake").join(self.target.unwrap_or("host")).join(&self.release.name)
+    }
+
+    /// Configures with these further settings, and builds `goals`. Settings from an earlier call stay.
+    pub fn make(&self, settings: &[String], goals: &[&str]) -> Result<()> {
+        system::require(&[CMAKE, NINJA])?;
+        let _lock = cache::lock(&library::target_dir().join("rggml"))?;
+        let mut configure = Command::new("cmake");
+        configure.args(["-G", "Ninja", "-S"]).arg(crate::root()).arg("-B").arg(self.dir()).args(settings);
+        configure.arg(format!("-DRGGML_ABI={}", self.release.name));
+        let mut build = match self.target {
+            None => {
+                configure.arg(setting("RGGML_CARGO_TARGET_DIR", &library::target_dir()));
+                as_a_user("cmake")
+            }
+            Some(target) => {
+                // Another compiler would rebuild the host's build scripts and macros.
+                configure.arg(setting("RGGML_CARGO_TARGET_DIR", &library::target_dir().join("cross")));
+                configure.arg(setting("RGGML_CARGO", &machine::cross_cargo()?));
+                configure.arg("--toolchain").arg(machine::toolchain_file(target));
+                machine::building_for(target, "cmake")?
+            }
+        };
+        configure.read()?;
+        build.arg("--build").arg(self.dir()).arg("--target").args(goals).run()
+    }
+}
+
+pub fn setting(name: &str, path: &Path) -> String {
+    format!("-D{name}={}", path.display())
+}

@@ -1,0 +1,122 @@
+//! Where programs run: on this computer, or on an ARM CPU that QEMU emulates.
+
+use crate::command::{Run, announce};
+use crate::system::{self, CXX, Tool};
+use crate::{cache, command};
+use anyhow::Result;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub const ARM64: &str = "aarch64-unknown-linux-gnu";
+pub const ARM32: &str = "armv7-unknown-linux-gnueabihf";
+pub const ANDROID: &str = "aarch64-linux-android";
+pub const IOS: &str = "aarch64-apple-ios";
+
+/// Cross builds use the oldest Rust that we support.
+const RUST: &str = "1.93.1";
+
+#[derive(Clone, Copy)]
+pub enum Machine {
+    Host,
+    Emulated(&'static Cpu),
+}
+
+pub struct Cpu {
+    /// As QEMU's `-cpu` takes it.
+    pub name: &'static str,
+    pub target: &'static str,
+    /// The instruction set that we must choose on it.
+    pub isa: &'static str,
+}
+
+pub const CORTEX_A53: Cpu = Cpu { name: "cortex-a53", target: ARM64, isa: "neon" };
+pub const CORTEX_A76: Cpu = Cpu { name: "cortex-a76", target: ARM64, isa: "dotprod" };
+/// Phones that have SVE hide it from apps, and the system's `memcpy` would use it.
+pub const MAX: Cpu = Cpu { name: "max,sve=off", target: ARM64, isa: "i8mm" };
+pub const CORTEX_A15: Cpu = Cpu { name: "cortex-a15", target: ARM32, isa: "portable" };
+pub const ARM64_CPUS: [&Cpu; 3] = [&CORTEX_A53, &CORTEX_A76, &MAX];
+
+const QEMU: Tool = Tool { probe: &["qemu-aarch64", "--version"], packages: &["qemu-user"] };
+const ARM64_CXX: Tool = Tool { probe: &["aarch64-linux-gnu-g++", "--version"], packages: &["g++-aarch64-linux-gnu"] };
+const ARM32_CXX: Tool =
+    Tool { probe: &["arm-linux-gnueabihf-g++", "--version"], packages: &["g++-arm-linux-gnueabihf"] };
+
+impl Machine {
+    /// Rust's name for the target, unless it is the host.
+    pub fn target(self) -> Option<&'static str> {
+        match self {
+            Machine::Host => None,
+            Machine::Emulated(cpu) => Some(cpu.target),
+        }
+    }
+
+    /// `name`, made to differ between targets.
+    pub fn folder(self, name: &str) -> String {
+        self.target().map_or(name.to_owned(), |target| format!("{name}-{target}"))
+    }
+
+    /// The compiler and what it builds for, for the key of a build that may not run on another CPU.
+    pub fn compiler(self) -> Result<Vec<String>> {
+        let (tools, flags): (&[Tool], &[&str]) = match self.target() {
+            None => (&[CXX], &["-march=native"]),
+            Some(ARM64) => (&[ARM64_CXX, QEMU], &[]),
+            Some(_) => (&[ARM32_CXX, QEMU], &[]),
+        };
+        system::require(tools)?;
+        let macros = Command::new(tools[0].probe[0]).args(flags).args(["-dM", "-E", "-x", "c++", "-"]).read()?;
+        let mut macros: Vec<_> = macros.lines().map(str::to_owned).collect();
+        macros.sort();
+        Ok(macros)
+    }
+
+    pub fn command(self, program: &Path) -> Command {
+        let Machine::Emulated(cpu) = self else { return Command::new(program) };
+        let (emulator, root) = match cpu.target {
+            ARM64 => ("qemu-aarch64", "/usr/aarch64-linux-gnu"),
+            _ => ("qemu-arm", "/usr/arm-linux-gnueabihf"),
+        };
+        let mut command = Command::new(emulator);
+        command.args(["-L", root, "-cpu", cpu.name]).arg(program);
+        command
+    }
+}
+
+/// Why this computer cannot build for ARM and emulate it, if it cannot.
+pub fn obstacle() -> Option<&'static str> {
+    if !cfg!(all(target_arch = "x86_64", target_os = "linux")) {
+        return Some("this is not x86-64 Linux");
+    }
+    let missing = Command::new("micromamba").arg("--version").read().is_err();
+    missing.then_some("micromamba, which gets the Rust for other targets, is not installed")
+}
+
+pub fn toolchain_file(target: &str) -> PathBuf {
+    crate::root().join(format!("cmake/toolchains/{target}.cmake"))
+}
+
+/// The cargo that builds for other targets. It is our own, so that the user's toolchain is left as it is.
+pub fn cross_cargo() -> Result<PathBuf> {
+    if let Some(obstacle) = obstacle() {
+        anyhow::bail!("cannot build for ARM: {obstacle}");
+    }
+    let libraries = ["x86_64-unknown-linux-gnu", ARM64, ANDROID, IOS].map(|target| format!("rust-std-{target}"));
+    let packages = libraries.iter().map(String::as_str).chain(["rust", "rust-src"]);
+    let packages: Vec<_> = packages.map(|package| format!("{package}={RUST}")).collect();
+    let folder = cache::entry("cross-rust", &cache::key(&packages), |folder| {
+        announce(format!("Getting Rust {RUST} for ARM"));
+        let create = ["create", "--quiet", "--yes", "--no-deps", "--channel", "conda-forge", "--prefix"];
+        Command::new("micromamba").args(create).arg(folder.join("prefix")).args(&packages).run()
+    })?;
+    Ok(folder.join("prefix/bin/cargo"))
+}
+
+/// A program that is or starts [`cross_cargo`] for `target`.
+pub fn building_for(target: &str, program: impl AsRef<std::ffi::OsStr>) -> Result<Command> {
+    let mut command = command::as_a_user(program);
+    command.env("RUSTC", cross_cargo()?.with_file_name("rustc"));
+    if target == ARM32 {
+        // conda-forge has no standard library for it.
+        command.env("RUSTC_BOOTSTRAP", "1").env("CARGO_UNSTABLE_BUILD_STD", "std,panic_unwind");
+    }
+    Ok(command)
+}
