@@ -132,25 +132,53 @@ pub fn grouped<const GROUPS: usize>(
     limit: f32,
     target: &Target<256>,
 ) -> (f16, [i8; GROUPS], [u8; 256]) {
-    const STEPS: [f32; 8] = [0.0, 1.0, -1.0, 2.0, -2.0, 3.0, -3.0, 4.0];
     let groups = target.groups::<GROUPS>();
-    let scales = groups.map(|group| Fit::new(levels, group).scale);
-    let unit = super::covering(extreme(&scales) / -limit);
-    let (mut product, mut norm) = (0.0, 0.0);
-    let multiples: [f32; GROUPS] = from_fn(|i| {
-        let below = floor(clamp(scales[i] * inverse(unit), -limit, limit));
-        let multiples: [f32; 8] = map(&STEPS, |step| clamp(below + step, -limit, limit - 1.0));
-        let scales = map::<_, _, 8>(&multiples, |multiple| multiple * unit);
-        let [products, norms] = trials(levels, groups[i], &map(&scales, inverse));
-        let lane = cheapest::<8>(from_fn(|lane| scales[lane] * (scales[lane] * norms[lane] - 2.0 * products[lane])));
-        product += multiples[lane] * products[lane];
-        norm += multiples[lane] * multiples[lane] * norms[lane];
-        multiples[lane]
-    });
+    let fits = groups.map(|group| Fit::new(levels, group));
+    let scales = fits.map(|fit| fit.scale);
+    // The scales are themselves a group to fit, and each counts as much as its levels' weighted squares.
+    let norms = fits.map(|fit| -fit.cost * inverse(fit.scale) * inverse(fit.scale));
+    let fitted = Fit::new(Integers::BITS_6, Group { values: &scales, weights: &norms }).scale * 32.0 / limit;
+    let [first, second] = [extreme(&scales) / -limit, fitted]
+        .map(|unit| Multiples::choose(levels, &groups, &scales, super::covering(unit), limit));
+    let Multiples { multiples, product, norm } = if beats(second.cost(), first.cost()) { second } else { first };
     let d = saturate(product * inverse(norm));
     let mut codes = [0; 256];
     for (i, codes) in codes.chunks_exact_mut(256 / GROUPS).enumerate() {
         write_codes(levels, groups[i], d.to_f32() * multiples[i], codes);
     }
     (d, multiples.map(|multiple| low_bits(multiple) as i8), codes)
+}
+
+/// Each group's multiple of the block's scale, with the sums of [`trials`] over the whole block.
+struct Multiples<const GROUPS: usize> {
+    multiples: [f32; GROUPS],
+    product: f32,
+    norm: f32,
+}
+
+impl<const GROUPS: usize> Multiples<GROUPS> {
+    fn choose(levels: impl Levels, groups: &[Group; GROUPS], scales: &[f32; GROUPS], unit: f32, limit: f32) -> Self {
+        const STEPS: [f32; 7] = [0.0, 1.0, -1.0, 2.0, -2.0, 3.0, -3.0];
+        let (mut product, mut norm) = (0.0, 0.0);
+        let multiples = from_fn(|i| {
+            let ideal = clamp(scales[i] * inverse(unit), -limit, limit);
+            // The last try turns the sign, for a group that fits as well that way and wants the one unpaired multiple.
+            let multiples: [f32; 8] = from_fn(|lane| {
+                clamp(STEPS.get(lane).map_or(-round_even(ideal), |step| floor(ideal) + step), -limit, limit - 1.0)
+            });
+            let scales = map::<_, _, 8>(&multiples, |multiple| multiple * unit);
+            let [products, norms] = trials(levels, groups[i], &map(&scales, inverse));
+            let lane =
+                cheapest::<8>(from_fn(|lane| scales[lane] * (scales[lane] * norms[lane] - 2.0 * products[lane])));
+            product += multiples[lane] * products[lane];
+            norm += multiples[lane] * multiples[lane] * norms[lane];
+            multiples[lane]
+        });
+        Multiples { multiples, product, norm }
+    }
+
+    /// The error with the best scale, less a constant.
+    fn cost(&self) -> f32 {
+        -self.product * inverse(self.norm) * self.product
+    }
 }

@@ -204,7 +204,7 @@ impl<const DIM: usize, const N: usize> Format<DIM, N> {
         let step = self.unit * covering(top / (self.unit * f32::from(2 * self.top_scale + 1)));
 
         let mut scratch = [[0.0; LANES]; 256];
-        let (mut squares, mut norm) = (0.0, 0.0);
+        let (mut squares, mut product, mut norm) = (0.0, 0.0, 0.0);
         for (group, estimate) in estimates[..groups].iter().enumerate() {
             let (candidates, shifts) = self.candidates(estimate * inverse(step));
             let multiples: Lanes = map(&candidates, |scale| 2.0 * scale + 1.0);
@@ -226,12 +226,13 @@ impl<const DIM: usize, const N: usize> Format<DIM, N> {
                 for ((x, weight), level) in run.iter().zip(self.codebook.points[index]) {
                     let level = multiples[lane] * (f32::from(level) + shifts[lane]);
                     squares += weight * x * x;
+                    product += weight * level * x;
                     norm += weight * level * level;
                 }
             }
         }
-        // Least squares would shrink the values by their relative error, which is large here. This keeps their size.
-        fields.d = saturate((squares / norm).sqrt() / self.unit);
+        // Least squares would shrink the values by their relative error, which is large here. This goes half way.
+        fields.d = saturate(((squares / norm).sqrt() + product / norm) / (2.0 * self.unit));
         fields
     }
 }

@@ -12,7 +12,7 @@ type Lanes = [f32; LANES];
 /// How far past the first and the last code to try putting a group's lowest and highest value.
 const OVERSHOOTS: [[Lanes; 2]; 2] = [
     [[0.0, 0.0, 0.35, 0.35, 0.0, -0.35, -0.35, 0.35], [0.0, 0.35, 0.0, 0.35, -0.35, 0.0, 0.35, -0.35]],
-    [[-0.35, 0.7, 0.0, 0.7, 0.35, -0.7, 0.1, 0.7], [-0.35, 0.0, 0.7, 0.35, 0.7, 0.1, -0.7, -0.4]],
+    [[-0.35, 0.7, 0.0, 0.7, 0.35, 0.1, -0.45, 0.7], [-0.35, 0.0, 0.7, 0.35, 0.7, -0.7, 0.1, -0.4]],
 ];
 
 #[derive(Clone, Copy, Default)]
@@ -30,6 +30,7 @@ struct Centred<'a> {
 }
 
 /// For each trial, the weighted sums of `code`, `code²` and `code * (value - mean)`. Codes count from `top / 2`.
+#[derive(Clone, Copy)]
 struct Trials {
     sums: Lanes,
     norms: Lanes,
@@ -138,17 +139,62 @@ pub fn grouped<const GROUPS: usize>(top: f32, limit: f32, target: &Target<256>) 
     let lines: [Line; GROUPS] = from_fn(|i| groups[i].fit(0.0));
     let d = covering(largest_magnitude(&lines.map(|line| line.scale)) / limit);
     let dmin = covering(largest_magnitude(&lines.map(|line| line.offset)) / limit);
-    let (mut scales, mut mins, mut codes) = ([0; GROUPS], [0; GROUPS], [0; 256]);
-    for (i, codes) in codes.chunks_exact_mut(256 / GROUPS).enumerate() {
-        let (scale, min) = best_multiples(&groups[i], lines[i], (d, dmin), limit);
-        groups[i].write_codes(Line { scale: d * scale, offset: -dmin * min }, codes);
-        (scales[i], mins[i]) = (low_bits(scale) as u8, low_bits(min) as u8);
+    let choices: [Choice; GROUPS] = from_fn(|i| best_multiples(&groups[i], lines[i], (d, dmin), limit));
+    let (d, dmin) = refit_units(&groups, &choices, (d, dmin));
+    let mut codes = [0; 256];
+    for ((group, choice), codes) in groups.iter().zip(&choices).zip(codes.chunks_exact_mut(256 / GROUPS)) {
+        group.write_codes(choice.line((d, dmin)), codes);
     }
+    let (scales, mins) = (choices.map(|choice| choice.scale), choices.map(|choice| choice.min));
+    let [scales, mins] = [scales, mins].map(|multiples| multiples.map(|multiple| low_bits(multiple) as u8));
     Grouped { d: saturate(d), dmin: saturate(dmin), scales, mins, codes }
 }
 
+/// A group's multiples of `d` and `dmin`, and the trial whose codes go with them.
+#[derive(Clone, Copy)]
+struct Choice {
+    scale: f32,
+    min: f32,
+    trials: Trials,
+    lane: usize,
+}
+
+impl Choice {
+    fn line(&self, (d, dmin): (f32, f32)) -> Line {
+        Line { scale: d * self.scale, offset: -dmin * self.min }
+    }
+}
+
+/// The least-squares `d` and `dmin` for the chosen codes, if they are still better as halves.
+fn refit_units(groups: &[Centred], choices: &[Choice], units: (f32, f32)) -> (f32, f32) {
+    // A value is `d * u - dmin * v`. These are the weighted sums of products of `u`, `v` and the value `x`.
+    let [mut uu, mut uv, mut vv, mut ux, mut vx] = [0f64; 5];
+    for (group, &Choice { scale, min, trials, lane }) in groups.iter().zip(choices) {
+        let [scale, min, weight, mean, middle] = [scale, min, group.weight, group.mean, group.top / 2.0].map(f64::from);
+        let [sum, norm, product] = [trials.sums, trials.norms, trials.products].map(|sums| f64::from(sums[lane]));
+        let codes = sum + middle * weight;
+        uu += scale * scale * (norm + middle * (sum + codes));
+        uv += scale * min * codes;
+        vv += min * min * weight;
+        ux += scale * (product + mean * codes);
+        vx += min * mean * weight;
+    }
+    let determinant = uu * vv - uv * uv;
+    let d = if vv == 0.0 { ux / uu } else { (ux * vv - uv * vx) / determinant };
+    let d = saturate(d as f32).to_f32();
+    let refitted = (d, if vv == 0.0 { units.1 } else { saturate(((f64::from(d) * uv - vx) / vv) as f32).to_f32() });
+    let cost = |units| -> f32 {
+        groups
+            .iter()
+            .zip(choices)
+            .map(|(group, choice)| group.cost(&choice.trials, choice.lane, choice.line(units)))
+            .sum()
+    };
+    if refitted.0 > 0.0 && refitted.1 >= 0.0 && cost(refitted) < cost(units) { refitted } else { units }
+}
+
 /// Tries four scales around the ideal one, each with the two mins that best keep the middle of the line in place.
-fn best_multiples(group: &Centred, ideal: Line, (d, dmin): (f32, f32), limit: f32) -> (f32, f32) {
+fn best_multiples(group: &Centred, ideal: Line, (d, dmin): (f32, f32), limit: f32) -> Choice {
     const SCALE_STEPS: Lanes = [-0.5, -0.5, 0.5, 0.5, -1.5, -1.5, 1.5, 1.5];
     const MIN_STEPS: Lanes = [-0.5, 0.5, -0.5, 0.5, -0.5, 0.5, -0.5, 0.5];
     let multiple = |x: f32| round_even(clamp(x, 0.0, limit));
@@ -163,5 +209,5 @@ fn best_multiples(group: &Centred, ideal: Line, (d, dmin): (f32, f32), limit: f3
     let trials = group.trials(&steps, &offsets);
     let line = |lane: usize| Line { scale: steps[lane], offset: offsets[lane] };
     let lane = cheapest::<LANES>(from_fn(|lane| group.cost(&trials, lane, line(lane))));
-    (scales[lane], mins[lane])
+    Choice { scale: scales[lane], min: mins[lane], trials, lane }
 }
