@@ -1,20 +1,63 @@
 // Runs the cases of upstream's test-backend-ops.
 //
-//   backend-ops compare LIBRARY EXTENT [OP|NUMBER]...  LIBRARY's CPU backend against that of the linked library
-//   backend-ops grad EXTENT [OP|NUMBER]...             the linked library's gradients against finite differences
+//   backend-ops compare LIBRARY ISA,... EXTENT [OP|NUMBER]...  LIBRARY's CPU backend against the linked library's
+//   backend-ops grad EXTENT [OP|NUMBER]...                     the linked library's gradients against finite differences
 //
 // EXTENT is all, slice (some cases of each op and type) or sample (fewer and smaller ones, for an emulator).
-// Each failure is a line "failed NUMBER CASE", and the last line counts the outcomes. If LIBRARY cannot run the
-// instruction set that RGGML_ISA names, the exit status is 77.
+// Each failure is a line "failed NUMBER CASE", and the last line counts the outcomes. An instruction set that this CPU
+// lacks gets a line "lacks ISA".
+
+#include "ggml-backend.h"
+#include "ggml-cpu.h"
+#include "ggml-impl.h"
+
+// Making a case's data and its reference takes most of a run, so every instruction set shares them.
+static decltype(ggml_backend_compare_graph_backend) compare_each_candidate;
 
 #define main upstream_main
+#define ggml_backend_compare_graph_backend compare_each_candidate
 #include "test-backend-ops.cpp"
 #undef main
 
-#include "ggml-cpu.h"
-
 #include <dlfcn.h>
 #include <map>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static std::vector<ggml_backend_t> candidates;
+
+// Steps through the graph, unless `watched` names the only nodes to compare after all of it.
+static bool compare_each_candidate(ggml_backend_t, ggml_backend_t reference, ggml_cgraph *graph,
+                                   ggml_backend_eval_callback compare, void *data, const ggml_tensor *const *watched,
+                                   size_t watched_count) {
+    std::vector<ggml_backend_t> backends = candidates;
+    backends.push_back(reference);
+    std::vector<struct ggml_backend_graph_copy> copies(backends.size());
+    copies[0].graph = graph;
+    for (size_t i = 1; i < backends.size(); i++) {
+        copies[i] = ggml_backend_graph_copy(backends[i], graph);
+        GGML_ASSERT(copies[i].buffer);
+    }
+    bool has_computed = true;
+    const int stride = watched_count ? graph->n_nodes : 1;
+    for (int first = 0; first < graph->n_nodes; first += stride) {
+        for (size_t i = 0; i < backends.size(); i++) {
+            ggml_cgraph part = ggml_graph_view(copies[i].graph, first, first + stride);
+            has_computed &= ggml_backend_graph_compute(backends[i], watched_count ? copies[i].graph : &part) == GGML_STATUS_SUCCESS;
+        }
+        for (int n = first; n < first + stride; n++) {
+            const ggml_tensor *node = graph->nodes[n];
+            const bool is_view = node->op != GGML_OP_NONE && ggml_op_is_empty(node->op);
+            if (watched_count ? std::count(watched, watched + watched_count, node) > 0 : !is_view) {
+                for (size_t i = 0; i < candidates.size(); i++) {
+                    compare(n, copies[i].graph->nodes[n], copies.back().graph->nodes[n], data);
+                }
+            }
+        }
+    }
+    std::for_each(copies.begin() + 1, copies.end(), ggml_backend_graph_copy_free);
+    return has_computed;
+}
 
 namespace {
 
@@ -91,22 +134,25 @@ std::vector<outline> slice(const std::vector<outline> &outlines, extent_limits l
     return chosen;
 }
 
-ggml_backend_t open_other(const char *path) {
+// A library chooses its instruction set once, so each gets a copy of its own. NULL if this CPU lacks it.
+ggml_backend_t open_candidate(const char *path, const std::string &isa) {
+    const std::string copy = "/proc/self/fd/" + std::to_string(memfd_create(isa.c_str(), 0));
+    std::ofstream(copy, std::ios::binary) << std::ifstream(path, std::ios::binary).rdbuf();
+    setenv("RGGML_ISA", isa.c_str(), 1);
     // Both libraries define the same names, and each must call its own.
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+    void *library = dlopen(copy.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
     if (!library) {
         fprintf(stderr, "%s\n", dlerror());
         exit(2);
     }
     auto registration = ((decltype(&ggml_backend_cpu_reg))dlsym(library, "ggml_backend_cpu_reg"))();
     auto features = (ggml_backend_get_features_t)ggml_backend_reg_get_proc_address(registration, "ggml_backend_get_features");
-    const char *isa = getenv("RGGML_ISA");
-    for (auto *feature = features(registration); isa && feature->name; feature++) {
-        if (strcmp(feature->name, "RGGML") == 0 && strcmp(feature->value, isa) != 0) {
-            exit(77);
+    for (auto *feature = features(registration); feature->name; feature++) {
+        if (strcmp(feature->name, "RGGML") == 0 && feature->value == isa) {
+            return ggml_backend_dev_init(ggml_backend_reg_dev_get(registration, 0), nullptr);
         }
     }
-    return ggml_backend_dev_init(ggml_backend_reg_dev_get(registration, 0), nullptr);
+    return nullptr;
 }
 
 void use_all_cores(ggml_backend_t backend) {
@@ -119,20 +165,28 @@ void use_all_cores(ggml_backend_t backend) {
 
 int main(int argc, char **argv) {
     const bool compares = argc > 1 && strcmp(argv[1], "compare") == 0;
-    const int extent = compares ? 3 : 2;
+    const int extent = compares ? 4 : 2;
     if (argc <= extent) {
-        fprintf(stderr, "usage: %s (compare LIBRARY | grad) sample|slice|all [OP|NUMBER]...\n", argv[0]);
+        fprintf(stderr, "usage: %s (compare LIBRARY ISA,... | grad) sample|slice|all [OP|NUMBER]...\n", argv[0]);
         return 2;
     }
     setvbuf(stdout, nullptr, _IOLBF, 0);
     const std::set<std::string> names(argv + extent + 1, argv + argc);
     ggml_backend_t linked = ggml_backend_cpu_init();
-    ggml_backend_t other = compares ? open_other(argv[2]) : nullptr;
     // The C library starts its threads anew for each graph, and they spin, so on small cases one thread is faster.
     ggml_backend_cpu_set_n_threads(linked, 1);
     ggml_backend_cpu_set_use_ref(linked, compares);
-    if (other) {
-        use_all_cores(other);
+    std::istringstream isas(compares ? argv[3] : "");
+    for (std::string isa; std::getline(isas, isa, ',');) {
+        if (ggml_backend_t candidate = open_candidate(argv[2], isa)) {
+            use_all_cores(candidate);
+            candidates.push_back(candidate);
+        } else {
+            printf("lacks %s\n", isa.c_str());
+        }
+    }
+    if (compares && candidates.empty()) {
+        return 1;
     }
 
     const auto tests = make_test_cases_eval();
@@ -159,7 +213,7 @@ int main(int argc, char **argv) {
     for (const outline &entry : chosen) {
         test_case &test = *tests[entry.number];
         // The linked library supports the case, so a refusal is a failure.
-        if (compares ? test.eval(other, linked, nullptr, &printer) == test_status_t::OK : test.eval_grad(linked, nullptr, &printer)) {
+        if (compares ? test.eval(candidates[0], linked, nullptr, &printer) == test_status_t::OK : test.eval_grad(linked, nullptr, &printer)) {
             passed++;
         } else {
             failed++;

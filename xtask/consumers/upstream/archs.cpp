@@ -57,6 +57,9 @@ static const char *obstacle(llm_arch arch) {
     case LLM_ARCH_EAGLE3:
     case LLM_ARCH_GEMMA4_ASSISTANT:
         return "it is a draft that reads another model's state";
+    case LLM_ARCH_PLM:
+    case LLM_ARCH_RWKV6QWEN2:
+        return "llama.cpp builds an invalid graph for a random model, on the C library too";
     default:
         return nullptr;
     }
@@ -75,11 +78,8 @@ static gguf_context_ptr completed_header(llm_arch arch) {
     set({LLM_KV_TOKENIZER_TOKEN_TYPE_COUNT}, 2u);
     set({LLM_KV_ATTENTION_DECAY_LORA_RANK, LLM_KV_ATTENTION_ICLR_LORA_RANK, LLM_KV_ATTENTION_GATE_LORA_RANK,
          LLM_KV_ATTENTION_VALUE_RESIDUAL_MIX_LORA_RANK, LLM_KV_ATTENTION_OUTPUT_LORA_RANK}, 32u);
-    if (arch == LLM_ARCH_RWKV6QWEN2 || arch == LLM_ARCH_ARWKV7) {
+    if (arch == LLM_ARCH_ARWKV7) {
         set({LLM_KV_TOKEN_SHIFT_COUNT}, 1u);
-    } else if (arch == LLM_ARCH_PLM) {
-        set({LLM_KV_ATTENTION_KEY_LENGTH}, 192u);
-        set({LLM_KV_ROPE_DIMENSION_COUNT}, 64u);
     } else if (arch == LLM_ARCH_DEEPSEEK4) {
         set({LLM_KV_BLOCK_COUNT}, 3u);
         set({LLM_KV_ATTENTION_COMPRESS_RATIOS}, std::vector<uint32_t>{0, 4, 128});

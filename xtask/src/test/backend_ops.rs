@@ -11,21 +11,13 @@ use anyhow::{Result, ensure};
 use rggml_codegen::Release;
 use std::path::{Path, PathBuf};
 
-const ISAS: &[&str] = match cfg!(target_arch = "aarch64") {
-    true => &["portable", "neon", "dotprod", "i8mm"],
-    false => &["portable", "avx2", "avx512"],
-};
-
-/// The runner's exit status when the CPU lacks the instruction set.
-const SKIPPED: i32 = 77;
+const ISAS: &str = if cfg!(target_arch = "aarch64") { "portable,neon,dotprod,i8mm" } else { "portable,avx2,avx512" };
 
 /// Finite differences on random data fail now and then on any library, so a verdict takes this many runs.
 const GRADIENT_RUNS: usize = 3;
 
 pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
-    for isa in ISAS {
-        compare(Host, isa, if options.all_cases { "all" } else { "slice" }, tally)?;
-    }
+    compare(Host, ISAS, if options.all_cases { "all" } else { "slice" }, tally)?;
     if options.all_cases {
         let release = package::release(WHISPER_RN)?;
         let (oracle, ours) = (library::oracle(&release, Host)?, library::ours(&release, Host)?);
@@ -35,20 +27,17 @@ pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
 }
 
 /// `extent` is one of the runner's: sample, slice or all.
-pub fn compare(machine: Machine, isa: &str, extent: &str, tally: &mut Tally) -> Result<()> {
+pub fn compare(machine: Machine, isas: &str, extent: &str, tally: &mut Tally) -> Result<()> {
     let release = package::release(WHISPER_RN)?;
     let (oracle, ours) = (library::oracle(&release, machine)?, library::ours(&release, machine)?);
-    let runner = build(&release, &oracle)?;
-    let command = || {
-        let mut command = oracle.command(&runner);
-        command.env("RGGML_ISA", isa).arg("compare").arg(&ours.path).arg(extent);
-        command
-    };
-    let name = format!("upstream's op cases ({extent}) on {isa}");
-    if matches!(machine, Host) && command().arg("ABS").output()?.status.code() == Some(SKIPPED) {
-        tally.skip(&name, "this CPU cannot run it");
-    } else {
-        tally.measure(&name, || Ok(last_line(&command().read()?)));
+    let mut runner = oracle.command(&build(&release, &oracle)?);
+    let mut report = String::new();
+    tally.measure(&format!("upstream's op cases ({extent}) on {isas}"), || {
+        report = runner.arg("compare").arg(&ours.path).args([isas, extent]).read()?;
+        Ok(last_line(&report))
+    });
+    for isa in report.lines().filter_map(|line| line.strip_prefix("lacks ")) {
+        tally.skip(&format!("upstream's op cases on {isa}"), "this CPU cannot run it");
     }
     Ok(())
 }

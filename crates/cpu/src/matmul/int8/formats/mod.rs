@@ -1,5 +1,8 @@
 //! What a quantised type supplies: how to unpack its blocks to bytes and scales.
 
+// Only the AVX-512 engine reads planes.
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+
 mod codebooks;
 mod fp4;
 mod k_quants;
@@ -44,7 +47,6 @@ impl<const GROUP: usize> Coding for Signed<GROUP> {
 
 /// Some bits of every code in a span, where each run of 16 weights has them in 16 neighbouring bytes.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 pub struct Plane {
     /// For each run, its first byte and its lowest bit.
     pub starts: [usize; 16],
@@ -79,9 +81,7 @@ pub trait Format {
     /// The least and the greatest `code - OFFSET`, if codes are so coarse that rounding them to bytes loses little.
     const FOLDABLE_RANGE: Option<[i32; 2]> = None;
     /// What [`Format::codes`] does, if that is to join two planes and look the result up. An engine may know a faster way.
-    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     const PLANES: [Option<Plane>; 2] = [None; 2];
-    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     const TABLE: Option<[i8; 16]> = None;
 
     /// The codes of the span's weights from `PART * part` on.
