@@ -17,6 +17,11 @@ pub trait Bytes: Copy {
     fn nibbles(self, bytes: &[u8]) -> Self::Codes;
     /// Moves `width` bits of each byte from bit `from` to bit `to`, and clears the rest.
     fn field(self, codes: Self::Codes, from: usize, width: usize, to: usize) -> Self::Codes;
+    /// The low four bits of `nibbles`, with `width` bits of `tops` from bit `from` above them.
+    #[inline(always)]
+    fn above_nibble(self, nibbles: Self::Codes, tops: Self::Codes, from: usize, width: usize) -> Self::Codes {
+        self.or(self.field(nibbles, 0, 4, 0), self.field(tops, from, width, 4))
+    }
     fn or(self, a: Self::Codes, b: Self::Codes) -> Self::Codes;
     fn and(self, a: Self::Codes, b: Self::Codes) -> Self::Codes;
     fn xor(self, a: Self::Codes, b: Self::Codes) -> Self::Codes;

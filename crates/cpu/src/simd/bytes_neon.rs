@@ -4,6 +4,7 @@ use super::neon::{F32x4, widen_f16};
 use super::{Bytes, Floats, Neon};
 use bytemuck::{cast, pod_read_unaligned};
 use std::arch::aarch64::*;
+use std::arch::asm;
 use std::ops::{Add, Mul};
 
 #[derive(Clone, Copy)]
@@ -72,6 +73,17 @@ impl Bytes for Neon {
             // The shift alone clears the rest when the field is the top of the byte.
             if to == 0 && from + width == 8 { [low, high] } else { [vandq_u8(low, mask), vandq_u8(high, mask)] }
         }
+    }
+
+    #[inline(always)]
+    fn above_nibble(self, nibbles: Self::Codes, tops: Self::Codes, from: usize, width: usize) -> Self::Codes {
+        let tops = if from == 0 { tops } else { self.field(tops, from, 8 - from, 0) };
+        self.field(
+            unsafe { [vsliq_n_u8::<4>(nibbles[0], tops[0]), vsliq_n_u8::<4>(nibbles[1], tops[1])] },
+            0,
+            4 + width,
+            0,
+        )
     }
 
     #[inline(always)]
@@ -164,6 +176,27 @@ impl Bytes for Neon {
 
     #[inline(always)]
     fn gather_f16(self, blocks: &[u8], offset: usize, stride: usize) -> F32x8 {
+        if blocks.len() >= 8 * stride {
+            let (low, high): (uint16x4_t, uint16x4_t);
+            // The compiler would spend an instruction on each address.
+            // SAFETY: the eight blocks lie in the slice.
+            unsafe {
+                asm!(
+                    "ld1r {{{low:v}.4h}}, [{at}], {stride}",
+                    "ld1 {{{low:v}.h}}[1], [{at}], {stride}",
+                    "ld1 {{{low:v}.h}}[2], [{at}], {stride}",
+                    "ld1 {{{low:v}.h}}[3], [{at}], {stride}",
+                    "ld1r {{{high:v}.4h}}, [{at}], {stride}",
+                    "ld1 {{{high:v}.h}}[1], [{at}], {stride}",
+                    "ld1 {{{high:v}.h}}[2], [{at}], {stride}",
+                    "ld1 {{{high:v}.h}}[3], [{at}]",
+                    low = out(vreg) low, high = out(vreg) high,
+                    at = inout(reg) blocks[offset..7 * stride + offset + 2].as_ptr() => _, stride = in(reg) stride,
+                    options(pure, readonly, nostack, preserves_flags),
+                );
+            }
+            return F32x8(F32x4(widen_f16(low)), F32x4(widen_f16(high)));
+        }
         let mut halves = [unsafe { vdup_n_u16(0) }; 2];
         macro_rules! insert {
             ($($block:literal)*) => {$(

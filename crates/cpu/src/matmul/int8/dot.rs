@@ -4,7 +4,8 @@ use super::engine::{Eight, Engine};
 use super::formats::{Coding, Format, PART, SPAN};
 use super::input::{QUAD, Span};
 use super::{Block, Weights};
-use crate::simd::{Bytes, Simd, prefetch};
+use crate::Isa;
+use crate::simd::{Bytes, Simd, prefetch_at};
 
 /// Above this, unpacking into panels is faster.
 pub const MAX_TOKENS: usize = 4;
@@ -12,51 +13,52 @@ pub const MAX_TOKENS: usize = 4;
 /// How far ahead weights are requested, in bytes. The CPU's own prefetcher stops at each page.
 const READ_AHEAD: usize = 4096;
 
-pub fn multiply<E: Engine, F: Format>(e: E, block: &Block) {
+pub fn multiply<E: Engine, F: Format>(isa: Isa, block: &Block) {
     match block.matrix.tokens().len() {
-        1 => e.floats().enable(
-            #[inline(always)]
-            || rows::<E, F, 1>(e, block),
-        ),
-        2 => e.floats().enable(
-            #[inline(always)]
-            || rows::<E, F, 2>(e, block),
-        ),
-        _ => e.floats().enable(
-            #[inline(always)]
-            || rows::<E, F, MAX_TOKENS>(e, block),
-        ),
+        1 => rows::<E, F, 1>(E::of(isa), block),
+        2 => rows::<E, F, 2>(E::of(isa), block),
+        _ => rows::<E, F, MAX_TOKENS>(E::of(isa), block),
     }
 }
 
 #[inline(always)]
 fn rows<E: Engine, F: Format, const TOKENS: usize>(e: E, block: &Block) {
-    let b = e.bytes();
-    let tokens = &block.product.tokens[block.matrix.tokens()];
-    let (input, stride) = (block.input.from(0, block.matrix.tokens().start).as_ptr(), block.input.stride());
-    let weights = Weights::of(block.product, block.matrix);
-    let whole = weights.depth / SPAN;
-    for row in block.rows.clone() {
-        let (spans, rest) = weights.row(row).split_at(whole * F::TYPE.row_bytes(SPAN));
-        // SAFETY: the input has as many spans as the row, and a tile's worth of tokens after any one.
-        let mut sums = unsafe { e.dot_whole_spans::<F, TOKENS>(spans, input, stride) };
-        if F::TYPE.block_len() < SPAN && !rest.is_empty() {
-            read_ahead(rest);
-            // SAFETY: as above.
-            add_span::<E, F, TOKENS>(e, rest, unsafe { &*input.add(whole * stride).cast() }, &mut sums);
-        }
-        for (token, sum) in tokens.iter().zip(sums) {
-            // SAFETY: the row lies in the output, and is this block's to write.
-            unsafe { token.output().add(row).write_unaligned(b.sum(sum)) };
-        }
-    }
+    e.floats().enable(
+        #[inline(always)]
+        move || {
+            let tokens = &block.product.tokens[block.matrix.tokens()];
+            let (input, stride) = (block.input.from(0, block.matrix.tokens().start).as_ptr(), block.input.stride());
+            let weights = Weights::of(block.product, block.matrix);
+            let whole = weights.depth / SPAN;
+            for row in block.rows.clone() {
+                let (spans, rest) = weights.row(row).split_at(whole * F::TYPE.row_bytes(SPAN));
+                // SAFETY: the input has as many spans as the row, and a tile's worth of tokens after any one.
+                let mut sums = unsafe { e.dot_whole_spans::<F, TOKENS>(spans, input, stride) };
+                if F::TYPE.block_len() < SPAN && !rest.is_empty() {
+                    read_ahead(rest);
+                    // SAFETY: as above.
+                    add_span::<E, F, TOKENS>(e, rest, unsafe { &*input.add(whole * stride).cast() }, &mut sums);
+                }
+                for (token, sum) in tokens.iter().zip(sums) {
+                    // SAFETY: the row lies in the output, and is this block's to write.
+                    unsafe { token.output().add(row).write_unaligned(e.bytes().sum(sum)) };
+                }
+            }
+        },
+    );
 }
 
+/// Asks for what will be read some time after this span.
 #[inline(always)]
 pub fn read_ahead(span: &[u8]) {
-    for line in 0..span.len().div_ceil(64) {
-        prefetch(span.as_ptr().wrapping_add(READ_AHEAD + 64 * line));
+    macro_rules! lines {
+        ($($line:literal)*) => {$(
+            if 64 * $line < span.len() {
+                prefetch_at::<{ READ_AHEAD + 64 * $line }>(span.as_ptr());
+            }
+        )*};
     }
+    lines!(0 1 2 3 4);
 }
 
 /// # Safety

@@ -17,6 +17,8 @@ pub const GATHERED_PER_PART: usize = 16 * TILE_TOKENS;
 pub trait Engine: Copy + Send + Sync {
     type Floats: Simd;
     type Bytes: Bytes;
+    /// The engine that does all but the tiles. Sharing one keeps the library small.
+    type Base: Engine;
     /// Weight rows in a panel: a multiple of `LANES`.
     const PANEL_ROWS: usize;
     /// What [`Engine::prepare`] adds to signed codes.

@@ -137,9 +137,9 @@ impl<E: Engine> Visitor for Choose<E> {
     fn visit<F: Format>(self) -> Kernels {
         Kernels {
             panel_rows: E::PANEL_ROWS,
-            quantize: |isa, values, span| E::of(isa).quantize::<F::Coding>(values, span),
-            dot: |isa, block| dot::multiply::<E, F>(E::of(isa), block),
-            stage: |isa, weights, rows, span, staged| stage::stage::<E, F>(E::of(isa), weights, rows, span, staged),
+            quantize: |isa, values, span| E::Base::of(isa).quantize::<F::Coding>(values, span),
+            dot: dot::multiply::<E::Base, F>,
+            stage: stage::stage::<E::Base, F>,
             panels: panel::multiply::<E, F::Coding>,
             foldable: const { Foldable::of::<F>() },
         }

@@ -3,6 +3,7 @@
 use super::Weights;
 use super::engine::Engine;
 use super::formats::{Coding, Format, PART, SPAN};
+use crate::Isa;
 use crate::simd::{Bytes, MAX_LANES, Simd, prefetch};
 use std::ops::Range;
 
@@ -30,7 +31,8 @@ impl Staged {
 }
 
 /// Stages a vector's worth of rows from the start of `rows`. Lanes past the end repeat the last row.
-pub fn stage<E: Engine, F: Format>(e: E, weights: &Weights, rows: Range<usize>, span: usize, staged: &mut Staged) {
+pub fn stage<E: Engine, F: Format>(isa: Isa, weights: &Weights, rows: Range<usize>, span: usize, staged: &mut Staged) {
+    let e = E::of(isa);
     e.floats().enable(
         #[inline(always)]
         move || {

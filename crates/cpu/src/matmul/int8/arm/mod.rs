@@ -24,6 +24,7 @@ type Codes = [uint8x16_t; 2];
 impl<P: Products> Engine for P {
     type Floats = Neon;
     type Bytes = Neon;
+    type Base = P::Base;
     const PANEL_ROWS: usize = ROWS;
     const SIGNED_OFFSET: i32 = 0;
 
@@ -51,7 +52,9 @@ impl<P: Products> Engine for P {
         unsafe {
             let zero = vdupq_n_s32(0);
             let totals = |a, b, c, d| vpaddq_s32(vpaddq_s32(a, b), vpaddq_s32(c, d));
-            let half = |i: usize| self.dot_words(zero, w[i], x[i]);
+            // Clearing a register for each group would be a tenth of the work. So a sum starts from the group's first
+            // codes, whose register is free from here on, and the input's `starts` cancels them.
+            let half = |i: usize| self.dot_onto_input(w[i], x[i]);
             let part = |i: usize| self.dot_words(half(2 * i), w[2 * i + 1], x[2 * i + 1]);
             cast(match C::GROUP {
                 16 => [totals(half(0), half(1), half(2), half(3)), totals(half(4), half(5), half(6), half(7))],
@@ -62,12 +65,9 @@ impl<P: Products> Engine for P {
 
     #[inline(always)]
     fn finish<C: Coding>(self, [first, second]: [Codes; 2], starts: &[i32; 8]) -> F32x8 {
-        let mut totals: [int32x4_t; 2] = cast(if C::GROUP == 16 { first } else { [first[0], second[0]] });
-        if C::OFFSET.unwrap_or(0) != 0 {
-            let starts: [int32x4_t; 2] = cast(*starts);
-            totals = unsafe { [vaddq_s32(totals[0], starts[0]), vaddq_s32(totals[1], starts[1])] };
-        }
-        F32x8::from_i32(totals)
+        let totals: [int32x4_t; 2] = cast(if C::GROUP == 16 { first } else { [first[0], second[0]] });
+        let starts: [int32x4_t; 2] = cast(*starts);
+        F32x8::from_i32(unsafe { [vaddq_s32(totals[0], starts[0]), vaddq_s32(totals[1], starts[1])] })
     }
 
     /// The offset is taken off here, once, so that tiles start their sums from zero.

@@ -9,6 +9,7 @@ use std::arch::aarch64::*;
 use std::arch::asm;
 
 pub trait Products: Copy + Send + Sync {
+    type Base: Products;
     /// Whether tiles use [`Products::two_by_two`]. If not, they use [`Products::by_word`].
     const PAIRS_ROWS: bool;
 
@@ -16,6 +17,12 @@ pub trait Products: Copy + Send + Sync {
 
     /// Adds 16 products to `sum`, in any lanes.
     fn dot_words(self, sum: int32x4_t, weights: int8x16_t, input: int8x16_t) -> int32x4_t;
+
+    /// The same with the input itself, read as words, for `sum`.
+    #[inline(always)]
+    fn dot_onto_input(self, weights: int8x16_t, input: int8x16_t) -> int32x4_t {
+        self.dot_words(bytemuck::cast(input), weights, input)
+    }
 
     /// A group's dot products, `[t0·r0, t0·r1, t1·r0, t1·r1]`, from vectors with eight bytes of two rows or tokens.
     fn two_by_two<C: Coding>(self, _weights: &[int8x16_t; 4], _input: &[int8x16_t; 4]) -> int32x4_t {
@@ -39,6 +46,7 @@ impl WholeBytes for Dotprod {}
 impl WholeBytes for I8mm {}
 
 impl Products for Neon {
+    type Base = Neon;
     const PAIRS_ROWS: bool = true;
 
     fn find(_: Isa) -> Option<Neon> {
@@ -83,10 +91,15 @@ impl Products for Neon {
 }
 
 impl Products for Dotprod {
+    type Base = Dotprod;
     const PAIRS_ROWS: bool = false;
 
     fn find(isa: Isa) -> Option<Dotprod> {
-        if let Isa::Dotprod(token) = isa { Some(token) } else { None }
+        match isa {
+            Isa::Dotprod(token) => Some(token),
+            Isa::I8mm(token) => Some(token.dotprod()),
+            _ => None,
+        }
     }
 
     #[inline(always)]
@@ -101,6 +114,20 @@ impl Products for Dotprod {
             );
         }
         sum
+    }
+
+    #[inline(always)]
+    fn dot_onto_input(self, weights: int8x16_t, mut input: int8x16_t) -> int32x4_t {
+        // SAFETY: the token proves the instruction, which touches only registers.
+        unsafe {
+            asm!(
+                ".arch_extension dotprod",
+                "sdot {0:v}.4s, {1:v}.16b, {0:v}.16b",
+                inout(vreg) input, in(vreg) weights,
+                options(pure, nomem, nostack, preserves_flags),
+            );
+        }
+        bytemuck::cast(input)
     }
 
     #[inline(always)]
@@ -119,6 +146,7 @@ impl Products for Dotprod {
 }
 
 impl Products for I8mm {
+    type Base = Dotprod;
     const PAIRS_ROWS: bool = true;
 
     fn find(isa: Isa) -> Option<I8mm> {

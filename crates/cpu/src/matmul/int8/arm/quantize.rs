@@ -18,14 +18,15 @@ pub fn quantize<C: Coding>(values: &[f32], span: &mut Span) {
         // A group too small to have a finite inverse still gets codes in range.
         let inverse = (127.0 / peak).min(f32::MAX);
         let mut total = vdupq_n_s16(0);
-        for (sixteen, out) in group.as_chunks::<16>().0.iter().zip(codes) {
+        for (sixteen, out) in group.as_chunks::<16>().0.iter().zip(&mut *codes) {
             let codes = round(sixteen, inverse);
             total = vpadalq_s8(total, codes);
             *out = cast(codes);
         }
         let (run, lane, total) = (&mut span.runs[index / 8], index % 8, i32::from(vaddvq_s16(total)));
         run.scales[lane] = peak / 127.0;
-        run.starts[lane] = -C::OFFSET.unwrap_or(0) * total;
+        // The dot products start from the first codes, read as words.
+        run.starts[lane] = (-C::OFFSET.unwrap_or(0) * total).wrapping_sub(vaddvq_s32(cast(codes[0])));
         run.sums[lane] = run.scales[lane] * total as f32;
     }
 }

@@ -13,6 +13,19 @@ use std::arch::aarch64::*;
 /// Two vectors for each token. With paired rows, a pair of tokens has a 2×2 block in each of its four.
 type Sums<const TOKENS: usize> = [[float32x4_t; 2]; TOKENS];
 
+/// Runs the block for each pair of tokens, unrolled, so that their sums stay in registers.
+macro_rules! for_each_pair {
+    ($pair:ident in $tokens:ident => $body:block) => {
+        for_each_pair!(@ $pair $tokens $body 0 1 2)
+    };
+    (@ $pair:ident $tokens:ident $body:block $($index:literal)*) => {{$(
+        if 2 * $index < $tokens {
+            let $pair: usize = $index;
+            $body
+        }
+    )*}};
+}
+
 /// One group of a tile.
 struct Group {
     codes: *const [int8x16_t; 2],
@@ -65,7 +78,8 @@ unsafe fn add_in_pairs<P: Products, C: Coding, const TOKENS: usize>(p: P, group:
             }
         }
         let twice = |pair: *const f32| cast(vld1q_dup_u64(pair.cast()));
-        for (pair, sums) in sums.as_chunks_mut::<2>().0.iter_mut().enumerate() {
+        for_each_pair!(pair in TOKENS => {
+            let sums = &mut sums.as_chunks_mut::<2>().0[pair];
             let input = group.input.add(pair * pair_len::<C>());
             let mut codes = [vdupq_n_s8(0); 4];
             for (step, codes) in codes[..steps].iter_mut().enumerate() {
@@ -82,7 +96,7 @@ unsafe fn add_in_pairs<P: Products, C: Coding, const TOKENS: usize>(p: P, group:
                 )*};
             }
             row_pairs!(0 1 2 3);
-        }
+        });
     }
 }
 
@@ -93,7 +107,8 @@ unsafe fn add_by_word<P: Products, C: Coding, const TOKENS: usize>(p: P, group: 
     unsafe {
         let weights = std::slice::from_raw_parts(group.codes, 2 * steps);
         let (scales, biases) = (group.scales.cast::<float32x4_t>(), group.scales.add(8 * ROWS).cast::<float32x4_t>());
-        for (pair, [first, second]) in sums.as_chunks_mut::<2>().0.iter_mut().enumerate() {
+        for_each_pair!(pair in TOKENS => {
+            let [first, second] = &mut sums.as_chunks_mut::<2>().0[pair];
             let input = group.input.add(pair * pair_len::<C>());
             let mut dots = [[vdupq_n_s32(0); 2]; 2];
             for step in 0..steps {
@@ -116,6 +131,6 @@ unsafe fn add_by_word<P: Products, C: Coding, const TOKENS: usize>(p: P, group: 
                     second[half] = vfmaq_laneq_f32::<2>(second[half], *biases.add(half), *input.add(steps + 1));
                 }
             }
-        }
+        });
     }
 }

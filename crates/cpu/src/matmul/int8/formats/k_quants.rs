@@ -29,14 +29,15 @@ const fn four_bit_plane(start: usize) -> Option<Plane> {
     plane!(part, half => start + part / 2 * 32 + half * 16, part % 2 * 4; 4, 0)
 }
 
-/// The scales (`which` is 0) or minimums (1) of Q4_K and Q5_K.
+/// The scales (`which` is 0) or biases (1) of Q4_K and Q5_K.
 ///
 /// Four lie whole in a word of their own. The other four have a nibble in the last word, and their top bits above those.
 #[inline(always)]
 fn six_bit_factors<B: Bytes>(b: B, span: &[u8], which: usize) -> B::Eight {
     let (own, shared) = (read::<u32>(span, 4 + 4 * which), read::<u32>(span, 12));
     let later = (shared >> (4 * which) & 0x0F0F_0F0F) | (own >> 2 & 0x3030_3030);
-    b.widen_u8(u64::from(own & 0x3F3F_3F3F) | u64::from(later) << 32) * b.splat_f16(&span[2 * which..])
+    let unit = b.splat_f16(&span[2 * which..]) * b.splat([1.0, -1.0][which]);
+    b.widen_u8(u64::from(own & 0x3F3F_3F3F) | u64::from(later) << 32) * unit
 }
 
 /// 16 pairs of four-bit scale and minimum, two-bit codes, and the `f16` of each.
@@ -108,7 +109,7 @@ impl Format for Q4K {
 
     #[inline(always)]
     fn biases<B: Bytes>(b: B, span: &[u8], _run: usize) -> B::Eight {
-        six_bit_factors(b, span, 1) * b.splat(-1.0)
+        six_bit_factors(b, span, 1)
     }
 }
 
@@ -132,7 +133,7 @@ impl Format for Q5K {
 
     #[inline(always)]
     fn biases<B: Bytes>(b: B, span: &[u8], _run: usize) -> B::Eight {
-        six_bit_factors(b, span, 0) * b.splat(16.0) + six_bit_factors(b, span, 1) * b.splat(-1.0)
+        six_bit_factors(b, span, 0) * b.splat(16.0) + six_bit_factors(b, span, 1)
     }
 }
 
@@ -149,8 +150,11 @@ impl Format for Q6K {
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
-        let low = b.field(b.load(&span[part / 4 * 64 + part % 2 * 32..]), part % 4 / 2 * 4, 4, 0);
-        b.or(low, two_bits(b, &span[128..], part, 4))
+        let nibbles = b.load(&span[part / 4 * 64 + part % 2 * 32..]);
+        match part % 4 {
+            0..2 => b.above_nibble(nibbles, b.load(&span[128 + part / 4 * 32..]), part % 4 * 2, 2),
+            _ => b.or(b.field(nibbles, 4, 4, 0), two_bits(b, &span[128..], part, 4)),
+        }
     }
 
     #[inline(always)]

@@ -21,6 +21,7 @@ const ROWS: usize = 16;
 impl Engine for Avx2 {
     type Floats = Avx2;
     type Bytes = Avx2;
+    type Base = Avx2;
     const PANEL_ROWS: usize = ROWS;
     const SIGNED_OFFSET: i32 = 0;
 

@@ -18,6 +18,7 @@ const ROWS: usize = 32;
 impl Engine for Avx512 {
     type Floats = Avx512;
     type Bytes = Avx512;
+    type Base = Avx512;
     const PANEL_ROWS: usize = ROWS;
     const SIGNED_OFFSET: i32 = 128;
 
