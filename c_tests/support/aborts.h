@@ -37,6 +37,10 @@ static inline bool child_aborted(void) {
     FILE *output = fdopen(abort_pipe[0], "r");
     abort_output[fread(abort_output, 1, sizeof abort_output - 1, output)] = '\0';
     fclose(output);
+    char *from_emulator = strstr(abort_output, "qemu: uncaught target signal");
+    if (from_emulator) {
+        *from_emulator = '\0';
+    }
     int status;
     return wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT;
 }

@@ -66,7 +66,13 @@ struct extent_limits {
     size_t cases;
     double cost;
 };
-constexpr extent_limits SLICE = {12, 200000}, SAMPLE = {1, 20000};
+constexpr extent_limits SLICE = {12, 200000}, SAMPLE = {2, 20000};
+
+// The C library takes most of a minute to prepare its quantisers for these, and an emulator a hundred times that.
+bool has_codebook(ggml_type type) {
+    const std::string_view name = ggml_type_name(type);
+    return name.substr(0, 2) == "iq" && name[2] != '4';
+}
 
 struct silent_printer : printer {
     void print_test_result(const test_result &) override {}
@@ -80,6 +86,7 @@ struct outline {
     double cost;
     bool is_supported;
     bool is_miscomputed;
+    bool has_codebook;
 };
 
 double cost_of(const ggml_tensor *tensor) {
@@ -101,13 +108,14 @@ std::vector<outline> survey(ggml_backend_t reference) {
         test->mode = MODE_SUPPORT;
         test->gf = ggml_new_graph(ctx.get());
         ggml_tensor *out = test->build_graph(ctx.get(), test->use_weight_context() ? ctx.get() : nullptr);
-        outline entry{outlines.size(), test->op_desc(out), "", 0, true, false};
+        outline entry{outlines.size(), test->op_desc(out), "", 0, true, false, false};
         entry.kind = entry.op + " " + ggml_type_name((out->src[0] ? out->src[0] : out)->type);
         for (ggml_tensor *t = ggml_get_first_tensor(ctx.get()); t; t = ggml_get_next_tensor(ctx.get(), t)) {
             entry.cost += cost_of(t);
             entry.is_supported &= ggml_backend_supports_op(reference, t);
             // The C library accepts a sum over rows with gaps, and then adds up the wrong elements.
             entry.is_miscomputed |= t->op == GGML_OP_SUM && !ggml_is_contiguous_rows(t->src[0]);
+            entry.has_codebook |= has_codebook(t->type);
         }
         outlines.push_back(entry);
     }
@@ -194,7 +202,8 @@ int main(int argc, char **argv) {
     size_t passed = 0, failed = 0, skipped = 0, unsupported = 0;
     for (const outline &entry : survey(linked)) {
         const bool is_named = names.empty() || names.count(entry.op) || names.count(std::to_string(entry.number));
-        if (!is_named || (!compares && tests[entry.number]->run_whole_graph())) {
+        const bool is_too_slow = entry.has_codebook && strcmp(argv[extent], "sample") == 0;
+        if (!is_named || is_too_slow || (!compares && tests[entry.number]->run_whole_graph())) {
             continue;
         }
         if (compares && entry.is_miscomputed) {
