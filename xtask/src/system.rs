@@ -1,5 +1,6 @@
 //! The system's tools: installed where we may, and otherwise named with their install line.
 
+use crate::cache;
 use crate::command::{Run, announce};
 use anyhow::{Result, bail};
 use std::io::{self, IsTerminal};
@@ -44,6 +45,8 @@ fn succeeds(words: &[&str]) -> bool {
 
 fn install(packages: &[&str]) -> Result<()> {
     Command::new("apt-get").arg("--version").read()?;
+    // `apt-get update` fails at once when another is running.
+    let _lock = cache::lock(&cache::dir()?.join("apt"))?;
     announce(format!("Installing {}", packages.join(", ")));
     let is_root = Command::new("id").arg("-u").read()?.trim() == "0";
     let apt_get = || {
