@@ -1,7 +1,9 @@
-# Builds the library for one release with cargo, and installs it with its headers. See docs/building.md.
+# Builds the library for one release with cargo, and installs it with its headers. See docs/building.md and docs/c.md.
 
 cmake_minimum_required(VERSION 3.21)
-project(rggml LANGUAGES C)
+file(STRINGS Cargo.toml rggml_version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" rggml_version "${rggml_version}")
+project(rggml VERSION ${rggml_version} LANGUAGES C)
 
 include(cmake/Release.cmake)
 include(cmake/RustTarget.cmake)
@@ -58,6 +60,8 @@ else()
     set(shared "")
     set(copy_shared "")
     list(PREPEND arguments rustc --crate-type staticlib)
+    # Where the archive cannot be sealed, each release needs its own names for the code that differs.
+    list(APPEND arguments -- -Cmetadata=${RGGML_ABI})
 endif()
 
 # Always run: only cargo knows what is out of date.
@@ -82,23 +86,15 @@ add_custom_command(OUTPUT "${static}"
 add_custom_target(rggml ALL DEPENDS "${static}")
 add_dependencies(rggml rggml_cargo)
 
-# For a project that uses add_subdirectory.
-add_library(rggml::static STATIC IMPORTED GLOBAL)
-set_target_properties(rggml::static PROPERTIES IMPORTED_LOCATION "${static}" INTERFACE_INCLUDE_DIRECTORIES "${headers}")
-if(UNIX)
-    find_package(Threads REQUIRED)
-    target_link_libraries(rggml::static INTERFACE ${CMAKE_THREAD_LIBS_INIT} ${CMAKE_DL_LIBS} m)
-endif()
-add_dependencies(rggml::static rggml)
-install(FILES "${static}" DESTINATION lib)
-install(DIRECTORY "${headers}/" DESTINATION include)
-
+include(cmake/Targets.cmake)
+rggml_add_targets(${RGGML_ABI} "${headers}" "${static}" "${shared}" GLOBAL)
+rggml_add_short_names(${RGGML_ABI})
+add_dependencies(rggml::${RGGML_ABI}::static rggml)
 if(RGGML_SHARED)
-    add_library(rggml::shared SHARED IMPORTED GLOBAL)
-    set_target_properties(rggml::shared PROPERTIES IMPORTED_LOCATION "${shared}" INTERFACE_INCLUDE_DIRECTORIES "${headers}")
-    add_dependencies(rggml::shared rggml_cargo)
-    install(PROGRAMS "${shared}" DESTINATION lib)
+    add_dependencies(rggml::${RGGML_ABI}::shared rggml_cargo)
 endif()
+
+include(cmake/Install.cmake)
 
 if(RGGML_BUILD_TESTS)
     enable_language(CXX)
