@@ -6,6 +6,7 @@ use crate::buffer::adopt;
 use crate::report::lock;
 use libloading::Library;
 use std::ffi::CStr;
+use std::ptr;
 use std::sync::{Mutex, OnceLock};
 
 /// Gives a backend's registration, or NULL if it cannot run here.
@@ -40,9 +41,15 @@ pub fn registry() -> Registry {
 
 /// Has a backend that was linked into the application listed before the CPU, or after it if that is too late.
 pub fn add_builtin(starter: Starter) {
-    let is_waiting = lock(&LISTS).waiting.as_mut().map(|waiting| waiting.push(starter)).is_some();
-    if !is_waiting {
-        registry().start(starter);
+    let mut lists = lock(&LISTS);
+    match &mut lists.waiting {
+        // On iOS every file of the consumer asks for the same backends.
+        Some(waiting) if waiting.iter().any(|&known| ptr::fn_addr_eq(known, starter)) => {}
+        Some(waiting) => waiting.push(starter),
+        None => {
+            drop(lists);
+            registry().start(starter);
+        }
     }
 }
 

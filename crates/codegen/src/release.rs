@@ -28,6 +28,8 @@ pub struct Release {
     pub library: String,
     /// What goes before our own `rggml_*` exports.
     pub own_prefix: String,
+    /// Of the package's ggml headers, so that the React Native hook can tell when they have been patched.
+    pub headers_sha256: String,
     /// `FROM=TO` text substitutions, applied in order.
     pub renames: Vec<String>,
     pub capabilities: Vec<String>,

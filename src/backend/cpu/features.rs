@@ -46,7 +46,14 @@ pub fn has(name: &CStr) -> bool {
     extensions_in_use().any(|extension| extension == name)
 }
 
-/// The extensions in use, and then `RGGML` with the instruction set. It ends with a NULL name.
+/// `npx rggml doctor` looks for this text in built apps.
+const BUILD: &CStr = {
+    let text = concat!("rggml ", env!("CARGO_PKG_VERSION"), " for ", env!("RGGML_ABI"), "\0");
+    let Ok(text) = CStr::from_bytes_with_nul(text.as_bytes()) else { panic!("a name holds a NUL") };
+    text
+};
+
+/// The extensions in use, the build, and `RGGML` with the instruction set. It ends with a NULL name.
 pub fn list() -> *const ggml_backend_feature {
     struct List {
         entries: Vec<ggml_backend_feature>,
@@ -64,7 +71,7 @@ pub fn list() -> *const ggml_backend_feature {
         let entry = |name: &CStr, value: &CStr| ggml_backend_feature { name: name.as_ptr(), value: value.as_ptr() };
         let present = extensions_in_use().map(|name| entry(name, c"1"));
         let end = ggml_backend_feature { name: ptr::null(), value: ptr::null() };
-        List { entries: present.chain([entry(c"RGGML", &isa), end]).collect(), _isa: isa }
+        List { entries: present.chain([entry(c"RGGML_BUILD", BUILD), entry(c"RGGML", &isa), end]).collect(), _isa: isa }
     });
     list.entries.as_ptr()
 }

@@ -1,0 +1,81 @@
+// Tells the build hooks, as JSON, how to swap the ggml of one package. `problem` says why they cannot, if so.
+//
+//   node plan.js PACKAGE                     only checks the release
+//   node plan.js PACKAGE FOLDER RUST_TARGET  for CMake
+//   node plan.js PACKAGE FOLDER ios          for CocoaPods
+//
+// What the build needs is written into FOLDER.
+
+const fs = require('node:fs');
+const path = require('node:path');
+const { registration } = require('./backends');
+const { HOME, Problem, identify } = require('./release');
+const rust = require('./rust');
+const xcframework = require('./xcframework');
+
+/** The sources that rggml stands in for, from the package's folder. */
+const REPLACED = {
+  files: [
+    'ggml.c', 'ggml.cpp', 'ggml-alloc.c', 'ggml-backend.cpp', 'ggml-backend-dl.cpp', 'ggml-backend-meta.cpp',
+    'ggml-backend-reg.cpp', 'ggml-opt.cpp', 'ggml-quants.c', 'ggml-threading.cpp', 'gguf.cpp',
+  ].map((name) => `cpp/${name}`),
+  folder: 'cpp/ggml-cpu',
+};
+
+/** @typedef {import('./release').Release} Release */
+
+/**
+ * @param {Release} release
+ * @param {string} target
+ * @returns {{prebuilt: string}} An empty path has CMake build the library.
+ */
+function forCMake({ abi, library }, target) {
+  const prebuilt = path.join(HOME, 'prebuilt', abi, target, `lib${library}.a`);
+  if (fs.existsSync(prebuilt)) {
+    return { prebuilt };
+  }
+  rust.requireTarget(target);
+  return { prebuilt: '' };
+}
+
+/**
+ * @param {Release} release
+ * @param {string} folder
+ * @returns {{slices: Record<string, string>}}
+ */
+function forPods({ abi, library }, folder) {
+  const [prebuilt, copy] = [path.join(HOME, 'prebuilt', abi), folder].map((home) => path.join(home, `${library}.xcframework`));
+  if (fs.existsSync(prebuilt)) {
+    fs.rmSync(copy, { recursive: true, force: true });
+    fs.cpSync(prebuilt, copy, { recursive: true });
+  } else {
+    xcframework.TARGETS.forEach(rust.requireTarget);
+    const built = xcframework.TARGETS.map((target) => [target, rust.build(abi, target, path.join(folder, 'cargo'))]);
+    xcframework.write(copy, Object.fromEntries(built));
+  }
+  fs.writeFileSync(path.join(folder, '.gitignore'), '*\n');
+  return { slices: xcframework.slices(copy) };
+}
+
+/**
+ * @param {string[]} words The command line.
+ * @returns {object}
+ */
+function plan([consumer, folder, target]) {
+  const release = identify(consumer);
+  if (!folder) {
+    return release;
+  }
+  fs.mkdirSync(folder, { recursive: true });
+  const libraries = target === 'ios' ? forPods(release, folder) : forCMake(release, target);
+  return { ...release, ...libraries, replaced: REPLACED, registration: registration(release) };
+}
+
+try {
+  console.log(JSON.stringify({ problem: '', ...plan(process.argv.slice(2)) }));
+} catch (error) {
+  if (!(error instanceof Problem)) {
+    throw error;
+  }
+  console.log(JSON.stringify({ problem: error.message }));
+}

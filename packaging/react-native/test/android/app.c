@@ -1,0 +1,24 @@
+// app LLAMA_JNI_LIBRARY MODEL WHISPER_LIBRARY MODEL SAMPLES: loads both packages as Android does, and runs each.
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static void *load(const char *path, const char *name) {
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    void *function = library ? dlsym(library, name) : NULL;
+    if (!function) {
+        fprintf(stderr, "%s\n", dlerror());
+        exit(1);
+    }
+    return function;
+}
+
+int main(int argc, char **argv) {
+    if (argc != 6) {
+        return 2;
+    }
+    int (*answer)(const char *) = load(argv[1], "answer");
+    int (*transcribe)(const char *, const char *) = load(argv[3], "transcribe");
+    return answer(argv[2]) || transcribe(argv[4], argv[5]);
+}

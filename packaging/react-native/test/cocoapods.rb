@@ -1,0 +1,57 @@
+# frozen_string_literal: true
+
+require 'fileutils'
+require 'json'
+require 'pathname'
+
+# Stands in for `pod install`: reads the Podfile, and stores each podspec as CocoaPods does.
+module Pod
+  class Informative < StandardError; end
+
+  Config = Struct.new(:installation_root)
+  Config.define_singleton_method(:instance) { Config.new(Pathname.pwd) }
+  UI = Warning
+
+  # Takes any attribute.
+  class Specification
+    attr_reader :attributes_hash
+
+    def self.from_file(path, _subspec_name = nil)
+      Pod.module_eval(File.read(path), File.expand_path(path))
+    end
+
+    def initialize
+      @attributes_hash = {}
+      yield self
+    end
+
+    def root
+      self
+    end
+
+    def subspec(_name, &block)
+      (attributes_hash['subspecs'] ||= []) << Specification.new(&block).attributes_hash
+    end
+
+    def method_missing(name, value)
+      attributes_hash[name.to_s.chomp('=')] = value
+    end
+
+    def respond_to_missing?(*)
+      true
+    end
+  end
+  Spec = Specification
+
+  def self.install_modules_dependencies(spec); end
+end
+
+def pod(path)
+  spec = Pod::Specification.from_file(Pathname.new(path)).attributes_hash
+  File.write("Pods/Local Podspecs/#{spec['name']}.podspec.json", JSON.generate(spec))
+  sources = ->(key) { Dir.glob(spec[key] || [], base: File.dirname(path)) }
+  File.write("Pods/#{spec['name']}.sources", (sources['source_files'] - sources['exclude_files']).join("\n"))
+end
+
+FileUtils.mkdir_p('Pods/Local Podspecs')
+load File.expand_path('Podfile')
