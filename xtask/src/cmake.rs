@@ -1,7 +1,7 @@
 //! The checkout's own CMake project, built in its target folder.
 
 use crate::command::{Run, as_a_user};
-use crate::system::{self, CMAKE, NINJA};
+use crate::system::{self, CLANG, CMAKE, LLVM, NINJA};
 use crate::{cache, library, machine};
 use anyhow::Result;
 use rggml_codegen::Release;
@@ -22,7 +22,7 @@ impl Build<'_> {
     /// Configures with these further settings, and builds `goals`. Settings from an earlier call stay.
     pub fn make(&self, settings: &[String], goals: &[&str]) -> Result<()> {
         system::require(&[CMAKE, NINJA])?;
-        let _lock = cache::lock(&library::target_dir().join("rggml"))?;
+        let _lock = cache::lock(&library::target_dir().join(if self.target.is_some() { "cross" } else { "rggml" }))?;
         let mut configure = Command::new("cmake");
         configure.args(["-G", "Ninja", "-S"]).arg(crate::root()).arg("-B").arg(self.dir()).args(settings);
         configure.arg(format!("-DRGGML_ABI={}", self.release.name));
@@ -34,13 +34,29 @@ impl Build<'_> {
             Some(target) => {
                 // Another compiler would rebuild the host's build scripts and macros.
                 configure.arg(setting("RGGML_CARGO_TARGET_DIR", &library::target_dir().join("cross")));
-                configure.arg(setting("RGGML_CARGO", &machine::cross_cargo()?));
+                configure.arg(setting("RGGML_CARGO", &machine::cross_cargo(target)?));
                 configure.arg("--toolchain").arg(machine::toolchain_file(target));
                 machine::building_for(target, "cmake")?
             }
         };
         configure.read()?;
         build.arg("--build").arg(self.dir()).arg("--target").args(goals).run()
+    }
+
+    /// Builds the static library, and returns its path.
+    pub fn archive(&self) -> Result<PathBuf> {
+        if self.target.is_some_and(|target| !target.contains("-unknown-linux-")) {
+            system::require(&[CLANG, LLVM])?;
+        }
+        self.make(&[], &["rggml"])?;
+        Ok(self.dir().join(format!("lib/lib{}.a", self.release.library)))
+    }
+
+    /// Installs what has been built, but for the plain layout, in which only one release fits.
+    pub fn install_package(&self, prefix: &Path) -> Result<()> {
+        let mut install = Command::new("cmake");
+        install.arg("--install").arg(self.dir()).args(["--component", "package", "--prefix"]).arg(prefix);
+        install.read().map(drop)
     }
 }
 

@@ -94,26 +94,30 @@ pub fn toolchain_file(target: &str) -> PathBuf {
     crate::root().join(format!("cmake/toolchains/{target}.cmake"))
 }
 
-/// The cargo that builds for other targets. It is our own, so that the user's toolchain is left as it is.
-pub fn cross_cargo() -> Result<PathBuf> {
+/// A cargo that can build for `target`. It is our own, so that the user's toolchain is left as it is.
+pub fn cross_cargo(target: &str) -> Result<PathBuf> {
     if let Some(obstacle) = obstacle() {
-        anyhow::bail!("cannot build for ARM: {obstacle}");
+        anyhow::bail!("cannot build for {target}: {obstacle}");
     }
-    let libraries = ["x86_64-unknown-linux-gnu", ARM64, ANDROID, IOS].map(|target| format!("rust-std-{target}"));
-    let packages = libraries.iter().map(String::as_str).chain(["rust", "rust-src"]);
-    let packages: Vec<_> = packages.map(|package| format!("{package}={RUST}")).collect();
-    let folder = cache::entry("cross-rust", &cache::key(&packages), |folder| {
-        announce(format!("Getting Rust {RUST} for ARM"));
-        let create = ["create", "--quiet", "--yes", "--no-deps", "--channel", "conda-forge", "--prefix"];
-        Command::new("micromamba").args(create).arg(folder.join("prefix")).args(&packages).run()
-    })?;
-    Ok(folder.join("prefix/bin/cargo"))
+    let get = |verb, prefix: &Path, packages: &[&str]| {
+        announce(format!("Getting {} {RUST}", packages.join(", ")));
+        let options = [verb, "--quiet", "--yes", "--no-deps", "--channel", "conda-forge", "--prefix"];
+        let packages = packages.iter().map(|package| format!("{package}={RUST}"));
+        Command::new("micromamba").args(options).arg(prefix).args(packages).run()
+    };
+    let base = ["rust", "rust-src", "rust-std-x86_64-unknown-linux-gnu"];
+    let folder = cache::entry("cross-rust", RUST, |folder| get("create", &folder.join("prefix"), &base))?;
+    let (_lock, prefix) = (cache::lock(&folder)?, folder.join("prefix"));
+    if target != ARM32 && !prefix.join("lib/rustlib").join(target).exists() {
+        get("install", &prefix, &[&format!("rust-std-{target}")])?;
+    }
+    Ok(prefix.join("bin/cargo"))
 }
 
 /// A program that is or starts [`cross_cargo`] for `target`.
 pub fn building_for(target: &str, program: impl AsRef<std::ffi::OsStr>) -> Result<Command> {
     let mut command = command::as_a_user(program);
-    command.env("RUSTC", cross_cargo()?.with_file_name("rustc"));
+    command.env("RUSTC", cross_cargo(target)?.with_file_name("rustc"));
     if target == ARM32 {
         // conda-forge has no standard library for it.
         command.env("RUSTC_BOOTSTRAP", "1").env("CARGO_UNSTABLE_BUILD_STD", "std,panic_unwind");

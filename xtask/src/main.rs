@@ -8,6 +8,7 @@ mod cmake;
 mod command;
 mod consumer;
 mod demo;
+mod dist;
 mod emulate;
 mod fetch;
 mod headers;
@@ -34,6 +35,8 @@ enum Command {
     Test(test::Options),
     /// Times the consumers on rggml and on their own C ggml
     Bench(bench::Options),
+    /// Writes the npm package, a source archive and a binary archive
+    Dist(dist::Options),
     /// Downloads the packages and upstream's tests, builds the C libraries, and prints their paths
     Fetch,
     /// Runs a program on an emulated CPU with AVX-512 VNNI
@@ -66,6 +69,7 @@ fn run(command: Command) -> Result<()> {
         Command::Demo(options) => demo::run(&options),
         Command::Test(options) => test::run(&options),
         Command::Bench(options) => bench::run(&options),
+        Command::Dist(options) => dist::run(&options),
         Command::Fetch => fetch::run(),
         Command::Emulate { words } => std::process::exit(emulate::command_line(&words)?.into()),
         Command::Headers { check } => headers::update(check),

@@ -25,14 +25,18 @@ pub fn releases() -> Result<Vec<Release>> {
 /// The `cpp/` folder of the release's npm package.
 pub fn sources(release: &Release) -> Result<PathBuf> {
     let (name, version) = release.name.split_once(".rn-").context("the release is not an npm package")?;
-    let spec = format!("{name}.rn@{version}");
-    let package = cache::entry(&format!("npm/{}", release.name), &spec, |folder| {
+    Ok(from_npm(&format!("{name}.rn"), version)?.join("cpp"))
+}
+
+/// The files of a package, with none of its scripts run.
+pub fn from_npm(name: &str, version: &str) -> Result<PathBuf> {
+    let spec = format!("{name}@{version}");
+    cache::entry(&format!("npm/{name}-{version}"), &spec, |folder| {
         system::require(&[NPM])?;
         announce(format!("Downloading {spec}"));
         Command::new("npm").args(["pack", "--ignore-scripts", "--loglevel=error", &spec]).current_dir(folder).read()?;
-        unpack(folder, &format!("{}.tgz", release.name))
-    })?;
-    Ok(package.join("cpp"))
+        unpack(folder, &format!("{name}-{version}.tgz"))
+    })
 }
 
 /// Upstream llama.cpp with its `tests/` and `ggml/`, from about the time of our releases.

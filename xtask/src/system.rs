@@ -13,9 +13,12 @@ pub struct Tool {
     pub packages: &'static [&'static str],
 }
 
+pub const CLANG: Tool =
+    Tool { probe: &["sh", "-c", "clang --version && ld.lld --version"], packages: &["clang", "lld"] };
 pub const CMAKE: Tool = Tool { probe: &["cmake", "--version"], packages: &["cmake"] };
 pub const CXX: Tool = Tool { probe: &["c++", "--version"], packages: &["g++"] };
 pub const ESPEAK: Tool = Tool { probe: &["espeak-ng", "--version"], packages: &["espeak-ng"] };
+pub const LLVM: Tool = Tool { probe: &["llvm-config", "--version"], packages: &["llvm"] };
 pub const NINJA: Tool = Tool { probe: &["ninja", "--version"], packages: &["ninja-build"] };
 pub const NPM: Tool = Tool { probe: &["npm", "--version"], packages: &["npm"] };
 pub const PIP: Tool = Tool { probe: &["python3", "-m", "pip", "--version"], packages: &["python3-pip"] };

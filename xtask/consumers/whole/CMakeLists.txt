@@ -1,7 +1,7 @@
 # Everything in a package's cpp/ that compiles on Linux, but for its ggml: libwhole.so, which is linked and never run.
 # The JSI layer needs React Native, and the Metal and Hexagon backends their vendors' SDKs.
 #
-#   PACKAGE  the package's cpp/ folder, or a copy with other headers
+#   PACKAGE  a copy of the package's cpp/ folder, with our headers
 #   LIBRARY  lm_ggml or wsp_ggml
 cmake_minimum_required(VERSION 3.19)
 project(whole C CXX)

@@ -15,7 +15,7 @@ use std::fs;
 use std::path::Path;
 
 pub use exports::{check_exports, defined_in};
-pub use whole::check_links;
+pub use whole::{BACKEND_LIBRARIES, check_links};
 
 /// The consumer's private headers whose functions we export, all of them.
 const THEIR_PRIVATE: [&str; 3] = ["ggml-impl.h", "ggml-backend-impl.h", "ggml-threading.h"];

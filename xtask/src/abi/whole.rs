@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// What the package's BLAS and OpenCL backends need.
-const BACKEND_LIBRARIES: Tool = Tool {
+pub const BACKEND_LIBRARIES: Tool = Tool {
     probe: &[
         "sh",
         "-c",
@@ -21,31 +21,30 @@ const BACKEND_LIBRARIES: Tool = Tool {
     packages: &["libopenblas-dev", "ocl-icd-opencl-dev"],
 };
 
-/// Fails if the package, compiled against its own headers or against ours, needs a symbol that `ours` lacks.
+/// Fails if the package, compiled against our headers, needs a symbol that `ours` lacks.
+///
+/// The tests of the npm package link it with its own headers.
 pub fn check_links(release: &Release, ours: &Path) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let main = scratch.path().join("main.c");
     fs::write(&main, "int main(void) { return 0; }\n")?;
-    for (whose, headers) in [("its", Vec::new()), ("our", headers::public(release)?)] {
-        let whole = compile(release, whose, &headers)?;
-        let mut link = Command::new("cc");
-        link.arg(&main).args(["-Wl,--no-as-needed,--no-allow-shlib-undefined", "-o", "/dev/null"]);
-        link.arg(whole).arg(ours).read()?;
-    }
-    Ok(())
+    let whole = compile(release, &headers::public(release)?)?;
+    let mut link = Command::new("cc");
+    link.arg(&main).args(["-Wl,--no-as-needed,--no-allow-shlib-undefined", "-o", "/dev/null"]);
+    link.arg(whole).arg(ours).read().map(drop)
 }
 
 /// The package as one shared library without ggml, with `headers` in place of its own.
-fn compile(release: &Release, whose: &str, headers: &[(&str, String)]) -> Result<PathBuf> {
+fn compile(release: &Release, headers: &[(&str, String)]) -> Result<PathBuf> {
     let recipe = Recipe::read("whole")?;
     // Neither a comment nor the order of declarations is worth minutes of compiling.
     let mut code: Vec<_> =
         headers.iter().flat_map(|(_, text)| text.lines()).filter(|line| !line.trim_start().starts_with("//")).collect();
     code.sort();
-    let name = format!("whole/{}/{whose}-headers", release.name);
+    let name = format!("whole/{}", release.name);
     let folder = cache::entry(&name, &cache::key((&recipe, code)), |folder| {
         system::require(&[BACKEND_LIBRARIES])?;
-        announce(format!("Compiling all of {} against {whose} headers", release.name));
+        announce(format!("Compiling all of {} against our headers", release.name));
         // A source includes the ggml.h that lies beside it, whatever the search path says.
         let copy = folder.join("cpp");
         Command::new("cp").arg("-r").arg(package::sources(release)?).arg(&copy).read()?;

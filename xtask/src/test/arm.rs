@@ -7,22 +7,30 @@ use crate::consumer::Driver;
 use crate::machine::{self, ANDROID, ARM64, ARM64_CPUS, CORTEX_A15, Cpu, IOS, Machine};
 use crate::models::SMOLLM;
 use crate::package::{self, LLAMA_RN, WHISPER_RN};
-use crate::system::{self, Tool};
 use crate::{abi, library};
 use anyhow::{Result, ensure};
-use rggml_codegen::Release;
 use rggml_quant::Type;
 use std::fs;
 use std::process::Command;
 
-const CLANG: Tool = Tool { probe: &["clang", "-fuse-ld=lld", "-Wl,--version"], packages: &["clang", "lld"] };
-const LLVM: Tool = Tool { probe: &["llvm-nm", "--version"], packages: &["llvm"] };
-
 const MAX_STRIPPED_BYTES: u64 = 3_000_000;
 
 /// Records a skip if this computer cannot do it.
-fn can_emulate(tally: &mut Tally) -> bool {
+pub fn can_emulate(tally: &mut Tally) -> bool {
     machine::obstacle().inspect(|obstacle| tally.skip("the builds for ARM", obstacle)).is_none()
+}
+
+/// Builds the libraries in the time that other steps leave a core idle. The steps that need them report any error.
+pub fn build_ahead() -> Result<()> {
+    // SAFETY: it has no precondition. On Linux it applies to this thread, and to the programs that it starts.
+    unsafe { libc::nice(19) };
+    library::ours(&package::release(WHISPER_RN)?, Machine::Emulated(ARM64_CPUS[0]))?;
+    for target in [ANDROID, IOS] {
+        for release in package::releases()? {
+            Build { release: &release, target: Some(target) }.archive()?;
+        }
+    }
+    Ok(())
 }
 
 /// One binary on each CPU. It is whisper.rn's, since upstream's op cases compile only against that.
@@ -68,24 +76,28 @@ fn ctest(build: &Build, cpu: &Cpu, tests: &str) -> Result<()> {
     Ok(())
 }
 
-/// Without an SDK they cannot be linked, so the check is that they hold every export.
+/// Without an SDK they cannot be run, so the check is that both releases link together, with every export.
 pub fn phones(_: &Options, tally: &mut Tally) -> Result<()> {
     if !can_emulate(tally) {
         return Ok(());
     }
-    system::require(&[CLANG, LLVM])?;
-    let release = package::release(Release::DEFAULT)?;
-    let exports = abi::defined_in(&library::ours(&release, Machine::Host)?.path)?;
-    for (target, underscore) in [(ANDROID, ""), (IOS, "_")] {
-        tally.measure(&format!("the static library for {target}"), || {
-            let build = Build { release: &release, target: Some(target) };
-            build.make(&[], &["all"])?;
-            let list = ["--defined-only", "--extern-only", "--format=just-symbols", "--no-llvm-bc"];
-            let archive = build.dir().join(format!("lib/lib{}.a", release.library));
-            let names = Command::new("llvm-nm").args(list).arg(archive).read()?;
+    let apple = "-fuse-ld=lld -dynamiclib --target=arm64-apple-ios13.0 -nostdlib -Wl,-undefined,dynamic_lookup";
+    let android = "-fuse-ld=lld -shared --target=aarch64-linux-android21 -nostdlib";
+    for (target, options, underscore) in [(ANDROID, android, ""), (IOS, apple, "_")] {
+        tally.measure(&format!("the static libraries for {target}"), || {
+            let (app, mut exports) = (tempfile::NamedTempFile::new()?, Vec::new());
+            let mut link = Command::new("clang");
+            for release in package::releases()? {
+                link.arg(Build { release: &release, target: Some(target) }.archive()?);
+                exports.extend(abi::defined_in(&library::ours(&release, Machine::Host)?.path)?);
+            }
+            link.args(exports.iter().map(|name| format!("-Wl,-u,{underscore}{name}")));
+            link.args(options.split(' ')).arg("-o").arg(app.path()).read()?;
+            let list = ["--defined-only", "--extern-only", "--format=just-symbols"];
+            let names = Command::new("llvm-nm").args(list).arg(app.path()).read()?;
             let names: Vec<_> = names.lines().filter_map(|name| name.strip_prefix(underscore)).collect();
             let missing: Vec<_> = exports.iter().filter(|name| !names.contains(&name.as_str())).collect();
-            ensure!(missing.is_empty(), "it lacks {missing:?}");
+            ensure!(missing.is_empty(), "they lack {missing:?}");
             Ok(format!("{} exports", exports.len()))
         });
     }

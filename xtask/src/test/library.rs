@@ -29,9 +29,7 @@ pub fn abi(_: &Options, tally: &mut Tally) -> Result<()> {
 pub fn links(_: &Options, tally: &mut Tally) -> Result<()> {
     for release in package::releases()? {
         let ours = library::ours(&release, Host)?;
-        tally.check(&format!("{} links, with its headers and with ours", release.name), || {
-            abi::check_links(&release, &ours.path)
-        });
+        tally.check(&format!("{} links, with our headers", release.name), || abi::check_links(&release, &ours.path));
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ mod chat;
 mod foreign;
 mod library;
 mod logits;
+mod packaging;
 mod quantize;
 mod rust;
 mod speech;
@@ -19,6 +20,7 @@ use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use std::path::PathBuf;
 use std::process::{self, Command};
+use std::thread;
 pub use tally::Tally;
 
 struct Step {
@@ -35,7 +37,7 @@ const STEPS: &[Step] = &[
     Step { name: "headers", about: "The generated headers have not drifted", run: library::headers },
     Step { name: "abi", about: "Layouts, signatures and exports match the consumers'", run: library::abi },
     Step { name: "ctest", about: "CMake's build, and the C tests", run: library::ctest },
-    Step { name: "links", about: "All of each package links, with its headers and ours", run: library::links },
+    Step { name: "links", about: "All of each package links, with our headers", run: library::links },
     Step { name: "avx512", about: "The kernels' tests on an emulated CPU with AVX-512", run: library::avx512 },
     Step { name: "upstream", about: "Upstream's tests of GGUF, training, allocation and more", run: upstream::run },
     Step {
@@ -64,15 +66,18 @@ const STEPS: &[Step] = &[
     Step { name: "arm64", about: "One binary passes the C tests on three emulated CPUs", run: arm::arm64 },
     Step { name: "arm32", about: "The conformance tests pass with 32-bit pointers", run: arm::arm32 },
     Step { name: "phones", about: "The static libraries for Android and iOS build", run: arm::phones },
-    Step { name: ARM_MODELS, about: "SmolLM2 and Whisper on the emulated CPUs (only if named)", run: arm::models },
+    Step { name: "scripts", about: "The linters and type checkers of the npm package", run: packaging::scripts },
+    Step { name: "c-projects", about: "C projects use the library in each way", run: packaging::c_projects },
+    Step { name: "react-native", about: "The npm package swaps ggml in a fresh app", run: packaging::react_native },
+    Step { name: "arm-models", about: "SmolLM2 and Whisper on the emulated CPUs", run: arm::models },
 ];
 
-/// It takes longer than all the others together.
-const ARM_MODELS: &str = "arm-models";
+/// These run only when they are named, which keeps a first run under 40 minutes on two cores.
+const SLOW: [&str; 3] = ["links", "arm32", "arm-models"];
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The steps to run [default: all]
+    /// The steps to run [default: all but links, arm32 and arm-models]
     #[arg(value_parser = PossibleValuesParser::new(STEPS.iter().map(|step| PossibleValue::new(step.name).help(step.about))))]
     steps: Vec<String>,
     /// Tests the AVX-512 kernels in an emulator, if this CPU cannot run them
@@ -102,15 +107,20 @@ impl Options {
 pub fn run(options: &Options) -> Result<()> {
     let mut tally = Tally::default();
     let is_chosen = |step: &&Step| match options.steps.is_empty() {
-        true => step.name != ARM_MODELS,
+        true => !SLOW.contains(&step.name),
         false => options.steps.iter().any(|name| name == step.name),
     };
-    for step in STEPS.iter().filter(is_chosen) {
-        announce(format!("{}: {}", step.name, step.about));
-        if let Err(error) = (step.run)(options, &mut tally) {
-            tally.fail(&format!("the step {}", step.name), &error);
+    thread::scope(|scope| {
+        if options.steps.is_empty() {
+            scope.spawn(arm::build_ahead);
         }
-    }
+        for step in STEPS.iter().filter(is_chosen) {
+            announce(format!("{}: {}", step.name, step.about));
+            if let Err(error) = (step.run)(options, &mut tally) {
+                tally.fail(&format!("the step {}", step.name), &error);
+            }
+        }
+    });
     println!("{tally}");
     if tally.has_failures() {
         process::exit(1);

@@ -111,6 +111,7 @@ pub struct Tile {
 
 /// How far an engine's codes lie above their values.
 #[inline(always)]
+#[cfg(target_arch = "x86_64")]
 pub fn offset<E: Engine, C: Coding>() -> i32 {
     C::OFFSET.unwrap_or(E::SIGNED_OFFSET)
 }

@@ -3,7 +3,7 @@
 //! A type supplies a [`Format`], and an instruction set supplies an [`Engine`]. A few tokens are dotted with each row as
 //! it is unpacked. For more, rows are unpacked once into panels that stay in cache. All read the weights where they lie.
 
-#![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(dead_code))]
+#![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused))]
 
 #[cfg(target_arch = "aarch64")]
 mod arm;

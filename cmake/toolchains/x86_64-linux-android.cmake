@@ -1,0 +1,5 @@
+# The static library for 64-bit Android emulators, with Clang and no SDK.
+
+set(CMAKE_C_COMPILER_TARGET x86_64-linux-android21)
+set(RGGML_RUST_TARGET x86_64-linux-android CACHE STRING "")
+include("${CMAKE_CURRENT_LIST_DIR}/WithoutSdk.cmake")

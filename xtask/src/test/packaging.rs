@@ -1,0 +1,156 @@
+//! The archives of `cargo xtask dist`, used outside the checkout.
+
+use super::{Options, Tally, arm};
+use crate::cmake::{Build, setting};
+use crate::command::{Run, announce, as_a_user};
+use crate::machine::Machine::Host;
+use crate::machine::{ANDROID, IOS};
+use crate::models::{SMOLLM, WHISPER_TINY};
+use crate::package::{self, LLAMA_RN, WHISPER_RN};
+use crate::system::{self, CLANG, NPM, Tool};
+use crate::{abi, audio, cache, consumer, dist, library};
+use anyhow::{Result, ensure};
+use rggml_quant::Type;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const GIT: Tool = Tool { probe: &["git", "--version"], packages: &["git"] };
+const PKG_CONFIG: Tool = Tool { probe: &["pkg-config", "--version"], packages: &["pkg-config"] };
+const RUBOCOP: Tool = Tool { probe: &["rubocop", "--version"], packages: &["rubocop"] };
+const ZIP: Tool = Tool { probe: &["zip", "-v"], packages: &["zip"] };
+const JDK: Tool = Tool { probe: &["javac", "-version"], packages: &["default-jdk-headless"] };
+
+/// npm in the package's folder, with its development tools installed.
+fn npm() -> Result<impl Fn() -> Command> {
+    system::require(&[NPM, RUBOCOP, JDK])?;
+    let npm = || {
+        let mut npm = as_a_user("npm");
+        npm.current_dir(crate::root().join(dist::NPM_PACKAGE)).arg("--loglevel=error");
+        npm
+    };
+    npm().args(["install", "--no-save", "--ignore-scripts", "--no-audit", "--no-fund"]).read()?;
+    Ok(npm)
+}
+
+pub fn scripts(_: &Options, tally: &mut Tally) -> Result<()> {
+    let npm = npm()?;
+    for script in ["lint:js", "types:js", "lint:ruby", "types:ruby", "lint:gradle"] {
+        tally.check(script, || npm().args(["run", script]).read().map(drop));
+    }
+    Ok(())
+}
+
+pub fn react_native(options: &Options, tally: &mut Tally) -> Result<()> {
+    if !arm::can_emulate(tally) {
+        return Ok(());
+    }
+    system::require(&[abi::BACKEND_LIBRARIES, CLANG, ZIP])?;
+    let scratch = tempfile::tempdir()?;
+    let inputs = [
+        ("ARCHIVE", dist::npm_package(scratch.path(), &[ANDROID, IOS])?),
+        ("REACT_NATIVE", package::from_npm("react-native", "0.81.4")?),
+        ("EXPO_TEMPLATE", package::from_npm("expo-template-bare-minimum", "54.0.54")?),
+        ("GRADLE", gradle()?),
+        ("LLAMA_MODEL", options.models.get(SMOLLM, Type::Q8_0)?),
+        ("WHISPER_MODEL", options.models.get(WHISPER_TINY, Type::F16)?),
+        ("SPEECH", audio::speech()?),
+        ("C_LIBRARY", library::oracle(&package::release(WHISPER_RN)?, Host)?.path),
+        ("CARGO_TARGET_DIR", library::target_dir()),
+        ("SCRATCH", scratch.path().to_owned()),
+    ];
+    let mut test = npm()?();
+    test.arg("test").env("LIPO", dist::lipo()?).envs(inputs.map(|(name, path)| (format!("TEST_{name}"), path)));
+    tally.check("the npm package's tests", || test.run());
+    Ok(())
+}
+
+fn gradle() -> Result<PathBuf> {
+    const GRADLE: &str = "gradle=9.3.1";
+    let folder = cache::entry("gradle", GRADLE, |folder| {
+        announce(format!("Getting {GRADLE}"));
+        let create = ["create", "--quiet", "--yes", "--no-deps", "--channel", "conda-forge", GRADLE, "--prefix"];
+        Command::new("micromamba").args(create).arg(folder.join("prefix")).run()
+    })?;
+    Ok(folder.join("prefix/bin/gradle"))
+}
+
+pub fn c_projects(options: &Options, tally: &mut Tally) -> Result<()> {
+    system::require(&[GIT, PKG_CONFIG])?;
+    let scratch = tempfile::Builder::new().prefix("rggml projects").tempdir()?;
+    let (scratch, model) = (scratch.path(), options.models.get(SMOLLM, Type::Q8_0)?);
+    let release = package::release(LLAMA_RN)?;
+    let llama =
+        [setting("PACKAGE", &package::sources(&release)?), setting("ENGINE", &consumer::engine(&release, Host)?)];
+    let answers = |way: &str, settings: &[String]| {
+        let project =
+            build(&crate::root().join("xtask/consumers/c_project"), &scratch.join(way), &[&llama, settings].concat())?;
+        for program in ["answer-static", "answer-shared"] {
+            let answer = Command::new(project.join(program)).arg(&model).read()?;
+            ensure!(answer.contains("Paris") && answer.contains("RGGML ="), "{program} printed {answer:?}");
+        }
+        Ok(())
+    };
+
+    let (installed, unpacked) = (scratch.join("prefix"), unpack(&dist::binary_archive(scratch)?)?);
+    Command::new("cmake")
+        .arg("--install")
+        .arg(Build { release: &release, target: None }.dir())
+        .arg("--prefix")
+        .arg(&installed)
+        .read()?;
+    tally.check("find_package, on an installed release", || {
+        answers("installed", &[setting("CMAKE_PREFIX_PATH", &installed)])
+    });
+    tally.check("find_package, on the binary archive with every release", || {
+        answers("unpacked", &[setting("CMAKE_PREFIX_PATH", &unpacked), format!("-DCOMPONENTS={LLAMA_RN}")])
+    });
+    tally.check("find_package names a release that is missing", || {
+        let settings = [setting("CMAKE_PREFIX_PATH", &installed), format!("-DCOMPONENTS={WHISPER_RN}")];
+        let error = answers("missing", &settings).err().map(|error| error.to_string()).unwrap_or_default();
+        ensure!(error.contains(&format!("{WHISPER_RN} is not installed")), "the error is {error:?}");
+        Ok(())
+    });
+    tally.check("the examples", || examples(&unpacked, &scratch.join("examples"), &model));
+    tally.check("FetchContent, from a repository of the source archive", || {
+        let sources = unpack(&dist::source_archive(scratch)?)?;
+        for words in ["init --initial-branch=main", "add .", "-c user.name=test -c user.email= commit --message=test"] {
+            Command::new("git").args(words.split(' ')).current_dir(&sources).read()?;
+        }
+        answers("fetched", &[format!("-DURL=file://{}", sources.display()), "-DRGGML_CARGO_PROFILE=dev".into()])
+    });
+    Ok(())
+}
+
+fn examples(prefix: &Path, folder: &Path, model: &Path) -> Result<()> {
+    let settings = [setting("CMAKE_PREFIX_PATH", prefix), "-DCMAKE_C_FLAGS=-std=c11 -Wall -Wextra -Werror".into()];
+    build(&prefix.join("examples"), folder, &settings)?;
+    let listing = Command::new(folder.join("list_gguf")).arg(model).read()?;
+    ensure!(listing.contains("tensor token_embd.weight: q8_0, 30081024 bytes"), "the listing is {listing}");
+
+    let mut pkg_config = Command::new("pkg-config");
+    pkg_config.args(["--static", "--cflags", "--libs", &format!("rggml-{LLAMA_RN}")]);
+    let flags = shlex::split(&pkg_config.env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig")).read()?);
+    let mut compile = Command::new("cc");
+    compile.arg(prefix.join("examples/multiply.c")).args(flags.unwrap_or_default());
+    compile.arg("-static").arg("-o").arg(folder.join("multiply-pkg-config")).read()?;
+    for program in ["multiply", "multiply-pkg-config"] {
+        let product = Command::new(folder.join(program)).read()?;
+        ensure!(product == "21 43 65\n2100 4300 6500\n", "{program} printed {product:?}");
+    }
+    Ok(())
+}
+
+fn build(source: &Path, folder: &Path, settings: &[String]) -> Result<PathBuf> {
+    as_a_user("cmake").args(["-G", "Ninja", "-S"]).arg(source).arg("-B").arg(folder).args(settings).read()?;
+    as_a_user("cmake").arg("--build").arg(folder).read()?;
+    Ok(folder.to_owned())
+}
+
+/// Unpacks an archive beside itself, and returns its folder.
+fn unpack(archive: &Path) -> Result<PathBuf> {
+    let folder = archive.with_extension("").with_extension("");
+    fs::create_dir(&folder)?;
+    Command::new("tar").arg("-xzf").arg(archive).arg("--strip-components=1").current_dir(&folder).read()?;
+    Ok(folder)
+}
