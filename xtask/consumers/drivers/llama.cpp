@@ -148,8 +148,7 @@ static void batches(const Options &options) {
             session.decode({&tokens[round * size], &tokens[round * size] + size});
             seconds.push_back(stopwatch.seconds());
         }
-        std::sort(seconds.begin(), seconds.end());
-        report(std::to_string(size).c_str(), seconds[rounds / 2]);
+        report(std::to_string(size).c_str(), *std::min_element(seconds.begin(), seconds.end()));
     }
 }
 

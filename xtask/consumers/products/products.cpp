@@ -1,4 +1,4 @@
-// driver THREADS TYPE DEPTH OUTPUTS EXPERTS TOKENS...
+// driver THREADS ROW_FILE TYPE DEPTH OUTPUTS EXPERTS TOKENS...
 // Prints each token count with the seconds that one product takes. Weights are repacked if the library can do that.
 
 #include "ggml-cpp.h"
@@ -8,6 +8,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <random>
 #include <vector>
 
@@ -49,11 +50,10 @@ static ggml_backend_buffer_type_t preferred_buffer_type(ggml_backend_dev_t devic
     return ggml_backend_cpu_buffer_type();
 }
 
-static void fill_weights(const std::vector<ggml_tensor *> &copies) {
+static void fill_weights(const std::vector<ggml_tensor *> &copies, const char *row_file) {
     const ggml_tensor *first = copies[0];
-    const std::vector<float> row = random_values(first->ne[0]), importance(first->ne[0], 1.0f);
     std::vector<char> bytes(ggml_nbytes(first));
-    ggml_quantize_chunk(first->type, row.data(), bytes.data(), 0, 1, first->ne[0], importance.data());
+    GGML_ASSERT(std::ifstream(row_file, std::ios::binary).read(bytes.data(), first->nb[1]));
     for (size_t start = first->nb[1]; start < bytes.size(); start += first->nb[1]) {
         std::copy_n(bytes.begin(), first->nb[1], bytes.begin() + start);
     }
@@ -62,7 +62,8 @@ static void fill_weights(const std::vector<ggml_tensor *> &copies) {
     }
 }
 
-static double median_seconds(ggml_backend_t cpu, const std::vector<ggml_tensor *> &copies, int tokens) {
+// A pass takes milliseconds, so on a shared machine only the fastest is free of other programs' time.
+static double best_seconds(ggml_backend_t cpu, const std::vector<ggml_tensor *> &copies, int tokens) {
     const size_t count = std::max<size_t>(1, copies.size() / (tokens > 8 ? tokens : 1));
     const ggml_context_ptr ctx = new_context();
     ggml_cgraph *graph = ggml_new_graph(ctx.get());
@@ -81,18 +82,17 @@ static double median_seconds(ggml_backend_t cpu, const std::vector<ggml_tensor *
             }
         }
     }
-    std::vector<double> seconds(3);
+    std::vector<double> seconds(9);
     for (double &time : seconds) {
         const auto start = std::chrono::steady_clock::now();
         GGML_ASSERT(ggml_backend_graph_compute(cpu, graph) == GGML_STATUS_SUCCESS);
         time = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / count;
     }
-    std::sort(seconds.begin(), seconds.end());
-    return seconds[1];
+    return *std::min_element(seconds.begin(), seconds.end());
 }
 
 int main(int argc, char **argv) {
-    GGML_ASSERT(argc > 6);
+    GGML_ASSERT(argc > 7);
     ggml_log_set([](ggml_log_level, const char *, void *) {}, nullptr);
     const ggml_backend_ptr cpu(ggml_backend_cpu_init());
     ggml_threadpool_params params = ggml_threadpool_params_default(atoi(argv[1]));
@@ -102,13 +102,13 @@ int main(int argc, char **argv) {
     const ggml_context_ptr ctx = new_context();
     std::vector<ggml_tensor *> copies;
     do {
-        copies.push_back(ggml_new_tensor_3d(ctx.get(), ggml_type(atoi(argv[2])), atoi(argv[3]), atoi(argv[4]), atoi(argv[5])));
+        copies.push_back(ggml_new_tensor_3d(ctx.get(), ggml_type(atoi(argv[3])), atoi(argv[4]), atoi(argv[5]), atoi(argv[6])));
     } while (copies.size() * ggml_nbytes(copies[0]) < WEIGHT_BYTES);
     ggml_backend_buffer_type_t kind = preferred_buffer_type(ggml_backend_get_device(cpu.get()), copies[0]);
     const ggml_backend_buffer_ptr buffer(ggml_backend_alloc_ctx_tensors_from_buft(ctx.get(), kind));
-    fill_weights(copies);
-    for (int i = 6; i < argc; i++) {
-        printf("%s %g\n", argv[i], median_seconds(cpu.get(), copies, atoi(argv[i])));
+    fill_weights(copies, argv[2]);
+    for (int i = 7; i < argc; i++) {
+        printf("%s %g\n", argv[i], best_seconds(cpu.get(), copies, atoi(argv[i])));
     }
     return 0;
 }

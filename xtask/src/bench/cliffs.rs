@@ -1,13 +1,15 @@
 //! `cargo xtask bench --cliffs`: products of every type, and small models, at each batch size, to find where we are slow.
 
 use super::{Options, Samples, Side};
-use crate::audio;
 use crate::consumer::{self, Driver};
 use crate::models::{self, MINILM};
 use crate::package::{self, LLAMA_RN, WHISPER_RN};
 use crate::recipe::Recipe;
+use crate::{audio, cache};
 use anyhow::{Result, ensure};
 use rggml_quant::Type;
+use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 const TOKENS: [&str; 6] = ["1", "2", "4", "8", "32", "128"];
@@ -39,7 +41,8 @@ impl Case {
         let mut command;
         if let Case::Product(ty, shape) = self {
             command = library.command(&consumer::program("products", Recipe::read("products")?, &release, &library)?);
-            command.arg(threads).args([ty.id()].iter().chain(&shape).map(u32::to_string)).args(TOKENS);
+            command.arg(threads).arg(random_row(ty, shape[0] as usize)?);
+            command.args([ty.id()].iter().chain(&shape).map(u32::to_string)).args(TOKENS);
         } else {
             let driver = Driver::on(&release, library)?;
             command = match self {
@@ -54,6 +57,18 @@ impl Case {
         options.limit(&mut command);
         Ok(command)
     }
+}
+
+/// A file with one row of weights. The C library would take most of a minute to prepare its IQ quantisers.
+fn random_row(ty: Type, len: usize) -> Result<PathBuf> {
+    let folder = cache::entry(&format!("rows/{ty}-{len}"), "", |folder| {
+        let mut random = fastrand::Rng::with_seed(1);
+        let values: Vec<_> = (0..len).map(|_| random.f32() - random.f32()).collect();
+        let mut row = vec![0; ty.row_bytes(len)];
+        rggml_quant::quantize_rows(ty, &values, &mut row, len, Some(&vec![1.0; len]));
+        Ok(fs::write(folder.join("row"), row)?)
+    })?;
+    Ok(folder.join("row"))
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -79,8 +94,8 @@ pub fn run(options: &Options) -> Result<()> {
             c.add_run(&mut commands[0])?;
             ours.add_run(&mut commands[1])?;
         }
-        let ratios = TOKENS.map(|tokens| c.median(tokens).zip(ours.median(tokens)));
-        let cells = ratios.into_iter().chain([ours.median("4").zip(ours.median("1"))]);
+        let ratios = TOKENS.map(|tokens| c.least(tokens).zip(ours.least(tokens)));
+        let cells = ratios.into_iter().chain([ours.least("4").zip(ours.least("1"))]);
         let cells =
             cells.map(|pair| pair.map_or(" - |".to_owned(), |(above, below)| format!(" {:.2} |", above / below)));
         println!("| {name} |{}", cells.collect::<String>());

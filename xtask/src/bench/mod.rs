@@ -109,6 +109,10 @@ impl Samples {
         Ok(())
     }
 
+    fn least(&self, name: &str) -> Option<f64> {
+        self.0.get(name)?.iter().copied().reduce(f64::min)
+    }
+
     fn median(&self, name: &str) -> Option<f64> {
         let mut values = self.0.get(name)?.clone();
         values.sort_by(f64::total_cmp);
