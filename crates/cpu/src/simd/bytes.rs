@@ -23,10 +23,11 @@ pub trait Bytes: Copy {
         self.or(self.field(nibbles, 0, 4, 0), self.field(tops, from, width, 4))
     }
     fn or(self, a: Self::Codes, b: Self::Codes) -> Self::Codes;
-    fn and(self, a: Self::Codes, b: Self::Codes) -> Self::Codes;
     fn xor(self, a: Self::Codes, b: Self::Codes) -> Self::Codes;
     /// Wraps.
     fn add(self, a: Self::Codes, b: Self::Codes) -> Self::Codes;
+    /// Wraps. Each pair of bytes has one factor.
+    fn multiply(self, codes: Self::Codes, factors: Self::Codes) -> Self::Codes;
     /// -1 where `a` is greater as a signed byte, and otherwise zero.
     fn greater(self, a: Self::Codes, b: Self::Codes) -> Self::Codes;
     /// -1 where `codes` has the one bit that `bits` has, and otherwise zero.
@@ -36,8 +37,19 @@ pub trait Bytes: Copy {
     fn join_8(self, words: [u32; 8]) -> Self::Codes;
     /// Byte `i` is `value` if bit `i` of the four bytes is set, and otherwise zero.
     fn spread_bits(self, bytes: &[u8], value: u8) -> Self::Codes;
-    /// Replaces each byte, which is below 16, with its entry.
+    /// Negates byte `i` if bit `i` of the four bytes is set.
+    #[inline(always)]
+    fn negate(self, codes: Self::Codes, bytes: &[u8]) -> Self::Codes {
+        let masks = self.spread_bits(bytes, 0xFF);
+        self.xor(self.add(codes, masks), masks)
+    }
+    /// Replaces each byte below 16 with its entry, and 0x80 with zero.
     fn lookup(self, table: &[i8; 16], codes: Self::Codes) -> Self::Codes;
+    /// The same, with 16 bytes of weights for the table.
+    fn pick(self, bytes: &[u8], indices: Self::Codes) -> Self::Codes;
+    /// A byte of each in turn.
+    fn zip(self, even: Self::Codes, odd: Self::Codes) -> [Self::Codes; 2];
+    fn odd_bytes(self, pairs: [Self::Codes; 2]) -> Self::Codes;
 
     fn splat(self, value: f32) -> Self::Eight;
     fn load_eight(self, values: &[f32; 8]) -> Self::Eight;

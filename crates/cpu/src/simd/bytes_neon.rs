@@ -92,11 +92,6 @@ impl Bytes for Neon {
     }
 
     #[inline(always)]
-    fn and(self, a: Self::Codes, b: Self::Codes) -> Self::Codes {
-        unsafe { [vandq_u8(a[0], b[0]), vandq_u8(a[1], b[1])] }
-    }
-
-    #[inline(always)]
     fn xor(self, a: Self::Codes, b: Self::Codes) -> Self::Codes {
         unsafe { [veorq_u8(a[0], b[0]), veorq_u8(a[1], b[1])] }
     }
@@ -109,6 +104,11 @@ impl Bytes for Neon {
     #[inline(always)]
     fn has_bits(self, a: Self::Codes, b: Self::Codes) -> Self::Codes {
         unsafe { [vtstq_u8(a[0], b[0]), vtstq_u8(a[1], b[1])] }
+    }
+
+    #[inline(always)]
+    fn multiply(self, codes: Self::Codes, factors: Self::Codes) -> Self::Codes {
+        unsafe { [vmulq_u8(codes[0], factors[0]), vmulq_u8(codes[1], factors[1])] }
     }
 
     #[inline(always)]
@@ -140,6 +140,22 @@ impl Bytes for Neon {
     #[inline(always)]
     fn lookup(self, table: &[i8; 16], [low, high]: Self::Codes) -> Self::Codes {
         unsafe { [vqtbl1q_u8(cast(*table), low), vqtbl1q_u8(cast(*table), high)] }
+    }
+
+    #[inline(always)]
+    fn pick(self, bytes: &[u8], indices: Self::Codes) -> Self::Codes {
+        self.lookup(bytemuck::from_bytes(&bytes[..16]), indices)
+    }
+
+    #[inline(always)]
+    fn zip(self, even: Self::Codes, odd: Self::Codes) -> [Self::Codes; 2] {
+        let zip = |i: usize| unsafe { [vzip1q_u8(even[i], odd[i]), vzip2q_u8(even[i], odd[i])] };
+        [zip(0), zip(1)]
+    }
+
+    #[inline(always)]
+    fn odd_bytes(self, [a, b]: [Self::Codes; 2]) -> Self::Codes {
+        unsafe { [vuzp2q_u8(a[0], a[1]), vuzp2q_u8(b[0], b[1])] }
     }
 
     #[inline(always)]

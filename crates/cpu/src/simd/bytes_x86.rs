@@ -3,6 +3,7 @@
 use super::avx2::F32x8;
 use super::{Avx2, Avx512, Bytes, Floats};
 use bytemuck::{cast, pod_read_unaligned};
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 /// Proof of AVX2 and F16C.
@@ -62,11 +63,6 @@ impl<T: Token> Bytes for T {
     }
 
     #[inline(always)]
-    fn and(self, a: __m256i, b: __m256i) -> __m256i {
-        unsafe { _mm256_and_si256(a, b) }
-    }
-
-    #[inline(always)]
     fn xor(self, a: __m256i, b: __m256i) -> __m256i {
         unsafe { _mm256_xor_si256(a, b) }
     }
@@ -74,6 +70,15 @@ impl<T: Token> Bytes for T {
     #[inline(always)]
     fn add(self, a: __m256i, b: __m256i) -> __m256i {
         unsafe { _mm256_add_epi8(a, b) }
+    }
+
+    #[inline(always)]
+    fn multiply(self, codes: __m256i, factors: __m256i) -> __m256i {
+        unsafe {
+            let (lows, factors) = (_mm256_set1_epi16(0xFF), _mm256_srli_epi16::<8>(factors));
+            let high = _mm256_mullo_epi16(_mm256_andnot_si256(lows, codes), factors);
+            _mm256_or_si256(_mm256_and_si256(_mm256_mullo_epi16(codes, factors), lows), high)
+        }
     }
 
     #[inline(always)]
@@ -101,6 +106,9 @@ impl<T: Token> Bytes for T {
     fn spread_bits(self, bytes: &[u8], value: u8) -> __m256i {
         const ONES: i64 = 0x0101_0101_0101_0101;
         unsafe {
+            if T::HAS_AVX512 {
+                return _mm256_maskz_set1_epi8(pod_read_unaligned(&bytes[..4]), value as i8);
+            }
             let word = _mm256_set1_epi32(pod_read_unaligned(&bytes[..4]));
             let repeated = _mm256_shuffle_epi8(word, _mm256_setr_epi64x(0, ONES, 2 * ONES, 3 * ONES));
             let bits = _mm256_set1_epi64x(0x8040_2010_0804_0201_u64 as i64);
@@ -109,8 +117,46 @@ impl<T: Token> Bytes for T {
     }
 
     #[inline(always)]
+    fn negate(self, codes: __m256i, bytes: &[u8]) -> __m256i {
+        if T::HAS_AVX512 {
+            return unsafe {
+                _mm256_mask_sub_epi8(codes, pod_read_unaligned(&bytes[..4]), _mm256_setzero_si256(), codes)
+            };
+        }
+        let masks = self.spread_bits(bytes, 0xFF);
+        self.xor(self.add(codes, masks), masks)
+    }
+
+    #[inline(always)]
     fn lookup(self, table: &[i8; 16], codes: __m256i) -> __m256i {
         unsafe { _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(cast(*table)), codes) }
+    }
+
+    #[inline(always)]
+    fn pick(self, bytes: &[u8], indices: __m256i) -> __m256i {
+        #[inline]
+        #[target_feature(enable = "avx2")]
+        fn whole(mut table: __m256i) -> __m256i {
+            // It is only a comment, which stops the compiler from moving the bytes one at a time.
+            unsafe { asm!("/* {} */", inout(ymm_reg) table, options(pure, nomem, nostack, preserves_flags)) };
+            table
+        }
+        unsafe { _mm256_shuffle_epi8(whole(_mm256_broadcastsi128_si256(load_half(bytes))), indices) }
+    }
+
+    #[inline(always)]
+    fn zip(self, even: __m256i, odd: __m256i) -> [__m256i; 2] {
+        unsafe {
+            let (low, high) = (_mm256_unpacklo_epi8(even, odd), _mm256_unpackhi_epi8(even, odd));
+            [_mm256_permute2x128_si256::<0x20>(low, high), _mm256_permute2x128_si256::<0x31>(low, high)]
+        }
+    }
+
+    #[inline(always)]
+    fn odd_bytes(self, [a, b]: [__m256i; 2]) -> __m256i {
+        unsafe {
+            _mm256_permute4x64_epi64::<0xD8>(_mm256_packus_epi16(_mm256_srli_epi16::<8>(a), _mm256_srli_epi16::<8>(b)))
+        }
     }
 
     #[inline(always)]

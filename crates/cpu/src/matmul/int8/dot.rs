@@ -6,6 +6,7 @@ use super::input::{QUAD, Span};
 use super::{Block, Weights};
 use crate::Isa;
 use crate::simd::{Bytes, Simd, prefetch_at};
+use std::mem::MaybeUninit;
 
 /// Above this, unpacking into panels is faster.
 pub const MAX_TOKENS: usize = 4;
@@ -90,11 +91,13 @@ fn add_span<E: Engine, F: Format, const TOKENS: usize>(
     let b = e.bytes();
     let zero = b.load(&[0; PART]);
     let mut halves = [[zero; 2]; TOKENS];
+    let room = &mut MaybeUninit::uninit();
+    let decoded = F::decode(b, span, room);
     macro_rules! quad {
         ($quad:literal: $($part:literal)*) => {
             if span.len() > F::TYPE.row_bytes($quad * QUAD) {
                 let weights = e.interleave::<F::Coding>([$(match span.len() > F::TYPE.row_bytes($part * PART) {
-                    true => e.prepare::<F::Coding>(F::codes(b, span, $part)),
+                    true => e.prepare::<F::Coding>(F::codes(b, decoded, $part)),
                     false => zero,
                 }),*]);
                 for token in 0..TOKENS {

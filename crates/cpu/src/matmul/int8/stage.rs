@@ -5,6 +5,7 @@ use super::engine::Engine;
 use super::formats::{Coding, Format, PART, SPAN};
 use crate::Isa;
 use crate::simd::{Bytes, MAX_LANES, Simd, prefetch};
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 pub const CODE_WORDS: usize = SPAN / 4;
@@ -59,10 +60,12 @@ fn unpack<E: Engine, F: Format>(e: E, span: &[u8], words: &mut [f32; MAX_WORDS])
     let b = e.bytes();
     let (codes, factors) = words.split_at_mut(CODE_WORDS);
     let codes = bytemuck::cast_slice_mut(codes);
+    let room = &mut MaybeUninit::uninit();
+    let decoded = F::decode(b, span, room);
     macro_rules! parts {
         ($($part:literal)*) => {$(
             if span.len() > F::TYPE.row_bytes($part * PART) {
-                b.store(e.prepare::<F::Coding>(F::codes(b, span, $part)), &mut codes[$part * PART..]);
+                b.store(e.prepare::<F::Coding>(F::codes(b, decoded, $part)), &mut codes[$part * PART..]);
             }
         )*};
     }

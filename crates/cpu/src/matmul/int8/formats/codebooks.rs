@@ -17,6 +17,53 @@ static EVEN_SIGNS: [[u8; 8]; 128] = {
     masks
 };
 
+/// A span's signs, a bit for each weight, and then its indices as `u16`.
+#[repr(align(32))]
+pub struct Points {
+    _bytes: [u8; 5 * PART],
+}
+
+impl Points {
+    #[inline(always)]
+    fn put<B: Bytes, const N: usize>(b: B, room: &mut MaybeUninit<Points>, vectors: [B::Codes; N]) -> &[u8] {
+        // Otherwise the compiler breaks the room up into a variable for each index.
+        let start = std::hint::black_box(room.as_mut_ptr()).cast::<[u8; PART]>();
+        const { assert!(N * PART <= size_of::<Points>()) };
+        for i in 0..N {
+            let mut bytes = [0; PART];
+            b.store(vectors[i], &mut bytes);
+            // SAFETY: the room is long enough.
+            unsafe { start.add(i).write(bytes) };
+        }
+        // SAFETY: these bytes have just been written.
+        unsafe { std::slice::from_raw_parts(start.cast(), N * PART) }
+    }
+
+    #[inline(always)]
+    fn index(points: &[u8], number: usize) -> usize {
+        let index: &u16 = bytemuck::from_bytes(&points[PART + 2 * number..][..2]);
+        // SAFETY: it is a reference. The compiler would take the index out of a vector, which costs more than a load.
+        unsafe { std::ptr::read_volatile(index) }.into()
+    }
+}
+
+/// `width` bits for each of 32 indices, where those of index `i` start at bit `first(i)` of 16 bytes.
+#[inline(always)]
+fn high_bits<B: Bytes>(b: B, source: &[u8], width: usize, first: impl Fn(usize) -> usize) -> B::Codes {
+    let mut highs = b.load(&[0; PART]);
+    macro_rules! bits {
+        ($($bit:literal)*) => {$(
+            if $bit < width {
+                let holders = b.pick(source, bytes(b, |i| (first(i) + $bit) / 8));
+                let is_set = b.has_bits(holders, bytes(b, |i| 1 << ((first(i) + $bit) % 8)));
+                highs = b.or(highs, b.field(is_set, $bit, 1, $bit));
+            }
+        )*};
+    }
+    bits!(0 1 2);
+    highs
+}
+
 #[inline(always)]
 fn four_points<B: Bytes, const N: usize>(b: B, book: &Codebook<8, N>, index: impl Fn(usize) -> usize) -> B::Codes {
     let point = |i| cast(book.points[index(i) % N]);
@@ -81,9 +128,17 @@ impl Format for Iq2Xs {
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-43, 43]);
 
     #[inline(always)]
-    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
-        let word = |i: usize| read::<u16>(span, 2 + 8 * part + 2 * i);
-        negate(b, four_points(b, &codebook::IQ2_XS, |i| word(i).into()), even_signs(b, |i| (word(i) >> 9).into()))
+    fn decode<'a, B: Bytes>(b: B, span: &'a [u8], room: &'a mut MaybeUninit<Points>) -> &'a [u8] {
+        const PARITY: [i8; 16] = [0, -128, -128, 0, -128, 0, 0, -128, -128, 0, 0, -128, 0, -128, -128, 0];
+        let words = [b.load(&span[2..]), b.load(&span[34..])];
+        let signs = b.field(b.odd_bytes(words), 1, 7, 0);
+        let parity = b.lookup(&PARITY, b.xor(b.field(signs, 0, 4, 0), b.field(signs, 4, 4, 0)));
+        Points::put(b, room, [b.or(signs, parity), words[0], words[1]])
+    }
+
+    #[inline(always)]
+    fn codes<B: Bytes>(b: B, points: &[u8], part: usize) -> B::Codes {
+        b.negate(four_points(b, &codebook::IQ2_XS, |i| Points::index(points, 4 * part + i)), &points[4 * part..])
     }
 
     #[inline(always)]
@@ -100,9 +155,14 @@ impl Format for Iq2S {
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-43, 43]);
 
     #[inline(always)]
-    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
-        let index = |i: usize| usize::from(span[2 + 4 * part + i]) | usize::from(span[66 + part] >> (2 * i)) << 8;
-        negate(b, four_points(b, &codebook::IQ2_S, index), b.spread_bits(&span[34 + 4 * part..], 0xFF))
+    fn decode<'a, B: Bytes>(b: B, span: &'a [u8], room: &'a mut MaybeUninit<Points>) -> &'a [u8] {
+        let [first, last] = b.zip(b.load(&span[2..]), high_bits(b, &span[66..], 2, |i| 2 * i));
+        Points::put(b, room, [b.load(&span[34..]), first, last])
+    }
+
+    #[inline(always)]
+    fn codes<B: Bytes>(b: B, points: &[u8], part: usize) -> B::Codes {
+        b.negate(four_points(b, &codebook::IQ2_S, |i| Points::index(points, 4 * part + i)), &points[4 * part..])
     }
 
     #[inline(always)]
@@ -138,10 +198,16 @@ impl Format for Iq3S {
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-15, 15]);
 
     #[inline(always)]
-    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
-        let index = |i: usize| usize::from(span[2 + 8 * part + i]) | usize::from(span[66 + part] >> i) << 8;
-        let levels = negate(b, eight_points(b, &codebook::IQ3_S, index), b.spread_bits(&span[74 + 4 * part..], 0xFF));
-        b.add(levels, b.load(&[16; PART]))
+    fn decode<'a, B: Bytes>(b: B, span: &'a [u8], room: &'a mut MaybeUninit<Points>) -> &'a [u8] {
+        let [p, q] = b.zip(b.load(&span[2..]), b.spread_bits(&span[66..], 1));
+        let [r, s] = b.zip(b.load(&span[34..]), b.spread_bits(&span[70..], 1));
+        Points::put(b, room, [b.load(&span[74..]), p, q, r, s])
+    }
+
+    #[inline(always)]
+    fn codes<B: Bytes>(b: B, points: &[u8], part: usize) -> B::Codes {
+        let levels = eight_points(b, &codebook::IQ3_S, |i| Points::index(points, 8 * part + i));
+        b.add(b.negate(levels, &points[4 * part..]), b.load(&[16; PART]))
     }
 
     #[inline(always)]
@@ -166,10 +232,14 @@ impl Format for Iq1S {
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-1, 1]);
 
     #[inline(always)]
-    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
-        let high = usize::from(read::<u16>(span, 34 + 2 * part));
-        let index = |i: usize| usize::from(span[2 + 4 * part + i]) | (high >> (3 * i)) << 8;
-        b.add(four_points(b, &codebook::IQ1, index), b.load(&[1; PART]))
+    fn decode<'a, B: Bytes>(b: B, span: &'a [u8], room: &'a mut MaybeUninit<Points>) -> &'a [u8] {
+        let [first, last] = b.zip(b.load(&span[2..]), high_bits(b, &span[34..], 3, |i| i / 4 * 16 + i % 4 * 3));
+        Points::put(b, room, [b.load(&[0; PART]), first, last])
+    }
+
+    #[inline(always)]
+    fn codes<B: Bytes>(b: B, points: &[u8], part: usize) -> B::Codes {
+        b.add(four_points(b, &codebook::IQ1, |i| Points::index(points, 4 * part + i)), b.load(&[1; PART]))
     }
 
     #[inline(always)]
@@ -192,14 +262,18 @@ impl Format for Iq1M {
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-9, 9]);
 
     #[inline(always)]
-    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
-        /// By a level's low two bits, which the mask of a negative shift inverts along with the next two.
-        const CODES: [i8; 16] = [10, 18, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 16, 8];
-        let high = usize::from(read::<u16>(span, 32 + 2 * part));
-        let levels = four_points(b, &codebook::IQ1, |i| usize::from(span[4 * part + i]) | (high >> (4 * i)) << 8);
-        let nibbles = b.lookup(&read(span, 32), bytes(b, |i| 2 * part + i / 16));
-        let is_negative = b.has_bits(nibbles, bytes(b, |i| 8 << (i / 8 % 2 * 4)));
-        b.lookup(&CODES, b.field(b.xor(b.field(levels, 0, 2, 0), is_negative), 0, 4, 0))
+    fn decode<'a, B: Bytes>(b: B, span: &'a [u8], room: &'a mut MaybeUninit<Points>) -> &'a [u8] {
+        let [first, last] = b.zip(b.load(span), high_bits(b, &span[32..], 3, |i| 4 * i));
+        let is_negative = b.has_bits(b.pick(&span[32..], bytes(b, |i| i / 2)), bytes(b, |i| 8 << (i % 2 * 4)));
+        Points::put(b, room, [b.xor(is_negative, b.load(&[0xFF; PART])), first, last])
+    }
+
+    #[inline(always)]
+    fn codes<B: Bytes>(b: B, points: &[u8], part: usize) -> B::Codes {
+        /// By a level's low two bits.
+        const CODES: [i8; 16] = [8, 16, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
+        let levels = four_points(b, &codebook::IQ1, |i| Points::index(points, 4 * part + i));
+        b.add(b.lookup(&CODES, b.field(levels, 0, 2, 0)), b.spread_bits(&points[4 * part..], 2))
     }
 
     #[inline(always)]

@@ -56,12 +56,12 @@ impl Format for Q2K {
 
     #[inline(always)]
     fn scales<B: Bytes>(b: B, span: &[u8], run: usize) -> B::Eight {
-        b.widen_u8(read::<u64>(span, 8 * run) & LOW_NIBBLES) * b.splat_f16(&span[80..])
+        b.field_of_words(each(|i| span[8 * run + i].into()), 0, 4) * b.splat_f16(&span[80..])
     }
 
     #[inline(always)]
     fn biases<B: Bytes>(b: B, span: &[u8], run: usize) -> B::Eight {
-        b.widen_u8(read::<u64>(span, 8 * run) >> 4 & LOW_NIBBLES) * b.splat_f16(&span[82..]) * b.splat(-1.0)
+        b.field_of_words(each(|i| span[8 * run + i].into()), 4, 4) * (b.splat_f16(&span[82..]) * b.splat(-1.0))
     }
 }
 

@@ -10,7 +10,9 @@ mod simple;
 mod ternary;
 
 use crate::simd::Bytes;
+use codebooks::Points;
 use rggml_quant::Type;
+use std::mem::MaybeUninit;
 
 /// Weights that are unpacked together. A row's last span may be shorter, if the type's blocks are.
 pub const SPAN: usize = 256;
@@ -84,6 +86,12 @@ pub trait Format {
     const PLANES: [Option<Plane>; 2] = [None; 2];
     const TABLE: Option<[i8; 16]> = None;
 
+    /// What [`Format::codes`] reads in place of the span, for work that is cheaper on all its parts at once.
+    #[inline(always)]
+    fn decode<'a, B: Bytes>(_b: B, span: &'a [u8], _room: &'a mut MaybeUninit<Points>) -> &'a [u8] {
+        span
+    }
+
     /// The codes of the span's weights from `PART * part` on.
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes;
 
@@ -139,6 +147,16 @@ pub fn visit<V: Visitor>(ty: Type, visitor: V) -> Option<V::Output> {
 #[inline(always)]
 fn read<T: bytemuck::Pod>(span: &[u8], offset: usize) -> T {
     bytemuck::pod_read_unaligned(&span[offset..offset + size_of::<T>()])
+}
+
+/// Like `array::from_fn`, which the compiler may not inline.
+#[inline(always)]
+fn each<T: bytemuck::Pod, const N: usize>(item: impl Fn(usize) -> T) -> [T; N] {
+    let mut items = [T::zeroed(); N];
+    for i in 0..N {
+        items[i] = item(i);
+    }
+    items
 }
 
 /// A pattern of bytes, which the compiler folds to a constant.

@@ -38,7 +38,7 @@ impl Format for Q2_0 {
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
-        let repeated = b.lookup(&read(span, part / 2 * 18 + 2), bytes(b, |i| part % 2 * 8 + i / 4));
+        let repeated = b.pick(&span[part / 2 * 18 + 2..], bytes(b, |i| part % 2 * 8 + i / 4));
         let bit = |bit: usize| b.field(b.has_bits(repeated, bytes(b, |i| 1 << (i % 4 * 2 + bit))), bit, 1, bit);
         b.or(bit(0), bit(1))
     }
@@ -52,16 +52,6 @@ impl Format for Q2_0 {
 /// Bytes that are fractions with five digits in base three, then their scale. Tripling a byte drops its first digit.
 pub struct Tq1_0;
 
-/// Triples each byte `times(index)` times, at most four.
-#[inline(always)]
-fn drop_digits<B: Bytes>(b: B, mut fractions: B::Codes, times: impl Fn(usize) -> usize) -> B::Codes {
-    for step in 0..4 {
-        let part = b.and(fractions, bytes(b, |i| if step < times(i) { 0xFF } else { 0 }));
-        fractions = b.add(fractions, b.add(part, part));
-    }
-    fractions
-}
-
 impl Format for Tq1_0 {
     const TYPE: Type = Type::TQ1_0;
     type Coding = Narrow<32, 1, false>;
@@ -70,20 +60,20 @@ impl Format for Tq1_0 {
     /// The codes are `2 - digit`, which the scale's sign undoes.
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
-        // Adding 128 lets signed comparisons order the bytes, and tripling keeps it.
-        let signed = |fractions| b.xor(fractions, b.load(&[0x80; PART]));
-        let fractions = match part {
-            0..5 => drop_digits(b, signed(b.load(span)), |_| part),
-            5..7 => {
-                let twice = signed(b.lookup(&read(span, 32), bytes(b, |i| i % 16)));
-                drop_digits(b, drop_digits(b, twice, |i| i / 16), |_| 2 * (part - 5))
-            }
+        const POWERS: [usize; 5] = [1, 3, 9, 27, 81];
+        const NONE: usize = 0x80;
+        let pick = |start: usize, indices| b.pick(&span[start..], indices);
+        let (fractions, powers) = match part {
+            0..5 => (b.load(span), bytes(b, |_| POWERS[part])),
+            5..7 => (pick(32, bytes(b, |i| i % 16)), bytes(b, |i| POWERS[2 * (part - 5) + i / 16])),
             _ => {
-                let ([first, second], last) = (read::<[u64; 2]>(span, 32), u64::from(read::<u32>(span, 48)));
-                let joined = b.join_4([first, second, last | last << 32, last | last << 32]);
-                drop_digits(b, signed(joined), |i| if i < 16 { 4 } else { i / 4 - 4 })
+                let middle = pick(32, bytes(b, |i| if i < 16 { i } else { NONE }));
+                let last = pick(36, bytes(b, |i| if i < 16 { NONE } else { 12 + i % 4 }));
+                (b.or(middle, last), bytes(b, |i| POWERS[if i < 16 { 4 } else { i / 4 - 4 }]))
             }
         };
+        // Adding 128 lets signed comparisons order the bytes.
+        let fractions = b.xor(b.multiply(fractions, powers), b.load(&[0x80; PART]));
         let above = |third: u8| b.greater(fractions, b.load(&[third ^ 0x80; PART]));
         b.add(b.add(above(85), above(170)), b.load(&[2; PART]))
     }

@@ -68,7 +68,7 @@ fn every_weight_moves_by_less_than_a_hundredth_of_its_spans_largest() {
 /// Where a CPU multiplies halves as integers, they must lose less than rounding the input to halves would.
 #[test]
 fn halves_are_more_exact_than_with_a_rounded_input() {
-    for (ty, depth, outputs) in [(Type::F16, 576, 70), (Type::BF16, 1312, 9)] {
+    for (ty, depth, outputs) in [(Type::F16, 576, 70), (Type::BF16, 1312, 49)] {
         let mut random = Random(3);
         let weights = Tensor::from_fn(ty, [depth, outputs, 1, 1], |[_, row, ..]| random.float() * (1 + row) as f32);
         let value = |[i, token, ..]: [usize; 4]| {

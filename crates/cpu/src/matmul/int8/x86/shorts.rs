@@ -22,10 +22,13 @@ const LENGTH: f32 = 32_700.0;
 pub struct Shorts(pub Avx512);
 
 impl Shorts {
-    /// Short rows, as in attention, gain little.
+    /// Short rows, as in attention, gain little, and a few rows do not repay converting the input.
     pub fn suits(product: &Product) -> bool {
-        let Product { weight_type, depth, .. } = *product;
-        matches!(weight_type, Type::F16 | Type::BF16) && depth >= 2 * SPAN && depth.is_multiple_of(2 * LANES)
+        let Product { weight_type, depth, outputs, .. } = *product;
+        matches!(weight_type, Type::F16 | Type::BF16)
+            && depth >= 2 * SPAN
+            && depth.is_multiple_of(2 * LANES)
+            && outputs >= 48
     }
 
     /// The codes, in an order that is the same for both operands, and their scale.

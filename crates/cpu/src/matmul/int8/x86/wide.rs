@@ -10,6 +10,7 @@ use crate::matmul::int8::input::Span;
 use crate::simd::{Avx512, Bytes, F32x8};
 use bytemuck::{cast, pod_read_unaligned};
 use std::arch::x86_64::*;
+use std::mem::MaybeUninit;
 
 /// The part that a lane has, and whether it is that part's second lane. It is the input's order.
 const fn place_of(lane: usize) -> (usize, usize) {
@@ -81,6 +82,8 @@ unsafe fn unpack<F: Format>(b: Avx512, span: &[u8]) -> [__m512i; 4] {
             }
             return vectors;
         }
+        let room = &mut MaybeUninit::uninit();
+        let span = F::decode(b, span, room);
         macro_rules! pairs {
             ($($part:literal)*) => {[$({
                 let both = _mm512_inserti64x4::<1>(_mm512_castsi256_si512(F::codes(b, span, $part)), F::codes(b, span, $part + 4));
