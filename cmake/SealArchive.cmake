@@ -15,8 +15,12 @@ file(WRITE "${OUTPUT}.exports" "${exports}")
 string(REGEX REPLACE "([^\n]+)" "--undefined=\\1" roots "${exports}")
 file(WRITE "${OUTPUT}.roots" "${roots}")
 
+# LLD learns the machine from an object, and not from an archive.
+execute_process(COMMAND "${AR}" t "${INPUT}" OUTPUT_VARIABLE members COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCH "[^\n]*variadic\\.o" member "${members}")
+execute_process(COMMAND "${AR}" p "${INPUT}" "${member}" OUTPUT_FILE "${OUTPUT}.first.o" COMMAND_ERROR_IS_FATAL ANY)
 execute_process(
-    COMMAND "${LINKER}" -r --gc-sections "@${OUTPUT}.roots" "${INPUT}" -o "${OUTPUT}.o"
+    COMMAND "${LINKER}" -r --gc-sections "@${OUTPUT}.roots" "${OUTPUT}.first.o" "${INPUT}" -o "${OUTPUT}.o"
     COMMAND_ERROR_IS_FATAL ANY)
 # A linker keeps one section group of each name, and would drop the second release's.
 execute_process(
@@ -25,4 +29,4 @@ execute_process(
     COMMAND_ERROR_IS_FATAL ANY)
 file(REMOVE "${OUTPUT}")
 execute_process(COMMAND "${AR}" rcs "${OUTPUT}" "${OUTPUT}.o" COMMAND_ERROR_IS_FATAL ANY)
-file(REMOVE "${OUTPUT}.o" "${OUTPUT}.exports" "${OUTPUT}.roots")
+file(REMOVE "${OUTPUT}.o" "${OUTPUT}.first.o" "${OUTPUT}.exports" "${OUTPUT}.roots")

@@ -48,7 +48,9 @@ impl Build<'_> {
         if self.target.is_some_and(|target| !target.contains("-unknown-linux-")) {
             system::require(&[CLANG, LLVM])?;
         }
-        self.make(&[], &["rggml"])?;
+        let scripts = ["CMakeLists.txt", "cmake", "packaging/c"].map(|path| cache::contents(&crate::root().join(path)));
+        let key = cache::key((library::build_key()?, scripts.into_iter().collect::<Result<Vec<_>>>()?));
+        cache::ensure(&self.dir().join("built"), &key, |_| self.make(&[], &["rggml"]))?;
         Ok(self.dir().join(format!("lib/lib{}.a", self.release.library)))
     }
 

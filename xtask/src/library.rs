@@ -57,17 +57,7 @@ pub fn oracle_built_with(
 
 /// Our optimised library.
 pub fn ours(release: &Release, machine: Machine) -> Result<Library> {
-    // Releases share one target folder so that the kernels compile once. Cargo then remembers only the last release,
-    // so we keep a copy of each, with a key of our own.
-    let target = target_dir();
-    let inputs = ["Cargo.toml", "Cargo.lock", "build.rs", ".cargo", "abi", "src", "crates"];
-    let sources: Vec<_> =
-        inputs.iter().map(|path| cache::contents(&crate::root().join(path))).collect::<Result<_>>()?;
-    let mut settings: Vec<_> =
-        env::vars().filter(|(name, _)| name.contains("RUSTFLAGS") || name.starts_with("CARGO_PROFILE_")).collect();
-    settings.sort();
-    let key = cache::key((sources, settings, cargo().arg("--version").read()?, machine.compiler()?));
-
+    let (target, key) = (target_dir(), cache::key((build_key()?, machine.compiler()?)));
     let folder = target.join("rggml").join(machine.folder(&release.name));
     let path = folder.join(file_name(release));
     cache::ensure(&folder, &key, |_| {
@@ -85,6 +75,20 @@ pub fn ours(release: &Release, machine: Machine) -> Result<Library> {
         Ok(())
     })?;
     Ok(Library { path, machine })
+}
+
+/// Changes with whatever cargo builds the library from.
+///
+/// Releases share one target folder so that the kernels compile once. Cargo then remembers only the last release,
+/// so we keep a copy of each under this key.
+pub fn build_key() -> Result<String> {
+    let inputs = ["Cargo.toml", "Cargo.lock", "build.rs", ".cargo", "abi", "src", "crates"];
+    let sources: Vec<_> =
+        inputs.iter().map(|path| cache::contents(&crate::root().join(path))).collect::<Result<_>>()?;
+    let mut settings: Vec<_> =
+        env::vars().filter(|(name, _)| name.contains("RUSTFLAGS") || name.starts_with("CARGO_PROFILE_")).collect();
+    settings.sort();
+    Ok(cache::key((sources, settings, cargo().arg("--version").read()?)))
 }
 
 /// Where this checkout's build outputs go.

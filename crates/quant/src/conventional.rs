@@ -1,7 +1,7 @@
 //! The scales that ggml's own quantisers pick, where [`crate::search`] finds better ones.
 //!
 //! A graph that writes a quantised tensor must give the same values on every backend, so it follows these rules. Sums
-//! run in order, multiply-adds are fused where C compilers fuse them, and a later trial wins only if it is strictly
+//! run in order, multiply-adds are fused where GCC fuses them at `-O3`, and a later trial wins only if it is strictly
 //! better. All three decide near ties.
 
 use crate::numbers::{ROUNDER, clamp, extreme, inverse, map, range, round_even};
@@ -40,14 +40,28 @@ impl Fit {
         Fit { product: (weight * x).mul_add(level, self.product), norm: (weight * level).mul_add(level, self.norm) }
     }
 
+    /// With each product rounded, as in a loop that became vector code.
+    fn unfused(values: &[f32], level: impl Fn(f32) -> f32) -> Fit {
+        values.iter().fold(Fit::default(), |Fit { product, norm }, &x| {
+            let level = level(x);
+            Fit { product: product + x * x * x * level, norm: norm + x * x * level * level }
+        })
+    }
+
+    /// With the weight times the level taken first.
+    fn by_level(values: &[f32], level: impl Fn(f32) -> f32) -> Fit {
+        values.iter().fold(Fit::default(), |Fit { product, norm }, &x| {
+            let level = level(x);
+            Fit { product: (x * x * level).mul_add(x, product), norm: (x * x * level).mul_add(level, norm) }
+        })
+    }
+
     fn scale(self) -> f32 {
         if self.norm > 0.0 { self.product / self.norm } else { 0.0 }
     }
 }
 
-/// The best fit among the roundings that `factors` give.
-fn best_scale(values: &[f32], factors: impl Iterator<Item = f32>, nearest: impl Fn(f32, f32) -> f32) -> f32 {
-    let fits = factors.map(|factor| Fit::of(values, |x| nearest(factor, x)));
+fn best_scale(fits: impl Iterator<Item = Fit>) -> f32 {
     let best = fits.reduce(|best, fit| {
         if fit.norm > 0.0 && fit.product * fit.product > best.scale() * best.product * fit.norm { fit } else { best }
     });
@@ -94,8 +108,9 @@ pub fn three_bits(values: &[f32]) -> (f16, [i8; 16], [u8; 256]) {
 
 pub fn six_bits(values: &[f32]) -> (f16, [i8; 16], [u8; 256]) {
     let scales = group_scales(values, |group, extreme| {
-        let factors = [0].into_iter().chain(-9..0).chain(1..10).map(|step| -(step as f32).mul_add(0.1, 32.0) / extreme);
-        best_scale(group, factors, |factor, x| whole_product(factor, x, -32.0, 31.0))
+        let nearest = |step: i8| move |x| whole_product(-f32::from(step).mul_add(0.1, 32.0) / extreme, x, -32.0, 31.0);
+        let later = (-9..0).chain(1..10).map(|step| Fit::unfused(group, nearest(step)));
+        best_scale([Fit::of(group, nearest(0))].into_iter().chain(later))
     });
     centred(values, scales, 128.0, 32.0)
 }
@@ -104,7 +119,7 @@ pub fn six_bits(values: &[f32]) -> (f16, [i8; 16], [u8; 256]) {
 pub fn uneven(levels: impl Levels, values: &[f32]) -> (f16, [i8; 8], [u8; 256]) {
     let scales: [f32; 8] = group_scales(values, |group, extreme| {
         let factors = [1.0 / (extreme / 127.0)].into_iter().chain((-134..=-120).map(|reach| reach as f32 / extreme));
-        best_scale(group, factors, |factor, x| levels.nearest(factor * x))
+        best_scale(factors.map(|factor| Fit::by_level(group, |x| levels.nearest(factor * x))))
     });
     let d = extreme(&scales) / -32.0;
     let multiples = scales.map(|scale| whole_product(inverse(d), scale, -32.0, 31.0));

@@ -22,6 +22,7 @@ static decltype(ggml_backend_compare_graph_backend) compare_each_candidate;
 #include <dlfcn.h>
 #include <map>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static std::vector<ggml_backend_t> candidates;
@@ -169,6 +170,16 @@ void use_all_cores(ggml_backend_t backend) {
     set(backend, std::thread::hardware_concurrency());
 }
 
+// Either library aborts on an op that has no gradient, so each case gets a process.
+bool has_right_gradient(test_case &test, ggml_backend_t backend, printer &output) {
+    if (fork() == 0) {
+        ggml_set_abort_callback([](const char *) { _exit(2); });
+        _exit(!test.eval_grad(backend, nullptr, &output));
+    }
+    int status;
+    return wait(&status) > 0 && status == 0;
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
@@ -222,7 +233,7 @@ int main(int argc, char **argv) {
     for (const outline &entry : chosen) {
         test_case &test = *tests[entry.number];
         // The linked library supports the case, so a refusal is a failure.
-        if (compares ? test.eval(candidates[0], linked, nullptr, &printer) == test_status_t::OK : test.eval_grad(linked, nullptr, &printer)) {
+        if (compares ? test.eval(candidates[0], linked, nullptr, &printer) == test_status_t::OK : has_right_gradient(test, linked, printer)) {
             passed++;
         } else {
             failed++;
