@@ -74,13 +74,17 @@ add_custom_target(rggml_cargo
     USES_TERMINAL VERBATIM)
 
 if(CMAKE_EXECUTABLE_FORMAT STREQUAL ELF)
-    set(seal "-DREADELF=${CMAKE_READELF}" "-DLINKER=${CMAKE_LINKER}" "-DOBJCOPY=${CMAKE_OBJCOPY}" "-DAR=${CMAKE_AR}"
+    set(seal "${CMAKE_COMMAND}" "-DREADELF=${CMAKE_READELF}" "-DLINKER=${CMAKE_LINKER}" "-DOBJCOPY=${CMAKE_OBJCOPY}" "-DAR=${CMAKE_AR}"
         "-DINPUT=${unsealed}" "-DOUTPUT=${static}" -P "${PROJECT_SOURCE_DIR}/cmake/SealArchive.cmake")
+elseif(CMAKE_EXECUTABLE_FORMAT STREQUAL MACHO AND CMAKE_OBJCOPY MATCHES llvm)
+    # The standard library carries bitcode, which is most of the archive, and which older tools cannot read.
+    set(seal "${CMAKE_OBJCOPY}" --strip-debug --remove-section=__LLVM,__bitcode --remove-section=__LLVM,__cmdline
+        "${unsealed}" "${static}")
 else()
-    set(seal -E copy "${unsealed}" "${static}")
+    set(seal "${CMAKE_COMMAND}" -E copy "${unsealed}" "${static}")
 endif()
 add_custom_command(OUTPUT "${static}"
-    COMMAND "${CMAKE_COMMAND}" ${seal}
+    COMMAND ${seal}
     DEPENDS "${unsealed}" cmake/SealArchive.cmake
     VERBATIM)
 add_custom_target(rggml ALL DEPENDS "${static}")

@@ -5,7 +5,7 @@
 //
 // EXTENT is all, slice (some cases of each op and type) or sample (fewer and smaller ones, for an emulator).
 // Each failure is a line "failed NUMBER CASE", and the last line counts the outcomes. An instruction set that this CPU
-// lacks gets a line "lacks ISA".
+// lacks gets a line "lacks ISA", and a case with no gradient to check "untested NUMBER".
 
 #include "ggml-backend.h"
 #include "ggml-cpu.h"
@@ -170,14 +170,22 @@ void use_all_cores(ggml_backend_t backend) {
     set(backend, std::thread::hardware_concurrency());
 }
 
+// Upstream counts a case that it cannot run as passed.
+struct support_printer : silent_printer {
+    bool is_supported = true;
+    void print_operation(const test_operation_info &info) override { is_supported &= info.status != test_status_t::NOT_SUPPORTED; }
+};
+
 // Either library aborts on an op that has no gradient, so each case gets a process.
-bool has_right_gradient(test_case &test, ggml_backend_t backend, printer &output) {
+test_status_t check_gradient(test_case &test, ggml_backend_t backend) {
     if (fork() == 0) {
-        ggml_set_abort_callback([](const char *) { _exit(2); });
-        _exit(!test.eval_grad(backend, nullptr, &output));
+        ggml_set_abort_callback([](const char *) { _exit(int(test_status_t::FAIL)); });
+        support_printer output;
+        const bool is_right = test.eval_grad(backend, nullptr, &output);
+        _exit(int(!is_right ? test_status_t::FAIL : output.is_supported ? test_status_t::OK : test_status_t::NOT_SUPPORTED));
     }
     int status;
-    return wait(&status) > 0 && status == 0;
+    return wait(&status) > 0 && WIFEXITED(status) ? test_status_t(WEXITSTATUS(status)) : test_status_t::FAIL;
 }
 
 } // namespace
@@ -232,8 +240,12 @@ int main(int argc, char **argv) {
     }
     for (const outline &entry : chosen) {
         test_case &test = *tests[entry.number];
-        // The linked library supports the case, so a refusal is a failure.
-        if (compares ? test.eval(candidates[0], linked, nullptr, &printer) == test_status_t::OK : has_right_gradient(test, linked, printer)) {
+        const test_status_t status = compares ? test.eval(candidates[0], linked, nullptr, &printer) : check_gradient(test, linked);
+        // In a comparison the linked library supports the case, so a refusal is a failure.
+        if (status == test_status_t::NOT_SUPPORTED && !compares) {
+            unsupported++;
+            printf("untested %zu\n", entry.number);
+        } else if (status == test_status_t::OK) {
             passed++;
         } else {
             failed++;

@@ -56,29 +56,36 @@ fn build(release: &Release, oracle: &Library) -> Result<PathBuf> {
 
 /// Fails if a case always fails on our library and always passes on the C one.
 fn gradients(runner: &Path, ours: &Library, oracle: &Library) -> Result<String> {
-    let (mut suspects, counts) = failed_gradients(runner, ours, &[])?;
+    let (mut suspects, counts) = gradients_that(&["failed"], runner, ours, &[])?;
     for _ in 1..GRADIENT_RUNS {
         if !suspects.is_empty() {
-            suspects = failed_gradients(runner, ours, &suspects)?.0;
+            suspects = gradients_that(&["failed"], runner, ours, &suspects)?.0;
         }
     }
     let steady = suspects.len();
     for _ in 0..GRADIENT_RUNS {
         if !suspects.is_empty() {
-            let excused = failed_gradients(runner, oracle, &suspects)?.0;
+            let excused = gradients_that(&["failed", "untested"], runner, oracle, &suspects)?.0;
             suspects.retain(|case| !excused.contains(case));
         }
     }
     ensure!(suspects.is_empty(), "these cases pass only on the C library: {}", suspects.join(" "));
-    Ok(format!("{counts}; {steady} of the failures repeat, and the C library has them too"))
+    Ok(format!("{counts}; {steady} of the failures repeat, and the C library passes none of those"))
 }
 
-/// The numbers of the cases that fail, of `cases` or else of all, and the line that counts them.
-fn failed_gradients(runner: &Path, library: &Library, cases: &[String]) -> Result<(Vec<String>, String)> {
+/// The numbers of the cases with these outcomes, of `cases` or else of all, and the line that counts them.
+fn gradients_that(
+    outcomes: &[&str],
+    runner: &Path,
+    library: &Library,
+    cases: &[String],
+) -> Result<(Vec<String>, String)> {
     let output = library.command(runner).args(["grad", "all"]).args(cases).output()?;
     let (text, errors) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     ensure!(matches!(output.status.code(), Some(0 | 1)), "the runner ended with {}\n{errors}", output.status);
-    let numbers = text.lines().filter_map(|line| line.strip_prefix("failed ")?.split(' ').next());
+    let numbers = text
+        .lines()
+        .filter_map(|line| line.split_once(' ').filter(|(outcome, _)| outcomes.contains(outcome))?.1.split(' ').next());
     Ok((numbers.map(str::to_owned).collect(), last_line(&text)))
 }
 
