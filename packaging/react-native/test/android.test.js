@@ -36,18 +36,28 @@ function libraries(build) {
   return [...targets.matchAll(/lib(rn\w+)\.so: CXX_SHARED/g)].map((match) => match[1]).sort();
 }
 
-test('both packages run in one app, with their own backends and none of the C ggml', () => {
+/** @returns {string} An app in which both packages are configured. */
+function swappedApp() {
   const app = newApp('pnpm');
   assert.match(run(app, configure(app, 'llama.rn')), /this build has no Hexagon backend/);
   // This one takes the hook from the checkout, which has no prebuilt library.
   run(app, configure(app, 'whisper.rn', `-DCMAKE_PROJECT_INCLUDE=${CHECKOUT}/packaging/react-native/swap.cmake`,
     `-DRGGML_CARGO_TARGET_DIR=${input('CARGO_TARGET_DIR')}`));
+  return app;
+}
 
+test('the hook drops the C ggml and the CPU variants, and keeps the backends', () => {
+  const app = swappedApp();
   assert.deepEqual(ggmlSources(`${app}/llama.rn`), ['ggml-blas', 'ggml-opencl']);
   assert.deepEqual(ggmlSources(`${app}/whisper.rn`), []);
   assert.deepEqual(libraries(`${app}/llama.rn`), ['rnllama', 'rnllama_jni', `rnllama_jni_${GPU}`, `rnllama_${GPU}`]);
   assert.deepEqual(libraries(`${app}/whisper.rn`), ['rnwhisper']);
+});
 
+const skip = input('ALL_CASES') === 'false' && 'it compiles all of llama.rn; see --all-cases';
+
+test('both packages run in one app, each on its own copy and with its own backends', { skip }, () => {
+  const app = swappedApp();
   run(app, ['cmake', '--build', 'whisper.rn']);
   run(app, ['cmake', '--build', 'llama.rn', '--parallel', String(os.availableParallelism()), '--target', `rnllama_jni_${GPU}`]);
   const [core, jni, whisper] = [`rnllama_${GPU}`, `rnllama_jni_${GPU}`, 'rnwhisper'].map((name) => `lib/arm64-v8a/lib${name}.so`);

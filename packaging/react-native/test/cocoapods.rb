@@ -33,8 +33,8 @@ module Pod
       (attributes_hash['subspecs'] ||= []) << Specification.new(&block).attributes_hash
     end
 
-    def method_missing(name, value)
-      attributes_hash[name.to_s.chomp('=')] = value
+    def method_missing(name, value = nil)
+      value.nil? ? attributes_hash[name.to_s] : attributes_hash[name.to_s.chomp('=')] = value
     end
 
     def respond_to_missing?(*)

@@ -36,7 +36,7 @@ test('the line swaps the ggml of both pods, and keeps their backends', () => {
       assert.match(run(app, doctor(`${folder}/lib${spec.libraries[0]}.a`)), new RegExp(`holds rggml \\S+ for ${abi}\n`));
     }
     for (const language of ['c', 'c++', 'objective-c', 'objective-c++']) {
-      const compile = `clang --target=arm64-apple-ios13 -Wall -Wextra -Werror -Wno-unused-command-line-argument -x ${language}`;
+      const compile = `clang --target=arm64-apple-ios13 -stdlib=libc++ -Wall -Wextra -Werror -Wno-unused-command-line-argument -x ${language}`;
       const assembly = run(app, ['sh', '-c', `${compile} ${expand(spec.compiler_flags, xcode)} -S /dev/null -o -`]);
       assert.deepEqual(assembly.match(new RegExp(`(?<=_${prefix}ggml_backend_)\\w+(?=_reg@GOTPAGE\n)`, 'g')), backends);
     }

@@ -23,7 +23,7 @@ pub const BACKEND_LIBRARIES: Tool = Tool {
 
 /// Fails if the package, compiled against our headers, needs a symbol that `ours` lacks.
 ///
-/// The tests of the npm package link it with its own headers.
+/// `test react-native --all-cases` links it with its own headers.
 pub fn check_links(release: &Release, ours: &Path) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let main = scratch.path().join("main.c");

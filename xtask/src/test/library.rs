@@ -42,6 +42,8 @@ pub fn ctest(_: &Options, tally: &mut Tally) -> Result<()> {
     for release in releases.iter().rev() {
         let peer = releases.iter().find(|other| other.own_prefix != release.own_prefix).map(on_host);
         build(&on_host(release), Some(&library::oracle(release, Host)?), peer, &["all"])?;
+        // Later steps want it, and now it costs nothing.
+        on_host(release).archive()?;
     }
     for release in &releases {
         tally.check(&format!("CTest for {}", release.name), || runner(&on_host(release))?.run());

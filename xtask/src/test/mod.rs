@@ -83,7 +83,7 @@ pub struct Options {
     /// Tests the AVX-512 kernels in an emulator, if this CPU cannot run them
     #[arg(long)]
     emulate: bool,
-    /// Runs every case of test-backend-ops, and its gradient mode, in place of a slice; and on ARM the slice, in place of a sample
+    /// Runs all of test-backend-ops and its gradient mode (on ARM, the slice), and compiles both packages under the React Native hook
     #[arg(long)]
     all_cases: bool,
     #[command(flatten)]

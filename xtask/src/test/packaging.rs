@@ -61,7 +61,10 @@ pub fn react_native(options: &Options, tally: &mut Tally) -> Result<()> {
     ];
     let mut test = npm()?();
     test.arg("test").env("LIPO", dist::lipo()?).envs(inputs.map(|(name, path)| (format!("TEST_{name}"), path)));
-    tally.check("the npm package's tests", || test.run());
+    tally.check("the npm package's tests", || test.env("TEST_ALL_CASES", options.all_cases.to_string()).run());
+    if !options.all_cases {
+        tally.skip("compiling and running both packages under the hook", "it takes minutes; see --all-cases");
+    }
     Ok(())
 }
 
