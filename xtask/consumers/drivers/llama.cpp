@@ -114,7 +114,8 @@ static void bench(const Options &options) {
 
     if (depth > 0) {
         size_t n_saved = 0;
-        require(llama_state_seq_load_file(session.context(), options.text("--state").c_str(), 0, nullptr, 0, &n_saved) > 0,
+        llama_token unused; // Given no place for tokens, newer releases only count them.
+        require(llama_state_seq_load_file(session.context(), options.text("--state").c_str(), 0, &unused, 0, &n_saved) > 0,
                 "cannot restore the state");
     }
     const auto time = [&](const char *name, int count, int at_once) {
