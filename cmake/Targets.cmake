@@ -17,6 +17,9 @@ function(rggml_add_targets abi headers static shared)
     if(UNIX)
         target_link_libraries(rggml::${abi}::static INTERFACE ${CMAKE_THREAD_LIBS_INIT} ${CMAKE_DL_LIBS} m)
     endif()
+    if(CMAKE_SYSTEM_NAME STREQUAL Android)
+        target_link_libraries(rggml::${abi}::static INTERFACE log)
+    endif()
 endfunction()
 
 # Makes rggml::static and rggml::shared mean this release.

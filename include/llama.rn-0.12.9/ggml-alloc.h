@@ -34,7 +34,7 @@ struct lm_ggml_tallocr {
 // A stream of work on a device.
 typedef struct lm_ggml_backend *lm_ggml_backend_t;
 
-// Makes a graph allocator with one buffer type.
+// Makes a graph allocator with one buffer type. Returns NULL if there is no memory.
 LM_GGML_API lm_ggml_gallocr_t lm_ggml_gallocr_new(lm_ggml_backend_buffer_type_t buft);
 
 // Makes a graph allocator with several buffer types. Equal types share their memory.
@@ -46,7 +46,7 @@ LM_GGML_API void lm_ggml_gallocr_free(lm_ggml_gallocr_t galloc);
 // Grows the buffers to hold a graph, which is left unchanged. Returns false if there is no memory.
 LM_GGML_API bool lm_ggml_gallocr_reserve(struct lm_ggml_gallocr *galloc, struct lm_ggml_cgraph *graph);
 
-// Writes the size that `lm_ggml_gallocr_reserve_n` would need for each buffer type to `sizes`.
+// Writes the size that `lm_ggml_gallocr_reserve_n` would need for each buffer type to `sizes`, or `SIZE_MAX` if there is no memory to plan in.
 LM_GGML_API
 void lm_ggml_gallocr_reserve_n_size(struct lm_ggml_gallocr *galloc,
                                     struct lm_ggml_cgraph *graph,

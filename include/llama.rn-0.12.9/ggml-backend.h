@@ -374,6 +374,7 @@ LM_GGML_API void lm_ggml_backend_load_all_from_path(const char *dir_path);
 // Makes a scheduler. Backends come in order of preference, and the last is a CPU. `bufts` may be NULL.
 // `parallel` keeps several copies of each input, so that graphs can overlap. `op_offload` lets a backend take large ops
 // whose weights are in host memory. The scheduler grows as needed, whatever `graph_size` is.
+// Returns NULL if there is no memory.
 LM_GGML_API
 lm_ggml_backend_sched_t lm_ggml_backend_sched_new(lm_ggml_backend_t *backends,
                                                   lm_ggml_backend_buffer_type_t *bufts,
@@ -385,7 +386,7 @@ lm_ggml_backend_sched_t lm_ggml_backend_sched_new(lm_ggml_backend_t *backends,
 // Frees a scheduler and its buffers, but not its backends. NULL is ignored.
 LM_GGML_API void lm_ggml_backend_sched_free(lm_ggml_backend_sched_t sched);
 
-// Writes the size that `lm_ggml_backend_sched_reserve` would need for each backend to `sizes`.
+// Writes the size that `lm_ggml_backend_sched_reserve` would need for each backend to `sizes`, or `SIZE_MAX` if there is no memory to plan in.
 LM_GGML_API
 void lm_ggml_backend_sched_reserve_size(lm_ggml_backend_sched_t sched,
                                         struct lm_ggml_cgraph *measure_graph,
@@ -425,7 +426,7 @@ LM_GGML_API
 lm_ggml_backend_t lm_ggml_backend_sched_get_tensor_backend(lm_ggml_backend_sched_t sched,
                                                            struct lm_ggml_tensor *node);
 
-// Assigns a graph's tensors to backends and splits it, without allocating it.
+// Assigns a graph's tensors to backends and splits it, without allocating it. If there is no memory, it resets.
 LM_GGML_API void lm_ggml_backend_sched_split_graph(lm_ggml_backend_sched_t sched, struct lm_ggml_cgraph *graph);
 
 // Splits and allocates a graph, so that its inputs can be set. Returns false, and resets, if there is no memory.

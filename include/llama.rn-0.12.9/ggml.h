@@ -2505,10 +2505,10 @@ bool lm_ggml_threadpool_params_match(const struct lm_ggml_threadpool_params *p0,
 // A type's name, sizes and row converters. The result lives as long as the library.
 LM_GGML_API const struct lm_ggml_type_traits *lm_ggml_get_type_traits(enum lm_ggml_type type);
 
-// Elements in one block: 1 for plain numbers, 0 for a retired type.
+// Elements in one block: 1 for plain numbers, 0 for a retired or unknown type.
 LM_GGML_API int64_t lm_ggml_blck_size(enum lm_ggml_type type);
 
-// Bytes in one block, or 0 for a retired type.
+// Bytes in one block, or 0 for a retired or unknown type.
 LM_GGML_API size_t lm_ggml_type_size(enum lm_ggml_type type);
 
 // Bytes that hold `ne` elements, which should be whole blocks.
@@ -2523,7 +2523,7 @@ LM_GGML_API const char *lm_ggml_type_name(enum lm_ggml_type type);
 // Whether a type stores its elements in blocks.
 LM_GGML_API bool lm_ggml_is_quantized(enum lm_ggml_type type);
 
-// The type of most tensors in a file of this kind. Aborts for a kind that names no single type.
+// The type of most tensors in a file of this kind, or `LM_GGML_TYPE_COUNT` for a kind that names no single type.
 LM_GGML_API enum lm_ggml_type lm_ggml_ftype_to_lm_ggml_type(enum lm_ggml_ftype ftype);
 
 // Whether `data` is whole blocks of a known type, with no infinite or NaN value or scale. Logs what is wrong.

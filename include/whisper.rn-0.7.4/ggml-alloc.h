@@ -34,7 +34,7 @@ struct wsp_ggml_tallocr {
 // A stream of work on a device.
 typedef struct wsp_ggml_backend *wsp_ggml_backend_t;
 
-// Makes a graph allocator with one buffer type.
+// Makes a graph allocator with one buffer type. Returns NULL if there is no memory.
 WSP_GGML_API wsp_ggml_gallocr_t wsp_ggml_gallocr_new(wsp_ggml_backend_buffer_type_t buft);
 
 // Makes a graph allocator with several buffer types. Equal types share their memory.
@@ -46,7 +46,7 @@ WSP_GGML_API void wsp_ggml_gallocr_free(wsp_ggml_gallocr_t galloc);
 // Grows the buffers to hold a graph, which is left unchanged. Returns false if there is no memory.
 WSP_GGML_API bool wsp_ggml_gallocr_reserve(struct wsp_ggml_gallocr *galloc, struct wsp_ggml_cgraph *graph);
 
-// Writes the size that `wsp_ggml_gallocr_reserve_n` would need for each buffer type to `sizes`.
+// Writes the size that `wsp_ggml_gallocr_reserve_n` would need for each buffer type to `sizes`, or `SIZE_MAX` if there is no memory to plan in.
 WSP_GGML_API
 void wsp_ggml_gallocr_reserve_n_size(struct wsp_ggml_gallocr *galloc,
                                      struct wsp_ggml_cgraph *graph,

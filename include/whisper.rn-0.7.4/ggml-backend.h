@@ -384,6 +384,7 @@ WSP_GGML_API void wsp_ggml_backend_load_all_from_path(const char *dir_path);
 // Makes a scheduler. Backends come in order of preference, and the last is a CPU. `bufts` may be NULL.
 // `parallel` keeps several copies of each input, so that graphs can overlap. `op_offload` lets a backend take large ops
 // whose weights are in host memory. The scheduler grows as needed, whatever `graph_size` is.
+// Returns NULL if there is no memory.
 WSP_GGML_API
 wsp_ggml_backend_sched_t wsp_ggml_backend_sched_new(wsp_ggml_backend_t *backends,
                                                     wsp_ggml_backend_buffer_type_t *bufts,
@@ -395,7 +396,7 @@ wsp_ggml_backend_sched_t wsp_ggml_backend_sched_new(wsp_ggml_backend_t *backends
 // Frees a scheduler and its buffers, but not its backends. NULL is ignored.
 WSP_GGML_API void wsp_ggml_backend_sched_free(wsp_ggml_backend_sched_t sched);
 
-// Writes the size that `wsp_ggml_backend_sched_reserve` would need for each backend to `sizes`.
+// Writes the size that `wsp_ggml_backend_sched_reserve` would need for each backend to `sizes`, or `SIZE_MAX` if there is no memory to plan in.
 WSP_GGML_API
 void wsp_ggml_backend_sched_reserve_size(wsp_ggml_backend_sched_t sched,
                                          struct wsp_ggml_cgraph *measure_graph,
@@ -435,7 +436,7 @@ WSP_GGML_API
 wsp_ggml_backend_t wsp_ggml_backend_sched_get_tensor_backend(wsp_ggml_backend_sched_t sched,
                                                              struct wsp_ggml_tensor *node);
 
-// Assigns a graph's tensors to backends and splits it, without allocating it.
+// Assigns a graph's tensors to backends and splits it, without allocating it. If there is no memory, it resets.
 WSP_GGML_API void wsp_ggml_backend_sched_split_graph(wsp_ggml_backend_sched_t sched, struct wsp_ggml_cgraph *graph);
 
 // Splits and allocates a graph, so that its inputs can be set. Returns false, and resets, if there is no memory.

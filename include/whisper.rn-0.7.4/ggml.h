@@ -2544,10 +2544,10 @@ bool wsp_ggml_threadpool_params_match(const struct wsp_ggml_threadpool_params *p
 // A type's name, sizes and row converters. The result lives as long as the library.
 WSP_GGML_API const struct wsp_ggml_type_traits *wsp_ggml_get_type_traits(enum wsp_ggml_type type);
 
-// Elements in one block: 1 for plain numbers, 0 for a retired type.
+// Elements in one block: 1 for plain numbers, 0 for a retired or unknown type.
 WSP_GGML_API int64_t wsp_ggml_blck_size(enum wsp_ggml_type type);
 
-// Bytes in one block, or 0 for a retired type.
+// Bytes in one block, or 0 for a retired or unknown type.
 WSP_GGML_API size_t wsp_ggml_type_size(enum wsp_ggml_type type);
 
 // Bytes that hold `ne` elements, which should be whole blocks.
@@ -2562,7 +2562,7 @@ WSP_GGML_API const char *wsp_ggml_type_name(enum wsp_ggml_type type);
 // Whether a type stores its elements in blocks.
 WSP_GGML_API bool wsp_ggml_is_quantized(enum wsp_ggml_type type);
 
-// The type of most tensors in a file of this kind. Aborts for a kind that names no single type.
+// The type of most tensors in a file of this kind, or `WSP_GGML_TYPE_COUNT` for a kind that names no single type.
 WSP_GGML_API enum wsp_ggml_type wsp_ggml_ftype_to_wsp_ggml_type(enum wsp_ggml_ftype ftype);
 
 // Whether `data` is whole blocks of a known type, with no infinite or NaN value or scale. Logs what is wrong.

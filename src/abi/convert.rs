@@ -174,12 +174,3 @@ macro_rules! handle {
     };
 }
 pub(crate) use handle;
-
-/// Boxes an object for C, or returns `None` if there is no memory, where `Box::new` would abort.
-pub fn try_box<T>(object: T) -> Option<Box<T>> {
-    let mut place = Vec::new();
-    place.try_reserve_exact(1).ok()?;
-    place.push(object);
-    // SAFETY: a boxed slice of one element has the layout of that element.
-    Some(unsafe { Box::from_raw(Box::into_raw(place.into_boxed_slice()).cast()) })
-}

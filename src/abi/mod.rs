@@ -16,7 +16,7 @@ mod gguf;
 mod release;
 
 pub(crate) use convert::handle;
-pub use convert::{FromC, IntoC, Text, argument, array_argument, try_box};
+pub use convert::{FromC, IntoC, Text, argument, array_argument};
 pub use ggml::*;
 pub use ggml_alloc::*;
 pub use ggml_backend_h::*;

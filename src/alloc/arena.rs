@@ -3,7 +3,7 @@
 use crate::abi::ggml_tensor;
 use crate::buffer::adopt;
 use crate::graph::Tensor;
-use crate::report::fatal;
+use rggml_fallible::{Allocated, try_box};
 use std::mem;
 
 /// Grows as needed, unlike a context. Its tensors keep their addresses until it is dropped.
@@ -15,7 +15,7 @@ pub struct TensorArena {
 
 impl TensorArena {
     /// A tensor with the type, shape and strides of `model`, and nothing else.
-    pub fn with_layout_of(&mut self, model: Tensor) -> Tensor {
+    pub fn with_layout_of(&mut self, model: Tensor) -> Allocated<Tensor> {
         // SAFETY: all zeros is a tensor with no op.
         let blank = ggml_tensor {
             r#type: model.raw_type(),
@@ -26,10 +26,13 @@ impl TensorArena {
         match self.tensors.get(self.used) {
             // SAFETY: the arena owns the tensor, and its last user is done with it.
             Some(tensor) => unsafe { tensor.as_ptr().write(blank) },
-            None => self.tensors.push(adopt(Box::into_raw(Box::new(blank))).unwrap_or_else(|| fatal!("a box is NULL"))),
+            None => {
+                self.tensors.try_reserve(1)?;
+                self.tensors.extend(adopt::<_, Tensor>(Box::into_raw(try_box(blank)?)));
+            }
         }
         self.used += 1;
-        self.tensors[self.used - 1]
+        Ok(self.tensors[self.used - 1])
     }
 
     /// Lets the tensors be used again.

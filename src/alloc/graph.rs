@@ -5,7 +5,9 @@ use super::space::Space;
 use super::{Listing, planner};
 use crate::abi::{BufferUsage, Status};
 use crate::buffer::{BufferType, Outcome, OwnedBuffer};
+use crate::graph::Tensor;
 use crate::report::{fatal, log};
+use rggml_fallible::{Allocated, TryVec, try_vec};
 
 /// Allocates graphs, sharing memory among tensors that are not live at the same time.
 #[allow(non_camel_case_types)]
@@ -42,31 +44,36 @@ impl Pool {
         }
         // Free first: there may not be room for both.
         self.buffers.clear();
-        let allocate = |size| {
-            let buffer = OwnedBuffer::allocate(self.kind, size)?;
+        let mut buffers = Vec::new();
+        for size in self.space.chunk_sizes() {
+            let Some(buffer) = OwnedBuffer::allocate(self.kind, size) else {
+                log!(Error, "cannot allocate {} bytes of {} memory for a graph", self.space.total_size(), self.kind);
+                return Err(Status::AllocFailed);
+            };
             buffer.set_usage(BufferUsage::Compute);
             let base = buffer.base();
-            Some((buffer, base))
-        };
-        self.buffers = self.space.chunk_sizes().map(allocate).collect::<Option<_>>().ok_or_else(|| {
-            log!(Error, "cannot allocate {} bytes of {} memory for a graph", self.space.total_size(), self.kind);
-            Status::AllocFailed
-        })?;
+            buffers.try_push((buffer, base))?;
+        }
+        self.buffers = buffers;
         Ok(())
     }
 }
 
 impl GraphAllocator {
-    pub fn new(kinds: &[BufferType]) -> GraphAllocator {
-        let mut pools = Vec::<Pool>::new();
-        let pool_for = |&kind: &BufferType| {
-            pools.iter().position(|pool| pool.kind == kind).unwrap_or_else(|| {
-                pools.push(Pool { kind, space: Space::new(kind.alignment(), kind.max_size()), buffers: Vec::new() });
-                pools.len() - 1
-            })
-        };
-        let pool_of = kinds.iter().map(pool_for).collect();
-        GraphAllocator { pools, pool_of, plan: Plan::default(), wanted: Vec::new(), is_reserved: false }
+    pub fn new(kinds: impl Iterator<Item = BufferType>) -> Allocated<GraphAllocator> {
+        let (mut pools, mut pool_of) = (Vec::<Pool>::new(), Vec::new());
+        for kind in kinds {
+            let index = pools.iter().position(|pool| pool.kind == kind).unwrap_or(pools.len());
+            if index == pools.len() {
+                pools.try_push(Pool {
+                    kind,
+                    space: Space::new(kind.alignment(), kind.max_size()),
+                    buffers: Vec::new(),
+                })?;
+            }
+            pool_of.try_push(index)?;
+        }
+        Ok(GraphAllocator { pools, pool_of, plan: Plan::default(), wanted: Vec::new(), is_reserved: false })
     }
 
     pub fn buffer_count(&self) -> usize {
@@ -91,15 +98,16 @@ impl GraphAllocator {
 
     fn make_plan(&mut self, listing: &Listing) -> Outcome {
         self.is_reserved = false;
-        self.wanted = listing.entries().map(|entry| self.pool_index(entry.buffer)).collect();
-        self.plan.describe(listing);
-        planner::assign_blocks(&mut self.plan, &self.wanted, &mut self.pools).ok_or(Status::AllocFailed)
+        self.wanted = try_vec(listing.entries().map(|entry| self.pool_index(entry.buffer)))?;
+        self.plan.describe(listing)?;
+        planner::assign_blocks(&mut self.plan, &self.wanted, &mut self.pools)
     }
 
-    /// The bytes that each buffer would need. They are `usize::MAX` for a graph that no memory could hold.
-    pub fn measure(&mut self, listing: &Listing) -> Vec<usize> {
-        let planned = self.make_plan(listing);
-        self.pool_of.iter().map(|&pool| planned.map_or(usize::MAX, |()| self.pools[pool].space.total_size())).collect()
+    /// The bytes that each buffer would need. They are `usize::MAX` if there is no listing, or it cannot be planned.
+    pub fn measure(&mut self, listing: Option<&Listing>) -> impl Iterator<Item = usize> {
+        let is_planned = listing.is_some_and(|listing| self.make_plan(listing).is_ok());
+        let pools = &self.pools;
+        self.pool_of.iter().map(move |&pool| if is_planned { pools[pool].space.total_size() } else { usize::MAX })
     }
 
     /// Plans for `listing` and grows the buffers to suit, without changing a tensor.
@@ -132,9 +140,20 @@ impl GraphAllocator {
                 _ if tensor.is_pending_view() => tensor.init_view(),
                 _ => Ok(()),
             };
-            placed.inspect_err(|_| log!(Error, "a backend could not initialise {tensor}"))?;
+            placed.inspect_err(|_| {
+                log!(Error, "a backend could not initialise {tensor}");
+                tensor.detach();
+                self.withdraw();
+            })?;
         }
         Ok(())
+    }
+
+    /// Takes the graph out of the buffers. A second try would take placed tensors for the caller's, and plan over them.
+    fn withdraw(&self) {
+        let buffers = || self.pools.iter().flat_map(|pool| &pool.buffers);
+        let is_placed = |tensor: &Tensor| buffers().any(|(buffer, _)| tensor.buffer() == Some(**buffer));
+        self.plan.tensors.iter().flatten().copied().filter(is_placed).for_each(Tensor::detach);
     }
 
     /// Allocates a graph, reserving again if that is needed and there is no choice of buffer.

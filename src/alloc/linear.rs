@@ -4,7 +4,9 @@ use super::needs_memory;
 use crate::abi::*;
 use crate::buffer::{Buffer, BufferType, Outcome, OwnedBuffer, adopt, multi};
 use crate::graph::{Context, Tensor};
-use crate::report::{fatal, log, require};
+use crate::report::{fatal, log, logged, require};
+use rggml_fallible::{TryVec, try_vec};
+use std::{iter, slice};
 
 /// Saturates, since no buffer can be that large either.
 fn padded_size(kind: BufferType, tensor: Tensor, alignment: usize) -> usize {
@@ -39,18 +41,19 @@ struct Batch {
 }
 
 /// Fills each buffer up to the type's limit. A tensor beyond the limit gets a buffer of its own.
-fn batches(tensors: impl Iterator<Item = Tensor>, kind: BufferType) -> Vec<Batch> {
+fn batches(tensors: impl Iterator<Item = Tensor>, kind: BufferType) -> impl Iterator<Item = Batch> {
     let (alignment, max_size) = (kind.alignment(), kind.max_size());
-    let (mut full, mut batch) = (Vec::new(), Batch::default());
-    for tensor in tensors {
-        let size = if needs_memory(tensor) { padded_size(kind, tensor, alignment) } else { 0 };
-        if batch.size > 0 && size > 0 && batch.size.saturating_add(size) > max_size {
-            full.push(std::mem::take(&mut batch));
+    let size = move |tensor| if needs_memory(tensor) { padded_size(kind, tensor, alignment) } else { 0 };
+    let mut sizes = tensors.map(size).peekable();
+    iter::from_fn(move || {
+        let mut batch = Batch::default();
+        while let Some(size) =
+            sizes.next_if(|&size| batch.size == 0 || size == 0 || batch.size.saturating_add(size) <= max_size)
+        {
+            batch = Batch { count: batch.count + 1, size: batch.size.saturating_add(size) };
         }
-        batch = Batch { count: batch.count + 1, size: batch.size.saturating_add(size) };
-    }
-    full.extend((batch.size > 0).then_some(batch));
-    full
+        (batch.size > 0).then_some(batch)
+    })
 }
 
 fn tensors_of(context: Context) -> impl Iterator<Item = Tensor> + Clone {
@@ -60,7 +63,7 @@ fn tensors_of(context: Context) -> impl Iterator<Item = Tensor> + Clone {
 
 /// The bytes that [`allocate_context`] would take.
 pub fn context_size(context: Context, kind: BufferType) -> usize {
-    batches(tensors_of(context), kind).iter().fold(0, |total, batch| batch.size.saturating_add(total))
+    batches(tensors_of(context), kind).fold(0, |total, batch| batch.size.saturating_add(total))
 }
 
 /// Gives memory to each tensor of `context` that has none. `None` on failure, or if none needs any.
@@ -71,16 +74,18 @@ pub fn allocate_context(context: Context, kind: BufferType) -> Option<Buffer> {
 /// On failure no tensor is left pointing into a freed buffer, so the caller can try another type.
 pub fn allocate_tensors(all: impl Iterator<Item = Tensor> + Clone, kind: BufferType) -> Option<OwnedBuffer> {
     let mut tensors = all.clone();
-    let batches = batches(tensors.clone(), kind);
+    let batches = logged(try_vec(batches(tensors.clone(), kind)))?;
     let mut buffers = Vec::new();
     for &Batch { size, .. } in &batches {
         let Some(buffer) = OwnedBuffer::allocate(kind, size) else {
             log!(Error, "cannot allocate a {kind} buffer of {size} bytes");
             return None;
         };
-        buffers.push(buffer);
+        logged(buffers.try_push(buffer))?;
     }
-    for (batch, buffer) in batches.iter().zip(&buffers) {
+    let whole = if buffers.len() > 1 { multi::group(buffers)? } else { buffers.pop()? };
+    let buffers = multi::parts(&whole).filter(|_| batches.len() > 1).unwrap_or(slice::from_ref(&whole));
+    for (batch, buffer) in batches.iter().zip(buffers) {
         let mut cursor = ggml_tallocr::new(**buffer);
         for tensor in tensors.by_ref().take(batch.count) {
             let placed = match tensor.is_view() {
@@ -95,5 +100,5 @@ pub fn allocate_tensors(all: impl Iterator<Item = Tensor> + Clone, kind: BufferT
             }
         }
     }
-    if buffers.len() > 1 { Some(multi::group(buffers)) } else { buffers.pop() }
+    Some(whole)
 }

@@ -1,6 +1,7 @@
 //! What the graph allocator is asked to allocate.
 
 use crate::graph::Tensor;
+use rggml_fallible::{Allocated, TryVec};
 
 #[derive(Clone, Copy)]
 pub struct Entry {
@@ -44,17 +45,17 @@ impl Listing {
         (self.leafs.len(), self.steps.len())
     }
 
-    pub fn push_leaf(&mut self, tensor: Tensor, buffer: usize) {
-        self.leafs.push(Entry { tensor, buffer, only_reads: false });
+    pub fn push_leaf(&mut self, tensor: Tensor, buffer: usize) -> Allocated {
+        self.leafs.try_push(Entry { tensor, buffer, only_reads: false })
     }
 
-    pub fn push_node(&mut self, tensor: Tensor, buffer: usize) {
-        self.steps.push(Entry { tensor, buffer, only_reads: false });
+    pub fn push_node(&mut self, tensor: Tensor, buffer: usize) -> Allocated {
+        self.steps.try_push(Entry { tensor, buffer, only_reads: false })
     }
 
     /// Keeps `tensor` live up to here.
-    pub fn push_read(&mut self, tensor: Tensor, buffer: usize) {
-        self.steps.push(Entry { tensor, buffer, only_reads: true });
+    pub fn push_read(&mut self, tensor: Tensor, buffer: usize) -> Allocated {
+        self.steps.try_push(Entry { tensor, buffer, only_reads: true })
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {

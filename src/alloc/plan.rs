@@ -8,6 +8,7 @@ use super::space::Address;
 use crate::abi::{Op, TensorFlag};
 use crate::buffer::BufferType;
 use crate::graph::Tensor;
+use rggml_fallible::{Allocated, TryMap, TryVec};
 use rustc_hash::FxHashMap;
 
 /// An index into [`Plan::slots`].
@@ -87,7 +88,7 @@ pub fn can_overwrite(node: Tensor, operand: Tensor) -> bool {
 
 impl Plan {
     /// Starts afresh with the structure of `listing`, and no blocks.
-    pub fn describe(&mut self, listing: &Listing) {
+    pub fn describe(&mut self, listing: &Listing) -> Allocated {
         self.slots.clear();
         self.leafs.clear();
         self.steps.clear();
@@ -95,30 +96,33 @@ impl Plan {
         self.tensors.clear();
         self.ids.clear();
         for leaf in &listing.leafs {
-            let id = self.slot_for(leaf.tensor);
-            self.leafs.push(id);
+            let id = self.slot_for(leaf.tensor)?;
+            self.leafs.try_push(id)?;
         }
         for entry in &listing.steps {
             let before = self.operands.len();
             for operand in entry.operands() {
-                let id = self.slot_for(operand);
-                self.operands.push(id);
+                let id = self.slot_for(operand)?;
+                self.operands.try_push(id)?;
             }
-            let result = entry.result().map(|tensor| self.slot_for(tensor));
-            self.steps.push(Step { operand_count: self.operands.len() - before, result });
+            let result = entry.result().map(|tensor| self.slot_for(tensor)).transpose()?;
+            self.steps.try_push(Step { operand_count: self.operands.len() - before, result })?;
         }
+        // So that binding needs no memory.
+        self.pinned.clear();
+        Ok(self.pinned.try_reserve(self.slots.iter().filter(|slot| slot.role.is_input).count())?)
     }
 
-    fn slot_for(&mut self, tensor: Tensor) -> SlotId {
+    fn slot_for(&mut self, tensor: Tensor) -> Allocated<SlotId> {
         if let Some(&id) = self.ids.get(&tensor) {
-            return id;
+            return Ok(id);
         }
-        let owner = tensor.view_source().map(|owner| self.slot_for(owner));
+        let owner = tensor.view_source().map(|owner| self.slot_for(owner)).transpose()?;
         let id = self.slots.len() as SlotId;
-        self.slots.push(Slot { role: Role::of(tensor), owner, block: None });
-        self.tensors.push(Some(tensor));
-        self.ids.insert(tensor, id);
-        id
+        self.slots.try_push(Slot { role: Role::of(tensor), owner, block: None })?;
+        self.tensors.try_push(Some(tensor))?;
+        self.ids.try_put(tensor, id)?;
+        Ok(id)
     }
 
     /// Matches another graph's tensors to the slots. False unless every lifetime is the same and every tensor fits.

@@ -2,8 +2,12 @@
 
 use super::graph::Pool;
 use super::plan::{Block, Plan, Slot, SlotId, can_overwrite, needs_memory};
+use crate::abi::Status;
+use crate::buffer::Outcome;
 use crate::graph::Tensor;
 use crate::report::log;
+use rggml_fallible::{Allocated, try_vec};
+use std::iter;
 
 /// What still needs a tensor.
 #[derive(Clone, Copy, Default)]
@@ -22,11 +26,9 @@ struct Planner<'a> {
 }
 
 /// Fills in the blocks of a plan that was just described. `wanted` has the pool of each leaf, then of each step.
-///
-/// `None` if the graph is larger than any memory.
-pub fn assign_blocks(plan: &mut Plan, wanted: &[usize], pools: &mut [Pool]) -> Option<()> {
+pub fn assign_blocks(plan: &mut Plan, wanted: &[usize], pools: &mut [Pool]) -> Outcome {
     pools.iter_mut().for_each(|pool| pool.space.clear());
-    let demands = count_demands(plan);
+    let demands = count_demands(plan)?;
     let (leaf_pools, step_pools) = wanted.split_at(plan.leafs.len());
     let steps = || {
         let mut rest = plan.operands.as_slice();
@@ -54,13 +56,13 @@ pub fn assign_blocks(plan: &mut Plan, wanted: &[usize], pools: &mut [Pool]) -> O
         if let Some(result) = result {
             planner.provide(result, pool, operands)?;
         }
-        operands.iter().for_each(|&operand| planner.finish_reading(operand));
+        operands.iter().try_for_each(|&operand| planner.finish_reading(operand))?;
     }
-    Some(())
+    Ok(())
 }
 
-fn count_demands(plan: &Plan) -> Vec<Demand> {
-    let mut demands = vec![Demand::default(); plan.slots.len()];
+fn count_demands(plan: &Plan) -> Allocated<Vec<Demand>> {
+    let mut demands = try_vec(iter::repeat_n(Demand::default(), plan.slots.len()))?;
     for &operand in &plan.operands {
         demands[operand as usize].readers += 1;
     }
@@ -69,63 +71,67 @@ fn count_demands(plan: &Plan) -> Vec<Demand> {
             demands[owner as usize].views += 1;
         }
     }
-    demands
+    Ok(demands)
 }
 
 impl Planner<'_> {
     /// Gives a slot a block if it needs one: that of one of its `operands`, or else a new one.
-    fn provide(&mut self, id: SlotId, pool: usize, operands: &[SlotId]) -> Option<()> {
-        let tensor = self.tensors[id as usize]?;
-        if self.slots[id as usize].block.is_some() || !needs_memory(tensor) {
-            return Some(());
-        }
-        let inherited = operands.iter().find_map(|&operand| self.inherit(tensor, operand));
-        self.slots[id as usize].block = Some(inherited.or_else(|| self.new_block(tensor, pool))?);
+    fn provide(&mut self, id: SlotId, pool: usize, operands: &[SlotId]) -> Outcome {
+        let is_open = |&tensor: &Tensor| self.slots[id as usize].block.is_none() && needs_memory(tensor);
+        let Some(tensor) = self.tensors[id as usize].filter(is_open) else { return Ok(()) };
+        let block = match operands.iter().find_map(|&operand| self.heritage(tensor, operand)) {
+            Some((operand, block, size)) => {
+                self.demands[operand as usize].holds_block = false;
+                self.pools[block.pool].space.release(block.address, block.size, size)?;
+                Block { size, overwrites: Some(operand), ..block }
+            }
+            None => self.new_block(tensor, pool)?,
+        };
+        self.slots[id as usize].block = Some(block);
         self.demands[id as usize].holds_block = true;
-        Some(())
+        Ok(())
     }
 
-    fn new_block(&mut self, tensor: Tensor, pool: usize) -> Option<Block> {
+    fn new_block(&mut self, tensor: Tensor, pool: usize) -> Result<Block, Status> {
         let Pool { kind, ref mut space, .. } = self.pools[pool];
         let size = kind.size_of(tensor);
-        let Some(address) = space.take(size) else {
+        let Some(address) = space.take(size)? else {
             log!(Error, "no {kind} buffer could hold a graph with {tensor}");
-            return None;
+            return Err(Status::AllocFailed);
         };
-        Some(Block { pool, kind, address, size, overwrites: None })
+        Ok(Block { pool, kind, address, size, overwrites: None })
     }
 
-    /// Takes over the block of an operand that nothing else will read.
-    fn inherit(&mut self, node: Tensor, operand: SlotId) -> Option<Block> {
-        let (slot, demand) = (&self.slots[operand as usize], &mut self.demands[operand as usize]);
+    /// An operand that nothing else will read, its block, and how much of that `node` needs.
+    fn heritage(&self, node: Tensor, operand: SlotId) -> Option<(SlotId, Block, usize)> {
+        let (slot, demand) = (&self.slots[operand as usize], self.demands[operand as usize]);
         let is_spent = demand.holds_block && demand.readers == 1 && demand.views == 0 && !slot.role.is_output;
         if !is_spent || !can_overwrite(node, self.tensors[operand as usize]?) {
             return None;
         }
         let block = slot.block?;
-        let size = Some(block.kind.size_of(node)).filter(|&size| size <= block.size)?;
-        demand.holds_block = false;
-        self.pools[block.pool].space.release(block.address, block.size, size);
-        Some(Block { size, overwrites: Some(operand), ..block })
+        let size = block.kind.size_of(node);
+        (size <= block.size).then_some((operand, block, size))
     }
 
-    fn finish_reading(&mut self, id: SlotId) {
+    fn finish_reading(&mut self, id: SlotId) -> Allocated {
         self.demands[id as usize].readers -= 1;
-        self.release_if_unused(id as usize);
+        self.release_if_unused(id as usize)
     }
 
-    fn release_if_unused(&mut self, id: usize) {
+    fn release_if_unused(&mut self, id: usize) -> Allocated {
         let (slot, demand) = (&self.slots[id], &mut self.demands[id]);
         if demand.readers > 0 || demand.views > 0 || slot.role.is_output {
-            return;
+            return Ok(());
         }
         if let Some(owner) = slot.owner {
             let views = &mut self.demands[owner as usize].views;
             *views = views.saturating_sub(1);
-            self.release_if_unused(owner as usize);
+            self.release_if_unused(owner as usize)?;
         } else if let Some(block) = slot.block.filter(|_| demand.holds_block) {
             demand.holds_block = false;
-            self.pools[block.pool].space.release(block.address, block.size, 0);
+            self.pools[block.pool].space.release(block.address, block.size, 0)?;
         }
+        Ok(())
     }
 }

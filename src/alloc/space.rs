@@ -2,6 +2,8 @@
 //!
 //! Each choice is the one that ggml makes, so that no graph needs more memory here than there.
 
+use arrayvec::ArrayVec;
+use rggml_fallible::{Allocated, try_vec};
 use std::ops::Range;
 
 const MAX_CHUNKS: usize = 16;
@@ -26,12 +28,12 @@ struct Chunk {
 pub struct Space {
     alignment: usize,
     max_chunk_size: usize,
-    chunks: Vec<Chunk>,
+    chunks: ArrayVec<Chunk, MAX_CHUNKS>,
 }
 
 impl Space {
     pub fn new(alignment: usize, max_chunk_size: usize) -> Space {
-        Space { alignment, max_chunk_size: max_chunk_size.min(UNLIMITED), chunks: Vec::new() }
+        Space { alignment, max_chunk_size: max_chunk_size.min(UNLIMITED), chunks: ArrayVec::new() }
     }
 
     pub fn clear(&mut self) {
@@ -48,13 +50,17 @@ impl Space {
     }
 
     /// `None` if no address space could hold it.
-    pub fn take(&mut self, size: usize) -> Option<Address> {
-        let size = size.checked_next_multiple_of(self.alignment).filter(|&size| size <= UNLIMITED)?;
+    pub fn take(&mut self, size: usize) -> Allocated<Option<Address>> {
+        let padded = size.checked_next_multiple_of(self.alignment);
+        let Some(size) = padded.filter(|&size| size <= UNLIMITED) else { return Ok(None) };
         if size == 0 && !self.chunks.is_empty() {
-            return Some(Address::default());
+            return Ok(Some(Address::default()));
         }
-        let (index, gap) =
-            self.tightest_hole(size).or_else(|| self.cheapest_end(size)).or_else(|| self.add_chunk(size))?;
+        let (index, gap) = match self.tightest_hole(size).or_else(|| self.cheapest_end(size)) {
+            Some(place) => place,
+            None if self.chunks.is_full() => return Ok(None),
+            None => (self.add_chunk(size)?, 0),
+        };
         let chunk = &mut self.chunks[index];
         let offset = chunk.gaps[gap].start;
         chunk.gaps[gap].start += size;
@@ -62,7 +68,7 @@ impl Space {
             chunk.gaps.remove(gap);
         }
         chunk.peak = chunk.peak.max(offset + size);
-        Some(Address { chunk: index, offset })
+        Ok(Some(Address { chunk: index, offset }))
     }
 
     /// The smallest hole that fits, in the last chunk that has one.
@@ -84,24 +90,21 @@ impl Space {
     }
 
     /// A chunk exceeds the limit if one tensor does, or if it is the last. Its buffer type may then refuse it.
-    fn add_chunk(&mut self, size: usize) -> Option<(usize, usize)> {
+    fn add_chunk(&mut self, size: usize) -> Allocated<usize> {
         let index = self.chunks.len();
-        let capacity = match MAX_CHUNKS - index {
-            0 => return None,
-            1 => UNLIMITED,
-            _ => self.max_chunk_size.max(size),
-        };
-        self.chunks.push(Chunk { gaps: Vec::from_iter(Some(0..capacity)), peak: 0 });
-        Some((index, 0))
+        let capacity = if index + 1 == MAX_CHUNKS { UNLIMITED } else { self.max_chunk_size.max(size) };
+        self.chunks.push(Chunk { gaps: try_vec(Some(0..capacity))?, peak: 0 });
+        Ok(index)
     }
 
     /// Takes back a block of `size` bytes, all but the first `kept`.
-    pub fn release(&mut self, address: Address, size: usize, kept: usize) {
+    pub fn release(&mut self, address: Address, size: usize, kept: usize) -> Allocated {
         let [start, end] = [kept, size].map(|len| address.offset + len.next_multiple_of(self.alignment));
         if start >= end {
-            return;
+            return Ok(());
         }
         let gaps = &mut self.chunks[address.chunk].gaps;
+        gaps.try_reserve(1)?;
         let next = gaps.partition_point(|gap| gap.start < start);
         let joins_previous = next > 0 && gaps[next - 1].end == start;
         let joins_next = gaps.get(next).is_some_and(|gap| gap.start == end);
@@ -111,5 +114,6 @@ impl Space {
             (false, true) => gaps[next].start = start,
             (false, false) => gaps.insert(next, start..end),
         }
+        Ok(())
     }
 }

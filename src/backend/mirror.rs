@@ -4,8 +4,9 @@ use super::{Backend, allocate_context};
 use crate::abi::*;
 use crate::buffer::{Buffer, Outcome, adopt};
 use crate::graph::{Context, Graph, TENSOR_OVERHEAD, Tensor};
-use crate::report::{log, require};
-use rustc_hash::{FxHashMap, FxHashSet};
+use crate::report::{log, logged, require};
+use rggml_fallible::{Allocated, TryMap, TryVec, try_vec};
+use rustc_hash::FxHashMap;
 use std::mem;
 
 /// Owns a copy of a graph, or the parts of one that exist so far.
@@ -23,24 +24,24 @@ impl Drop for Mirror {
 }
 
 /// Every tensor that the nodes depend on, each after its owner and operands.
-fn dependency_order(graph: Graph) -> Vec<Tensor> {
-    let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
-    let mut stack: Vec<_> = graph.nodes().rev().map(|node| (node, false)).collect();
+fn dependency_order(graph: Graph) -> Allocated<Vec<Tensor>> {
+    let (mut order, mut seen) = (Vec::new(), FxHashMap::default());
+    let mut stack = try_vec(graph.nodes().rev().map(|node| (node, false)))?;
     while let Some((tensor, is_ready)) = stack.pop() {
         if is_ready {
-            order.push(tensor);
-        } else if seen.insert(tensor) {
-            stack.push((tensor, true));
-            stack.extend(tensor.sources().chain(tensor.view_source()).map(|needed| (needed, false)));
+            order.try_push(tensor)?;
+        } else if seen.try_put(tensor, ())?.is_none() {
+            stack.try_push((tensor, true))?;
+            stack.try_extend(tensor.sources().chain(tensor.view_source()).map(|needed| (needed, false)))?;
         }
     }
-    order
+    Ok(order)
 }
 
 impl Mirror {
     /// `None` if there is no memory.
     pub fn new(graph: Graph, backend: Backend) -> Option<Mirror> {
-        let originals = dependency_order(graph);
+        let originals = logged(dependency_order(graph))?;
         let capacity = graph.capacity().max(graph.node_count());
         let view_count = originals.iter().filter(|tensor| tensor.is_view()).count();
         let mut mirror = Mirror(Default::default());
@@ -63,7 +64,7 @@ impl Mirror {
             twin.set_source_slots(original.source_slots().map(twin_of));
             twin.set_view_source(twin_of(original.view_source()));
             twin.set_view_offset(original.view_offset());
-            twins.insert(original, twin);
+            logged(twins.try_put(original, twin))?;
         }
 
         mirror.0.buffer = allocate_context(owners, backend.device().buffer_type())?.as_ptr();

@@ -3,26 +3,37 @@
 use super::{Device, Registration, cpu};
 use crate::abi::{DeviceType, IntoC, ggml_backend_reg_t};
 use crate::buffer::adopt;
-use crate::report::lock;
+use crate::report::{lock, log};
+use arrayvec::ArrayVec;
 use libloading::Library;
 use std::ffi::CStr;
-use std::ptr;
 use std::sync::{Mutex, OnceLock};
+use std::{mem, ptr};
 
 /// Gives a backend's registration, or NULL if it cannot run here.
 pub type Starter = unsafe extern "C-unwind" fn() -> ggml_backend_reg_t;
 
+/// The lists have a fixed size, because nothing that uses them has a way to report a lack of memory.
+type List<T> = ArrayVec<T, 256>;
+
+fn report_full() {
+    log!(Error, "the registry is full at {} backends or devices", List::<()>::new().capacity());
+}
+
 struct Lists {
     /// The backends to start on first use. `None` once that has begun.
-    waiting: Option<Vec<Starter>>,
+    waiting: Option<List<Starter>>,
     /// Each with the shared library that it came from, if any.
-    registrations: Vec<(Registration, Option<Library>)>,
-    devices: Vec<Device>,
+    registrations: List<(Registration, Option<Library>)>,
+    devices: List<Device>,
 }
 
 /// Never locked while a backend's code runs, since that may come back here.
-static LISTS: Mutex<Lists> =
-    Mutex::new(Lists { waiting: Some(Vec::new()), registrations: Vec::new(), devices: Vec::new() });
+static LISTS: Mutex<Lists> = Mutex::new(Lists {
+    waiting: Some(List::new_const()),
+    registrations: List::new_const(),
+    devices: List::new_const(),
+});
 
 /// Proof that the built-in backends are listed.
 #[derive(Clone, Copy)]
@@ -45,8 +56,8 @@ pub fn add_builtin(starter: Starter) {
     match &mut lists.waiting {
         // On iOS every file of the consumer asks for the same backends.
         Some(waiting) if waiting.iter().any(|&known| ptr::fn_addr_eq(known, starter)) => {}
-        Some(waiting) => waiting.push(starter),
-        None => {
+        Some(waiting) if !waiting.is_full() => waiting.push(starter),
+        _ => {
             drop(lists);
             registry().start(starter);
         }
@@ -67,21 +78,26 @@ impl Registry {
 
     /// Lists a backend and its devices, unless it is listed already.
     pub fn add(self, registration: Registration, library: Option<Library>) {
-        {
-            let registrations = &mut lock(&LISTS).registrations;
-            if registrations.iter().any(|&(known, _)| known == registration) {
-                return;
-            }
-            registrations.push((registration, library));
+        let mut lists = lock(&LISTS);
+        if lists.registrations.iter().any(|&(known, _)| known == registration) {
+            return;
+        }
+        let refused = lists.registrations.try_push((registration, library)).err();
+        drop(lists);
+        if let Some(refused) = refused {
+            // The caller has the registration, so its library must stay open.
+            mem::forget(refused);
+            return report_full();
         }
         let devices = (0..registration.device_count()).filter_map(|index| registration.device(index));
         devices.for_each(|device| self.add_device(device));
     }
 
     pub fn add_device(self, device: Device) {
-        let devices = &mut lock(&LISTS).devices;
-        if !devices.contains(&device) {
-            devices.push(device);
+        let mut lists = lock(&LISTS);
+        if !lists.devices.contains(&device) && lists.devices.try_push(device).is_err() {
+            drop(lists);
+            report_full();
         }
     }
 
@@ -96,11 +112,11 @@ impl Registry {
         drop(removed);
     }
 
-    pub fn registrations(self) -> Vec<Registration> {
+    pub fn registrations(self) -> List<Registration> {
         lock(&LISTS).registrations.iter().map(|&(registration, _)| registration).collect()
     }
 
-    pub fn devices(self) -> Vec<Device> {
+    pub fn devices(self) -> List<Device> {
         lock(&LISTS).devices.clone()
     }
 

@@ -3,7 +3,7 @@
 use super::{BufferType, Outcome, adopt, call, field, multi, outcome, try_call};
 use crate::abi::*;
 use crate::graph::Tensor;
-use crate::report::{fatal, require};
+use crate::report::{boxed_or_null, fatal, require};
 use std::mem;
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
@@ -14,6 +14,8 @@ handle! {
 }
 
 impl Buffer {
+    /// If there is no memory, `iface` frees the context.
+    ///
     /// # Safety
     /// The functions of `iface` work on `context`, which holds `size` bytes.
     pub unsafe fn new(
@@ -21,10 +23,16 @@ impl Buffer {
         iface: ggml_backend_buffer_i,
         context: *mut c_void,
         size: usize,
-    ) -> Buffer {
-        let buffer =
-            ggml_backend_buffer { iface, buft: kind.into_c(), context, size, usage: BufferUsage::Any.into_c() };
-        Buffer(NonNull::from(Box::leak(Box::new(buffer))))
+    ) -> Option<Buffer> {
+        let header =
+            || ggml_backend_buffer { iface, buft: kind.into_c(), context, size, usage: GGML_BACKEND_BUFFER_USAGE_ANY };
+        let buffer = NonNull::new(boxed_or_null(Ok(header()))).map(Buffer);
+        if buffer.is_none() {
+            let mut stand_in = header();
+            let stand_in = Buffer(NonNull::from(&mut stand_in));
+            try_call!(stand_in, free_buffer());
+        }
+        buffer
     }
 
     /// # Safety

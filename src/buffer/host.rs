@@ -68,7 +68,7 @@ pub fn buffer_type() -> BufferType {
 ///
 /// # Safety
 /// `memory` holds `size` bytes, and outlives the buffer.
-pub unsafe fn from_ptr(memory: *mut c_void, size: usize) -> Buffer {
+pub unsafe fn from_ptr(memory: *mut c_void, size: usize) -> Option<Buffer> {
     require!(
         memory.addr().is_multiple_of(TENSOR_ALIGNMENT),
         "a buffer's memory must be aligned to {TENSOR_ALIGNMENT} bytes"
@@ -107,9 +107,7 @@ fn allocate(kind: BufferType, size: usize) -> Option<Buffer> {
     }
     ask_for_huge_pages(memory, size);
     // SAFETY: the buffer owns the memory from here on.
-    Some(unsafe {
-        Buffer::new(Some(kind), ggml_backend_buffer_i { free_buffer: Some(free), ..BORROWED }, memory, size)
-    })
+    unsafe { Buffer::new(Some(kind), ggml_backend_buffer_i { free_buffer: Some(free), ..BORROWED }, memory, size) }
 }
 
 /// Faulting a compute buffer in by small pages takes a twentieth of a first prompt. Phones' memory is too dear for this.

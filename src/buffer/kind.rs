@@ -20,7 +20,7 @@ impl BufferType {
     pub fn allocate(self, size: usize) -> Option<Buffer> {
         match size {
             // SAFETY: an empty table asks nothing of its context.
-            0 => Some(unsafe { Buffer::new(Some(self), Default::default(), ptr::null_mut(), 0) }),
+            0 => unsafe { Buffer::new(Some(self), Default::default(), ptr::null_mut(), 0) },
             _ => adopt(call!(self, alloc_buffer(size))),
         }
     }

@@ -2,7 +2,8 @@
 
 use super::{Buffer, OwnedBuffer, field};
 use crate::abi::*;
-use crate::report::fatal;
+use crate::report::{fatal, logged};
+use rggml_fallible::try_box;
 use rggml_macros::callback;
 use std::ptr;
 
@@ -11,12 +12,14 @@ type Parts = Vec<OwnedBuffer>;
 /// The table's own copy of the pointer identifies a group: a function may have several addresses.
 static FREE: unsafe extern "C-unwind" fn(ggml_backend_buffer_t) = free_parts;
 
-pub fn group(parts: Parts) -> OwnedBuffer {
+/// If there is no memory, the parts are freed.
+pub fn group(parts: Parts) -> Option<OwnedBuffer> {
     let kind = parts.first().unwrap_or_else(|| fatal!("a multi-buffer needs at least one buffer")).kind();
     let size = parts.iter().fold(0, |size: usize, part| size.saturating_add(part.size()));
     let iface = ggml_backend_buffer_i { free_buffer: Some(FREE), clear: Some(clear), ..Default::default() };
+    let parts = Box::into_raw(logged(try_box(parts))?);
     // SAFETY: the table's functions take the context for a box of parts, and the buffer is new.
-    unsafe { OwnedBuffer::new(Buffer::new(Some(kind), iface, Box::into_raw(Box::new(parts)).cast(), size)) }
+    unsafe { Some(OwnedBuffer::new(Buffer::new(Some(kind), iface, parts.cast(), size)?)) }
 }
 
 /// `None` unless `buffer` is a group.

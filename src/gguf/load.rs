@@ -1,9 +1,10 @@
 //! Reading a file, and making its tensors.
 
 use super::gguf_context;
-use crate::abi::{IntoC, Type, gguf_init_params, try_box};
+use crate::abi::{IntoC, Type, gguf_init_params};
 use crate::graph::{OwnedContext, TENSOR_OVERHEAD};
 use crate::report::log;
+use rggml_fallible::try_box;
 use rggml_gguf::{Cause, Header, Reader, Result};
 use std::fmt::Display;
 use std::io::Read;
@@ -25,7 +26,7 @@ pub unsafe fn load(
             true => None,
             false => Some(make_tensors(&mut reader, &header, params.no_alloc)?),
         };
-        Ok((try_box(gguf_context { header, ..Default::default() }).ok_or(Cause::OutOfMemory)?, tensors))
+        Ok((try_box(gguf_context { header, ..Default::default() }).map_err(|_| Cause::OutOfMemory)?, tensors))
     });
     match loaded {
         Ok((file, tensors)) => {

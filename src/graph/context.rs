@@ -2,7 +2,7 @@
 
 use super::{Shape, Tensor, packed_layout};
 use crate::abi::*;
-use crate::report::{fatal, log, require};
+use crate::report::{boxed_or_null, fatal, log, require};
 use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::{iter, mem, ptr};
@@ -27,6 +27,15 @@ pub struct ggml_context {
     owned: Option<Layout>,
     no_alloc: Cell<bool>,
     last: Cell<*mut ggml_object>,
+}
+
+impl Drop for ggml_context {
+    fn drop(&mut self) {
+        if let Some(layout) = self.owned {
+            // SAFETY: owned memory was allocated with that layout.
+            unsafe { alloc::dealloc(self.memory, layout) }
+        }
+    }
 }
 
 impl ggml_object {
@@ -67,7 +76,7 @@ impl Context {
         );
         let context = ggml_context { memory, size, owned, no_alloc: params.no_alloc.into(), last: Cell::default() };
         // SAFETY: the box lives until `free`.
-        unsafe { Context::from_ptr(Box::into_raw(Box::new(context))) }
+        unsafe { Context::from_ptr(boxed_or_null(Ok(context))) }
     }
 
     /// A context that owns `size` bytes.
@@ -79,13 +88,8 @@ impl Context {
     /// # Safety
     /// Neither the context nor anything in it is used again.
     pub unsafe fn free(self) {
-        // SAFETY: `new` made the box, and allocated owned memory with that layout.
-        unsafe {
-            let context = Box::from_raw(self.as_ptr());
-            if let Some(layout) = context.owned {
-                alloc::dealloc(context.memory, layout);
-            }
-        }
+        // SAFETY: `new` made the box.
+        drop(unsafe { Box::from_raw(self.as_ptr()) });
     }
 
     fn state(&self) -> &ggml_context {

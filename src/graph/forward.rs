@@ -30,14 +30,21 @@ impl Graph {
 
     /// Adds `root` and what it needs. Without `compute` they only take their places in the order.
     pub fn add_subgraph(self, root: Tensor, compute: bool) {
+        self.walk(self.enter(root, compute, false), compute);
+    }
+
+    fn walk(self, mut current: Visit, compute: bool) {
         let right_to_left = self.header().order == GGML_CGRAPH_EVAL_ORDER_RIGHT_TO_LEFT;
-        let mut waiting = Vec::with_capacity(32);
-        let mut current = self.enter(root, compute, false);
+        let mut waiting = Vec::new();
         loop {
             if let Some(source) = current.next_source(right_to_left) {
                 if current.is_new || !source.has_flag(TensorFlag::Compute) {
                     let next = self.enter(source, compute, current.is_new);
-                    waiting.push(std::mem::replace(&mut current, next));
+                    // This has no way to fail, so with no memory it uses the thread's stack after all.
+                    match waiting.try_reserve(if waiting.is_empty() { 32 } else { 1 }) {
+                        Ok(()) => waiting.push(std::mem::replace(&mut current, next)),
+                        Err(_) => self.walk(next, compute),
+                    }
                 }
                 continue;
             }

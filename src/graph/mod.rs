@@ -20,5 +20,5 @@ pub use cgraph::{Graph, next_uid};
 pub use context::{Context, TENSOR_OVERHEAD, ggml_context, ggml_object};
 pub use layout::{divides, packed_layout};
 pub use owned::OwnedContext;
-pub use tensor::{Shape, Tensor, tensor_array};
+pub use tensor::{Operands, Shape, Tensor, tensor_array};
 pub use tensor_set::TensorSet;

@@ -149,3 +149,15 @@ impl fmt::Display for Tensor {
         write!(f, "'{}' ({} {:?})", self.name(), self.ty(), self.shape())
     }
 }
+
+/// Shows a node's operands in a message.
+pub struct Operands(pub [Option<Tensor>; GGML_MAX_SRC]);
+
+impl fmt::Display for Operands {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut operands = self.0.iter().flatten();
+        let Some(first) = operands.next() else { return f.write_str("none") };
+        first.fmt(f)?;
+        operands.try_for_each(|operand| write!(f, ", {operand}"))
+    }
+}

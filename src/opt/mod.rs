@@ -19,7 +19,8 @@ pub use progress::show_progress;
 pub use result::{Estimate, ggml_opt_result};
 pub use trainer::{Model, ggml_opt_context};
 
-use crate::abi::{FromC, IntoC, try_box};
+use crate::abi::{FromC, IntoC};
+use crate::report::boxed_or_null;
 use std::ops::Deref;
 use std::ptr::NonNull;
 
@@ -37,7 +38,7 @@ impl<T> Shared<T> {
 
     /// `None` if there is no memory.
     pub fn new(object: T) -> Option<Self> {
-        try_box(object).map(|boxed| Self(Box::leak(boxed).into()))
+        NonNull::new(boxed_or_null(Ok(object))).map(Self)
     }
 
     /// # Safety

@@ -1,6 +1,7 @@
 //! What happens when a caller breaks a contract.
 
-use super::{c_string, lock};
+use super::line::Line;
+use super::lock;
 use crate::abi::ggml_abort_callback_t;
 use std::backtrace::Backtrace;
 use std::io::Write;
@@ -18,16 +19,35 @@ pub fn set_callback(callback: ggml_abort_callback_t) -> ggml_abort_callback_t {
 #[cold]
 pub fn abort_with(message: fmt::Arguments) -> ! {
     flush_stdout();
+    let line = Line::new(message);
+    #[cfg(target_os = "android")]
+    tell_android(line.as_c_str());
     let callback = *lock(&CALLBACK);
     match callback {
         // SAFETY: C gave us the callback, and the string outlives the call.
-        Some(callback) => unsafe { callback(c_string(&message.to_string()).as_ptr()) },
+        Some(callback) => unsafe { callback(line.as_c_str().as_ptr()) },
         None => {
             let _ = writeln!(io::stderr(), "{message}");
             print_backtrace();
         }
     }
     process::abort()
+}
+
+/// An app's stderr goes nowhere, so the message goes to logcat and into the crash report.
+#[cfg(target_os = "android")]
+fn tell_android(message: &std::ffi::CStr) {
+    use std::ffi::{c_char, c_int};
+    const FATAL: c_int = 7;
+    #[link(name = "log")]
+    unsafe extern "C" {
+        fn __android_log_write(priority: c_int, tag: *const c_char, text: *const c_char) -> c_int;
+    }
+    // SAFETY: both calls copy the text.
+    unsafe {
+        __android_log_write(FATAL, c"rggml".as_ptr(), message.as_ptr());
+        libc::android_set_abort_message(message.as_ptr());
+    }
 }
 
 /// What the program has printed should not be lost with it. Flushing every stream could wait for a reader of stdin.

@@ -1,6 +1,7 @@
 //! The log, which goes to the application's callback or to stderr.
 
-use super::{c_string, lock};
+use super::line::Line;
+use super::lock;
 use crate::abi::{IntoC, LogLevel, c_void, ggml_log_callback, ggml_log_level};
 use std::ffi::CStr;
 use std::io::Write;
@@ -40,7 +41,7 @@ pub fn write_to_stderr(text: &CStr) {
 }
 
 pub fn write_line(level: LogLevel, message: fmt::Arguments) {
-    write(level.into_c(), &c_string(&format!("{message}\n")));
+    write(level.into_c(), Line::new(format_args!("{message}\n")).as_c_str());
 }
 
 /// Logs one line: `log!(Error, "cannot open {path}")`.

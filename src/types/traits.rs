@@ -2,11 +2,15 @@
 
 use super::rows;
 use crate::abi::*;
-use crate::report::{fatal, require};
+use crate::report::require;
 use std::ffi::CStr;
 
 /// C reads these tables from any thread.
-struct Table<T>([T; GGML_TYPE_COUNT.0 as usize]);
+struct Table<T> {
+    entries: [T; GGML_TYPE_COUNT.0 as usize],
+    /// Loaders pass on the number in a file unchecked, and refuse the file if the sizes are 0.
+    unknown: T,
+}
 
 // SAFETY: the pointers in a table lead to constants.
 unsafe impl<T> Sync for Table<T> {}
@@ -14,7 +18,7 @@ unsafe impl<T> Sync for Table<T> {}
 impl<T> Table<T> {
     #[inline]
     fn get(&self, ty: ggml_type) -> &T {
-        self.0.get(ty.0 as usize).unwrap_or_else(|| fatal!("{} is not a type", ty.0))
+        self.entries.get(ty.0 as usize).unwrap_or(&self.unknown)
     }
 }
 
@@ -25,7 +29,10 @@ macro_rules! table {
             35 36 37 38 39 40 41 42)
     };
     ($entry:ident: $($id:literal)*) => {
-        Table(*[$($entry::<$id>()),*].first_chunk().expect("every type number is listed"))
+        Table {
+            entries: *[$($entry::<$id>()),*].first_chunk().expect("every type number is listed"),
+            unknown: $entry::<{ u32::MAX }>(),
+        }
     };
 }
 
@@ -52,6 +59,7 @@ const fn retired_name(id: u32) -> &'static CStr {
         36 => c"TYPE_IQ4_NL_4_4 REMOVED, use IQ4_NL with runtime repacking",
         37 => c"TYPE_IQ4_NL_4_8 REMOVED, use IQ4_NL with runtime repacking",
         38 => c"TYPE_IQ4_NL_8_8 REMOVED, use IQ4_NL with runtime repacking",
+        u32::MAX => c"NONE",
         _ => c"DEPRECATED",
     }
 }

@@ -9,7 +9,9 @@ pub enum Error {
     #[error("index {index} is outside 0..{len}")]
     IndexOutOfRange { index: i64, len: usize },
     #[error("no memory for {bytes} bytes of scratch")]
-    OutOfMemory { bytes: usize },
+    NoScratch { bytes: usize },
+    #[error(transparent)]
+    NoMemory(#[from] rggml_fallible::NoMemory),
     #[error("stopped by the caller")]
     Aborted,
 }

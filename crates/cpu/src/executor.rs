@@ -4,6 +4,7 @@ use crate::plan::Step;
 use crate::pool::{Pool, PoolOptions};
 use crate::work::{Scratch, Work};
 use crate::{Error, Failure, Graph, Isa, Timing};
+use rggml_fallible::Allocated;
 use std::time::Instant;
 
 /// How to run one graph.
@@ -15,15 +16,14 @@ pub struct Settings {
     pub use_reference: bool,
 }
 
-#[derive(Default)]
 pub struct Executor {
     pool: Pool,
     scratch: Scratch,
 }
 
 impl Executor {
-    pub fn new(options: PoolOptions) -> Executor {
-        Executor { pool: Pool::new(options), scratch: Scratch::default() }
+    pub fn new(options: PoolOptions) -> Allocated<Executor> {
+        Ok(Executor { pool: Pool::new(options)?, scratch: Scratch::default() })
     }
 
     /// Runs `graph` on this thread and the pool's, asking `should_stop` after each step.

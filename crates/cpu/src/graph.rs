@@ -2,6 +2,7 @@
 
 use crate::View;
 use crate::ops::Op;
+use rggml_fallible::{Allocated, TryVec};
 use std::ops::Range;
 
 /// A list of nodes. Clearing and refilling one allocates nothing.
@@ -32,10 +33,10 @@ impl Graph {
         self.sources.clear();
     }
 
-    pub fn push(&mut self, op: Op, dst: View, sources: impl IntoIterator<Item = Option<View>>) {
+    pub fn push(&mut self, op: Op, dst: View, sources: impl IntoIterator<Item = Option<View>>) -> Allocated {
         let start = self.sources.len();
-        self.sources.extend(sources);
-        self.entries.push(Entry { op, dst, sources: start..self.sources.len(), is_private: false });
+        self.sources.try_extend(sources)?;
+        self.entries.try_push(Entry { op, dst, sources: start..self.sources.len(), is_private: false })
     }
 
     /// Promises that nothing but the next node reads the last node's result, so that it need not be stored.

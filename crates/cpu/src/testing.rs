@@ -108,7 +108,7 @@ impl Random {
 
 /// Runs `kernel` with the given settings.
 pub fn run<R>(isa: Isa, threads: usize, use_reference: bool, kernel: impl FnOnce(&Work) -> R) -> R {
-    kernel(&Executor::default().work(Settings { threads, isa, use_reference }))
+    kernel(&Executor::new(Default::default()).unwrap().work(Settings { threads, isa, use_reference }))
 }
 
 /// Checks that `kernel` fills an `f32` tensor as its reference does, on every instruction set and with several threads.

@@ -1,6 +1,6 @@
 //! Why a file was refused or could not be written.
 
-use crate::{ALIGNMENT_KEY, MAX_DIMS, Type};
+use crate::{ALIGNMENT_KEY, Description, MAX_DIMS, Type};
 use std::collections::TryReserveError;
 use std::{fmt, io};
 
@@ -10,8 +10,18 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 pub struct Error {
     pub cause: Cause,
-    subject: Option<String>,
+    subject: Option<Subject>,
 }
+
+#[derive(Debug)]
+struct Subject {
+    kind: &'static str,
+    /// With one byte more than is shown, if the name goes on.
+    name: Vec<u8>,
+}
+
+/// A damaged length can make a name of half the file.
+const SHOWN: usize = 128;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Cause {
@@ -40,7 +50,7 @@ pub enum Cause {
     #[error("arrays of arrays are not supported")]
     NestedArray,
     #[error("the alignment must be one u32, not {0}")]
-    AlignmentType(String),
+    AlignmentType(Description),
     #[error("the alignment must be a power of two, not {0}")]
     Alignment(u32),
     #[error("{0} dimensions are over the limit of {MAX_DIMS}")]
@@ -77,13 +87,25 @@ impl Cause {
         self.about("tensor", name)
     }
 
-    fn about(self, kind: &str, name: &[u8]) -> Error {
-        // A damaged length can make a name of half the file.
-        const SHOWN: usize = 128;
-        let (shown, rest) = name.split_at(name.len().min(SHOWN));
-        let ellipsis = if rest.is_empty() { "" } else { "..." };
-        let subject = format!("{kind} '{}{ellipsis}'", String::from_utf8_lossy(shown).escape_debug());
-        Error { cause: self, subject: Some(subject) }
+    /// The subject is left out if there is no memory for it.
+    fn about(self, kind: &'static str, name: &[u8]) -> Error {
+        let (start, mut name) = (&name[..name.len().min(SHOWN + 1)], Vec::new());
+        let subject = name.try_reserve_exact(start.len()).ok().map(|()| {
+            name.extend_from_slice(start);
+            Subject { kind, name }
+        });
+        Error { cause: self, subject }
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (shown, rest) = self.name.split_at(self.name.len().min(SHOWN));
+        write!(f, "{} '", self.kind)?;
+        for chunk in shown.utf8_chunks() {
+            write!(f, "{}{}", chunk.valid().escape_debug(), chunk.invalid().escape_ascii())?;
+        }
+        f.write_str(if rest.is_empty() { "'" } else { "...'" })
     }
 }
 

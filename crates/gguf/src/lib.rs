@@ -44,7 +44,7 @@ pub use name::Name;
 pub use read::Reader;
 pub use rggml_quant::Type;
 pub use tensor::TensorInfo;
-pub use value::{Number, Value, ValueType};
+pub use value::{Description, Number, Value, ValueType};
 pub use write::Writer;
 
 pub const MAGIC: [u8; 4] = *b"GGUF";

@@ -239,15 +239,30 @@ impl Value {
         (0..).map_while(|index| self.string(index))
     }
 
-    /// The type in words, such as "u32" or "an array of 3 str".
-    pub fn describe(&self) -> String {
-        if self.is_array { format!("an array of {} {}", self.count(), self.ty()) } else { self.ty().to_string() }
+    pub fn describe(&self) -> Description {
+        Description { ty: self.ty(), array_len: self.is_array.then(|| self.count()) }
     }
 
     /// Refuses what the reader would refuse.
     pub(crate) fn check_limits(&self) -> Result<(), Cause> {
         check_count("array elements", self.count() as u64)?;
         self.strings().try_for_each(|string| check_count("bytes in a string", string.len() as u64).map(drop))
+    }
+}
+
+/// A value's type, which is shown in words: "u32", or "an array of 3 str".
+#[derive(Clone, Copy, Debug)]
+pub struct Description {
+    ty: ValueType,
+    array_len: Option<usize>,
+}
+
+impl fmt::Display for Description {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.array_len {
+            Some(len) => write!(f, "an array of {len} {}", self.ty),
+            None => self.ty.fmt(f),
+        }
     }
 }
 

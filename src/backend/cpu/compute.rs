@@ -4,9 +4,10 @@ use super::runner::{self, Runner};
 use super::{ThreadPool, features, lower, numa, profile};
 use crate::abi::*;
 use crate::buffer::{Outcome, adopt};
-use crate::graph::{Graph, Tensor};
+use crate::graph::{Graph, Operands, Tensor};
 use crate::report::{log, require};
 use rggml_cpu::{Error, Failure, Settings};
+use rggml_fallible::TryVec;
 use std::fmt::Display;
 
 /// Without a positive `threads`, a plan uses all of the pool's, or else ggml's default number.
@@ -27,7 +28,7 @@ pub fn compute(graph: Graph, plan: ggml_cplan) -> Outcome {
     // SAFETY: C gave us the callback with its data.
     let mut should_stop = || plan.abort_callback.is_some_and(|callback| unsafe { callback(plan.abort_callback_data) });
 
-    let mut runner = pool.map_or_else(runner::take_shared, ThreadPool::take_runner);
+    let mut runner = pool.map_or_else(runner::take_shared, ThreadPool::take_runner)?;
     let _placed = numa::place_caller();
     let outcome = lower_into(&mut runner, graph).and_then(|()| {
         let Runner { executor, graph, origins, .. } = &mut *runner;
@@ -38,7 +39,7 @@ pub fn compute(graph: Graph, plan: ggml_cplan) -> Outcome {
         }
         result.map_err(|Failure { node, error }| match error {
             Error::Aborted => Status::Aborted,
-            Error::OutOfMemory { .. } => failure(origins[node], error, Status::AllocFailed),
+            Error::NoScratch { .. } | Error::NoMemory(_) => failure(origins[node], error, Status::AllocFailed),
             _ => failure(origins[node], error, Status::Failed),
         })
     });
@@ -65,8 +66,8 @@ fn lower_into(runner: &mut Runner, graph: Graph) -> Outcome {
         }
         // SAFETY: whoever computes a graph lends it the data of its tensors.
         let view = |tensor| unsafe { lower::view(tensor) };
-        runner.graph.push(op, view(node), sources.iter().map(|source| source.map(view)));
-        runner.origins.push(node);
+        runner.graph.push(op, view(node), sources.iter().map(|source| source.map(view)))?;
+        runner.origins.try_push(node)?;
     }
     Ok(())
 }
@@ -89,12 +90,7 @@ fn is_read_only_by(graph: Graph, tensor: Tensor, reader: Tensor) -> bool {
 
 #[cold]
 fn failure(node: Tensor, cause: impl Display, status: Status) -> Status {
-    let operands: Vec<String> = node.sources().map(|source| source.to_string()).collect();
-    log!(
-        Error,
-        "cannot compute {node} = {}({}): {cause}",
-        node.op_description().to_string_lossy(),
-        operands.join(", ")
-    );
+    let (op, operands) = (node.op_description().to_string_lossy(), Operands(node.source_slots()));
+    log!(Error, "cannot compute {node} = {op}({operands}): {cause}");
     status
 }

@@ -122,7 +122,12 @@ fn buffer_type(_device: ggml_backend_dev_t) -> BufferType {
 }
 
 #[callback]
-fn buffer_from_host(_device: ggml_backend_dev_t, memory: *mut c_void, size: usize, _max_tensor_size: usize) -> Buffer {
+fn buffer_from_host(
+    _device: ggml_backend_dev_t,
+    memory: *mut c_void,
+    size: usize,
+    _max_tensor_size: usize,
+) -> Option<Buffer> {
     // SAFETY: the caller lends the memory for as long as the buffer lives.
     unsafe { host::from_ptr(memory, size) }
 }

@@ -38,10 +38,10 @@ fn parse_cores(list: &str) -> Cores {
         let (first, last) = text.split_once('-').unwrap_or((text, text));
         Some(first.parse().ok()?..=last.parse().ok()?)
     };
-    list.trim().split(',').filter_map(range).flatten().collect()
+    list.trim().split(',').filter_map(range).flatten().take(placement::MAX_CORES).collect()
 }
 
-fn homes(strategy: NumaStrategy, mut nodes: Vec<Cores>, current_core: Option<usize>) -> Vec<Cores> {
+fn homes(strategy: NumaStrategy, mut nodes: Vec<Cores>, current_core: Option<u16>) -> Vec<Cores> {
     match strategy {
         _ if nodes.len() < 2 => nodes.clear(),
         // A node may have memory and no cores.
@@ -90,9 +90,12 @@ mod tests {
     #[test]
     fn strategies_pick_their_nodes() {
         let nodes = || ["0-1,4\n", "\n", "2-3\n"].map(parse_cores).to_vec();
-        assert_eq!(homes(NumaStrategy::Distribute, nodes(), Some(3)), [vec![0, 1, 4], vec![2, 3]]);
-        assert_eq!(homes(NumaStrategy::Isolate, nodes(), Some(3)), [vec![2, 3]]);
+        assert_eq!(
+            homes(NumaStrategy::Distribute, nodes(), Some(3)),
+            [&[0, 1, 4][..], &[2, 3]].map(|cores| Cores::try_from(cores).unwrap())
+        );
+        assert_eq!(homes(NumaStrategy::Isolate, nodes(), Some(3)), [Cores::from_iter([2, 3])]);
         assert!(homes(NumaStrategy::Disabled, nodes(), Some(3)).is_empty());
-        assert!(homes(NumaStrategy::Distribute, vec![vec![0, 1]], Some(0)).is_empty());
+        assert!(homes(NumaStrategy::Distribute, vec![Cores::from_iter([0, 1])], Some(0)).is_empty());
     }
 }

@@ -4,8 +4,10 @@ use crate::abi::Priority;
 use crate::report::log;
 use std::{io, mem};
 
+pub const MAX_CORES: usize = 1024;
+
 /// The numbers of some cores.
-pub type Cores = Vec<usize>;
+pub type Cores = arrayvec::ArrayVec<u16, MAX_CORES>;
 
 #[cfg(any(target_os = "linux", target_os = "android"))]
 mod system {
@@ -19,15 +21,19 @@ mod system {
         unsafe {
             let mut set = mem::zeroed();
             libc::sched_getaffinity(0, size_of_val(&set), &mut set);
-            (0..CAPACITY).filter(|&core| libc::CPU_ISSET(core, &set)).collect()
+            (0..CAPACITY.min(MAX_CORES) as u16).filter(|&core| libc::CPU_ISSET(core.into(), &set)).collect()
         }
     }
 
-    pub fn set_affinity(cores: &[usize]) {
+    pub fn set_affinity(cores: &[u16]) {
         // SAFETY: as above.
         let result = unsafe {
             let mut set = mem::zeroed();
-            cores.iter().filter(|&&core| core < CAPACITY).for_each(|&core| libc::CPU_SET(core, &mut set));
+            cores
+                .iter()
+                .map(|&core| core.into())
+                .filter(|&core| core < CAPACITY)
+                .for_each(|core| libc::CPU_SET(core, &mut set));
             libc::sched_setaffinity(0, size_of_val(&set), &set)
         };
         if result != 0 {
@@ -36,7 +42,7 @@ mod system {
         }
     }
 
-    pub fn current_core() -> Option<usize> {
+    pub fn current_core() -> Option<u16> {
         // SAFETY: the call takes nothing.
         unsafe { libc::sched_getcpu() }.try_into().ok()
     }
@@ -48,12 +54,12 @@ mod system {
     pub const LOW_POLICY: libc::c_int = libc::SCHED_OTHER;
 
     pub fn affinity() -> super::Cores {
-        Vec::new()
+        super::Cores::new()
     }
 
-    pub fn set_affinity(_cores: &[usize]) {}
+    pub fn set_affinity(_cores: &[u16]) {}
 
-    pub fn current_core() -> Option<usize> {
+    pub fn current_core() -> Option<u16> {
         None
     }
 }

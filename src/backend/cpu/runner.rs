@@ -6,9 +6,9 @@
 use super::numa;
 use crate::graph::Tensor;
 use rggml_cpu::{Executor, PoolOptions};
-use std::sync::Arc;
+use rggml_fallible::{Allocated, try_box};
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::{mem, process, ptr};
 
 pub struct Runner {
@@ -20,9 +20,9 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn new(options: PoolOptions) -> Box<Runner> {
-        Box::new(Runner {
-            executor: Executor::new(options),
+    pub fn new(options: PoolOptions) -> Allocated<Box<Runner>> {
+        try_box(Runner {
+            executor: Executor::new(options)?,
             graph: Default::default(),
             origins: Vec::new(),
             process: process::id(),
@@ -68,10 +68,23 @@ static IDLE: [Slot; 4] = [const { Slot(AtomicPtr::new(ptr::null_mut())) }; _];
 static USERS: AtomicUsize = AtomicUsize::new(0);
 
 /// A runner that nobody else has. Graphs that run at once, or within each other, each get their own.
-pub fn take_shared() -> Box<Runner> {
-    IDLE.iter().find_map(Slot::take).unwrap_or_else(|| {
-        Runner::new(PoolOptions { on_start: Some(Arc::new(numa::place_worker)), ..PoolOptions::default() })
+pub fn take_shared() -> Allocated<Box<Runner>> {
+    IDLE.iter().find_map(Slot::take).map(Ok).unwrap_or_else(|| {
+        end_with_library();
+        Runner::new(PoolOptions { on_start: Some(try_box(numa::place_worker)?), ..PoolOptions::default() })
     })
+}
+
+/// Idle workers must not outlive their code. In a shared library, an exit handler runs when it is unloaded.
+fn end_with_library() {
+    extern "C" fn at_exit() {
+        release_idle();
+    }
+    static REGISTERED: AtomicBool = AtomicBool::new(false);
+    if !REGISTERED.swap(true, Relaxed) {
+        // SAFETY: the handler takes no argument and does not unwind.
+        unsafe { libc::atexit(at_exit) };
+    }
 }
 
 /// Keeps a runner for each live backend, or one if there is none.

@@ -6,7 +6,8 @@ use crate::abi::*;
 use crate::backend::Backend;
 use crate::buffer::{adopt, status};
 use crate::graph::Graph;
-use crate::report::require;
+use crate::report::{boxed_or_null, logged, require};
+use rggml_fallible::try_box;
 use rggml_macros::callback;
 use std::ptr;
 
@@ -39,8 +40,11 @@ pub fn open() -> Option<Backend> {
     };
     let (guid, device) = ((&raw const GUID).cast_mut(), device::device().as_ptr());
     let backend = ggml_backend { guid, iface, device, context: ptr::null_mut() };
-    let whole =
-        Box::into_raw(try_box(CpuBackend { backend, options: super::plan(0, None), _interest: Interest::new() })?);
+    let whole = Box::into_raw(logged(try_box(CpuBackend {
+        backend,
+        options: super::plan(0, None),
+        _interest: Interest::new(),
+    }))?);
     // SAFETY: the box is ours until it is returned.
     unsafe { (*whole).backend.context = (&raw mut (*whole).options).cast() };
     adopt(whole.cast::<ggml_backend>())
@@ -98,7 +102,7 @@ fn compute(backend: Backend, graph: Graph) -> Status {
 
 #[callback]
 fn create_plan(backend: Backend, graph: &ggml_cgraph) -> ggml_backend_graph_plan_t {
-    try_box(Planned { graph: *graph, plan: current_plan(backend) }).map_or(ptr::null_mut(), Box::into_raw).cast()
+    boxed_or_null(Ok(Planned { graph: *graph, plan: current_plan(backend) })).cast()
 }
 
 #[callback]

@@ -4,9 +4,9 @@ use super::numa;
 use super::placement::{self, Cores};
 use super::runner::{Runner, Slot};
 use crate::abi::*;
-use crate::report::require;
+use crate::report::{boxed_or_null, require};
 use rggml_cpu::PoolOptions;
-use std::sync::Arc;
+use rggml_fallible::{Allocated, try_box};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -20,13 +20,14 @@ pub fn default_pool_params(n_threads: c_int) -> ggml_threadpool_params {
 /// Threads that compute graphs.
 #[allow(non_camel_case_types)]
 pub struct ggml_threadpool {
-    layout: Arc<Layout>,
+    layout: Layout,
     spin: Duration,
     is_paused: AtomicBool,
     runner: Slot,
 }
 
 /// Where and how urgently each thread runs.
+#[derive(Clone)]
 struct Layout {
     threads: usize,
     cores: Cores,
@@ -58,7 +59,7 @@ impl ThreadPool {
         require!(params.n_threads > 0, "a thread pool needs a thread, and {} were asked for", params.n_threads);
         let layout = Layout {
             threads: (params.n_threads as usize).min(GGML_MAX_N_THREADS),
-            cores: (0..params.cpumask.len()).filter(|&core| params.cpumask[core]).collect(),
+            cores: (0..).zip(params.cpumask).filter_map(|(core, is_set)| is_set.then_some(core)).collect(),
             is_strict: params.strict_cpu,
             priority: params.prio.checked().unwrap_or(Priority::Normal),
         };
@@ -66,14 +67,9 @@ impl ThreadPool {
             layout.place(0);
         }
         let spin = PoolOptions::default().spin * params.poll.min(100) / DEFAULT_POLL;
-        let pool = ggml_threadpool {
-            layout: Arc::new(layout),
-            spin,
-            is_paused: params.paused.into(),
-            runner: Slot::default(),
-        };
+        let pool = ggml_threadpool { layout, spin, is_paused: params.paused.into(), runner: Slot::default() };
         // SAFETY: the box lives until `free`.
-        unsafe { ThreadPool::from_ptr(Box::into_raw(try_box(pool)?)) }
+        unsafe { ThreadPool::from_ptr(boxed_or_null(Ok(pool))) }
     }
 
     /// # Safety
@@ -98,18 +94,18 @@ impl ThreadPool {
         self.state().is_paused.store(is_paused, Relaxed);
     }
 
-    pub(super) fn take_runner(self) -> Box<Runner> {
+    pub(super) fn take_runner(self) -> Allocated<Box<Runner>> {
         let state = self.state();
         if state.is_paused.swap(false, Relaxed) {
             state.layout.place(0);
         }
-        state.runner.take().unwrap_or_else(|| {
+        state.runner.take().map(Ok).unwrap_or_else(|| {
             let (layout, cores) = (state.layout.clone(), Some(state.layout.cores.len()).filter(|&count| count > 0));
             let on_start = move |number| {
                 numa::place_worker(number);
                 layout.place(number);
             };
-            Runner::new(PoolOptions { spin: state.spin, cores, on_start: Some(Arc::new(on_start)) })
+            Runner::new(PoolOptions { spin: state.spin, cores, on_start: Some(try_box(on_start)?) })
         })
     }
 

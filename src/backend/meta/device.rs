@@ -2,14 +2,16 @@
 
 use super::shard::Shards;
 use super::sharing::Cut;
-use super::{Refusal, joint_name, memory, stream};
+use super::{NO_MEMORY, PerDevice, Refusal, memory, stream};
 use crate::abi::*;
 use crate::backend::{Backend, Device};
 use crate::buffer::{BufferType, adopt};
 use crate::graph::Tensor;
-use crate::report::{fatal, lock, require};
+use crate::report::{lock, require};
+use rggml_fallible::{Allocated, TryVec, try_box};
 use rggml_macros::callback;
-use std::ffi::CString;
+use std::cell::UnsafeCell;
+use std::ffi::CStr;
 use std::ptr;
 use std::sync::Mutex;
 
@@ -18,15 +20,35 @@ type Chooser = unsafe extern "C-unwind" fn(*const ggml_tensor, *mut c_void) -> g
 
 /// The devices that act as one. ggml has no call that frees a device, so a group lives for ever.
 pub struct Group {
-    pub devices: Vec<Device>,
+    pub devices: PerDevice<Device>,
     /// Each device's buffer type.
-    pub kinds: Vec<BufferType>,
-    pub name: CString,
-    pub type_name: CString,
-    description: CString,
+    pub kinds: PerDevice<BufferType>,
+    pub name: JointName,
+    pub type_name: JointName,
+    description: JointName,
     chooser: Chooser,
     chooser_data: *mut c_void,
-    buffer_type: ggml_backend_buffer_type_t,
+    device: UnsafeCell<ggml_backend_device>,
+    buffer_type: UnsafeCell<ggml_backend_buffer_type>,
+}
+
+/// `Meta(A,B)`, with a NUL.
+pub struct JointName(Vec<u8>);
+
+impl JointName {
+    fn new<'a>(names: impl Iterator<Item = &'a CStr>) -> Allocated<JointName> {
+        let mut text = Vec::new();
+        for (index, name) in names.enumerate() {
+            let before: &[u8] = if index == 0 { b"Meta(" } else { b"," };
+            text.try_extend(before.iter().chain(name.to_bytes()).copied())?;
+        }
+        text.try_extend(*b")\0")?;
+        Ok(JointName(text))
+    }
+
+    pub fn as_c_str(&self) -> &CStr {
+        CStr::from_bytes_until_nul(&self.0).unwrap_or_default()
+    }
 }
 
 impl Group {
@@ -35,7 +57,7 @@ impl Group {
         // SAFETY: C gave us the function with its data.
         let ask = || unsafe { (self.chooser)(tensor.as_ptr(), self.chooser_data) };
         let cut = if tensor.is_empty() { None } else { Cut::requested(&ask(), tensor, self.devices.len())? };
-        Ok(Shards::new(tensor, cut, self.devices.len()))
+        Shards::new(tensor, cut, self.devices.len()).map_err(NO_MEMORY)
     }
 
     fn memory(&self) -> (usize, usize) {
@@ -53,37 +75,46 @@ pub fn group(device: Device) -> &'static Group {
 }
 
 /// The same arguments give the same device.
-pub fn device(devices: Vec<Device>, chooser: Chooser, chooser_data: *mut c_void) -> Device {
+pub fn device(
+    devices: impl ExactSizeIterator<Item = Device>,
+    chooser: Chooser,
+    chooser_data: *mut c_void,
+) -> Allocated<Option<Device>> {
     static KNOWN: Mutex<Vec<Device>> = Mutex::new(Vec::new());
     const MAX: usize = GGML_BACKEND_META_MAX_DEVICES;
     require!((1..=MAX).contains(&devices.len()), "a meta device needs 1 to {MAX} devices, not {}", devices.len());
-    let kinds: Vec<_> = devices.iter().map(|device| device.buffer_type()).collect();
+    let devices: PerDevice<_> = devices.collect();
+    let kinds: PerDevice<_> = devices.iter().map(|device| device.buffer_type()).collect();
     let new = Group {
-        name: joint_name(devices.iter().map(|device| device.name())),
-        type_name: joint_name(kinds.iter().map(|kind| kind.name())),
-        description: joint_name(devices.iter().map(|device| device.description())),
+        name: JointName::new(devices.iter().map(|device| device.name()))?,
+        type_name: JointName::new(kinds.iter().map(|kind| kind.name()))?,
+        description: JointName::new(devices.iter().map(|device| device.description()))?,
         devices,
         kinds,
         chooser,
         chooser_data,
-        buffer_type: ptr::null_mut(),
+        device: ggml_backend_device { iface: DEVICE, reg: ptr::null_mut(), context: ptr::null_mut() }.into(),
+        buffer_type: ggml_backend_buffer_type {
+            iface: memory::TYPE,
+            device: ptr::null_mut(),
+            context: ptr::null_mut(),
+        }
+        .into(),
     };
     let mut known = lock(&KNOWN);
     let is_same = |old: &Group| {
         old.devices == new.devices && ptr::fn_addr_eq(old.chooser, chooser) && old.chooser_data == chooser_data
     };
     if let Some(&device) = known.iter().find(|&&device| is_same(group(device))) {
-        return device;
+        return Ok(Some(device));
     }
-    let new = Box::into_raw(Box::new(new));
-    let device =
-        Box::into_raw(Box::new(ggml_backend_device { iface: DEVICE, reg: ptr::null_mut(), context: new.cast() }));
-    let kind = ggml_backend_buffer_type { iface: memory::TYPE, device, context: new.cast() };
+    known.try_reserve(1)?;
+    let new = &*Box::leak(try_box(new)?);
+    let (context, device, kind) = (ptr::from_ref(new).cast_mut().cast(), new.device.get(), new.buffer_type.get());
     // SAFETY: nothing else has the group yet.
-    unsafe { (*new).buffer_type = Box::into_raw(Box::new(kind)) };
-    let device = adopt(device).unwrap_or_else(|| fatal!("a box is NULL"));
-    known.push(device);
-    device
+    unsafe { ((*device).context, (*kind).context, (*kind).device) = (context, context, device) };
+    known.extend(adopt::<_, Device>(device));
+    Ok(adopt(device))
 }
 
 const DEVICE: ggml_backend_device_i = ggml_backend_device_i {
@@ -106,12 +137,12 @@ const DEVICE: ggml_backend_device_i = ggml_backend_device_i {
 
 #[callback]
 fn name(device: Device) -> Text<'static> {
-    &group(device).name
+    group(device).name.as_c_str()
 }
 
 #[callback]
 fn description(device: Device) -> Text<'static> {
-    &group(device).description
+    group(device).description.as_c_str()
 }
 
 #[callback]
@@ -130,8 +161,8 @@ fn properties(device: Device, out: &mut ggml_backend_dev_props) {
     let all = |has: fn(ggml_backend_dev_caps) -> bool| group.devices.iter().all(|device| has(device.properties().caps));
     let (memory_free, memory_total) = group.memory();
     *out = ggml_backend_dev_props {
-        name: group.name.as_ptr(),
-        description: group.description.as_ptr(),
+        name: group.name.as_c_str().as_ptr(),
+        description: group.description.as_c_str().as_ptr(),
         memory_free,
         memory_total,
         r#type: GGML_BACKEND_DEVICE_TYPE_META,
@@ -152,7 +183,7 @@ fn open(device: Device, params: Option<Text>) -> Option<Backend> {
 
 #[callback]
 fn buffer_type(device: Device) -> ggml_backend_buffer_type_t {
-    group(device).buffer_type
+    group(device).buffer_type.get()
 }
 
 /// The devices' own, if they have the same.

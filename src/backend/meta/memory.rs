@@ -1,17 +1,18 @@
 //! The meta device's buffers: one on each device, and the shards of every tensor that lies in them.
 
-use super::Refusal;
 use super::device::Group;
 use super::shard::{Piece, Shards};
+use super::{NO_MEMORY, PerDevice, Refusal};
 use crate::abi::*;
 use crate::alloc::{allocate_tensors, needs_memory};
 use crate::buffer::{Buffer, BufferType, Outcome, OwnedBuffer, field, status};
 use crate::graph::{Context, Tensor};
-use crate::report::{fatal, lock, log};
+use crate::report::{fatal, lock, log, logged};
+use rggml_fallible::{Arc, TryMap, try_arc, try_box, try_vec};
 use rggml_macros::callback;
 use rustc_hash::FxHashMap;
 use std::ptr;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 type ConstTensor = Tensor;
 
@@ -19,7 +20,7 @@ type ConstTensor = Tensor;
 const BASE: *mut u8 = ptr::without_provenance_mut(1 << 16);
 
 struct Memory {
-    parts: Vec<OwnedBuffer>,
+    parts: PerDevice<OwnedBuffer>,
     /// Nothing tells us when a tensor dies, so an entry stays until another tensor at its address replaces it.
     shards: Mutex<FxHashMap<Tensor, Arc<Shards>>>,
 }
@@ -79,11 +80,15 @@ pub fn required_shards(tensor: Tensor) -> Arc<Shards> {
     shards(tensor).unwrap_or_else(|| fatal!("{tensor} was not initialised in a meta buffer"))
 }
 
-fn new_buffer(kind: BufferType, parts: Vec<OwnedBuffer>, shards: FxHashMap<Tensor, Arc<Shards>>) -> OwnedBuffer {
+fn new_buffer(
+    kind: BufferType,
+    parts: PerDevice<OwnedBuffer>,
+    shards: FxHashMap<Tensor, Arc<Shards>>,
+) -> Option<OwnedBuffer> {
     let size = parts.iter().map(|part| part.size()).max().unwrap_or(0);
-    let memory = Box::new(Memory { parts, shards: shards.into() });
+    let memory = logged(try_box(Memory { parts, shards: shards.into() }))?;
     // SAFETY: the table's functions take the context for a `Memory`, and the buffer is new.
-    unsafe { OwnedBuffer::new(Buffer::new(Some(kind), BUFFER, Box::into_raw(memory).cast(), size)) }
+    unsafe { Some(OwnedBuffer::new(Buffer::new(Some(kind), BUFFER, Box::into_raw(memory).cast(), size)?)) }
 }
 
 fn refuse(tensor: Tensor, refusal: Refusal) -> Status {
@@ -94,14 +99,17 @@ fn refuse(tensor: Tensor, refusal: Refusal) -> Status {
 /// Allocates a context's tensors with only its own parts on each device.
 pub fn allocate_context(context: Context, kind: BufferType) -> Option<Buffer> {
     let group = group(kind);
-    let owners: Vec<_> = context.tensors().filter(|&tensor| needs_memory(tensor)).collect();
+    let owners = logged(try_vec(context.tensors().filter(|&tensor| needs_memory(tensor))))?;
     if owners.iter().all(|tensor| tensor.is_empty()) {
         return None;
     }
-    let share = |&tensor: &Tensor| group.share(tensor).map(Arc::new).map_err(|refusal| refuse(tensor, refusal)).ok();
-    let shards: Vec<_> = owners.iter().map(share).collect::<Option<_>>()?;
+    let mut shards = FxHashMap::default();
+    for &tensor in &owners {
+        let shared = group.share(tensor).and_then(|shared| try_arc(shared).map_err(NO_MEMORY));
+        logged(shards.try_put(tensor, shared.map_err(|refusal| refuse(tensor, refusal)).ok()?))?;
+    }
     let allocate_part = |(device, &kind): (usize, &BufferType)| {
-        let mut tensors = shards.iter().map(|shards| shards.tensors[device]);
+        let mut tensors = owners.iter().map(|owner| shards[owner].tensors[device]);
         if !tensors.clone().all(Tensor::is_empty) {
             return allocate_tensors(tensors, kind);
         }
@@ -109,7 +117,7 @@ pub fn allocate_context(context: Context, kind: BufferType) -> Option<Buffer> {
             .filter(|empty| tensors.all(|tensor| empty.attach(tensor, ptr::null_mut()).is_ok()))
     };
     let parts = group.kinds.iter().enumerate().map(allocate_part).collect::<Option<_>>()?;
-    let buffer = new_buffer(kind, parts, owners.iter().copied().zip(shards).collect());
+    let buffer = new_buffer(kind, parts, shards)?;
     for tensor in owners {
         tensor.set_raw_buffer(buffer.as_ptr());
         tensor.set_data(BASE);
@@ -132,13 +140,13 @@ fn place(buffer: Buffer, tensor: Tensor) -> Outcome {
             false => part.place(shard, tensor.data().addr().wrapping_sub(BASE.addr()))?,
         }
     }
-    lock(&memory.shards).insert(tensor, Arc::new(shards));
+    try_arc(shards).and_then(|shards| lock(&memory.shards).try_put(tensor, shards))?;
     Ok(())
 }
 
 #[callback]
 fn type_name(kind: BufferType) -> Text<'static> {
-    &group(kind).type_name
+    group(kind).type_name.as_c_str()
 }
 
 #[callback]
@@ -160,7 +168,7 @@ fn tensor_size(kind: BufferType, tensor: ConstTensor) -> usize {
 #[callback]
 fn allocate(kind: BufferType, size: usize) -> Option<Buffer> {
     let parts = group(kind).kinds.iter().map(|&kind| OwnedBuffer::allocate(kind, size)).collect::<Option<_>>()?;
-    Some(new_buffer(kind, parts, FxHashMap::default()).release())
+    Some(new_buffer(kind, parts, FxHashMap::default())?.release())
 }
 
 #[callback]
@@ -181,25 +189,25 @@ fn init_tensor(buffer: Buffer, tensor: Tensor) -> Status {
 
 #[callback]
 fn fill(_buffer: Buffer, tensor: Tensor, value: u8, offset: usize, size: usize) {
-    for Piece { shard, region, .. } in required_shards(tensor).pieces(tensor, offset, size) {
+    required_shards(tensor).pieces(tensor, offset, size, |Piece { shard, region, .. }| {
         region.runs().for_each(|(offset, _)| shard.fill_bytes(value, offset, region.size));
-    }
+    });
 }
 
 #[callback]
 fn write(_buffer: Buffer, tensor: Tensor, data: *const c_void, offset: usize, size: usize) {
-    for Piece { shard, region, skip, .. } in required_shards(tensor).pieces(tensor, offset, size) {
+    required_shards(tensor).pieces(tensor, offset, size, |Piece { shard, region, skip, .. }| {
         // SAFETY: each piece lies within the caller's bytes.
         unsafe { shard.upload(data.add(skip).cast(), region) }
-    }
+    });
 }
 
 #[callback]
 fn read(_buffer: Buffer, tensor: ConstTensor, data: *mut c_void, offset: usize, size: usize) {
-    for Piece { shard, region, skip, .. } in required_shards(tensor).pieces_to_read(tensor, offset, size) {
+    required_shards(tensor).pieces_to_read(tensor, offset, size, |Piece { shard, region, skip, .. }| {
         // SAFETY: each piece lies within the caller's bytes.
         unsafe { shard.download(data.add(skip).cast(), region) }
-    }
+    });
 }
 
 #[callback]

@@ -16,13 +16,13 @@ pub use memory::{allocate_context, is_meta_buffer, is_meta_type};
 pub use sharing::axis_name;
 pub use stream::members;
 
-use std::ffi::{CStr, CString};
+use crate::abi::GGML_BACKEND_META_MAX_DEVICES;
+use rggml_fallible::NoMemory;
+
+/// One item for each device of a group.
+type PerDevice<T> = arrayvec::ArrayVec<T, GGML_BACKEND_META_MAX_DEVICES>;
 
 /// Why a tensor cannot be shared.
 type Refusal = &'static str;
 
-/// `Meta(A,B)`.
-fn joint_name<'a>(names: impl Iterator<Item = &'a CStr>) -> CString {
-    let names: Vec<_> = names.map(CStr::to_bytes).collect();
-    CString::new([b"Meta(", names.join(&b',').as_slice(), b")"].concat()).unwrap_or_default()
-}
+const NO_MEMORY: fn(NoMemory) -> Refusal = |_| "there is no memory";

@@ -1,18 +1,18 @@
 //! A graph as the devices run it: stretches that each computes alone, and sums between them.
 
-use super::memory;
 use super::shard::Shards;
 use super::stream::Link;
+use super::{PerDevice, memory};
 use crate::abi::{IntoC, Op, Status, TensorFlag, ggml_cgraph};
 use crate::alloc::TensorArena;
 use crate::backend::Backend;
 use crate::buffer::{Buffer, Outcome, OwnedBuffer, adopt};
 use crate::graph::{Context, Graph, Tensor, next_uid};
 use crate::report::log;
+use rggml_fallible::{Arc, TryVec};
 use rustc_hash::FxHashMap;
 use std::cell::Cell;
 use std::collections::hash_map::Entry;
-use std::sync::Arc;
 
 /// Where terms land on the device that adds them. Each pair has its own, so no copy overtakes an earlier sum.
 #[derive(Default)]
@@ -23,6 +23,7 @@ pub struct Scratch {
 
 impl Scratch {
     fn buffer(&mut self, from: usize, to: usize, members: &[Backend]) -> Option<Buffer> {
+        self.buffers.try_reserve(1).ok()?;
         Some(match self.buffers.entry((from, to)) {
             Entry::Occupied(buffer) => **buffer.get(),
             Entry::Vacant(place) => {
@@ -45,10 +46,10 @@ impl Stretch {
 
 /// Adds the terms on one device and hands the result round, so that every device has the same bits.
 struct Sum {
-    terms: Vec<Tensor>,
+    terms: PerDevice<Tensor>,
     root: usize,
     /// Each other device that has a term, and where that lands.
-    landings: Vec<(usize, Tensor)>,
+    landings: PerDevice<(usize, Tensor)>,
     additions: Stretch,
 }
 
@@ -75,9 +76,9 @@ impl Sum {
 pub struct Program {
     uid: u64,
     /// A stretch for each device, and the sum that follows.
-    phases: Vec<(Vec<Stretch>, Option<Sum>)>,
+    phases: Vec<(PerDevice<Stretch>, Option<Sum>)>,
     /// Every device's nodes, and how many of them are in stretches.
-    lanes: Vec<(Graph, usize)>,
+    lanes: PerDevice<(Graph, usize)>,
     context: Context,
     arena: TensorArena,
     shards: Vec<Arc<Shards>>,
@@ -95,7 +96,7 @@ impl Program {
         let mut nodes = Vec::new();
         for node in graph.nodes() {
             match memory::shards(node) {
-                Some(shards) => nodes.push((node, shards)),
+                Some(shards) => nodes.try_push((node, shards))?,
                 // A split takes in the views that lie between its nodes, wherever their data is.
                 None if node.op().is_empty() || node.is_empty() => {}
                 None => {
@@ -146,18 +147,18 @@ impl Program {
                     Status::AllocFailed
                 })?;
                 let sum = Sum { terms: shards.tensors.clone(), root, landings, additions: program.end_stretch(root) };
-                program.phases.push((stretches, Some(sum)));
+                program.phases.try_push((stretches, Some(sum)))?;
             }
-            program.shards.push(shards);
+            program.shards.try_push(shards)?;
         }
         let last = program.end_stretches();
-        program.phases.push((last, None));
+        program.phases.try_push((last, None))?;
         Ok(program)
     }
 
     /// Appends a node that adds a new tensor in `buffer` to `total`, and gives that tensor.
     fn add_term(&mut self, device: usize, total: Tensor, buffer: Buffer) -> Option<Tensor> {
-        let (landing, addition) = (self.arena.with_layout_of(total), self.arena.with_layout_of(total));
+        let (landing, addition) = (self.arena.with_layout_of(total).ok()?, self.arena.with_layout_of(total).ok()?);
         buffer.place(landing, 0).ok()?;
         addition.set_raw_op(Op::Add.into_c());
         addition.set_flag(TensorFlag::Compute);
@@ -175,7 +176,7 @@ impl Program {
         Stretch(ggml_cgraph { uid: next_uid(), ..view }.into())
     }
 
-    fn end_stretches(&mut self) -> Vec<Stretch> {
+    fn end_stretches(&mut self) -> PerDevice<Stretch> {
         (0..self.lanes.len()).map(|device| self.end_stretch(device)).collect()
     }
 

@@ -2,10 +2,11 @@
 //!
 //! Each device runs the node's op on its own parts, so a rule holds only if that gives the device its part of the result.
 
-use super::Refusal;
 use super::sharing::{Cut, Segment};
+use super::{NO_MEMORY, Refusal};
 use crate::abi::{GGML_MAX_DIMS, GGML_MAX_SRC, Op};
 use crate::graph::Tensor;
+use rggml_fallible::try_vec;
 
 const UNSUPPORTED: Refusal = "its op cannot work on operands that are cut that way";
 
@@ -43,7 +44,7 @@ pub fn derive(node: Tensor, operands: &[Operand; GGML_MAX_SRC], devices: usize) 
         (part * i128::from(node.dim(axis)) / (whole * i128::from(repeats))) as i64
     };
     let segment = Segment { lens: (0..devices).map(len).collect(), repeats };
-    Cut { axis, segments: vec![segment] }.checked(node).map(Derived::Cut)
+    Cut { axis, segments: try_vec([segment]).map_err(NO_MEMORY)? }.checked(node).map(Derived::Cut)
 }
 
 /// `lead` is the first operand that is cut.

@@ -2,21 +2,21 @@
 
 use super::rules::{self, Derived};
 use super::sharing::Cut;
-use super::{Refusal, memory};
+use super::{NO_MEMORY, PerDevice, Refusal, memory};
 use crate::abi::{GGML_MAX_SRC, TensorFlag};
 use crate::alloc::TensorArena;
 use crate::buffer::Region;
 use crate::graph::Tensor;
 use crate::report::require;
+use rggml_fallible::{Allocated, Arc};
 use std::array;
-use std::sync::Arc;
 
 pub struct Shards {
     /// `None` if every device has all of it.
     pub cut: Option<Cut>,
     /// The devices compute terms, which must be summed before anything reads them.
     pub is_partial: bool,
-    pub tensors: Vec<Tensor>,
+    pub tensors: PerDevice<Tensor>,
     _arena: TensorArena,
 }
 
@@ -50,10 +50,10 @@ fn view_offset(view: Tensor, cut: &Cut, owner: Tensor, owners_cut: &Cut, device:
 
 impl Shards {
     /// Shards with the shape, op and name of `tensor`, but no operands or memory.
-    pub fn new(tensor: Tensor, cut: Option<Cut>, devices: usize) -> Shards {
+    pub fn new(tensor: Tensor, cut: Option<Cut>, devices: usize) -> Allocated<Shards> {
         let mut arena = TensorArena::default();
         let shard = |device| {
-            let shard = arena.with_layout_of(tensor);
+            let shard = arena.with_layout_of(tensor)?;
             if let Some(cut) = &cut {
                 let (mut shape, strides) = (tensor.shape(), tensor.strides());
                 shape[cut.axis] = cut.len(device);
@@ -63,9 +63,14 @@ impl Shards {
                 }));
             }
             shard.copy_description(tensor);
-            shard
+            Ok(shard)
         };
-        Shards { tensors: (0..devices).map(shard).collect(), cut, is_partial: false, _arena: arena }
+        Ok(Shards {
+            tensors: (0..devices).map(shard).collect::<Allocated<_>>()?,
+            cut,
+            is_partial: false,
+            _arena: arena,
+        })
     }
 
     /// Shards for a node or a view, linked to those of its operands and owner.
@@ -78,8 +83,9 @@ impl Shards {
         let shards = match if node.is_empty() { Derived::Whole } else { rules::derive(node, &cut_operands, devices)? } {
             Derived::Whole => Shards::new(node, None, devices),
             Derived::Cut(cut) => Shards::new(node, Some(cut), devices),
-            Derived::Partial => Shards { is_partial: true, ..Shards::new(node, None, devices) },
+            Derived::Partial => Shards::new(node, None, devices).map(|shards| Shards { is_partial: true, ..shards }),
         };
+        let shards = shards.map_err(NO_MEMORY)?;
         for (device, &shard) in shards.tensors.iter().enumerate() {
             shard.set_source_slots(array::from_fn(|index| {
                 let source = node.source(index)?;
@@ -109,21 +115,26 @@ impl Shards {
         Ok(shards)
     }
 
-    /// Where to write some of the bytes of `tensor`.
-    pub fn pieces(&self, tensor: Tensor, offset: usize, size: usize) -> Vec<Piece> {
-        let piece = |(device, region, skip)| Piece { device, shard: self.tensors[device], region, skip };
+    /// Shows `visit` where to write some of the bytes of `tensor`.
+    pub fn pieces(&self, tensor: Tensor, offset: usize, size: usize, mut visit: impl FnMut(Piece)) {
+        let mut visit =
+            |device: usize, region, skip| visit(Piece { device, shard: self.tensors[device], region, skip });
         let Some(cut) = &self.cut else {
-            return (0..self.tensors.len()).map(|device| piece((device, Region::run(offset, size), 0))).collect();
+            return (0..self.tensors.len()).for_each(|device| visit(device, Region::run(offset, size), 0));
         };
         require!(
             tensor.is_contiguous(),
             "{tensor} is cut among devices, so it must be contiguous to be read or written"
         );
-        cut.locate(tensor, offset, size).into_iter().map(piece).collect()
+        cut.locate(tensor, offset, size, &mut visit);
     }
 
-    /// Where to read some of the bytes of `tensor`.
-    pub fn pieces_to_read(&self, tensor: Tensor, offset: usize, size: usize) -> impl Iterator<Item = Piece> {
-        self.pieces(tensor, offset, size).into_iter().filter(|piece| self.cut.is_some() || piece.device == 0)
+    /// Shows `visit` where to read some of the bytes of `tensor`.
+    pub fn pieces_to_read(&self, tensor: Tensor, offset: usize, size: usize, mut visit: impl FnMut(Piece)) {
+        self.pieces(tensor, offset, size, |piece| {
+            if self.cut.is_some() || piece.device == 0 {
+                visit(piece);
+            }
+        });
     }
 }

@@ -1,16 +1,17 @@
 //! How one tensor is shared among devices.
 
-use super::Refusal;
+use super::{NO_MEMORY, PerDevice, Refusal};
 use crate::abi::*;
 use crate::buffer::Region;
 use crate::graph::Tensor;
 use crate::report::fatal;
+use rggml_fallible::try_vec;
 use std::ffi::CStr;
 
 /// A stretch of an axis, in which each device in turn gets some elements.
 #[derive(Clone, Debug)]
 pub struct Segment {
-    pub lens: Vec<i64>,
+    pub lens: PerDevice<i64>,
     pub repeats: i64,
 }
 
@@ -47,10 +48,12 @@ impl Cut {
         }
         let axis = Some(state.axis.0 as usize).filter(|&axis| axis < GGML_MAX_DIMS).ok_or("it has no valid axis")?;
         let repeats = state.nr.get(..state.n_segments as usize).ok_or("it has too many segments")?;
-        let segment = |(lens, &repeats): (&[i64], &u32)| Segment { lens: lens.to_vec(), repeats: repeats.into() };
-        let segments =
-            state.ne.chunks(devices).zip(repeats).filter(|(_, repeats)| **repeats > 0).map(segment).collect();
-        Cut { axis, segments }.checked(tensor).map(Some)
+        let segment = |(lens, &repeats): (&[i64], &u32)| Segment {
+            lens: lens.iter().copied().collect(),
+            repeats: repeats.into(),
+        };
+        let segments = state.ne.chunks(devices).zip(repeats).filter(|(_, repeats)| **repeats > 0).map(segment);
+        Cut { axis, segments: try_vec(segments).map_err(NO_MEMORY)? }.checked(tensor).map(Some)
     }
 
     pub fn checked(self, tensor: Tensor) -> Result<Cut, Refusal> {
@@ -74,13 +77,13 @@ impl Cut {
         if let [only] = &self.segments[..] { only.repeats } else { 1 }
     }
 
-    /// Where bytes of the contiguous `tensor` lie: each device, its region, and where that starts among the bytes.
-    pub fn locate(&self, tensor: Tensor, offset: usize, size: usize) -> Vec<(usize, Region, usize)> {
+    /// Shows `visit` where bytes of the contiguous `tensor` lie: each device, its region, and where that starts among the bytes.
+    pub fn locate(&self, tensor: Tensor, offset: usize, size: usize, visit: &mut dyn FnMut(usize, Region, usize)) {
         let inner = tensor.shape()[..self.axis].iter().product::<i64>();
         let bytes = |len: i64| tensor.ty().row_bytes((len * inner) as usize);
         // The pattern of owners repeats with each step along the outer axes.
         let period = bytes(tensor.dim(self.axis));
-        let (mut parts, mut done) = (Vec::new(), 0);
+        let mut done = 0;
         while done < size {
             let (first, from) = ((offset + done) / period, (offset + done) % period);
             let to = period.min(from + size - done);
@@ -93,13 +96,12 @@ impl Cut {
                     let tensor_stride = bytes(self.len(device));
                     let offset = first * tensor_stride + filled[device] + low - start;
                     let region = Region { offset, size: high - low, count, tensor_stride, data_stride: period };
-                    parts.push((device, region, done + low - from));
+                    visit(device, region, done + low - from);
                 }
                 start += bytes(len);
                 filled[device] += bytes(len);
             }
             done += count * (to - from);
         }
-        parts
     }
 }

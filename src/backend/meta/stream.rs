@@ -1,5 +1,6 @@
 //! The meta backend: a stream on each device.
 
+use super::PerDevice;
 use super::device::group;
 use super::memory::required_shards;
 use super::program::{Program, Scratch};
@@ -8,6 +9,8 @@ use crate::abi::*;
 use crate::backend::{Backend, Device};
 use crate::buffer::{Outcome, adopt, field, status};
 use crate::graph::{Graph, Tensor};
+use crate::report::logged;
+use rggml_fallible::try_box;
 use rggml_macros::{callback, renamed};
 use std::cell::Cell;
 use std::ffi::CStr;
@@ -66,7 +69,7 @@ impl Link {
 
     /// Replaces each device's tensor with the sum. False if the link cannot.
     pub fn sum(&self, tensors: &[Tensor]) -> bool {
-        let mut pointers: Vec<_> = tensors.iter().map(|tensor| tensor.as_ptr()).collect();
+        let mut pointers: PerDevice<_> = tensors.iter().map(|tensor| tensor.as_ptr()).collect();
         // SAFETY: there is a tensor for each of the link's backends.
         self.sum.is_some_and(|sum| unsafe { sum(self.state, pointers.as_mut_ptr()) })
     }
@@ -83,7 +86,7 @@ impl Drop for Link {
 
 #[derive(Default)]
 struct Stream {
-    members: Vec<Backend>,
+    members: PerDevice<Backend>,
     link: Option<Link>,
     scratch: Cell<Scratch>,
     /// The last graph's, which serves again while its uid is the same.
@@ -126,18 +129,21 @@ pub fn members(backend: &Backend) -> Option<&[Backend]> {
 }
 
 pub fn open(device: Device, params: Option<&CStr>) -> Option<Backend> {
-    let mut stream = Box::<Stream>::default();
+    let mut stream = logged(try_box(Stream::default()))?;
     for member in &group(device).devices {
         stream.members.push(member.open(params)?);
     }
     stream.link = Link::open(&mut stream.members);
-    let (guid, context) = ((&raw const GUID).cast_mut(), Box::into_raw(stream).cast());
-    adopt(Box::into_raw(Box::new(ggml_backend { guid, iface: BACKEND, device: device.as_ptr(), context })))
+    let guid = (&raw const GUID).cast_mut();
+    let mut backend =
+        logged(try_box(ggml_backend { guid, iface: BACKEND, device: device.as_ptr(), context: ptr::null_mut() }))?;
+    backend.context = Box::into_raw(stream).cast();
+    adopt(Box::into_raw(backend))
 }
 
 #[callback]
 fn name(backend: Backend) -> Text<'static> {
-    &group(backend.device()).name
+    group(backend.device()).name.as_c_str()
 }
 
 #[callback]
@@ -148,18 +154,18 @@ fn free(backend: Backend) {
 
 #[callback]
 fn queue_write(backend: Backend, tensor: Tensor, data: *const c_void, offset: usize, size: usize) {
-    for Piece { device, shard, region, skip } in required_shards(tensor).pieces(tensor, offset, size) {
+    required_shards(tensor).pieces(tensor, offset, size, |Piece { device, shard, region, skip }| {
         // SAFETY: each piece lies within the caller's bytes.
         unsafe { stream(&backend).members[device].queue_upload(shard, data.add(skip).cast(), region) }
-    }
+    });
 }
 
 #[callback]
 fn queue_read(backend: Backend, tensor: ConstTensor, data: *mut c_void, offset: usize, size: usize) {
-    for Piece { device, shard, region, skip } in required_shards(tensor).pieces_to_read(tensor, offset, size) {
+    required_shards(tensor).pieces_to_read(tensor, offset, size, |Piece { device, shard, region, skip }| {
         // SAFETY: each piece lies within the caller's bytes.
         unsafe { stream(&backend).members[device].queue_download(shard, data.add(skip).cast(), region) }
-    }
+    });
 }
 
 #[callback]

@@ -7,11 +7,16 @@ use crate::abi::{BufferUsage, Op, TensorFlag};
 use crate::buffer::Buffer;
 use crate::graph::{Graph, Tensor};
 use crate::report::fatal;
+use rggml_fallible::{Allocated, NoMemory, TryMap};
 use rustc_hash::FxHashMap;
 
 /// Each tensor's lane.
 #[derive(Default)]
-pub struct Assignment(FxHashMap<Tensor, usize>);
+pub struct Assignment {
+    lanes: FxHashMap<Tensor, usize>,
+    /// A choice was lost for lack of memory. The caller's own choices have no way to fail, so `complete` reports it.
+    has_gap: bool,
+}
 
 pub fn is_weight(tensor: Tensor) -> bool {
     tensor.buffer().is_some_and(|buffer| buffer.usage() == BufferUsage::Weights)
@@ -23,17 +28,18 @@ fn computed_nodes(graph: Graph) -> impl DoubleEndedIterator<Item = Tensor> {
 
 impl Assignment {
     pub fn clear(&mut self) {
-        self.0.clear();
+        self.lanes.clear();
+        self.has_gap = false;
     }
 
     #[inline]
     pub fn get(&self, tensor: Tensor) -> Option<usize> {
-        self.0.get(&tensor).copied()
+        self.lanes.get(&tensor).copied()
     }
 
     #[inline]
     pub fn set(&mut self, tensor: Tensor, lane: usize) {
-        self.0.insert(tensor, lane);
+        self.has_gap |= self.lanes.try_put(tensor, lane).is_err();
     }
 
     /// The lane of a tensor of a graph whose assignment is complete.
@@ -60,11 +66,16 @@ impl Assignment {
     /// Assigns every tensor of `graph` that the caller has not.
     ///
     /// A node that no backend supports goes to the CPU, which fails with a status when it gets there.
-    pub(super) fn complete(&mut self, graph: Graph, lanes: &[Lane], offloads: bool) {
-        let cpu = lanes.len() - 1;
-        if cpu == 0 {
-            return self.give_all_to(graph, &lanes[0]);
+    pub(super) fn complete(&mut self, graph: Graph, lanes: &[Lane], offloads: bool) -> Allocated {
+        match lanes {
+            [only] => self.give_all_to(graph, only),
+            _ => self.share_among(graph, lanes, offloads),
         }
+        if self.has_gap { Err(NoMemory) } else { Ok(()) }
+    }
+
+    fn share_among(&mut self, graph: Graph, lanes: &[Lane], offloads: bool) {
+        let cpu = lanes.len() - 1;
         for tensor in graph.leafs().chain(graph.nodes()) {
             self.fill(tensor, |_| anchor(tensor, lanes, offloads));
         }

@@ -7,6 +7,8 @@ use crate::backend::Backend;
 use crate::buffer::{Buffer, Outcome, Region};
 use crate::graph::{Graph, Tensor};
 use crate::report::log;
+use rggml_fallible::try_vec;
+use std::iter;
 
 /// Some kernels read this far past an expert, and must not meet a NaN there.
 const OVERREAD: usize = 512;
@@ -55,11 +57,11 @@ impl ExpertCopier {
 }
 
 fn read_selection(ids: Tensor, holder: Backend, count: usize) -> Result<Vec<bool>, Status> {
-    let mut words = vec![0i32; ids.byte_len().div_ceil(size_of::<i32>())];
+    let mut words = try_vec(iter::repeat_n(0i32, ids.byte_len().div_ceil(size_of::<i32>())))?;
     // SAFETY: the vector covers the tensor, and outlives the wait.
     unsafe { holder.queue_download(ids, words.as_mut_ptr().cast(), Region::run(0, ids.byte_len())) };
     holder.synchronize();
-    let mut is_used = vec![false; count];
+    let mut is_used = try_vec(iter::repeat_n(false, count))?;
     let [slot_stride, token_stride, ..] = ids.strides().map(|bytes| bytes / size_of::<i32>());
     for token in 0..ids.dim(1) as usize {
         for slot in 0..ids.dim(0) as usize {

@@ -16,6 +16,7 @@ use crate::buffer::{BufferType, Outcome};
 use crate::graph::{Graph, Tensor, next_uid};
 use crate::report::{fatal, require};
 use assign::Assignment;
+use rggml_fallible::{Allocated, try_vec};
 use rggml_macros::renamed;
 use split::Splits;
 use std::cell::{Cell, Ref, RefCell, RefMut};
@@ -110,19 +111,22 @@ fn shared<T>(cell: &RefCell<T>) -> Ref<'_, T> {
 }
 
 impl Scheduler {
-    /// `kinds` has the memory to compute in for each backend. Without it each uses its device's.
-    pub fn new(backends: &[Backend], kinds: Option<&[BufferType]>, is_pipelined: bool, offloads: bool) -> Scheduler {
-        let ends_with_cpu = backends.last().is_some_and(|last| last.device().kind() == GGML_BACKEND_DEVICE_TYPE_CPU);
-        require!(ends_with_cpu, "a scheduler's last backend must be a CPU");
-        let lane = |(index, &backend): (usize, &Backend)| {
+    /// Each backend comes with the memory to compute in, unless it uses its device's.
+    pub fn new(
+        backends: impl Iterator<Item = (Backend, Option<BufferType>)>,
+        is_pipelined: bool,
+        offloads: bool,
+    ) -> Allocated<Scheduler> {
+        let lanes = try_vec(backends.map(|(backend, kind)| {
             let device = backend.device();
-            let kind = kinds.map_or_else(|| device.buffer_type(), |kinds| kinds[index]);
+            let kind = kind.unwrap_or_else(|| device.buffer_type());
             require!(device.supports_buffer_type(kind), "backend {backend} cannot compute in {kind} memory");
             Lane { backend, device, kind, events: std::array::from_fn(|_| is_pipelined.then(|| device.new_event())?) }
-        };
-        let lanes: Vec<_> = backends.iter().enumerate().map(lane).collect();
-        Scheduler {
-            allocator: GraphAllocator::new(&Vec::from_iter(lanes.iter().map(|lane| lane.kind))).into(),
+        }))?;
+        let ends_with_cpu = lanes.last().is_some_and(|last| last.device.kind() == GGML_BACKEND_DEVICE_TYPE_CPU);
+        require!(ends_with_cpu, "a scheduler's last backend must be a CPU");
+        Ok(Scheduler {
+            allocator: GraphAllocator::new(lanes.iter().map(|lane| lane.kind))?.into(),
             lanes,
             stage_count: if is_pipelined { PIPELINE_DEPTH } else { 1 },
             offloads,
@@ -133,7 +137,7 @@ impl Scheduler {
             stage: 0.into(),
             next_stage: 0.into(),
             is_allocated: false.into(),
-        }
+        })
     }
 
     pub fn backends(&self) -> impl ExactSizeIterator<Item = Backend> {
@@ -189,38 +193,43 @@ impl Scheduler {
     }
 
     /// Assigns and splits `graph`, pointing its nodes at copies of the operands that lie out of their reach.
-    pub fn split(&self, graph: Graph) {
+    ///
+    /// If there is no memory, the graph is left as it was.
+    pub fn split(&self, graph: Graph) -> Outcome {
         graph.set_uid(next_uid());
-        {
-            let Schedule { assignment, splits, listing } = &mut *exclusive(&self.schedule);
-            assignment.complete(graph, &self.lanes, self.offloads);
-            splits.cut(graph, assignment, &self.lanes, self.stage_count, self.stage.get());
-            for split in &splits.list {
-                self.lanes[split.lane].backend.optimize(split.graph());
-                split.graph().set_uid(next_uid());
-            }
-            splits.list_for_allocation(graph, assignment, listing);
-        }
+        self.make_schedule(graph).inspect_err(|_| self.abandon())?;
         if self.trace_level > 0 {
             trace::log_splits(&shared(&self.schedule), &self.lanes, self.trace_level > 1);
         }
+        Ok(())
     }
 
-    /// The bytes that [`Self::reserve`] would need for each backend.
-    pub fn measure(&self, graph: Graph) -> Vec<usize> {
+    fn make_schedule(&self, graph: Graph) -> Allocated {
+        let Schedule { assignment, splits, listing } = &mut *exclusive(&self.schedule);
+        splits.clear();
+        assignment.complete(graph, &self.lanes, self.offloads)?;
+        splits.cut(graph, assignment, &self.lanes, self.stage_count, self.stage.get())?;
+        for split in &splits.list {
+            self.lanes[split.lane].backend.optimize(split.graph());
+            split.graph().set_uid(next_uid());
+        }
+        splits.list_for_allocation(graph, assignment, listing)
+    }
+
+    /// Shows `report` the bytes that [`Self::reserve`] would need for each backend.
+    pub fn measure(&self, graph: Graph, report: impl FnOnce(&mut dyn Iterator<Item = usize>)) {
         self.reset();
         self.synchronize();
-        self.split(graph);
+        let is_split = self.split(graph).is_ok();
         let schedule = &mut *exclusive(&self.schedule);
-        let sizes = exclusive(&self.allocator).measure(&schedule.listing);
+        report(&mut exclusive(&self.allocator).measure(is_split.then_some(&schedule.listing)));
         schedule.splits.restore_operands();
-        sizes
     }
 
     /// Grows the buffers to hold `graph`, and resets.
     pub fn reserve(&self, graph: Graph) -> Outcome {
         self.synchronize();
-        self.split(graph);
+        self.split(graph)?;
         let reserved = exclusive(&self.allocator).reserve(&shared(&self.schedule).listing);
         self.abandon();
         reserved
@@ -237,7 +246,7 @@ impl Scheduler {
         self.stage.set(self.next_stage.get());
         self.next_stage.set((self.stage.get() + 1) % self.stage_count);
         let previous_counts = shared(&self.schedule).listing.counts();
-        self.split(graph);
+        self.split(graph)?;
         self.place(previous_counts).inspect_err(|_| self.abandon())?;
         self.is_allocated.set(true);
         Ok(())

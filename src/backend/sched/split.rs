@@ -7,6 +7,7 @@ use crate::alloc::{Listing, TensorArena};
 use crate::buffer::adopt;
 use crate::graph::{Graph, Tensor};
 use crate::report::fatal;
+use rggml_fallible::{Allocated, TryMap, TryVec};
 use rustc_hash::FxHashMap;
 use std::cell::Cell;
 use std::ops::Range;
@@ -56,6 +57,16 @@ impl Splits {
         &self.transfers[split.transfers.clone()]
     }
 
+    /// Forgets the last graph, which may no longer exist.
+    pub fn clear(&mut self) {
+        self.list.clear();
+        self.transfers.clear();
+        self.staged_inputs.clear();
+        self.copies.clear();
+        self.replaced.clear();
+        self.arena.recycle();
+    }
+
     pub(super) fn cut(
         &mut self,
         graph: Graph,
@@ -63,13 +74,7 @@ impl Splits {
         lanes: &[Lane],
         stage_count: usize,
         stage: usize,
-    ) {
-        self.list.clear();
-        self.transfers.clear();
-        self.staged_inputs.clear();
-        self.copies.clear();
-        self.replaced.clear();
-        self.arena.recycle();
+    ) -> Allocated {
         let mut computed = graph.nodes().enumerate().filter(|(_, node)| !node.op().is_view_op()).peekable();
         let lane = computed.peek().map_or(0, |&(_, node)| assignment.lane(node));
         let mut cutter = Cutter {
@@ -84,9 +89,9 @@ impl Splits {
             first_transfer: 0,
         };
         if lanes.len() > 1 || stage_count > 1 {
-            computed.for_each(|(index, node)| cutter.add(index, node));
+            computed.try_for_each(|(index, node)| cutter.add(index, node))?;
         }
-        cutter.close(graph.node_count());
+        cutter.close(graph.node_count())
     }
 
     /// Points the nodes back at their own operands. The graph must still exist.
@@ -97,21 +102,21 @@ impl Splits {
     }
 
     /// Lists the graph as it will run, with each copy made at the start of its split.
-    pub fn list_for_allocation(&self, graph: Graph, assignment: &Assignment, listing: &mut Listing) {
+    pub fn list_for_allocation(&self, graph: Graph, assignment: &Assignment, listing: &mut Listing) -> Allocated {
         listing.clear();
         for split in &self.list {
             for transfer in self.transfers(split) {
-                listing.push_read(transfer.source, assignment.lane(transfer.source));
-                listing.push_node(transfer.copy, split.lane);
+                listing.push_read(transfer.source, assignment.lane(transfer.source))?;
+                listing.push_node(transfer.copy, split.lane)?;
             }
-            split.graph().nodes().for_each(|node| listing.push_node(node, assignment.lane(node)));
+            split.graph().nodes().try_for_each(|node| listing.push_node(node, assignment.lane(node)))?;
         }
         // As leaves, the copies of each stage keep their addresses from one graph to the next.
         for transfer in self.staged_inputs.iter().chain(&self.transfers).filter(|transfer| transfer.stages[1].is_some())
         {
-            transfer.stages.into_iter().flatten().for_each(|copy| listing.push_leaf(copy, transfer.lane));
+            transfer.stages.into_iter().flatten().try_for_each(|copy| listing.push_leaf(copy, transfer.lane))?;
         }
-        graph.leafs().for_each(|leaf| listing.push_leaf(leaf, assignment.lane(leaf)));
+        graph.leafs().try_for_each(|leaf| listing.push_leaf(leaf, assignment.lane(leaf)))
     }
 }
 
@@ -130,11 +135,11 @@ struct Cutter<'a> {
 }
 
 impl Cutter<'_> {
-    fn close(&mut self, end: usize) {
+    fn close(&mut self, end: usize) -> Allocated {
         let transfers = self.first_transfer..self.splits.transfers.len();
         let view = self.graph.view(self.first_node..end).into();
         (self.first_node, self.first_transfer) = (end, transfers.end);
-        self.splits.list.push(Split { lane: self.lane, view, transfers });
+        self.splits.list.try_push(Split { lane: self.lane, view, transfers })
     }
 
     fn is_remote(&self, source: Tensor) -> bool {
@@ -152,10 +157,10 @@ impl Cutter<'_> {
         count > 0 && node.sources().any(|source| crowds(source) && self.is_remote(source))
     }
 
-    fn add(&mut self, index: usize, node: Tensor) {
+    fn add(&mut self, index: usize, node: Tensor) -> Allocated {
         let lane = self.assignment.lane(node);
         if lane != self.lane || self.is_crowded_by(node) {
-            self.close(index);
+            self.close(index)?;
             self.lane = lane;
         }
         for (slot, source) in node.source_slots().into_iter().enumerate() {
@@ -163,32 +168,35 @@ impl Cutter<'_> {
             if self.stage_count > 1 && source.has_flag(TensorFlag::Input) {
                 let home = self.assignment.lane(source);
                 if self.copy_of(source, home).is_none() {
-                    let staged = self.replicate(source, home, Some(source));
-                    self.splits.staged_inputs.push(staged);
+                    let staged = self.replicate(source, home, Some(source))?;
+                    self.splits.staged_inputs.try_push(staged)?;
                 }
             }
             if self.is_remote(source) {
-                let copy = self.copy_of(source, lane).unwrap_or_else(|| {
-                    let transfer = self.replicate(source, lane, None);
-                    self.splits.transfers.push(transfer);
-                    transfer.copy
-                });
-                node.set_source(slot, Some(copy));
-                self.splits.replaced.push((node, slot, source));
+                if self.copy_of(source, lane).is_none() {
+                    let transfer = self.replicate(source, lane, None)?;
+                    self.splits.transfers.try_push(transfer)?;
+                }
+                self.splits.replaced.try_push((node, slot, source))?;
+                node.set_source(slot, self.copy_of(source, lane));
             }
         }
+        Ok(())
     }
 
     /// Makes a stand-in for each stage, or for each but the current one if that is given.
-    fn replicate(&mut self, source: Tensor, lane: usize, current: Option<Tensor>) -> Transfer {
+    fn replicate(&mut self, source: Tensor, lane: usize, current: Option<Tensor>) -> Allocated<Transfer> {
         let mut transfer = Transfer { source, copy: source, lane, stages: [None; PIPELINE_DEPTH] };
         for stage in 0..self.stage_count {
-            let copy = current.filter(|_| stage == self.stage).unwrap_or_else(|| {
-                let copy = self.splits.arena.with_layout_of(source);
-                let backend = self.lanes[lane].backend.name().to_bytes();
-                copy.set_name(&[backend, b"#", source.name().as_bytes(), b"#", &[b'0' + stage as u8]]);
-                copy
-            });
+            let copy = match current.filter(|_| stage == self.stage) {
+                Some(current) => current,
+                None => {
+                    let copy = self.splits.arena.with_layout_of(source)?;
+                    let backend = self.lanes[lane].backend.name().to_bytes();
+                    copy.set_name(&[backend, b"#", source.name().as_bytes(), b"#", &[b'0' + stage as u8]]);
+                    copy
+                }
+            };
             if self.stage_count > 1 {
                 // Another stage's graph may be running, so the allocator must never share this memory.
                 copy.set_flag(TensorFlag::Input);
@@ -199,7 +207,7 @@ impl Cutter<'_> {
                 transfer.copy = copy;
             }
         }
-        self.splits.copies.insert((source, lane), transfer.copy);
-        transfer
+        self.splits.copies.try_put((source, lane), transfer.copy)?;
+        Ok(transfer)
     }
 }

@@ -1,7 +1,7 @@
 //! Element types.
 
 use crate::capi::prelude::*;
-use crate::report::{fatal, log};
+use crate::report::log;
 use crate::types::{self, rows, traits};
 
 /// A type's name, sizes and row converters. The result lives as long as the library.
@@ -10,13 +10,13 @@ pub fn ggml_get_type_traits(r#type: ggml_type) -> *const ggml_type_traits {
     traits(r#type)
 }
 
-/// Elements in one block: 1 for plain numbers, 0 for a retired type.
+/// Elements in one block: 1 for plain numbers, 0 for a retired or unknown type.
 #[export]
 pub fn ggml_blck_size(r#type: ggml_type) -> i64 {
     traits(r#type).blck_size
 }
 
-/// Bytes in one block, or 0 for a retired type.
+/// Bytes in one block, or 0 for a retired or unknown type.
 #[export]
 pub fn ggml_type_size(r#type: ggml_type) -> usize {
     traits(r#type).type_size
@@ -38,7 +38,7 @@ pub fn ggml_type_sizef(r#type: ggml_type) -> f64 {
 /// A type's name, such as "q4_K", or "NONE" for a number that is no type.
 #[export]
 pub fn ggml_type_name(r#type: ggml_type) -> *const c_char {
-    if (0..GGML_TYPE_COUNT.0).contains(&r#type.0) { traits(r#type).type_name } else { c"NONE".as_ptr() }
+    traits(r#type).type_name
 }
 
 /// Whether a type stores its elements in blocks.
@@ -47,10 +47,10 @@ pub fn ggml_is_quantized(r#type: ggml_type) -> bool {
     traits(r#type).is_quantized
 }
 
-/// The type of most tensors in a file of this kind. Aborts for a kind that names no single type.
+/// The type of most tensors in a file of this kind, or `GGML_TYPE_COUNT` for a kind that names no single type.
 #[export]
-pub fn ggml_ftype_to_ggml_type(ftype: ggml_ftype) -> Type {
-    types::of_file_type(ftype).unwrap_or_else(|| fatal!("file type {} names no single tensor type", ftype.0))
+pub fn ggml_ftype_to_ggml_type(ftype: ggml_ftype) -> ggml_type {
+    types::of_file_type(ftype).map_or(GGML_TYPE_COUNT, Type::into_c)
 }
 
 /// Whether `data` is whole blocks of a known type, with no infinite or NaN value or scale. Logs what is wrong.

@@ -3,30 +3,35 @@
 use crate::alloc::{GraphAllocator, Listing, ggml_gallocr, ggml_gallocr_t};
 use crate::capi::ggml_backend::{handles, write_sizes};
 use crate::capi::prelude::*;
-use std::ptr;
+use crate::report::{boxed_or_null, logged};
+use std::{iter, ptr};
 
 /// # Safety
 /// Each array is NULL, or as long as the graph's nodes or leaves.
-unsafe fn list(graph: Graph, node_buffers: *const c_int, leaf_buffers: *const c_int) -> Listing {
+unsafe fn list(graph: Graph, node_buffers: *const c_int, leaf_buffers: *const c_int) -> Option<Listing> {
     let buffer = |buffers: *const c_int, index| {
         // SAFETY: the caller's promise.
         if buffers.is_null() { 0 } else { unsafe { *buffers.add(index) as usize } }
     };
     let mut listing = Listing::default();
-    graph.leafs().enumerate().for_each(|(index, leaf)| listing.push_leaf(leaf, buffer(leaf_buffers, index)));
-    graph.nodes().enumerate().for_each(|(index, node)| listing.push_node(node, buffer(node_buffers, index)));
-    listing
+    logged(
+        graph.leafs().enumerate().try_for_each(|(index, leaf)| listing.push_leaf(leaf, buffer(leaf_buffers, index))),
+    )?;
+    logged(
+        graph.nodes().enumerate().try_for_each(|(index, node)| listing.push_node(node, buffer(node_buffers, index))),
+    )?;
+    Some(listing)
 }
 
-fn list_in_one_buffer(graph: Graph) -> Listing {
+fn list_in_one_buffer(graph: Graph) -> Option<Listing> {
     // SAFETY: there are no arrays.
     unsafe { list(graph, ptr::null(), ptr::null()) }
 }
 
-/// Makes a graph allocator with one buffer type.
+/// Makes a graph allocator with one buffer type. Returns NULL if there is no memory.
 #[export]
 pub fn ggml_gallocr_new(buft: BufferType) -> ggml_gallocr_t {
-    Box::into_raw(Box::new(GraphAllocator::new(&[buft])))
+    boxed_or_null(GraphAllocator::new(iter::once(buft)))
 }
 
 /// Makes a graph allocator with several buffer types. Equal types share their memory.
@@ -34,7 +39,7 @@ pub fn ggml_gallocr_new(buft: BufferType) -> ggml_gallocr_t {
 pub fn ggml_gallocr_new_n(bufts: *mut ggml_backend_buffer_type_t, n_bufs: c_int) -> ggml_gallocr_t {
     // SAFETY: the caller passes that many types.
     let kinds = unsafe { handles(bufts, n_bufs.max(0) as usize) };
-    Box::into_raw(Box::new(GraphAllocator::new(&kinds)))
+    boxed_or_null(GraphAllocator::new(kinds))
 }
 
 /// Frees a graph allocator and its buffers. NULL is ignored.
@@ -49,10 +54,10 @@ pub fn ggml_gallocr_free(galloc: ggml_gallocr_t) {
 /// Grows the buffers to hold a graph, which is left unchanged. Returns false if there is no memory.
 #[export]
 pub fn ggml_gallocr_reserve(galloc: &mut ggml_gallocr, graph: Graph) -> bool {
-    galloc.reserve(&list_in_one_buffer(graph)).is_ok()
+    list_in_one_buffer(graph).is_some_and(|listing| galloc.reserve(&listing).is_ok())
 }
 
-/// Writes the size that `ggml_gallocr_reserve_n` would need for each buffer type to `sizes`.
+/// Writes the size that `ggml_gallocr_reserve_n` would need for each buffer type to `sizes`, or `SIZE_MAX` if there is no memory to plan in.
 #[export]
 pub fn ggml_gallocr_reserve_n_size(
     galloc: &mut ggml_gallocr,
@@ -64,7 +69,7 @@ pub fn ggml_gallocr_reserve_n_size(
     // SAFETY: the caller passes NULL, or an index for each node and each leaf.
     let listing = unsafe { list(graph, node_buffer_ids, leaf_buffer_ids) };
     // SAFETY: the caller has room for a size for each buffer type.
-    unsafe { write_sizes(sizes, &galloc.measure(&listing)) }
+    unsafe { write_sizes(sizes, galloc.measure(listing.as_ref())) }
 }
 
 /// `ggml_gallocr_reserve` with the index of a buffer type for each node and leaf. NULL means the first for all.
@@ -77,7 +82,7 @@ pub fn ggml_gallocr_reserve_n(
 ) -> bool {
     // SAFETY: the caller passes NULL, or an index for each node and each leaf.
     let listing = unsafe { list(graph, node_buffer_ids, leaf_buffer_ids) };
-    galloc.reserve(&listing).is_ok()
+    listing.is_some_and(|listing| galloc.reserve(&listing).is_ok())
 }
 
 /// Gives memory to a graph's tensors, in place of the last graph's. Outputs keep theirs to the end; other tensors may be
@@ -85,7 +90,7 @@ pub fn ggml_gallocr_reserve_n(
 /// not fit what was reserved.
 #[export]
 pub fn ggml_gallocr_alloc_graph(galloc: &mut ggml_gallocr, graph: Graph) -> bool {
-    galloc.allocate(&list_in_one_buffer(graph)).is_ok()
+    list_in_one_buffer(graph).is_some_and(|listing| galloc.allocate(&listing).is_ok())
 }
 
 /// The bytes allocated for one buffer type. Of equal types, the first counts them all.

@@ -146,7 +146,7 @@ pub fn ggml_backend_view_init(tensor: Tensor) -> Status {
 
 /// Makes a buffer of the caller's memory, which is aligned to 32 bytes and outlives it.
 #[export]
-pub fn ggml_backend_cpu_buffer_from_ptr(ptr: *mut c_void, size: usize) -> Buffer {
+pub fn ggml_backend_cpu_buffer_from_ptr(ptr: *mut c_void, size: usize) -> Option<Buffer> {
     // SAFETY: the caller's memory has that size.
     unsafe { host::from_ptr(ptr, size) }
 }

@@ -3,7 +3,7 @@
 use super::handles;
 use crate::backend::meta;
 use crate::capi::prelude::*;
-use crate::report::fatal;
+use crate::report::{fatal, logged};
 
 /// The name of a way to share a tensor.
 #[export]
@@ -19,8 +19,8 @@ pub fn ggml_backend_meta_device(
     n_devs: usize,
     get_split_state: ggml_backend_meta_get_split_state_t,
     get_split_state_ud: *mut c_void,
-) -> Device {
+) -> Option<Device> {
     let chooser = get_split_state.unwrap_or_else(|| fatal!("a meta device needs a function that splits tensors"));
     // SAFETY: the caller passes that many devices.
-    meta::device(unsafe { handles(devs, n_devs) }, chooser, get_split_state_ud)
+    logged(meta::device(unsafe { handles(devs, n_devs) }, chooser, get_split_state_ud))?
 }

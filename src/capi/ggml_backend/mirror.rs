@@ -3,7 +3,8 @@
 use super::handles;
 use crate::backend::mirror::{self, Mirror};
 use crate::capi::prelude::*;
-use crate::report::fatal;
+use crate::report::{fatal, logged};
+use rggml_fallible::try_vec;
 
 /// Copies an allocated graph and its data to a backend. Every field is NULL if there is no memory.
 #[export]
@@ -33,6 +34,7 @@ pub fn ggml_backend_compare_graph_backend(
     let callback = callback.unwrap_or_else(|| fatal!("comparing backends needs a callback"));
     // SAFETY: the caller passes that many nodes.
     let chosen = unsafe { handles(test_nodes.cast::<*mut ggml_tensor>(), num_test_nodes) };
+    let Some(chosen) = logged(try_vec(chosen)) else { return false };
     // SAFETY: C gave us the callback with its data.
     let visit = |index, node: Tensor, twin: Tensor| unsafe {
         callback(index as c_int, node.as_ptr(), twin.as_ptr(), user_data)

@@ -16,16 +16,19 @@ use crate::report::require;
 ///
 /// # Safety
 /// `array` holds `len` pointers, each NULL or to a live object.
-pub unsafe fn handles<C, T: FromC<*mut C>>(array: *const *mut C, len: usize) -> Vec<T> {
+pub unsafe fn handles<C, T: FromC<*mut C>>(
+    array: *const *mut C,
+    len: usize,
+) -> impl ExactSizeIterator<Item = T> + Clone {
     require!(len == 0 || !array.is_null(), "an array of {len} objects is NULL");
     // SAFETY: the caller's promise.
-    (0..len).map(|i| unsafe { argument(*array.add(i), "an element of an array") }).collect()
+    (0..len).map(move |i| unsafe { argument(*array.add(i), "an element of an array") })
 }
 
 /// # Safety
 /// `array` is NULL, or has room for `sizes`.
-pub unsafe fn write_sizes(array: *mut usize, sizes: &[usize]) {
+pub unsafe fn write_sizes(array: *mut usize, sizes: impl Iterator<Item = usize>) {
     require!(!array.is_null(), "the array for buffer sizes is NULL");
     // SAFETY: the caller's promise.
-    unsafe { array.copy_from(sizes.as_ptr(), sizes.len()) }
+    sizes.enumerate().for_each(|(index, size)| unsafe { array.add(index).write(size) })
 }

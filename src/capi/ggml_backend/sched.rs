@@ -4,11 +4,12 @@ use super::{handles, write_sizes};
 use crate::backend::sched::{Observer, Sched, Scheduler, ggml_backend_sched_t};
 use crate::buffer::status;
 use crate::capi::prelude::*;
-use crate::report::fatal;
+use crate::report::{boxed_or_null, fatal};
 
 /// Makes a scheduler. Backends come in order of preference, and the last is a CPU. `bufts` may be NULL.
 /// `parallel` keeps several copies of each input, so that graphs can overlap. `op_offload` lets a backend take large ops
 /// whose weights are in host memory. The scheduler grows as needed, whatever `graph_size` is.
+/// Returns NULL if there is no memory.
 #[export]
 pub fn ggml_backend_sched_new(
     backends: *mut ggml_backend_t,
@@ -20,8 +21,10 @@ pub fn ggml_backend_sched_new(
 ) -> ggml_backend_sched_t {
     let (count, _) = (n_backends.max(0) as usize, graph_size);
     // SAFETY: the caller passes that many of each.
-    let (backends, kinds) = unsafe { (handles(backends, count), (!bufts.is_null()).then(|| handles(bufts, count))) };
-    Box::into_raw(Box::new(Scheduler::new(&backends, kinds.as_deref(), parallel, op_offload)))
+    let (backends, mut kinds) =
+        unsafe { (handles(backends, count), (!bufts.is_null()).then(|| handles(bufts, count))) };
+    let lanes = backends.map(|backend| (backend, kinds.as_mut().and_then(Iterator::next)));
+    boxed_or_null(Scheduler::new(lanes, parallel, op_offload))
 }
 
 /// Frees a scheduler and its buffers, but not its backends. NULL is ignored.
@@ -33,11 +36,11 @@ pub fn ggml_backend_sched_free(sched: ggml_backend_sched_t) {
     }
 }
 
-/// Writes the size that `ggml_backend_sched_reserve` would need for each backend to `sizes`.
+/// Writes the size that `ggml_backend_sched_reserve` would need for each backend to `sizes`, or `SIZE_MAX` if there is no memory to plan in.
 #[export]
 pub fn ggml_backend_sched_reserve_size(sched: Sched, measure_graph: Graph, sizes: *mut usize) {
     // SAFETY: the caller has room for a size for each backend.
-    unsafe { write_sizes(sizes, &sched.measure(measure_graph)) }
+    sched.measure(measure_graph, |measured| unsafe { write_sizes(sizes, measured) })
 }
 
 /// Grows the buffers to hold a graph, normally the largest, and resets. Returns false if there is no memory.
@@ -94,10 +97,10 @@ pub fn ggml_backend_sched_get_tensor_backend(sched: Sched, node: Tensor) -> Opti
     sched.backend_of(node)
 }
 
-/// Assigns a graph's tensors to backends and splits it, without allocating it.
+/// Assigns a graph's tensors to backends and splits it, without allocating it. If there is no memory, it resets.
 #[export]
 pub fn ggml_backend_sched_split_graph(sched: Sched, graph: Graph) {
-    sched.split(graph)
+    let _ = sched.split(graph);
 }
 
 /// Splits and allocates a graph, so that its inputs can be set. Returns false, and resets, if there is no memory.

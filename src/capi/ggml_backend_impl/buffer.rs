@@ -3,16 +3,17 @@
 use crate::buffer::{OwnedBuffer, multi};
 use crate::capi::ggml_backend::handles;
 use crate::capi::prelude::*;
-use crate::report::require;
+use crate::report::{logged, require};
+use rggml_fallible::try_vec;
 
-/// Makes a buffer from a backend's table and state.
+/// Makes a buffer from a backend's table and state. If there is no memory, it has the table free the state, and returns NULL.
 #[export]
 pub fn ggml_backend_buffer_init(
     buft: Option<BufferType>,
     iface: ggml_backend_buffer_i,
     context: *mut c_void,
     size: usize,
-) -> Buffer {
+) -> Option<Buffer> {
     // SAFETY: the backend's table suits its context.
     unsafe { Buffer::new(buft, iface, context, size) }
 }
@@ -23,12 +24,14 @@ pub fn ggml_backend_buffer_copy_tensor(src: ConstTensor, dst: Tensor) -> bool {
     dst.copy_directly_from(src)
 }
 
-/// Groups buffers into one that owns them.
+/// Groups buffers into one that owns them. If there is no memory, it frees them and returns NULL.
 #[export]
-pub fn ggml_backend_multi_buffer_alloc_buffer(buffers: *mut ggml_backend_buffer_t, n_buffers: usize) -> Buffer {
+pub fn ggml_backend_multi_buffer_alloc_buffer(buffers: *mut ggml_backend_buffer_t, n_buffers: usize) -> Option<Buffer> {
     // SAFETY: the caller gives up that many buffers.
-    let parts = unsafe { handles(buffers, n_buffers).into_iter().map(|part| OwnedBuffer::new(part)).collect() };
-    multi::group(parts).release()
+    let mut given = unsafe { handles(buffers, n_buffers).map(|part| OwnedBuffer::new(part)) };
+    let parts = logged(try_vec(&mut given));
+    given.for_each(drop);
+    Some(multi::group(parts?)?.release())
 }
 
 /// Whether a buffer is a group.

@@ -2,7 +2,7 @@
 
 use crate::capi::prelude::*;
 use crate::gguf::{CallbackSource, Stream, gguf_context, load};
-use crate::report::{log, require};
+use crate::report::{boxed_or_null, log, require};
 use libc::FILE;
 use rggml_gguf::Reader;
 use std::ffi::OsStr;
@@ -10,7 +10,7 @@ use std::fmt::Display;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::{ptr, slice};
+use std::slice;
 
 fn path(name: Text<'_>) -> &Path {
     Path::new(OsStr::from_bytes(name.to_bytes()))
@@ -23,7 +23,7 @@ fn written(target: impl Display, result: rggml_gguf::Result<()>) -> bool {
 /// Makes a file with no keys and no tensors, to be filled and written. Returns NULL if there is no memory.
 #[export]
 pub fn gguf_init_empty() -> *mut gguf_context {
-    try_box(gguf_context::default()).map_or(ptr::null_mut(), Box::into_raw)
+    boxed_or_null(Ok(gguf_context::default()))
 }
 
 /// Reads the file at a path. On failure, logs the cause, returns NULL and leaves `*params.ctx` as it was.

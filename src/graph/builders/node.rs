@@ -1,6 +1,7 @@
 //! What the builders share: gathering an op's sources and parameters, checking them, and making the result.
 
 use super::prelude::*;
+use crate::graph::Operands;
 use crate::report::fatal;
 use std::fmt::Display;
 
@@ -112,8 +113,7 @@ impl Node {
 
 #[cold]
 fn refuse(op: Op, sources: [Option<Tensor>; GGML_MAX_SRC], what: &dyn Display) -> ! {
-    let operands: Vec<_> = sources.iter().flatten().map(Tensor::to_string).collect();
-    fatal!("{op} needs {what}. Operands: {}", if operands.is_empty() { "none".into() } else { operands.join(", ") })
+    fatal!("{op} needs {what}. Operands: {}", Operands(sources))
 }
 
 impl Tensor {

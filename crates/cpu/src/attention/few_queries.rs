@@ -12,6 +12,7 @@ use crate::matmul::float::sweep::{Ahead, STREAMS, Sweep, input_batches, step_cou
 use crate::simd::{MAX_LANES, dispatch};
 use crate::work::{SharedPtr, Work};
 use crate::{Isa, Result, View};
+use rggml_fallible::try_vec;
 use std::array::from_fn;
 use std::ops::Range;
 
@@ -40,7 +41,7 @@ struct Layout {
 pub fn attend(work: &Work, problem: &Problem) -> Result {
     let (isa, queries) = (work.isa, problem.group_queries());
     let [key, value] = [problem.key_len, problem.value_len].map(|len| len.next_multiple_of(MAX_LANES));
-    let groups: Vec<Group> = (0..problem.group_count()).map(|index| problem.group(index)).collect();
+    let groups = try_vec((0..problem.group_count()).map(|index| problem.group(index)))?;
     let query = |row: usize| groups[row / queries].query(row % queries);
     let (rows, batch_rows) = (groups.len() * queries, problem.batch_groups() * queries);
 

@@ -19,14 +19,14 @@ fn attend(isa: Isa, tokens: usize, private: [bool; 2], result_on_queries: bool) 
     let mut graph = Graph::default();
     let nodes = [(Op::MulMat, &scores, [&k, &q]), (SOFT_MAX, &probabilities, [&scores, &mask])];
     for ((op, dst, sources), private) in nodes.into_iter().zip(private) {
-        graph.push(op, *dst.view(), sources.map(|source| Some(*source.view())));
+        graph.push(op, *dst.view(), sources.map(|source| Some(*source.view()))).unwrap();
         if private {
             graph.make_last_private();
         }
     }
-    graph.push(Op::MulMat, *result.view(), [Some(*v.view()), Some(*probabilities.view())]);
+    graph.push(Op::MulMat, *result.view(), [Some(*v.view()), Some(*probabilities.view())]).unwrap();
     let settings = Settings { threads: 2, isa, use_reference: false };
-    Executor::default().run(&graph, settings, &mut || false, None).unwrap();
+    Executor::new(Default::default()).unwrap().run(&graph, settings, &mut || false, None).unwrap();
     (result.values(), probabilities.values(), Step::at(&graph, 0, true).node_count())
 }
 

@@ -1,13 +1,11 @@
 //! Where a loop is posted, and threads claim parts of it.
 
 use super::pace::Pace;
-use super::wait;
-use std::cell::UnsafeCell;
+use super::system::{self, AtomicBool, AtomicU64, AtomicUsize, UnsafeCell};
+use std::mem;
 use std::ops::Range;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
-use std::{mem, thread};
 
 /// Runs a range of tasks on the thread with the given number.
 pub type Body<'a> = &'a (dyn Fn(Range<usize>, usize) + Sync);
@@ -37,9 +35,9 @@ impl Board {
     pub fn run(&self, tasks: usize, width: usize, body: Body, pace: &Pace, wake: impl FnOnce()) {
         assert_eq!(self.unfinished.load(Relaxed), 0, "a loop within a loop");
         // SAFETY: nobody holds a claim, and `Finish` outlasts every use of `body`, even if it unwinds.
-        unsafe { *self.posted.get() = Some((mem::transmute::<Body, Body<'static>>(body), tasks)) };
+        self.posted.with_mut(|posted| unsafe { *posted = Some((mem::transmute::<Body, Body<'static>>(body), tasks)) });
         self.unfinished.store(tasks, Relaxed);
-        self.offer.store((width as u64) << 32 | tasks as u64, SeqCst);
+        self.offer.store((width as u64) << 32 | tasks as u64, Release);
         let _finish = Finish(self);
         wake();
         self.help(0, pace);
@@ -48,7 +46,7 @@ impl Board {
     /// Whether there is a reason for this worker to stop waiting.
     #[inline]
     pub fn wants(&self, thread: usize) -> bool {
-        let (width, unclaimed) = width_and_unclaimed(self.offer.load(SeqCst));
+        let (width, unclaimed) = width_and_unclaimed(self.offer.load(Relaxed));
         (unclaimed > 0 && thread < width) || self.is_closed()
     }
 
@@ -58,7 +56,7 @@ impl Board {
         while let Some((unclaimed, taken)) = self.claim(thread, pace) {
             let _done = Done(self, taken);
             // SAFETY: the loop stays posted until the claimed tasks are finished.
-            let (body, tasks) = unsafe { *self.posted.get() }.expect("a claim is on a posted loop");
+            let (body, tasks) = self.posted.with(|posted| unsafe { *posted }).expect("a claim is on a posted loop");
             body(tasks - unclaimed..tasks - unclaimed + taken, thread);
             // A worker may go straight on to the next loop.
             if tasks != all || unclaimed + own > all {
@@ -86,11 +84,11 @@ impl Board {
     }
 
     pub fn close(&self) {
-        self.closed.store(true, SeqCst);
+        self.closed.store(true, Relaxed);
     }
 
     pub fn is_closed(&self) -> bool {
-        self.closed.load(SeqCst)
+        self.closed.load(Relaxed)
     }
 }
 
@@ -113,9 +111,9 @@ impl Drop for Finish<'_> {
             drop(Done(board, taken));
         }
         let finished = || board.unfinished.load(Acquire) == 0;
-        if !wait::spin_until(Duration::from_millis(5), finished) {
+        if !system::spin_until(Duration::from_millis(5), finished) {
             while !finished() {
-                thread::sleep(Duration::from_micros(100));
+                system::nap();
             }
         }
     }

@@ -1,12 +1,14 @@
 use super::*;
-use std::sync::Barrier;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Barrier};
+use std::thread;
+use std::time::Duration;
 
 #[test]
 fn every_task_runs_once_on_a_thread_within_the_width() {
     for spin in [Duration::ZERO, Duration::from_micros(100)] {
-        let pool = Pool::new(PoolOptions { spin, ..PoolOptions::default() });
-        for round in 0..500 {
+        let pool = Pool::new(PoolOptions { spin, ..PoolOptions::default() }).unwrap();
+        for round in 0..if cfg!(miri) { 10 } else { 500 } {
             let (tasks, width) = (1 + round % 67, pool.grow(1 + round % 5));
             let runs: Vec<_> = (0..tasks).map(|_| AtomicUsize::new(0)).collect();
             pool.run(tasks, width, &|range, thread| {
@@ -22,7 +24,7 @@ fn every_task_runs_once_on_a_thread_within_the_width() {
 
 #[test]
 fn tasks_that_wait_for_each_other_get_a_thread_each() {
-    let pool = Pool::new(PoolOptions { spin: Duration::ZERO, ..PoolOptions::default() });
+    let pool = Pool::new(PoolOptions { spin: Duration::ZERO, ..PoolOptions::default() }).unwrap();
     let width = pool.grow(6);
     let (barrier, passed) = (Barrier::new(width), AtomicUsize::new(0));
     for _ in 0..20 {
@@ -38,10 +40,10 @@ fn tasks_that_wait_for_each_other_get_a_thread_each() {
 fn a_worker_that_never_arrives_holds_nothing_up() {
     let gate = Arc::new(Barrier::new(2));
     let worker_gate = gate.clone();
-    let on_start = Arc::new(move |_| {
+    let on_start = Box::new(move |_| {
         worker_gate.wait();
     });
-    let pool = Pool::new(PoolOptions { on_start: Some(on_start), ..PoolOptions::default() });
+    let pool = Pool::new(PoolOptions { on_start: Some(on_start), ..PoolOptions::default() }).unwrap();
     let done = AtomicUsize::new(0);
     pool.run(100, pool.grow(2), &|range, _| {
         done.fetch_add(range.len(), SeqCst);
@@ -51,10 +53,11 @@ fn a_worker_that_never_arrives_holds_nothing_up() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "it needs real time")]
 fn a_slow_worker_learns_to_take_no_more_than_it_can_finish_with_the_others() {
     const TASKS: usize = 256;
     const SLOWNESS: usize = 12;
-    let pool = Pool::default();
+    let pool = Pool::new(PoolOptions::default()).unwrap();
     let mut slow_tasks = Vec::new();
     for _ in 0..16 {
         let done = [0, 0].map(AtomicUsize::new);
@@ -70,7 +73,7 @@ fn a_slow_worker_learns_to_take_no_more_than_it_can_finish_with_the_others() {
 
 #[test]
 fn the_pool_outlives_a_body_that_unwinds_on_the_calling_thread() {
-    let pool = Pool::default();
+    let pool = Pool::new(PoolOptions::default()).unwrap();
     let failing = std::panic::AssertUnwindSafe(|| pool.run(50, 1, &|_, _| std::panic::resume_unwind(Box::new(()))));
     assert!(std::panic::catch_unwind(failing).is_err());
     let done = AtomicUsize::new(0);

@@ -3,6 +3,7 @@
 use crate::ops::copy;
 use crate::work::{Temp, Work};
 use crate::{Result, View};
+use rggml_fallible::TryVec;
 use rggml_quant::Type;
 use std::cell::RefCell;
 use std::marker::PhantomData;
@@ -31,7 +32,7 @@ impl<'a> Stage<'a> {
     pub fn tensor(&self, ty: Type, shape: [usize; 4]) -> Result<View> {
         let bytes = shape[1..].iter().fold(ty.row_bytes(shape[0]), |bytes, &len| bytes.saturating_mul(len));
         let mut temps = self.temps.borrow_mut();
-        temps.push(self.work.temp(bytes)?);
+        temps.try_push(self.work.temp(bytes)?)?;
         let data = temps.last_mut().expect("one was pushed").as_mut_ptr();
         // SAFETY: the memory is large enough, and stays where it is until the stage is dropped.
         Ok(unsafe { View::contiguous(data, ty, shape) })

@@ -7,7 +7,7 @@ pub use scratch::{Scratch, Temp};
 use crate::pool::Pool;
 use crate::{Isa, Result, Settings};
 use bytemuck::Pod;
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 use std::slice;
 
@@ -21,6 +21,8 @@ pub struct Work<'a> {
     pub use_reference: bool,
     asked_threads: usize,
     threads: usize,
+    /// How many of them the system gave. It is not asked again within a graph.
+    started: OnceCell<usize>,
     kernel: Cell<Option<&'static str>>,
     pool: &'a Pool,
     scratch: &'a Scratch,
@@ -36,7 +38,8 @@ impl<'a> Work<'a> {
             isa,
             use_reference,
             asked_threads,
-            threads: asked_threads.min(pool.cores()),
+            threads: if asked_threads > 1 { asked_threads.min(pool.cores()) } else { 1 },
+            started: OnceCell::new(),
             kernel: Cell::default(),
             pool,
             scratch,
@@ -100,7 +103,8 @@ impl<'a> Work<'a> {
             return body(0..count, 0);
         }
         let grain = SMALLEST_TASK.div_ceil(cost).max(count.div_ceil(Pool::MAX_TASKS));
-        self.pool.run(count.div_ceil(grain), self.pool.grow(self.threads), &|tasks, thread| {
+        let width = *self.started.get_or_init(|| self.pool.grow(self.threads));
+        self.pool.run(count.div_ceil(grain), width, &|tasks, thread| {
             body(tasks.start * grain..count.min(tasks.end * grain), thread)
         });
     }

@@ -2,6 +2,7 @@
 
 use crate::{Error, Result};
 use bytemuck::{Pod, Zeroable};
+use rggml_fallible::TryVec;
 use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::mem;
@@ -33,7 +34,7 @@ impl Scratch {
         let mut lines = best.map(|i| free.swap_remove(i)).unwrap_or_default();
         if lines.len() < wanted {
             drop(lines);
-            lines = bytemuck::allocation::try_zeroed_vec(wanted).map_err(|()| Error::OutOfMemory { bytes })?;
+            lines = bytemuck::allocation::try_zeroed_vec(wanted).map_err(|()| Error::NoScratch { bytes })?;
         }
         Ok(Temp { home: self, lines, len, element: PhantomData })
     }
@@ -55,6 +56,7 @@ impl<T: Pod> DerefMut for Temp<'_, T> {
 
 impl<T> Drop for Temp<'_, T> {
     fn drop(&mut self) {
-        self.home.0.borrow_mut().push(mem::take(&mut self.lines));
+        // With no room in the list, the buffer is freed.
+        let _ = self.home.0.borrow_mut().try_push(mem::take(&mut self.lines));
     }
 }

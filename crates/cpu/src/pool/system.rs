@@ -1,0 +1,115 @@
+//! What the pool needs from the system. None of it aborts for lack of memory, as `std::thread` does.
+
+use rggml_fallible::try_box;
+use std::ffi::c_void;
+use std::time::{Duration, Instant};
+use std::{hint, mem, ptr, thread};
+
+pub use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
+pub use std::sync::{Condvar, Mutex};
+
+/// The standard cell, with loom's methods.
+#[derive(Default)]
+pub struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
+
+impl<T> UnsafeCell<T> {
+    pub fn with<R>(&self, body: impl FnOnce(*const T) -> R) -> R {
+        body(self.0.get())
+    }
+
+    pub fn with_mut<R>(&self, body: impl FnOnce(*mut T) -> R) -> R {
+        body(self.0.get())
+    }
+}
+
+pub struct Thread(libc::pthread_t);
+
+// SAFETY: any thread may join another.
+unsafe impl Send for Thread {}
+
+impl Thread {
+    /// `None` if the system refuses. If `body` unwinds, the process aborts.
+    pub fn spawn<F: FnOnce() + Send + 'static>(body: F) -> Option<Thread> {
+        // iOS gives a thread only 512 KiB, and custom ops run here too.
+        const STACK: usize = 2 << 20;
+        extern "C" fn start<F: FnOnce()>(body: *mut c_void) -> *mut c_void {
+            name_thread();
+            // SAFETY: `spawn` gave this thread the box.
+            let body = unsafe { Box::from_raw(body.cast::<F>()) };
+            body();
+            ptr::null_mut()
+        }
+        let body = Box::into_raw(try_box(body).ok()?);
+        // SAFETY: the attributes are initialised before their use, and the box is ours again if no thread has it.
+        unsafe {
+            let (mut id, mut attributes) = (mem::zeroed(), mem::zeroed());
+            libc::pthread_attr_init(&mut attributes);
+            libc::pthread_attr_setstacksize(&mut attributes, STACK);
+            let error = libc::pthread_create(&mut id, &attributes, start::<F>, body.cast());
+            libc::pthread_attr_destroy(&mut attributes);
+            if error != 0 {
+                drop(Box::from_raw(body));
+                return None;
+            }
+            Some(Thread(id))
+        }
+    }
+
+    pub fn join(self) {
+        // SAFETY: the thread is ours, and has not been joined.
+        unsafe { libc::pthread_join(self.0, ptr::null_mut()) };
+    }
+}
+
+fn name_thread() {
+    // SAFETY: the name is short enough for every system.
+    unsafe {
+        #[cfg(target_vendor = "apple")]
+        libc::pthread_setname_np(c"rggml".as_ptr());
+        #[cfg(not(target_vendor = "apple"))]
+        libc::pthread_setname_np(libc::pthread_self(), c"rggml".as_ptr());
+    }
+}
+
+/// The cores that this thread may use now, if that is known. Android changes them when an app leaves the screen.
+pub fn cores() -> Option<usize> {
+    // SAFETY: zeros are an empty set, and the call is given its size.
+    #[cfg(not(target_vendor = "apple"))]
+    let count = unsafe {
+        let mut set = mem::zeroed();
+        libc::sched_getaffinity(0, size_of_val(&set), &mut set);
+        libc::CPU_COUNT(&set)
+    };
+    // SAFETY: the call only reads a setting.
+    #[cfg(target_vendor = "apple")]
+    let count = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
+    (count > 0).then_some(count as usize)
+}
+
+/// Whether `ready` came true within about `limit`.
+#[inline]
+pub fn spin_until(limit: Duration, ready: impl Fn() -> bool) -> bool {
+    // After this long, a waiting thread offers its core to others between looks.
+    const SELFISH: Duration = Duration::from_micros(50);
+    let mut start = None;
+    loop {
+        for _ in 0..64 {
+            if ready() {
+                return true;
+            }
+            hint::spin_loop();
+        }
+        let waited = start.get_or_insert_with(Instant::now).elapsed();
+        if waited >= limit {
+            return false;
+        }
+        if waited >= SELFISH {
+            thread::yield_now();
+        }
+    }
+}
+
+/// A pause between looks at something that is slow to happen.
+pub fn nap() {
+    thread::sleep(Duration::from_micros(100));
+}
