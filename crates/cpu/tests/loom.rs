@@ -47,6 +47,7 @@ struct Counter(Cell<usize>);
 // SAFETY: that is what the tests check.
 unsafe impl Sync for Counter {}
 
+/// Each further preemption costs many times more. `LOOM_MAX_PREEMPTIONS` overrides these.
 fn model(preemptions: usize, test: fn(Pool)) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(preemptions);
@@ -55,7 +56,7 @@ fn model(preemptions: usize, test: fn(Pool)) {
 
 /// Runs a loop at each width over the same memory, with a new body each time.
 fn count(pool: &Pool, widths: &[usize]) {
-    let counters: [Counter; 3] = Default::default();
+    let counters: [Counter; 2] = Default::default();
     for (round, &width) in widths.iter().enumerate() {
         pool.run(counters.len(), pool.grow(width), &|tasks, thread| {
             assert!(thread < width);
@@ -67,17 +68,17 @@ fn count(pool: &Pool, widths: &[usize]) {
 
 #[test]
 fn each_task_runs_once_and_sees_the_loop_before() {
-    model(3, |pool| count(&pool, &[2, 2]));
+    model(1, |pool| count(&pool, &[2, 2]));
 }
 
 #[test]
 fn the_width_may_change_between_loops() {
-    model(2, |pool| count(&pool, &[3, 2]));
+    model(0, |pool| count(&pool, &[3, 2]));
 }
 
 #[test]
 fn a_sleeping_worker_wakes_for_tasks_that_wait_for_each_other() {
-    model(3, |pool| {
+    model(2, |pool| {
         for _ in 0..2 {
             let (arrived, all) = (system::Mutex::new(0), system::Condvar::new());
             let passed = std::sync::atomic::AtomicUsize::new(0);

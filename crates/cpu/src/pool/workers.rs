@@ -115,9 +115,11 @@ impl Bed {
     }
 
     fn wake(&self) {
-        if self.is_taken.load(Relaxed) && self.is_taken.swap(false, Relaxed) {
+        if self.is_taken.load(Relaxed) {
             // The worker holds the lock until it can hear the bell.
-            drop(self.lock.lock());
+            let guard = self.lock.lock();
+            self.is_taken.store(false, Relaxed);
+            drop(guard);
             self.bell.notify_one();
         }
     }
