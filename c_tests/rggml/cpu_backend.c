@@ -35,8 +35,9 @@ static void unknown_isa_is_logged(void) {
 }
 
 static void bad_indices_fail(void) {
-    for (int index = -1; index <= 3; index += 4) {
-        struct ggml_tensor *id = ggml_new_i32(ctx, index);
+    const char *indices[] = {"-1", "3", "268435456"};
+    for (const char **index = indices; index < indices + COUNT_OF(indices); index++) {
+        struct ggml_tensor *id = ggml_new_i32(ctx, atoi(*index));
         struct ggml_tensor *results[] = {
             ggml_get_rows(ctx, ones(4, 3, 1, 1), id),
             ggml_set_rows(ctx, ones(4, 3, 1, 1), ones(4, 1, 1, 1), id),
@@ -48,8 +49,28 @@ static void bad_indices_fail(void) {
         for (size_t i = 0; i < COUNT_OF(results); i++) {
             CHECK(compute(ggml_set_name(results[i], "victim")) == GGML_STATUS_FAILED);
             CHECK(strstr(last_message, "victim") && strstr(last_message, ggml_op_desc(results[i])) && strstr(last_message, "0..3"));
+            CHECK(strncmp(strstr(last_message, "index ") + 6, *index, strlen(*index)) == 0);
         }
     }
+}
+
+// The builders take these, as ggml's do.
+static void unfit_operands_fail(void) {
+    struct ggml_tensor *blocks = ggml_set_zero(ggml_new_tensor_2d(ctx, GGML_TYPE_Q8_0, 64, 32));
+    struct ggml_tensor *results[] = {
+        ggml_silu_back(ctx, ones(4, 3, 1, 1), ones(4, 2, 1, 1)),
+        ggml_win_unpart(ctx, ones(1, 2, 2, 1), 4, 4, 2),
+        ggml_repeat_4d(ctx, ones(0, 1, 1, 1), 4, 1, 1, 1),
+        ggml_cast(ctx, ggml_transpose(ctx, blocks), GGML_TYPE_F32),
+    };
+    for (size_t i = 0; i < COUNT_OF(results); i++) {
+        CHECK(compute(results[i]) == GGML_STATUS_FAILED && strstr(last_message, ggml_op_desc(results[i])));
+    }
+}
+
+static void transposed_view_is_summed(void) {
+    struct ggml_tensor *sum = ggml_sum(ctx, ggml_transpose(ctx, ggml_reshape_2d(ctx, ggml_arange(ctx, 1, 16, 1), 3, 5)));
+    CHECK(compute(sum) == GGML_STATUS_SUCCESS && ggml_get_f32_1d(sum, 0) == 120);
 }
 
 // The C library computes only the first image of this batch.
@@ -102,6 +123,8 @@ int main(void) {
     ctx = ggml_init((struct ggml_init_params){1 << 20, NULL, false});
     unknown_isa_is_logged();
     bad_indices_fail();
+    unfit_operands_fail();
+    transposed_view_is_summed();
     transposed_convolution_takes_a_batch();
     threads_live_as_long_as_some_backend();
     ggml_free(ctx);

@@ -6,6 +6,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+// Both libraries define the same names, and each must call its own. A sanitiser forbids the flag.
+#ifndef ORACLE_BINDING
+#define ORACLE_BINDING RTLD_DEEPBIND
+#endif
+
 static inline void *oracle_symbol(const char *name) {
     static void *library;
     if (!library) {
@@ -14,8 +19,7 @@ static inline void *oracle_symbol(const char *name) {
             puts("skipped: RGGML_ORACLE does not name the C library");
             exit(77);
         }
-        // Both libraries define the same names, and each must call its own.
-        library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+        library = dlopen(path, RTLD_NOW | RTLD_LOCAL | ORACLE_BINDING);
     }
     void *symbol = library ? dlsym(library, name) : NULL;
     if (!symbol) {

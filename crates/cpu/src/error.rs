@@ -22,3 +22,8 @@ pub struct Failure {
     pub node: usize,
     pub error: Error,
 }
+
+/// For a kernel whose builder, like ggml's, takes operands that it cannot work on.
+pub(crate) fn ensure_fit(fits: bool) -> Result {
+    if fits { Ok(()) } else { Err(Error::Unsupported("the operands do not fit each other")) }
+}

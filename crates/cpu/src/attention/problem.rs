@@ -1,9 +1,9 @@
 //! Attention's operands, and how a query finds its part of each.
 
 use super::Params;
+use crate::error::ensure_fit;
 use crate::matmul::float::convert::widen;
-
-use crate::{Error, Isa, Result, View};
+use crate::{Isa, Result, View};
 use rggml_quant::Type;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -64,9 +64,7 @@ impl<'a> Problem<'a> {
             && dst.shape() == [value_len, heads, tokens, batches]
             && dst.ty() == Type::F32
             && dst.has_dense_rows();
-        if !fits {
-            return Err(Error::Unsupported("attention's operands do not fit each other"));
-        }
+        ensure_fit(fits)?;
         let group_heads = if k.shape()[2] == v.shape()[2] { heads / k.shape()[2] } else { 1 };
         let wrote_nan = AtomicBool::new(false);
         Ok(Problem { q, k, v, mask, sinks, dst, params, key_len, value_len, cells, group_heads, wrote_nan })

@@ -4,6 +4,7 @@
 
 use super::Window;
 use super::window::Sliding;
+use crate::error::ensure_fit;
 use crate::matmul::mul_mat;
 use crate::rows::Stage;
 use crate::work::Work;
@@ -33,7 +34,8 @@ fn unfold(work: &Work, sliding: &Sliding, images: &[f32], first: usize, patches:
 /// The reverse of [`unfold`], which sums where patches overlap.
 fn fold(work: &Work, sliding: &Sliding, patches: &View, dst: &View) -> Result {
     let (taps, positions, patch_len) = (sliding.taps(), sliding.positions(), patches.row_len());
-    let channels = patch_len / taps;
+    let (channels, images) = (patch_len / taps, patches.row_count() / positions);
+    ensure_fit(channels * taps == patch_len && images * channels * sliding.pixels() == dst.element_count())?;
     let stage = Stage::new(work, dst);
     let patches = stage.values(patches)?;
     let cost = 4 * (taps * positions).div_ceil(sliding.pixels());
@@ -65,6 +67,7 @@ pub fn col2im(work: &Work, window: Window, size: [usize; 2], patches: &View, dst
 }
 
 pub fn conv(work: &Work, window: Window, channels: usize, kernels: &View, src: &View, dst: &View) -> Result {
+    ensure_fit(dst.has_f32_rows())?;
     let sliding = window.sliding(&kernels.shape(), &src.shape(), &dst.shape());
     let (patch_len, positions) = (channels * sliding.taps(), sliding.positions());
     let stage = Stage::new(work, dst);
@@ -89,6 +92,7 @@ pub fn conv(work: &Work, window: Window, channels: usize, kernels: &View, src: &
 /// Each pixel of `src` makes a patch of `dst`. The kernels' last dimension is the input channel.
 pub fn transposed_conv(work: &Work, window: Window, kernels: &View, src: &View, dst: &View) -> Result {
     let sliding = window.sliding(&kernels.shape(), &dst.shape(), &src.shape());
+    ensure_fit(!kernels.ty().is_quantized() && !src.ty().is_quantized())?;
     let (positions, channels) = (sliding.positions(), src.shape()[window.rank]);
     let (patch_len, batches) = (kernels.element_count() / channels, src.element_count() / (positions * channels));
     let stage = Stage::new(work, dst);

@@ -2,6 +2,7 @@
 
 use super::Binary;
 use super::binary::binary;
+use crate::error::ensure_fit;
 use crate::layout::join_rows;
 use crate::matmul::float::convert::{staging_len, transpose};
 use crate::rows::{PIECE, Stage};
@@ -134,6 +135,7 @@ pub struct Patch {
 
 pub fn patch(work: &Work, patch: Patch, base: &View, values: &View, dst: &View) -> Result {
     let [row, plane, batch] = patch.strides;
+    ensure_fit(values.row_len().is_multiple_of(dst.ty().block_len()))?;
     let window = dst.window(patch.offset, values.shape(), [dst.ty().block_bytes(), row, plane, batch])?;
     copy(work, base, dst)?;
     if patch.adds { binary(work, Binary::Add, &window, values, &window) } else { copy(work, values, &window) }

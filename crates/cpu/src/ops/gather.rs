@@ -2,6 +2,7 @@
 
 use super::Binary;
 use super::fill::fill;
+use crate::error::ensure_fit;
 use crate::rows::PIECE;
 use crate::work::Work;
 use crate::{Result, View};
@@ -68,6 +69,7 @@ pub fn set_rows(work: &Work, src: &View, ids: &View, dst: &View) -> Result {
 /// Sums each row of `gradient` into the row that it was taken from. Rows may be picked twice, so threads share columns.
 pub fn get_rows_back(work: &Work, gradient: &View, ids: &View, dst: &View) -> Result {
     const COLUMNS: usize = 256;
+    ensure_fit(ids.row_len() <= gradient.shape()[1])?;
     let (isa, [len, choices, ..]) = (work.isa, dst.shape());
     fill(work, 0.0, dst)?;
     try_split(work, len.div_ceil(COLUMNS), 4 * COLUMNS * ids.row_len(), |pieces| {

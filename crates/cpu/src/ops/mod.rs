@@ -1,6 +1,7 @@
 //! The ops, and the kernel that runs each.
 
 mod binary;
+mod check;
 mod conv;
 mod copy;
 mod custom;
@@ -175,6 +176,7 @@ fn sources<const N: usize>(node: Node<'_>) -> [&View; N] {
 }
 
 pub(crate) fn run(work: &Work, node: Node) -> Result {
+    check::operands(node)?;
     let (src, optional, dst) = (|index| node.source(index), |index| node.optional_source(index), node.dst);
     match *node.op {
         Op::MulMat => matmul::mul_mat(work, src(0), src(1), dst),

@@ -2,6 +2,7 @@
 
 use super::lanes::{self, fold, total, update};
 use super::reduce::exact_sum;
+use crate::error::ensure_fit;
 use crate::rows::Stage;
 use crate::simd::{Floats, Simd, dispatch};
 use crate::work::Work;
@@ -39,6 +40,7 @@ pub fn norm(work: &Work, norm: Norm, eps: f32, src: &View, dst: &View) -> Result
 }
 
 pub fn rms_norm_back(work: &Work, eps: f32, gradient: &View, src: &View, dst: &View) -> Result {
+    ensure_fit(gradient.shape() == src.shape())?;
     let isa = work.isa;
     work.update(gradient, dst).reading([src]).each(|row, [src], _| {
         let len = row.len() as f32;

@@ -6,6 +6,7 @@
 use super::gather::check_choices;
 use super::lanes::{dot_in, update};
 use super::unary::softplus;
+use crate::error::ensure_fit;
 use crate::rows::Stage;
 use crate::simd::math::exp;
 use crate::simd::{Floats, Simd, dispatch};
@@ -62,6 +63,7 @@ fn scan_flat<const N: usize>(
     let initial = stage.values(initial)?;
     let sequences = initial.len() / sequence_len;
     let tokens = all_tokens / sequences;
+    ensure_fit(tokens * sequences == all_tokens)?;
     let mut values: [&[f32]; N] = [&[]; N];
     for (values, operand) in values.iter_mut().zip(operands) {
         *values = stage.values(operand)?;
@@ -83,6 +85,7 @@ fn scan_flat<const N: usize>(
 pub fn rwkv6(work: &Work, [key, value, receptance, bonus, decay, state]: [&View; 6], dst: &View) -> Result {
     let (isa, stage) = (work.isa, Stage::new(work, dst));
     let bonus = stage.values(bonus)?;
+    ensure_fit(bonus.len() == key.row_len() * key.shape()[1])?;
     scan_flat(
         work,
         [key, value, receptance, decay],
@@ -130,7 +133,12 @@ pub fn rwkv7(work: &Work, [operands @ .., state]: [&View; 7], dst: &View) -> Res
 
 /// `gate` is the logarithm of the decay, one for each head or one for each element of a key.
 pub fn gated_delta_net(work: &Work, [query, key, value, gate, beta, state]: [&View; 6], dst: &View) -> Result {
-    let (isa, shape @ [len, heads, _, sequences]) = (work.isa, value.shape());
+    let (isa, shape @ [len, heads, tokens, sequences]) = (work.isa, value.shape());
+    let repeats = |[own_len, _, own_tokens, own_sequences]: [usize; 4]| {
+        [own_len, own_tokens] == [len, tokens] && sequences.is_multiple_of(own_sequences)
+    };
+    ensure_fit(repeats(query.shape()) && repeats(key.shape()))?;
+    ensure_fit(gate.shape()[1..] == shape[1..] && beta.shape()[1..] == shape[1..])?;
     let stage = Stage::new(work, dst);
     let (initial, scale) = (stage.values(state)?, 1.0 / (len as f32).sqrt());
     let (query_group, key_group) = (sequences / query.shape()[3], sequences / key.shape()[3]);
@@ -160,6 +168,7 @@ pub fn gated_delta_net(work: &Work, [query, key, value, gate, beta, state]: [&Vi
 pub fn selective_scan(work: &Work, [states, x, dt, a, b, c, ids]: [&View; 7], dst: &View) -> Result {
     let (isa, [depth, len, heads, slots]) = (work.isa, states.shape());
     check_choices(ids, slots)?;
+    ensure_fit(heads.is_multiple_of(b.shape()[1]))?;
     let group = heads / b.shape()[1];
     let stage = Stage::new(work, dst);
     let states = stage.values(states)?;
@@ -167,12 +176,8 @@ pub fn selective_scan(work: &Work, [states, x, dt, a, b, c, ids]: [&View; 7], ds
         |sequence| &states[ids.choice([sequence, 0, 0], slots).expect("the ids were checked") * depth * len * heads..];
     let (shape, x, dt) = (x.shape(), stage.rows(x)?, stage.rows(dt)?);
     let (a, b, c) = (stage.rows(a)?, stage.rows(b)?, stage.rows(c)?);
-    scan(work, shape, depth * len, &states_of, dst, &|Step {
-                                                          index: index @ [head, token, sequence],
-                                                          state,
-                                                          out,
-                                                          ..
-                                                      }| {
+    scan(work, shape, depth * len, &states_of, dst, &|step| {
+        let Step { index: index @ [head, token, sequence], state, out, .. } = step;
         let (x, dt, a) = (x.row(index), softplus(dt.row([token, sequence, 0])[head]), a.row([head, 0, 0]));
         let (b, c) = (b.row([head / group, token, sequence]), c.row([head / group, token, sequence]));
         let shared_decay = if let [a] = a { Some((dt * a).exp()) } else { None };

@@ -2,6 +2,7 @@
 
 use super::lanes::{self, update};
 use super::reduce::exact_sum;
+use crate::error::ensure_fit;
 use crate::rows::Stage;
 use crate::simd::math::exp;
 use crate::simd::{Floats, Simd, dispatch};
@@ -69,6 +70,7 @@ pub fn soft_max(
 }
 
 pub fn soft_max_back(work: &Work, scale: f32, gradient: &View, probabilities: &View, dst: &View) -> Result {
+    ensure_fit(gradient.shape() == probabilities.shape())?;
     let isa = work.isa;
     work.update(gradient, dst).reading([probabilities]).each(|row, [probabilities], _| {
         let expected = lanes::dot(isa, row, probabilities);

@@ -1,5 +1,6 @@
 //! The windowed attention of Segment Anything's image encoder. Each row is one pixel's channels.
 
+use crate::error::ensure_fit;
 use crate::rows::Stage;
 use crate::work::Work;
 use crate::{Result, View};
@@ -18,7 +19,9 @@ pub fn cut(work: &Work, src: &View, dst: &View) -> Result {
 }
 
 pub fn join(work: &Work, side: usize, src: &View, dst: &View) -> Result {
-    let across = dst.shape()[1].div_ceil(side);
+    ensure_fit(src.shape()[1..3] == [side; 2])?;
+    let [across, down] = [1, 2].map(|dim| dst.shape()[dim].div_ceil(side));
+    ensure_fit(across * down <= src.shape()[3])?;
     let stage = Stage::new(work, dst);
     let tiles = stage.rows(src)?;
     work.rows(dst).each(|out, [], at| {
@@ -37,6 +40,7 @@ pub fn relative_positions(work: &Work, table: &View, dst: &View) -> Result {
 /// Each row of `src` is a square of keys, which gets one bias for each column and one for each line.
 pub fn add_relative_positions(work: &Work, src: &View, by_column: &View, by_line: &View, dst: &View) -> Result {
     let (side, queries) = (by_column.row_len(), by_column.row_count());
+    ensure_fit(src.row_count() == queries)?;
     let (squares, sides) = ([side * side, queries, 1, 1], [side, queries, 1, 1]);
     let walk = work.update(&src.reshaped(squares)?, &dst.reshaped(squares)?);
     walk.reading([&by_column.reshaped(sides)?, &by_line.reshaped(sides)?]).each(|square, [by_column, by_line], _| {

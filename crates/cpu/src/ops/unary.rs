@@ -2,6 +2,7 @@
 
 use super::Binary;
 use super::lanes::{self, update};
+use crate::error::ensure_fit;
 use crate::simd::math::exp;
 use crate::simd::{Floats, Simd, dispatch};
 use crate::work::Work;
@@ -136,6 +137,7 @@ pub fn glu(work: &Work, gate: Gate, swapped: bool, src: &View, other: Option<&Vi
 }
 
 pub fn silu_back(work: &Work, gradient: &View, src: &View, dst: &View) -> Result {
+    ensure_fit(gradient.shape() == src.shape())?;
     work.update(gradient, dst).reading([src]).cost(16).each_piece(|row, [src]| {
         for (gradient, &x) in row.iter_mut().zip(src) {
             let sigmoid = 1.0 / (1.0 + (-x).exp());

@@ -1,5 +1,6 @@
 //! A window that slides over images, and the ops that work on one channel at a time.
 
+use crate::error::ensure_fit;
 use crate::rows::Stage;
 use crate::work::Work;
 use crate::{Result, View};
@@ -131,6 +132,7 @@ pub fn pool_back(
     src: &View,
     dst: &View,
 ) -> Result {
+    ensure_fit(gradient.shape()[2..] == dst.shape()[2..])?;
     let sliding = window.sliding(&size, &dst.shape(), &gradient.shape());
     let stage = Stage::new(work, dst);
     let (gradients, images) = (stage.values(gradient)?, stage.values(src)?);
