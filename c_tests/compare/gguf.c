@@ -1,4 +1,5 @@
 // Both libraries write the same bytes, and make the same of every file, sound or damaged.
+// Any arguments are sound files, to read in place of the samples.
 #include "oracle.h"
 
 #include <signal.h>
@@ -108,10 +109,19 @@ static struct bytes written_alike(struct ggml_context *tensors, bool only_meta) 
     return ours;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     ggml_log_set(ignore_log, NULL);
     ORACLE(ggml_log_set)(ignore_log, NULL);
     ORACLE(ggml_set_abort_callback)(ignore_abort);
+    for (int i = 1; i < argc; i++) {
+        puts(argv[i]);
+        const struct bytes file = read_path(argv[i]);
+        CHECK(read_alike(file, false, 0));
+        free(file.data);
+    }
+    if (argc > 1) {
+        return 0;
+    }
     for (int type = 0; type < GGUF_TYPE_COUNT; type++) {
         CHECK(strcmp(gguf_type_name(type), ORACLE(gguf_type_name)(type)) == 0);
     }

@@ -50,6 +50,10 @@ static void large_sizes_stay_whole(void) {
     CHECK_ABORTS("within 2 GiB", ggml_acc(ctx, large, matrix("part", 1, 1), 4, 4, 4, 1u << 31));
     const int64_t length = (1 << 24) + 3;
     CHECK(ggml_pool_1d(ctx, matrix("long", length, 1), GGML_OP_POOL_MAX, 1, 1, 0)->ne[0] == length);
+    // The length times a block's bytes would overflow, though the size does not.
+    const int64_t blocks = PTRDIFF_MAX / 64;
+    struct ggml_tensor *row = ggml_new_tensor_1d(ctx, GGML_TYPE_Q4_0, 32 * blocks);
+    CHECK(ggml_nbytes(row) == 18 * (size_t)blocks && ggml_is_contiguously_allocated(row));
 }
 
 static void attention_has_a_backward_node(void) {

@@ -56,7 +56,7 @@ impl Tensor {
         // A view may step backwards, with a stride that has wrapped.
         let span = |dim: usize| (shape[dim] as usize - 1).wrapping_mul(strides[dim]);
         let row = match ty.is_quantized() {
-            true => (shape[0] as usize).wrapping_mul(strides[0]) >> ty.block_len().trailing_zeros(),
+            true => ((shape[0] as u128 * strides[0] as u128) >> ty.block_len().trailing_zeros()) as usize,
             false => span(0).wrapping_add(ty.block_bytes()),
         };
         (1..GGML_MAX_DIMS).map(span).fold(row, usize::wrapping_add)
@@ -132,7 +132,8 @@ impl Tensor {
     /// Whether the elements fill their span, in any order.
     pub fn has_no_gaps(self) -> bool {
         let ty = self.ty();
-        self.byte_len() as u64 == self.element_count() as u64 * ty.block_bytes() as u64 / ty.block_len() as u64
+        let bytes = (self.element_count() as u64 as u128 * ty.block_bytes() as u128) >> ty.block_len().trailing_zeros();
+        self.byte_len() as u128 == bytes
     }
 
     /// Whether an image of shape [width, height, channels] has its channels innermost in memory.
