@@ -29,8 +29,7 @@ const TARGETS: [&str; 7] = [
 /// What building the library needs. Cargo wants every member of the workspace, xtask too.
 const BUILD_INPUTS: &str =
     "CMakeLists.txt Cargo.lock Cargo.toml LICENSE NOTICE abi build.rs cmake crates include packaging/c src xtask";
-const OTHER_SOURCES: &str =
-    ".cargo .ci .gitignore README.md c_tests cbindgen.toml clippy.toml docs examples packaging rustfmt.toml";
+const OTHER_SOURCES: &str = ".cargo .ci .gitignore README.md SECURITY.md c_tests cbindgen.toml clippy.toml docs examples fuzz packaging rustfmt.toml";
 
 #[derive(clap::Args)]
 pub struct Options {

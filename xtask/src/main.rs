@@ -11,12 +11,15 @@ mod demo;
 mod dist;
 mod emulate;
 mod fetch;
+mod fuzz;
 mod headers;
 mod hub;
 mod library;
 mod machine;
 mod models;
+mod nightly;
 mod package;
+mod pypi;
 mod recipe;
 mod system;
 mod test;
@@ -35,6 +38,8 @@ enum Command {
     Test(test::Options),
     /// Times the consumers on rggml and on their own C ggml
     Bench(bench::Options),
+    /// Looks for inputs that crash the library, or give another result than the C library
+    Fuzz(fuzz::Options),
     /// Writes the npm package, a source archive and a binary archive
     Dist(dist::Options),
     /// Downloads the packages and upstream's tests, builds the C libraries, and prints their paths
@@ -69,6 +74,7 @@ fn run(command: Command) -> Result<()> {
         Command::Demo(options) => demo::run(&options),
         Command::Test(options) => test::run(&options),
         Command::Bench(options) => bench::run(&options),
+        Command::Fuzz(options) => fuzz::run(&options),
         Command::Dist(options) => dist::run(&options),
         Command::Fetch => fetch::run(),
         Command::Emulate { words } => std::process::exit(emulate::command_line(&words)?.into()),

@@ -24,6 +24,7 @@ pub const NPM: Tool = Tool { probe: &["npm", "--version"], packages: &["npm"] };
 pub const PIP: Tool = Tool { probe: &["python3", "-m", "pip", "--version"], packages: &["python3-pip"] };
 pub const PYTHON: Tool = Tool { probe: &["python3", "--version"], packages: &["python3"] };
 pub const SOX: Tool = Tool { probe: &["sox", "--version"], packages: &["sox", "libsox-fmt-mp3"] };
+pub const VALGRIND: Tool = Tool { probe: &["valgrind", "--version"], packages: &["valgrind"] };
 
 /// Makes sure that `tools` are there.
 pub fn require(tools: &[Tool]) -> Result<()> {

@@ -1,4 +1,5 @@
 // What the drivers share. Each is run as `driver COMMAND --option value ...`.
+// `--rounds N` repeats any command, and reports what each round leaves behind.
 #pragma once
 
 #include "ggml.h"
@@ -8,6 +9,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
+#include <malloc.h>
 #include <map>
 #include <stdexcept>
 #include <string>
@@ -66,6 +68,20 @@ inline void write_floats(const float *values, size_t count) {
 // Prints one of a benchmark's results.
 inline void report(const char *name, double value) { printf("%s %g\n", name, value); }
 
+// A number of /proc/self/status. Sizes are in KiB.
+inline double process_status(const std::string &field) {
+    const std::string status = read_file("/proc/self/status");
+    return std::stod(status.substr(status.find(field) + field.size()));
+}
+
+inline void report_leftovers() {
+    malloc_trim(0);
+    const struct mallinfo2 heap = mallinfo2();
+    report("heap_kb", (heap.uordblks + heap.hblkhd) / 1024);
+    report("resident_kb", process_status("VmRSS:"));
+    report("threads", process_status("Threads:"));
+}
+
 // Reports how many of `count` things `work` does in a second. The calls of getppid mark it for xtask/consumers/counter.
 template <typename Work> void report_rate(const char *name, int count, Work work) {
     getppid();
@@ -90,7 +106,13 @@ inline int run_command(int argc, char **argv, const std::map<std::string, void (
             names += " " + command.first;
         }
         require(argc > 1 && commands.count(argv[1]), "the commands are" + names);
-        commands.at(argv[1])(Options(argv + 2, argv + argc));
+        const Options options(argv + 2, argv + argc);
+        for (int round = 0; round < options.number("--rounds", 1); round++) {
+            commands.at(argv[1])(options);
+            if (options.has("--rounds")) {
+                report_leftovers();
+            }
+        }
         return 0;
     } catch (const std::exception &error) {
         fprintf(stderr, "error: %s\n", error.what());

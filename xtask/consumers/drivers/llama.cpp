@@ -92,11 +92,7 @@ static void fill(const Options &options) {
             "cannot save the state");
 }
 
-// A size from /proc/self/status, in megabytes.
-static double memory_use(const std::string &field) {
-    const std::string status = read_file("/proc/self/status");
-    return std::stod(status.substr(status.find(field) + field.size())) * 1024 / 1e6;
-}
+static double megabytes(const std::string &field) { return process_status(field) * 1024 / 1e6; }
 
 // Times a prompt of --prompt-tokens and the generation of --tokens, each after the --depth tokens in --state.
 static void bench(const Options &options) {
@@ -130,8 +126,8 @@ static void bench(const Options &options) {
     };
     time("prompt", n_prompt, options.number("--batch", Session::BATCH));
     time("generation", n_generated, 1);
-    report("peak_mb", memory_use("VmHWM:"));
-    report("anonymous_mb", memory_use("RssAnon:"));
+    report("peak_mb", megabytes("VmHWM:"));
+    report("anonymous_mb", megabytes("RssAnon:"));
 }
 
 // Prints the seconds that a batch of each size in --sizes takes in an empty context, which may be for --embeddings.

@@ -1,5 +1,7 @@
 // driver THREADS ROW_FILE TYPE DEPTH OUTPUTS EXPERTS TOKENS...
 // Prints each token count with the seconds that one product takes. Weights are repacked if the library can do that.
+// driver THREADS chain TOKENS...
+// The same for a chain of 100 small products, which shows what handing work to threads costs.
 
 #include "ggml-cpp.h"
 #include "ggml-cpu.h"
@@ -8,6 +10,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <random>
 #include <vector>
@@ -63,7 +66,30 @@ static void fill_weights(const std::vector<ggml_tensor *> &copies, const char *r
 }
 
 // A pass takes milliseconds, so on a shared machine only the fastest is free of other programs' time.
-static double best_seconds(ggml_backend_t cpu, const std::vector<ggml_tensor *> &copies, int tokens) {
+static double best_seconds(ggml_backend_t cpu, ggml_cgraph *graph) {
+    std::vector<double> seconds(9);
+    for (double &time : seconds) {
+        const auto start = std::chrono::steady_clock::now();
+        GGML_ASSERT(ggml_backend_graph_compute(cpu, graph) == GGML_STATUS_SUCCESS);
+        time = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    }
+    return *std::min_element(seconds.begin(), seconds.end());
+}
+
+static double time_chain(ggml_backend_t cpu, int tokens) {
+    const int side = 128;
+    const ggml_context_ptr ctx(ggml_init({16 << 20, nullptr, false}));
+    ggml_tensor *weights = ggml_set_f32(ggml_new_tensor_2d(ctx.get(), GGML_TYPE_F32, side, side), 1.0f / side);
+    ggml_tensor *last = ggml_set_f32(ggml_new_tensor_2d(ctx.get(), GGML_TYPE_F32, side, tokens), 1);
+    for (int i = 0; i < 100; i++) {
+        last = ggml_mul_mat(ctx.get(), weights, last);
+    }
+    ggml_cgraph *graph = ggml_new_graph(ctx.get());
+    ggml_build_forward_expand(graph, last);
+    return best_seconds(cpu, graph);
+}
+
+static double time_product(ggml_backend_t cpu, const std::vector<ggml_tensor *> &copies, int tokens) {
     const size_t count = std::max<size_t>(1, copies.size() / (tokens > 8 ? tokens : 1));
     const ggml_context_ptr ctx = new_context();
     ggml_cgraph *graph = ggml_new_graph(ctx.get());
@@ -82,23 +108,24 @@ static double best_seconds(ggml_backend_t cpu, const std::vector<ggml_tensor *> 
             }
         }
     }
-    std::vector<double> seconds(9);
-    for (double &time : seconds) {
-        const auto start = std::chrono::steady_clock::now();
-        GGML_ASSERT(ggml_backend_graph_compute(cpu, graph) == GGML_STATUS_SUCCESS);
-        time = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / count;
-    }
-    return *std::min_element(seconds.begin(), seconds.end());
+    return best_seconds(cpu, graph) / count;
 }
 
 int main(int argc, char **argv) {
-    GGML_ASSERT(argc > 7);
+    GGML_ASSERT(argc > 3);
     ggml_log_set([](ggml_log_level, const char *, void *) {}, nullptr);
     const ggml_backend_ptr cpu(ggml_backend_cpu_init());
     ggml_threadpool_params params = ggml_threadpool_params_default(atoi(argv[1]));
     ggml_backend_cpu_set_n_threads(cpu.get(), params.n_threads);
     ggml_backend_cpu_set_threadpool(cpu.get(), ggml_threadpool_new(&params));
+    if (strcmp(argv[2], "chain") == 0) {
+        for (int i = 3; i < argc; i++) {
+            printf("%s %g\n", argv[i], time_chain(cpu.get(), atoi(argv[i])));
+        }
+        return 0;
+    }
 
+    GGML_ASSERT(argc > 7);
     const ggml_context_ptr ctx = new_context();
     std::vector<ggml_tensor *> copies;
     do {
@@ -108,7 +135,7 @@ int main(int argc, char **argv) {
     const ggml_backend_buffer_ptr buffer(ggml_backend_alloc_ctx_tensors_from_buft(ctx.get(), kind));
     fill_weights(copies, argv[2]);
     for (int i = 7; i < argc; i++) {
-        printf("%s %g\n", argv[i], best_seconds(cpu.get(), copies, atoi(argv[i])));
+        printf("%s %g\n", argv[i], time_product(cpu.get(), copies, atoi(argv[i])));
     }
     return 0;
 }

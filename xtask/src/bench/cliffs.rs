@@ -18,6 +18,7 @@ const TOKENS: [&str; 6] = ["1", "2", "4", "8", "32", "128"];
 enum Case {
     /// The weights' depth, outputs and experts.
     Product(Type, [u32; 3]),
+    Chain,
     ExpertModel,
     MiniLm,
     Silero,
@@ -29,7 +30,12 @@ fn cases() -> impl Iterator<Item = (String, Case)> {
     let dense = Type::ALL.iter().filter(is_weight).copied().map(product("", [2048, 2048, 1]));
     let experts = [Type::Q4_0, Type::Q4_K, Type::MXFP4].map(product(" experts", [1024, 512, 32]));
     let vision = [Type::F16, Type::Q8_0].map(product(" vision", [1152, 4304, 1]));
-    let models = [("expert model", Case::ExpertModel), ("MiniLM", Case::MiniLm), ("Silero VAD", Case::Silero)];
+    let models = [
+        ("chain", Case::Chain),
+        ("expert model", Case::ExpertModel),
+        ("MiniLM", Case::MiniLm),
+        ("Silero VAD", Case::Silero),
+    ];
     dense.chain(experts).chain(vision).chain(models.map(|(name, case)| (name.to_owned(), case)))
 }
 
@@ -39,10 +45,17 @@ impl Case {
         let release = package::release(if matches!(self, Case::Silero) { WHISPER_RN } else { LLAMA_RN })?;
         let (library, threads) = (options.library(&release, side)?, options.threads.to_string());
         let mut command;
-        if let Case::Product(ty, shape) = self {
+        if let Case::Product(..) | Case::Chain = self {
             command = library.command(&consumer::program("products", Recipe::read("products")?, &release, &library)?);
-            command.arg(threads).arg(random_row(ty, shape[0] as usize)?);
-            command.args([ty.id()].iter().chain(&shape).map(u32::to_string)).args(TOKENS);
+            command.arg(threads);
+            if let Case::Product(ty, shape) = self {
+                command
+                    .arg(random_row(ty, shape[0] as usize)?)
+                    .args([ty.id()].iter().chain(&shape).map(u32::to_string));
+            } else {
+                command.arg("chain");
+            }
+            command.args(TOKENS);
         } else {
             let driver = Driver::on(&release, library)?;
             command = match self {

@@ -98,6 +98,8 @@ pub fn phones(_: &Options, tally: &mut Tally) -> Result<()> {
             let names: Vec<_> = names.lines().filter_map(|name| name.strip_prefix(underscore)).collect();
             let missing: Vec<_> = exports.iter().filter(|name| !names.contains(&name.as_str())).collect();
             ensure!(missing.is_empty(), "they lack {missing:?}");
+            let imports = Command::new("llvm-nm").arg("--undefined-only").arg(app.path()).read()?;
+            ensure!(imports.contains("__android_log_write") == (target == ANDROID), "only Android must use logcat");
             Ok(format!("{} exports", exports.len()))
         });
     }

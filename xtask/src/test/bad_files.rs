@@ -16,9 +16,14 @@ pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
     let (llama_cpp, whisper_cpp) = (Driver::on_ours(LLAMA_RN, Host)?, Driver::on_ours(WHISPER_RN, Host)?);
     let mut future = gguf[..4096].to_vec();
     future[4] = 99;
+    // whisper.cpp passes the type numbers of a file to ggml unchecked.
+    let with_type_at = |offset: usize, number: u8| [&whisper[..offset], &[number], &whisper[offset + 1..]].concat();
+    const VECTOR: &[u8] = b"encoder.ln_post.bias";
+    let name = whisper.windows(VECTOR.len()).position(|text| text == VECTOR).context("the model lacks a tensor")?;
+    let (new_model_type, new_tensor_type) = (with_type_at(44, 99), with_type_at(name - 8, 99));
 
     // The driver, the file's content, and what the log must say.
-    let cases: [(&str, &Driver, Option<&[u8]>, &str); 12] = [
+    let cases: [(&str, &Driver, Option<&[u8]>, &str); 14] = [
         ("llama.cpp, a missing file", &llama_cpp, None, "No such file"),
         ("llama.cpp, an empty file", &llama_cpp, Some(&[]), "cut off"),
         ("llama.cpp, a file cut off in its header", &llama_cpp, Some(&gguf[..14]), "cut off"),
@@ -34,6 +39,8 @@ pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
             Some(&whisper[..whisper.len() / 2]),
             "not all tensors",
         ),
+        ("whisper.cpp, a model of an unknown type", &whisper_cpp, Some(&new_model_type), "bad ftype"),
+        ("whisper.cpp, a tensor of an unknown type", &whisper_cpp, Some(&new_tensor_type), "wrong size"),
         ("whisper.cpp, a GGUF model", &whisper_cpp, Some(&gguf[..4096]), "bad magic"),
         ("whisper.cpp, a web page", &whisper_cpp, Some(b"<!DOCTYPE html><title>Not found</title>"), "bad magic"),
     ];

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use rggml_codegen::Release;
 use std::path::PathBuf;
 use std::process::Command;
-use std::{fs, thread};
+use std::thread;
 
 pub fn headers(_: &Options, tally: &mut Tally) -> Result<()> {
     tally.check("include/ and docs/functions.md are up to date", || headers::update(true));
@@ -65,25 +65,35 @@ pub fn avx512(options: &Options, tally: &mut Tally) -> Result<()> {
 
     // The kernels are the same for every release.
     let release = package::release(Release::DEFAULT)?;
-    let (tests, oracle) = (Build { release: &release, target: None }, library::oracle(&release, Host)?);
-    build(&tests, Some(&oracle), None, &["compare.kernels"])?;
-    let (build, oracle) = (tests.dir(), oracle.path);
-    let mut commands = vec![Command::new(cpu_unit_tests()?)];
-    for entry in fs::read_dir(crate::root().join("c_tests/compare"))? {
-        if let Some(topic) =
-            entry?.path().file_stem().and_then(|stem| stem.to_str()).filter(|stem| stem.starts_with("kernels"))
-        {
-            let mut test = Command::new(build.join(format!("c_tests/compare.{topic}")));
-            test.env("LD_LIBRARY_PATH", build.join("lib")).env("RGGML_ORACLE", &oracle).env("RGGML_ISA", "avx512");
-            commands.push(test);
-        }
+    let mut commands = programs(&release, "compare.kernels")?;
+    for test in &mut commands {
+        test.env("RGGML_ISA", "avx512");
     }
+    commands.push(Command::new(cpu_unit_tests()?));
     tally.check(NAME, || {
         let code = emulate::run(&commands)?;
         ensure!(code == 0, "a test ended with code {code}");
         Ok(())
     });
     Ok(())
+}
+
+/// Builds the C tests whose names start with `goal`, and gives each the environment that CTest would.
+pub fn programs(release: &Release, goal: &str) -> Result<Vec<Command>> {
+    let (tests, oracle) = (Build { release, target: None }, library::oracle(release, Host)?);
+    build(&tests, Some(&oracle), None, &[goal])?;
+    let (folder, mut programs) = (tests.dir().join("c_tests"), Vec::new());
+    for entry in walkdir::WalkDir::new(&folder).max_depth(1).sort_by_file_name() {
+        let entry = entry?;
+        if entry.file_name().to_string_lossy().starts_with(goal) {
+            let mut test = Command::new(entry.path());
+            test.env("LD_LIBRARY_PATH", tests.dir().join("lib")).env("RGGML_ORACLE", &oracle.path);
+            test.env("RGGML_PLUGINS", folder.join("plugins"));
+            programs.push(test);
+        }
+    }
+    ensure!(!programs.is_empty(), "there is no test {goal}");
+    Ok(programs)
 }
 
 /// The optimised test program of `crates/cpu`: the emulator is some hundred times slower than the CPU.

@@ -7,6 +7,8 @@ mod chat;
 mod foreign;
 mod library;
 mod logits;
+mod memory;
+mod other_writers;
 mod packaging;
 mod quantize;
 mod rust;
@@ -37,7 +39,6 @@ const STEPS: &[Step] = &[
     Step { name: "headers", about: "The generated headers have not drifted", run: library::headers },
     Step { name: "abi", about: "Layouts, signatures and exports match the consumers'", run: library::abi },
     Step { name: "ctest", about: "CMake's build, and the C tests", run: library::ctest },
-    Step { name: "links", about: "All of each package links, with our headers", run: library::links },
     Step { name: "avx512", about: "The kernels' tests on an emulated CPU with AVX-512", run: library::avx512 },
     Step { name: "upstream", about: "Upstream's tests of GGUF, training, allocation and more", run: upstream::run },
     Step {
@@ -63,22 +64,32 @@ const STEPS: &[Step] = &[
     },
     Step { name: "foreign", about: "BLAS, RPC and the meta device share a model with our CPU", run: foreign::run },
     Step { name: "bad-files", about: "Missing, cut-off and foreign models give an error", run: bad_files::run },
+    Step { name: "other-writers", about: "GGUF files of Python's gguf load", run: other_writers::run },
     Step { name: "arm64", about: "One binary passes the C tests on three emulated CPUs", run: arm::arm64 },
-    Step { name: "arm32", about: "The conformance tests pass with 32-bit pointers", run: arm::arm32 },
     Step { name: "phones", about: "The static libraries for Android and iOS build", run: arm::phones },
     Step { name: "scripts", about: "The linters and type checkers of the npm package", run: packaging::scripts },
     Step { name: "c-projects", about: "C projects use the library in each way", run: packaging::c_projects },
     Step { name: "react-native", about: "The npm package swaps ggml in a fresh app", run: packaging::react_native },
-    Step { name: "arm-models", about: "SmolLM2 and Whisper on the emulated CPUs", run: arm::models },
 ];
 
 /// These run only when they are named, which keeps a first run under 40 minutes on two cores.
-const SLOW: [&str; 3] = ["links", "arm32", "arm-models"];
+const SLOW_STEPS: &[Step] = &[
+    Step { name: "links", about: "Slow: all of each package links, with our headers", run: library::links },
+    Step { name: "arm32", about: "Slow: the conformance tests pass with 32-bit pointers", run: arm::arm32 },
+    Step { name: "arm-models", about: "Slow: SmolLM2 and Whisper on the emulated CPUs", run: arm::models },
+    Step { name: "endurance", about: "Slow: 200 rounds leave memory and threads flat", run: memory::endurance },
+    Step { name: "valgrind", about: "Slow: the conformance tests and two models run clean", run: memory::valgrind },
+    Step { name: "miri", about: "Slow: the portable kernels and the pool pass Miri", run: rust::miri },
+];
+
+fn all_steps() -> impl Iterator<Item = &'static Step> {
+    STEPS.iter().chain(SLOW_STEPS)
+}
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The steps to run [default: all but links, arm32 and arm-models]
-    #[arg(value_parser = PossibleValuesParser::new(STEPS.iter().map(|step| PossibleValue::new(step.name).help(step.about))))]
+    /// The steps to run [default: all but the slow ones]
+    #[arg(value_parser = PossibleValuesParser::new(all_steps().map(|step| PossibleValue::new(step.name).help(step.about))))]
     steps: Vec<String>,
     /// Tests the AVX-512 kernels in an emulator, if this CPU cannot run them
     #[arg(long)]
@@ -106,15 +117,15 @@ impl Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let mut tally = Tally::default();
-    let is_chosen = |step: &&Step| match options.steps.is_empty() {
-        true => !SLOW.contains(&step.name),
-        false => options.steps.iter().any(|name| name == step.name),
+    let steps: Vec<_> = match options.steps.is_empty() {
+        true => STEPS.iter().collect(),
+        false => all_steps().filter(|step| options.steps.iter().any(|name| name == step.name)).collect(),
     };
     thread::scope(|scope| {
         if options.steps.is_empty() {
             scope.spawn(arm::build_ahead);
         }
-        for step in STEPS.iter().filter(is_chosen) {
+        for step in steps {
             announce(format!("{}: {}", step.name, step.about));
             if let Err(error) = (step.run)(options, &mut tally) {
                 tally.fail(&format!("the step {}", step.name), &error);

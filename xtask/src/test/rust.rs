@@ -2,13 +2,16 @@
 
 use super::{Options, Tally};
 use crate::command::{Run, cargo};
-use crate::package;
+use crate::{library, nightly, package};
 use anyhow::{Context, Result};
 use std::process::Command;
 
+const FUZZ: &str = "--manifest-path=fuzz/Cargo.toml";
+
 pub fn format(_: &Options, tally: &mut Tally) -> Result<()> {
     require_component("fmt", "rustfmt")?;
-    tally.check("rustfmt", || cargo().args(["fmt", "--all", "--check"]).run());
+    // The fuzz targets' workspace takes in the library's through its paths.
+    tally.check("rustfmt", || cargo().args(["fmt", "--all", "--check", FUZZ]).run());
     Ok(())
 }
 
@@ -20,11 +23,27 @@ pub fn clippy(_: &Options, tally: &mut Tally) -> Result<()> {
             cargo().args(clippy).env("RGGML_ABI", &release.name).run()
         });
     }
+    tally.check("clippy for the fuzz targets", || {
+        let mut clippy = cargo();
+        clippy.args(["clippy", "--quiet", "--no-default-features", FUZZ, "--target-dir"]).arg(library::target_dir());
+        clippy.args(["--", "-D", "warnings"]).env_remove("RGGML_ABI").run()
+    });
     Ok(())
 }
 
 pub fn unit(_: &Options, tally: &mut Tally) -> Result<()> {
     tally.check("cargo test", || cargo().args(["test", "--quiet", "--workspace", "--no-fail-fast"]).run());
+    Ok(())
+}
+
+pub fn miri(_: &Options, tally: &mut Tally) -> Result<()> {
+    for (name, tests) in [("every op", ["--test", "every_op"]), ("the pool", ["--lib", "pool::"])] {
+        let mut miri = nightly::cargo(&["miri", "rust-src"])?;
+        miri.args(["miri", "test", "--package", "rggml-cpu"]).args(tests);
+        // Results are compared, so the same sum must give the same value.
+        miri.env("MIRIFLAGS", "-Zmiri-num-cpus=2 -Zmiri-deterministic-floats");
+        tally.check(&format!("{name} under Miri"), || miri.run());
+    }
     Ok(())
 }
 
