@@ -57,11 +57,14 @@ static void bad_indices_fail(void) {
 // The builders take these, as ggml's do.
 static void unfit_operands_fail(void) {
     struct ggml_tensor *blocks = ggml_set_zero(ggml_new_tensor_2d(ctx, GGML_TYPE_Q8_0, 64, 32));
+    struct ggml_tensor *cell = ones(4, 1, 1, 1), *attention = ggml_flash_attn_ext(ctx, cell, cell, cell, NULL, 1, 0, 0);
+    ggml_flash_attn_ext_add_sinks(attention, ones(1, 0, 1, 1));
     struct ggml_tensor *results[] = {
         ggml_silu_back(ctx, ones(4, 3, 1, 1), ones(4, 2, 1, 1)),
         ggml_win_unpart(ctx, ones(1, 2, 2, 1), 4, 4, 2),
         ggml_repeat_4d(ctx, ones(0, 1, 1, 1), 4, 1, 1, 1),
         ggml_cast(ctx, ggml_transpose(ctx, blocks), GGML_TYPE_F32),
+        attention,
     };
     for (size_t i = 0; i < COUNT_OF(results); i++) {
         CHECK(compute(results[i]) == GGML_STATUS_FAILED && strstr(last_message, ggml_op_desc(results[i])));

@@ -26,6 +26,8 @@ impl Tensor {
             let (numbers, bytes) = ((0..shape[0]).map(|i| 7 * i + 5 * row + seed), &mut bytes[..row_bytes]);
             if ty == I32 {
                 bytes.copy_from_slice(bytemuck::cast_slice(&numbers.map(|n| n as i32 % 2).collect::<Vec<_>>()));
+            } else if ty == Type::I64 {
+                bytes.fill(0);
             } else if ty.is_quantized() {
                 // Quantising is slow under Miri. These bytes make a moderate scale wherever a block keeps it.
                 let base = if ty == Type::MXFP4 { 0x70 } else { 0x20 };

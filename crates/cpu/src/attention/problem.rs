@@ -60,7 +60,7 @@ impl<'a> Problem<'a> {
             && repeats(k)
             && repeats(v)
             && mask.is_none_or(|mask| mask.row_len() >= cells && mask.shape()[1] >= tokens && repeats(mask))
-            && sinks.is_none_or(|sinks| sinks.ty() == Type::F32 && sinks.row_len() >= heads)
+            && sinks.is_none_or(|sinks| sinks.ty() == Type::F32 && sinks.row_len() >= heads && !sinks.is_empty())
             && dst.shape() == [value_len, heads, tokens, batches]
             && dst.ty() == Type::F32
             && dst.has_dense_rows();
