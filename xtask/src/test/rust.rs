@@ -39,7 +39,7 @@ pub fn unit(_: &Options, tally: &mut Tally) -> Result<()> {
 pub fn miri(_: &Options, tally: &mut Tally) -> Result<()> {
     for (name, tests) in [("every op", ["--test", "every_op"]), ("the pool", ["--lib", "pool::"])] {
         let mut miri = nightly::cargo(&["miri", "rust-src"])?;
-        miri.args(["miri", "test", "--package", "rggml-cpu"]).args(tests);
+        miri.args(["miri", "test", "--package", "rggml-cpu"]).args(tests).args(["--", "--test-threads=1"]);
         // Results are compared, so the same sum must give the same value.
         miri.env("MIRIFLAGS", "-Zmiri-num-cpus=2 -Zmiri-deterministic-floats");
         tally.check(&format!("{name} under Miri"), || miri.run());

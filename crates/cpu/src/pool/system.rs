@@ -43,10 +43,15 @@ impl Thread {
         // SAFETY: the attributes are initialised before their use, and the box is ours again if no thread has it.
         unsafe {
             let (mut id, mut attributes) = (mem::zeroed(), mem::zeroed());
-            libc::pthread_attr_init(&mut attributes);
-            libc::pthread_attr_setstacksize(&mut attributes, STACK);
+            // Miri has no thread attributes.
+            if !cfg!(miri) {
+                libc::pthread_attr_init(&mut attributes);
+                libc::pthread_attr_setstacksize(&mut attributes, STACK);
+            }
             let error = libc::pthread_create(&mut id, &attributes, start::<F>, body.cast());
-            libc::pthread_attr_destroy(&mut attributes);
+            if !cfg!(miri) {
+                libc::pthread_attr_destroy(&mut attributes);
+            }
             if error != 0 {
                 drop(Box::from_raw(body));
                 return None;
