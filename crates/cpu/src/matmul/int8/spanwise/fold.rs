@@ -135,7 +135,8 @@ fn quantize_span<E: Folding>(e: E, values: &[f32], strip: &mut Strip, slot: usiz
         [steps[0][slot], steps[1][slot]] = bytemuck::cast(e.round(sixteen, inverse, &mut totals));
     }
     strip.scales[slot] = peak / 127.0;
-    strip.starts[slot] = -E::SIGNED_OFFSET * e.sum_ints(totals);
+    // The total of a span that is not finite may be anything.
+    strip.starts[slot] = e.sum_ints(totals).wrapping_mul(-E::SIGNED_OFFSET);
 }
 
 #[inline(always)]
