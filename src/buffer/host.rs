@@ -101,7 +101,7 @@ fn is_host(_kind: ggml_backend_buffer_type_t) -> bool {
 fn allocate(kind: BufferType, size: usize) -> Option<Buffer> {
     let mut memory = ptr::null_mut();
     // SAFETY: the alignment is a power of two.
-    if unsafe { libc::posix_memalign(&mut memory, CACHE_LINE, size) } != 0 {
+    if isize::try_from(size).is_err() || unsafe { libc::posix_memalign(&mut memory, CACHE_LINE, size) } != 0 {
         log!(Error, "no memory for a CPU buffer of {size} bytes");
         return None;
     }

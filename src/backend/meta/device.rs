@@ -19,7 +19,10 @@ type ConstTensor = Tensor;
 type Chooser = unsafe extern "C-unwind" fn(*const ggml_tensor, *mut c_void) -> ggml_backend_meta_split_state;
 
 /// The devices that act as one. ggml has no call that frees a device, so a group lives for ever.
+#[repr(C)]
 pub struct Group {
+    /// It comes first, so that a leak checker sees a pointer to the device as one to the group.
+    device: UnsafeCell<ggml_backend_device>,
     pub devices: PerDevice<Device>,
     /// Each device's buffer type.
     pub kinds: PerDevice<BufferType>,
@@ -28,7 +31,6 @@ pub struct Group {
     description: JointName,
     chooser: Chooser,
     chooser_data: *mut c_void,
-    device: UnsafeCell<ggml_backend_device>,
     buffer_type: UnsafeCell<ggml_backend_buffer_type>,
 }
 

@@ -49,6 +49,8 @@ pub fn endurance(options: &Options, tally: &mut Tally) -> Result<()> {
     // Each measure, and how much it may grow. The allocator keeps some freed blocks and pages.
     const MEASURES: [(&str, f64); 3] = [("heap_kb", 16.0), ("resident_kb", 1024.0), ("threads", 0.0)];
     for (model, mut run) in short_runs(options)? {
+        // The allocator counts the freed blocks in its threads' caches as in use, and fills those for hundreds of rounds.
+        run.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
         tally.measure(&format!("{ROUNDS} rounds of {model}"), || {
             let report = run.args(["--rounds", &ROUNDS.to_string()]).read()?;
             let mut findings = Vec::new();
