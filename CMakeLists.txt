@@ -8,8 +8,9 @@ project(rggml VERSION ${rggml_version} LANGUAGES C)
 include(cmake/Release.cmake)
 include(cmake/RustTarget.cmake)
 
+set(RGGML_HEADERS "$ENV{RGGML_HEADERS}" CACHE PATH "A consumer's ggml, to build for in place of RGGML_ABI")
 set(default_abi "$ENV{RGGML_ABI}")
-if(NOT default_abi)
+if(NOT default_abi AND NOT RGGML_HEADERS)
     set(default_abi llama.rn-0.12.9)
 endif()
 set(RGGML_ABI "${default_abi}" CACHE STRING "The release whose ABI the library has")
@@ -17,27 +18,22 @@ set(RGGML_CARGO_PROFILE release CACHE STRING "Cargo's profile")
 set(RGGML_CARGO_TARGET_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Cargo's target directory")
 set(RGGML_RUST_TARGET "" CACHE STRING "Rust's name for the target, if it does not follow from CMake's")
 option(RGGML_SHARED "Build the shared library as well as the static one" ON)
+option(RGGML_WRITE_HEADERS "Write our headers for a release that has none in include/" ON)
 option(RGGML_BUILD_TESTS "Build the C tests, which need the consumer's package and its C library" OFF)
-
-file(GLOB known RELATIVE "${RGGML_ABI_DIR}" "${RGGML_ABI_DIR}/*.toml")
-list(TRANSFORM known REPLACE "\\.toml$" "")
-set_property(CACHE RGGML_ABI PROPERTY STRINGS ${known})
-if(NOT RGGML_ABI IN_LIST known)
-    list(JOIN known "\n  " known)
-    message(FATAL_ERROR "unknown RGGML_ABI \"${RGGML_ABI}\"; the known ones are\n  ${known}")
-endif()
-rggml_release_fact(${RGGML_ABI} library library)
 
 find_program(RGGML_CARGO cargo HINTS ENV CARGO_HOME "$ENV{HOME}/.cargo" PATH_SUFFIXES bin)
 if(NOT RGGML_CARGO)
     message(FATAL_ERROR "cargo was not found: install Rust 1.93 or later, or set RGGML_CARGO")
 endif()
 
+include(cmake/ChooseRelease.cmake)
+rggml_release_fact("${abi_file}" library library)
+
 set(rust_target "${RGGML_RUST_TARGET}")
 if(NOT rust_target)
     rggml_guess_rust_target(rust_target)
 endif()
-set(environment "RGGML_ABI=${RGGML_ABI}")
+set(environment "RGGML_ABI=${abi_file}" RGGML_HEADERS=)
 set(arguments --package rggml --profile ${RGGML_CARGO_PROFILE} --target-dir "${RGGML_CARGO_TARGET_DIR}")
 if(rust_target)
     rggml_cross_environment(${rust_target} tools)
@@ -47,15 +43,23 @@ endif()
 
 string(REGEX REPLACE "^dev$" debug profile_dir "${RGGML_CARGO_PROFILE}")
 set(cargo_output "${RGGML_CARGO_TARGET_DIR}/${rust_target}/${profile_dir}/librggml")
-set(headers "${PROJECT_SOURCE_DIR}/include/${RGGML_ABI}")
 set(static "${PROJECT_BINARY_DIR}/lib/lib${library}.a")
 set(unsealed "${PROJECT_BINARY_DIR}/unsealed.a")
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
+set(other_names "")
 if(RGGML_SHARED)
     set(shared "${PROJECT_BINARY_DIR}/lib/lib${library}${CMAKE_SHARED_LIBRARY_SUFFIX}")
     set(copy_shared COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_output}${CMAKE_SHARED_LIBRARY_SUFFIX}" "${shared}")
     list(PREPEND arguments build)
+    # Upstream's three libraries are all this one, under the names that programs and linkers ask for.
+    if(library STREQUAL ggml AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+        set(other_names libggml.so.0 libggml-base.so libggml-base.so.0 libggml-cpu.so libggml-cpu.so.0)
+        list(TRANSFORM other_names PREPEND "${PROJECT_BINARY_DIR}/lib/")
+        foreach(name IN LISTS other_names)
+            file(CREATE_LINK libggml.so "${name}" SYMBOLIC)
+        endforeach()
+    endif()
 else()
     set(shared "")
     set(copy_shared "")
@@ -69,6 +73,7 @@ add_custom_target(rggml_cargo
     COMMAND "${CMAKE_COMMAND}" -E env ${environment} "${RGGML_CARGO}" ${arguments}
     COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_output}.a" "${unsealed}"
     ${copy_shared}
+    ${write_headers}
     BYPRODUCTS ${shared} "${unsealed}"
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     USES_TERMINAL VERBATIM)

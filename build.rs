@@ -1,30 +1,45 @@
 //! Turns the chosen release's facts into `cfg`s, constants, enums and symbol names.
 
-use rggml_codegen::{CAPABILITIES, Release, enums};
+use rggml_codegen::{Release, capabilities, enums};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() {
     if let Err(error) = run() {
-        println!("cargo::error={error}");
+        error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
     }
 }
 
-fn run() -> Result<(), Box<dyn std::error::Error>> {
-    println!("cargo::rerun-if-env-changed=RGGML_ABI");
-    println!("cargo::rerun-if-changed=abi");
-    let name = env::var("RGGML_ABI").ok().filter(|name| !name.is_empty());
-    let release = Release::load(Path::new("abi"), name.as_deref().unwrap_or(Release::DEFAULT))?;
+fn run() -> Result<()> {
+    let out_dir = PathBuf::from(env::var("OUT_DIR")?);
+    let name = match (setting("RGGML_ABI"), setting("RGGML_HEADERS")) {
+        (name, None) => name.unwrap_or(Release::DEFAULT.into()),
+        (None, Some(headers)) => import(&headers, &out_dir)?,
+        (Some(_), Some(_)) => return Err("set RGGML_ABI or RGGML_HEADERS, not both".into()),
+    };
+    let release = Release::load(Path::new("abi"), &name)?;
+    if !Path::new(&name).starts_with(&out_dir) {
+        println!("cargo::rerun-if-changed={}", Release::file(Path::new("abi"), &name)?.display());
+    }
 
     println!("cargo::rustc-env=RGGML_ABI={}", release.name);
     println!("cargo::rustc-env=RGGML_OWN_PREFIX={}", release.own_prefix);
     println!("cargo::rustc-env=RGGML_RENAMES={}", release.renames.join(" "));
-    println!("cargo::rustc-check-cfg=cfg({})", CAPABILITIES.join(", "));
+    println!("cargo::rustc-env=RGGML_CAPABILITIES={}", release.capabilities.join(" "));
+    println!("cargo::rustc-env=RGGML_LACKS={}", Vec::from_iter(release.lacks.iter().map(String::as_str)).join(" "));
+    println!("cargo::rustc-check-cfg=cfg(stand_in, {})", Vec::from_iter(capabilities::names()).join(", "));
     for capability in &release.capabilities {
         println!("cargo::rustc-cfg={capability}");
     }
     if env::var("CARGO_CFG_TARGET_VENDOR")? == "apple" {
         println!("cargo::rustc-cdylib-link-arg=-Wl,-install_name,@rpath/lib{}.dylib", release.library);
+    } else if release.is_plain() && env::var("CARGO_CFG_TARGET_OS")? == "linux" {
+        // It takes the place of upstream's own libraries, which programs know by versioned names.
+        println!("cargo::rustc-cfg=stand_in");
+        println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libggml.so.0");
     } else {
         println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,lib{}.so", release.library);
     }
@@ -33,7 +48,6 @@ fn run() -> Result<(), Box<dyn std::error::Error>> {
         println!("cargo::rustc-cdylib-link-arg=-Wl,-z,max-page-size=16384");
     }
 
-    let out_dir = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out_dir.join("release.rs"), enums::rust_source(&release))?;
 
     const SHIM: &str = "src/capi/variadic.c";
@@ -42,4 +56,25 @@ fn run() -> Result<(), Box<dyn std::error::Error>> {
     fs::write(&shim, release.rename(&fs::read_to_string(SHIM)?))?;
     cc::Build::new().file(shim).flag("-fexceptions").warnings_into_errors(true).try_compile("variadic")?;
     Ok(())
+}
+
+fn setting(name: &str) -> Option<String> {
+    println!("cargo::rerun-if-env-changed={name}");
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Describes the release whose ggml is in `headers`, and gives the file's path.
+///
+/// The importer is run and not linked, so that a known release builds without bindgen.
+fn import(headers: &str, out_dir: &Path) -> Result<String> {
+    println!("cargo::rerun-if-changed={headers}");
+    let mut importer = Command::new(env::var("CARGO")?);
+    importer.args(["run", "--quiet", "--package", "rggml-abi", "--target", &env::var("HOST")?, "--target-dir"]);
+    importer.arg(out_dir.join("importer")).args(["--", "import", headers, "--out"]).arg(out_dir);
+    // These are meant for the library's target.
+    let output = importer.env_remove("CARGO_ENCODED_RUSTFLAGS").env_remove("RUSTC_WORKSPACE_WRAPPER").output()?;
+    match output.status.success() {
+        true => Ok(String::from_utf8(output.stdout)?.trim().to_owned()),
+        false => Err(String::from_utf8_lossy(&output.stderr).into()),
+    }
 }

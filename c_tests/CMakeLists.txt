@@ -24,9 +24,9 @@ set(renamed "${CMAKE_CURRENT_BINARY_DIR}/renamed")
 file(GLOB_RECURSE sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS *.c *.cpp *.h)
 foreach(source IN LISTS sources)
     add_custom_command(OUTPUT "${renamed}/${source}"
-        COMMAND "${CMAKE_COMMAND}" "-DABI=${RGGML_ABI}" "-DFROM=${CMAKE_CURRENT_SOURCE_DIR}/${source}"
+        COMMAND "${CMAKE_COMMAND}" "-DABI_FILE=${abi_file}" "-DFROM=${CMAKE_CURRENT_SOURCE_DIR}/${source}"
             "-DTO=${renamed}/${source}" -P "${PROJECT_SOURCE_DIR}/cmake/Rename.cmake"
-        DEPENDS "${source}" "${RGGML_ABI_DIR}/${RGGML_ABI}.toml"
+        DEPENDS "${source}" "${abi_file}"
         COMMENT "" VERBATIM)
 endforeach()
 list(TRANSFORM sources PREPEND "${renamed}/" OUTPUT_VARIABLE renamed_sources)
@@ -35,17 +35,22 @@ add_custom_target(rggml_renamed_tests DEPENDS ${renamed_sources})
 # A private header includes the ggml.h that lies beside it, so it reaches ours only from a folder without one.
 set(private "${CMAKE_CURRENT_BINARY_DIR}/private")
 foreach(header IN ITEMS ggml-backend-impl.h ggml-common.h ggml-impl.h ggml-quants.h ggml-threading.h)
-    configure_file("${RGGML_PACKAGE_DIR}/${header}" "${private}/${header}" COPYONLY)
+    if(EXISTS "${RGGML_PACKAGE_DIR}/${header}")
+        configure_file("${RGGML_PACKAGE_DIR}/${header}" "${private}/${header}" COPYONLY)
+    endif()
 endforeach()
 
-rggml_release_fact(${RGGML_ABI} capabilities capabilities)
-string(TOUPPER "${capabilities}" capabilities)
-list(TRANSFORM capabilities PREPEND RGGML_HAS_)
-add_compile_definitions(${capabilities})
+execute_process(COMMAND ${abi_tool} test-header "${abi_file}" "${renamed}/support/facts.h" COMMAND_ERROR_IS_FATAL ANY)
+add_compile_options(-include "${renamed}/support/facts.h")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${abi_file}")
 
 # What an emulator has time for.
 add_custom_target(conformance)
 add_custom_target(compare.kernels)
+
+# These compile for every release. The others are for the current ones.
+set(any_release "^(compare\\.(builders|graphs|lowering|queries|training)|conformance\\.releases)($|\\.)")
+add_custom_target(any_release)
 
 # Builds `source` against `whose` headers: ours or theirs.
 function(add_program name source whose)
@@ -53,6 +58,9 @@ function(add_program name source whose)
     string(REGEX MATCH "^(conformance|compare.kernels)" group ${name})
     if(group)
         add_dependencies(${group} ${name})
+    endif()
+    if(name MATCHES "${any_release}")
+        add_dependencies(any_release ${name})
     endif()
     add_dependencies(${name} rggml_renamed_tests rggml_cargo)
     target_include_directories(${name} PRIVATE "${renamed}/support")
@@ -87,6 +95,9 @@ function(add_run name program library_dir)
     set_tests_properties(${name} PROPERTIES
         ENVIRONMENT "LD_LIBRARY_PATH=${library_dir};RGGML_ORACLE=${RGGML_ORACLE};RGGML_PLUGINS=${plugins};${ARGN}"
         SKIP_RETURN_CODE 77)
+    if(name MATCHES "${any_release}")
+        set_tests_properties(${name} PROPERTIES LABELS any_release)
+    endif()
 endfunction()
 
 set(isas portable)

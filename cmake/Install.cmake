@@ -5,6 +5,7 @@ function(rggml_install_library include_dir lib_dir)
     install(FILES "${static}" DESTINATION ${lib_dir})
     if(RGGML_SHARED)
         install(PROGRAMS "${shared}" DESTINATION ${lib_dir})
+        install(FILES ${other_names} DESTINATION ${lib_dir})
     endif()
 endfunction()
 

@@ -4,7 +4,7 @@ if(UNIX)
     find_package(Threads REQUIRED)
 endif()
 
-# Adds rggml::ABI::static, and rggml::ABI::shared unless `shared` is empty. Further arguments go to add_library.
+# Adds rggml::ABI::static and rggml::ABI::private, and rggml::ABI::shared unless `shared` is empty. Further arguments go to add_library.
 function(rggml_add_targets abi headers static shared)
     foreach(kind IN ITEMS static shared)
         if(${kind})
@@ -20,11 +20,21 @@ function(rggml_add_targets abi headers static shared)
     if(CMAKE_SYSTEM_NAME STREQUAL Android)
         target_link_libraries(rggml::${abi}::static INTERFACE log)
     endif()
+
+    # The static library, hidden in the shared one that links it. Another release with the same names can then be loaded.
+    add_library(rggml::${abi}::private INTERFACE IMPORTED ${ARGN})
+    target_link_libraries(rggml::${abi}::private INTERFACE rggml::${abi}::static)
+    get_filename_component(archive "${static}" NAME)
+    if(APPLE)
+        target_link_options(rggml::${abi}::private INTERFACE "LINKER:-load_hidden,${static}")
+    else()
+        target_link_options(rggml::${abi}::private INTERFACE "LINKER:--exclude-libs,${archive}")
+    endif()
 endfunction()
 
-# Makes rggml::static and rggml::shared mean this release.
+# Makes rggml::static, rggml::private and rggml::shared mean this release.
 function(rggml_add_short_names abi)
-    foreach(kind IN ITEMS static shared)
+    foreach(kind IN ITEMS static private shared)
         if(TARGET rggml::${abi}::${kind} AND NOT TARGET rggml::${kind})
             add_library(rggml::${kind} ALIAS rggml::${abi}::${kind})
         endif()

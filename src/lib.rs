@@ -6,6 +6,7 @@ mod backend;
 mod buffer;
 mod capi;
 mod clock;
+mod descriptor;
 mod gguf;
 mod graph;
 mod opt;

@@ -59,12 +59,9 @@ static void elementwise(void) {
     BOTH_PLACEMENTS(ggml_add1, strided(), F(1));
     BOTH_PLACEMENTS(ggml_scale, strided(), 0.3f);
     BOTH_PLACEMENTS(ggml_scale_bias, strided(), 0.3f, -2.0f);
-    BOTH_PLACEMENTS(ggml_fill, NEW(F16, 8, 3), 1.5f);
-#ifdef RGGML_HAS_CLAMP_INPLACE
+    BOTH_PLACEMENTS(ggml_fill, F(8, 3), 1.5f);
+    IF_CONV_F16_PATCHES(SAME_OP(ggml_fill, NEW(F16, 8, 3), 1.5f));
     BOTH_PLACEMENTS(ggml_clamp, strided(), -1.0f, 2.0f);
-#else
-    SAME_OP(ggml_clamp, strided(), -1.0f, 2.0f);
-#endif
     for (int function = 0; function < GGML_UNARY_OP_COUNT; function++) BOTH_PLACEMENTS(ggml_unary, plain(), function);
     for (int in_place = 0; in_place < 2; in_place++) SAME_OP(ggml_leaky_relu, plain(), 0.1f, in_place);
     SAME_OP(ggml_hardswish, plain());
@@ -93,6 +90,7 @@ static void gated_units(void) {
     }
     SAME_OP(ggml_swiglu_oai, plain(), strided(), 1.702f, 7.0f);
     SAME_OP(ggml_swiglu_oai, plain(), NULL, 1.702f, 7.0f);
+    SAME_OP(ggml_swiglu_clamp, plain(), strided(), 7.0f);
 }
 
 static void rows(void) {
@@ -116,6 +114,8 @@ static void matrices(void) {
     SAME_OP(ggml_mul_mat, NEW(Q4_K, 256, 7, 2), F(256, 5, 6, 3));
     SAME(x = OP(ggml_mul_mat, F(8, 7), F(8, 0)), CALL(ggml_mul_mat_set_prec)(x, GGML_PREC_F32), x);
     SAME(x = OP(ggml_mul_mat, F(8, 8), F(8)), CALL(ggml_mul_mat_set_hint)(x, GGML_HINT_SRC0_IS_HADAMARD), x);
+    SAME(x = OP(ggml_mul_mat, F(8, 7), F(8)), y = CALL(ggml_prec_set_acc)(x, GGML_PREC_F16) ? x : NULL,
+         CALL(ggml_prec_set_src)(x, GGML_PREC_Q8, 0) || !CALL(ggml_prec_set_src)(x, GGML_PREC_Q4, 1) ? plain() : y);
     SAME_OP(ggml_mul_mat_id, NEW(Q8_0, 32, 7, 6), F(32, 1, 5), NEW(I32, 2, 5));
     SAME_OP(ggml_out_prod, F(7, 4, 2), F(5, 4, 6, 3));
     SAME_OP(ggml_diag, F(5, 1, 3, 2));
@@ -174,13 +174,24 @@ static void movement(void) {
 
 static void attention(void) {
     BOTH_PLACEMENTS(ggml_soft_max, plain());
-    BOTH_PLACEMENTS(ggml_soft_max_ext, plain(), NEW(F16, 8, 6, 1, 2), 0.2f, 8.0f);
+    BOTH_PLACEMENTS(ggml_soft_max_ext, plain(), NEW(F16, 8, 6), 0.2f, 8.0f);
     SAME(x = OP(ggml_soft_max_ext, plain(), NULL, 0.2f, 0.0f), CALL(ggml_soft_max_add_sinks)(x, F(3)), x);
     BOTH_PLACEMENTS(ggml_soft_max_ext_back, plain(), plain(), 0.2f, 8.0f);
+    // Older releases want a mask with spare rows, and values as long as keys.
+    SAME_OP(ggml_flash_attn_ext, F(8, 5, 6, 2), F(8, 9, 3, 2), F(8, 9, 3, 2), NEW(F16, 9, 64), 0.2f, 8.0f, 30.0f);
+#ifdef LACKS_GGML_KQ_MASK_PAD
     SAME_OP(ggml_flash_attn_ext, F(8, 5, 6, 2), F(8, 9, 3, 2), F(4, 9, 3, 2), NEW(F16, 9, 5), 0.2f, 8.0f, 30.0f);
+    SAME_OP(ggml_soft_max_ext, plain(), NEW(F16, 8, 6, 1, 2), 0.2f, 8.0f);
+#endif
     SAME(x = OP(ggml_flash_attn_ext, F(8, 5, 6), F(8, 9, 3), F(4, 9, 3), NULL, 0.2f, 0.0f, 0.0f),
          CALL(ggml_flash_attn_ext_add_sinks)(x, F(6)), CALL(ggml_flash_attn_ext_set_prec)(x, GGML_PREC_F32),
          OP(ggml_scale, x, CALL(ggml_flash_attn_ext_get_prec)(x)));
+    SAME(x = OP(ggml_flash_attn_ext, F(8, 5), F(8, 9), F(8, 9), NULL, 0.2f, 0.0f, 0.0f),
+         CALL(ggml_flash_attn_ext_set_prec)(x, GGML_PREC_F32), OP(ggml_scale, x, CALL(ggml_flash_attn_ext_get_prec)(x)));
+    SAME(x = OP(ggml_flash_attn_ext, F(8, 5), F(8, 9), F(8, 9), NULL, 0.2f, 0.0f, 0.0f),
+         CALL(ggml_flash_attn_ext_set_n_kv_max)(x, 7), x);
+    SAME_OP(ggml_top_k_mask, NEW(F16, 9, 1, 2), NEW(I32, 3, 5, 4), F(6, 5, 4), NEW(I32, 2, 6), NEW(I32, 1, 5, 4));
+    BOTH_PLACEMENTS(ggml_soft_max_back, plain(), strided());
     SAME_OP(ggml_lightning_indexer, F(8, 3, 5, 2), NEW(F16, 8, 1, 9, 2), F(3, 5, 1, 2), NEW(F16, 9, 5));
 }
 
@@ -192,12 +203,12 @@ static void positions(void) {
     BOTH_PLACEMENTS(ggml_rope_ext, strided(), NEW(I32, 3), F(3), 6, GGML_ROPE_TYPE_NORMAL, FREQUENCIES);
     BOTH_PLACEMENTS(ggml_rope_custom, strided(), NEW(I32, 3), 6, GGML_ROPE_TYPE_NEOX, FREQUENCIES);
     BOTH_PLACEMENTS(ggml_rope_multi, strided(), NEW(I32, 12), NULL, 8, sections, GGML_ROPE_TYPE_IMROPE, FREQUENCIES);
-    SAME_OP(ggml_rope_multi, plain(), NEW(I32, 3), NULL, 8, sections, GGML_ROPE_TYPE_NEOX, FREQUENCIES);
+    SAME_OP(ggml_rope_multi, plain(), NEW(I32, 12), NULL, 8, sections, GGML_ROPE_TYPE_MROPE, FREQUENCIES);
+    IF_SGD(SAME_OP(ggml_rope_multi, plain(), NEW(I32, 3), NULL, 8, sections, GGML_ROPE_TYPE_NEOX, FREQUENCIES));
+    SAME_OP(ggml_rope_back, plain(), NEW(I32, 3), NULL, 6, GGML_ROPE_TYPE_NEOX, FREQUENCIES);
     SAME_OP(ggml_rope_ext_back, plain(), NEW(I32, 3), NULL, 6, GGML_ROPE_TYPE_NEOX, FREQUENCIES);
     SAME_OP(ggml_rope_multi_back, plain(), NEW(I32, 12), F(2), 4, sections, GGML_ROPE_TYPE_VISION, FREQUENCIES);
-#ifdef RGGML_HAS_ROPE_SET_OFFSET
     SAME(CALL(ggml_rope_set_offset)(OP(ggml_rope, plain(), NEW(I32, 3), 4, GGML_ROPE_TYPE_NEOX), 2));
-#endif
     SAME_OP(ggml_timestep_embedding, F(5), 7, 10000);
 
     for (int context = 16; context < 1 << 24; context *= 3) {
@@ -220,8 +231,8 @@ static void convolutions(void) {
     SAME_OP(ggml_col2im_1d, NEW(F16, 12, 5), 2, 3, 1);
     SAME_OP(ggml_conv_1d, NEW(F16, 3, 4, 5), F(11, 4, 2), 2, 1, 3);
     SAME_OP(ggml_conv_1d_ph, NEW(BF16, 5, 4, 6), F(11, 4), 3, 1);
-    SAME_OP(ggml_conv_1d_dw, NEW(F16, 3, 1, 4), F(11, 4), 2, 1, 3);
-    SAME_OP(ggml_conv_1d_dw_ph, NEW(BF16, 5, 1, 4), F(11, 4), 3, 1);
+    IF_CONV_1D_DW_ANY_LENGTH(SAME_OP(ggml_conv_1d_dw, NEW(F16, 3, 1, 4), F(11, 4), 2, 1, 3));
+    SAME_OP(ggml_conv_1d_dw_ph, NEW(BF16, 5, 1, 4), F(11, 4), 1 IF_CONV_1D_DW_ANY_LENGTH(+2), 1);
     SAME_OP(ggml_conv_transpose_1d, F(3, 5, 4), F(11, 4), 2, 0, 1);
     SAME_OP(ggml_conv_2d, NEW(F16, 3, 2, 4, 5), F(11, 9, 4, 2), WINDOW_2D);
     SAME_OP(ggml_conv_2d_sk_p0, NEW(BF16, 3, 2, 4, 5), F(11, 9, 4, 2));
@@ -231,7 +242,8 @@ static void convolutions(void) {
     SAME_OP(ggml_conv_2d_dw_direct, F(3, 2, 1, 4), F(11, 9, 4, 2), WINDOW_2D);
     SAME_OP(ggml_conv_2d_dw_direct, F(3, 2, 1, 4), OP(ggml_permute, F(4, 11, 9, 2), 2, 0, 1, 3), WINDOW_2D);
     SAME_OP(ggml_conv_transpose_2d_p0, F(3, 2, 5, 4), F(11, 9, 4, 2), 2);
-    SAME_OP(ggml_conv_3d, NEW(F16, 3, 2, 4, 6), F(11, 9, 8, 4), 2, WINDOW_3D);
+    IF_CONV_3D_PATCHES(SAME_OP(ggml_conv_3d, F(3, 2, 4, 6), F(11, 9, 8, 4), 2, WINDOW_3D));
+    UNLESS_CONV_3D_PATCHES(SAME_OP(ggml_conv_3d, F(3, 2, 4, 10), F(11, 9, 8, 6), WINDOW_3D, 2, 3, 5));
     SAME_OP(ggml_conv_3d_direct, F(3, 2, 4, 10), F(11, 9, 8, 6), WINDOW_3D, 2, 3, 5);
 }
 
@@ -239,8 +251,9 @@ static void images(void) {
     SAME_OP(ggml_pool_1d, strided(), GGML_OP_POOL_AVG, 3, 2, 1);
     SAME_OP(ggml_pool_2d, NEW(F16, 11, 9, 4, 2), GGML_OP_POOL_MAX, 4, 3, 1, 2, 0.5f, 2.0f);
     SAME_OP(ggml_pool_2d_back, F(10, 6, 4), F(11, 9, 4), GGML_OP_POOL_AVG, 4, 3, 1, 2, 1.0f, 2.0f);
-    SAME_OP(ggml_upscale, strided(), 3, GGML_SCALE_MODE_BICUBIC);
-    SAME_OP(ggml_upscale_ext, strided(), 9, 7, 6, 4, GGML_SCALE_MODE_BILINEAR);
+    SAME_OP(ggml_upscale, strided(), 3 IF_SCALE_MODES(, GGML_SCALE_MODE_BILINEAR));
+    SAME_OP(ggml_interpolate, strided(), 3, 7, 6, 4, GGML_SCALE_MODE_BICUBIC);
+    SAME_OP(ggml_upscale_ext, strided(), 9, 7, 6, 4 IF_SCALE_MODES(, GGML_SCALE_MODE_BILINEAR));
     SAME_OP(ggml_interpolate, strided(), 3, 7, 6, 4, GGML_SCALE_MODE_BILINEAR | GGML_SCALE_FLAG_ANTIALIAS);
     SAME_OP(ggml_win_part, F(4, 11, 6), 3);
     SAME_OP(ggml_win_unpart, F(4, 3, 3, 8), 11, 6, 3);
@@ -255,29 +268,34 @@ static void images(void) {
 
 static void recurrent(void) {
     SAME_OP(ggml_ssm_conv, F(9, 5, 2), F(4, 5));
-#ifdef RGGML_HAS_SSM_SCAN_SNAPSHOTS
-    SAME_OP(ggml_ssm_scan, SCAN(1), 3);
-    SAME_OP(ggml_ssm_scan, SCAN(8), 1);
+#ifdef RGGML_HAS_SSM_SCAN_HEADS
+    SAME_OP(ggml_ssm_scan, SCAN(1) IF_SSM_SCAN_SNAPSHOTS(, 3));
+    SAME_OP(ggml_ssm_scan, SCAN(8) IF_SSM_SCAN_SNAPSHOTS(, 1));
 #else
-    SAME_OP(ggml_ssm_scan, SCAN(1));
-    SAME_OP(ggml_ssm_scan, SCAN(8));
+    SAME_OP(ggml_ssm_scan, F(8, 6, 2), F(6, 5, 2), named(F(6, 5, 2), "dt"), F(8, 6), named(F(8, 5, 2), "B"), F(8, 5, 2));
 #endif
+#ifdef RGGML_HAS_WKV6_PACKED_HEADS
     SAME_OP(ggml_rwkv_wkv6, HEADS("k"), HEADS("v"), HEADS("r"), F(4, 3), HEADS("decay"), F(48, 2));
+#else
+    SAME_OP(ggml_rwkv_wkv6, F(4, 1, 3, 6), F(1, 4, 3, 6), named(F(1, 4, 3, 6), "r"), F(4, 3), F(1, 4, 3, 6), F(48, 2));
+#endif
     SAME_OP(ggml_rwkv_wkv7, HEADS("r"), HEADS("w"), HEADS("k"), HEADS("v"), HEADS("a"), HEADS("b"), F(48, 2));
     SAME_OP(ggml_gated_linear_attn, HEADS("k"), HEADS("v"), HEADS("q"), HEADS("gate"), F(48, 2), 0.5f);
     SAME_OP(ggml_gated_delta_net, named(F(8, 5, 3, 2), "q"), plain(), strided(), F(8, 5, 3, 2), F(1, 5, 3, 2),
-            F(8, 8, 5, 2), 3);
+            F(8, 8, 5, 2) IF_DELTA_NET_SNAPSHOTS(, 3));
     SAME_OP(ggml_dsv4_hc_comb, F(24, 5), F(3), F(24), 1e-6f, 20);
     SAME_OP(ggml_dsv4_hc_pre, F(8, 4, 5), F(4, 5));
     SAME_OP(ggml_dsv4_hc_post, F(8, 5), F(8, 4, 5), F(4, 5), F(4, 4, 5));
+    SAME_OP(ggml_dsv4_hc_pre_gated, F(8, 4, 5), named(F(8, 4, 5), "gate"), 0.25f);
+    IF_GATED_STREAM_MERGE(SAME_OP(ggml_dsv4_hc_post, F(8, 5), F(8, 4, 5), F(4, 5), NULL));
 }
 
 static void training(void) {
     SAME_OP(ggml_cross_entropy_loss, plain(), strided());
-    SAME_OP(ggml_cross_entropy_loss_back, F(1), strided(), plain());
-    SAME(x = F(4, 3, 6), CALL(ggml_set_param)(x),
+    SAME_OP(ggml_cross_entropy_loss_back, IF_GRADIENT_FIRST(F(1), ) strided(), plain() UNLESS_GRADIENT_FIRST(, F(1)));
+    SAME(x = F(4, 3, 6), CALL(ggml_set_param)(PARAM(ctx, x)),
          OP(ggml_opt_step_adamw, x, HEADS("grad"), HEADS("m"), HEADS("v"), F(7)));
-    SAME(x = plain(), CALL(ggml_set_param)(x), OP(ggml_opt_step_sgd, x, strided(), F(2)));
+    SAME(x = plain(), CALL(ggml_set_param)(PARAM(ctx, x)), OP(ggml_opt_step_sgd, x, strided(), F(2)));
 }
 
 static void custom(void) {
@@ -286,10 +304,23 @@ static void custom(void) {
     BOTH_PLACEMENTS(ggml_map_custom1, strided(), (ggml_custom1_op_t)function, GGML_N_TASKS_MAX, &x);
     BOTH_PLACEMENTS(ggml_map_custom2, strided(), F(2), (ggml_custom2_op_t)function, 2, NULL);
     BOTH_PLACEMENTS(ggml_map_custom3, strided(), F(2), F(3), (ggml_custom3_op_t)function, 3, &y);
+#ifdef RGGML_HAS_MAP_F32
+    SAME_OP(ggml_map_unary_f32, strided(), (ggml_unary_op_f32_t)function);
+    SAME_OP(ggml_map_unary_inplace_f32, strided(), (ggml_unary_op_f32_t)function);
+    SAME_OP(ggml_map_binary_f32, strided(), plain(), (ggml_binary_op_f32_t)function);
+    SAME_OP(ggml_map_binary_inplace_f32, strided(), plain(), (ggml_binary_op_f32_t)function);
+    SAME_OP(ggml_map_custom1_f32, strided(), (ggml_custom1_op_f32_t)function);
+    SAME_OP(ggml_map_custom1_inplace_f32, strided(), (ggml_custom1_op_f32_t)function);
+    SAME_OP(ggml_map_custom2_f32, strided(), F(2), (ggml_custom2_op_f32_t)function);
+    SAME_OP(ggml_map_custom2_inplace_f32, strided(), F(2), (ggml_custom2_op_f32_t)function);
+    SAME_OP(ggml_map_custom3_f32, strided(), F(2), F(3), (ggml_custom3_op_f32_t)function);
+    SAME_OP(ggml_map_custom3_inplace_f32, strided(), F(2), F(3), (ggml_custom3_op_f32_t)function);
+#else
     SAME_OP(ggml_custom_4d, GGML_TYPE_I16, 2, 3, 4, 5, (tensor *[]){F(2), NULL, F(3)}, 3,
             (ggml_custom_op_t)function, 1, &x);
     SAME_OP(ggml_custom_4d, GGML_TYPE_F32, 2, 3, 4, 5, NULL, 0, (ggml_custom_op_t)function, 1, &x);
     SAME_OP(ggml_custom_inplace, strided(), (tensor *[]){F(2), F(3)}, 2, (ggml_custom_op_t)function, 4, &x);
+#endif
 }
 
 int main(void) {
@@ -306,5 +337,5 @@ int main(void) {
     recurrent();
     training();
     custom();
-    printf("%d cases\n", cases_compared);
+    return conclude();
 }

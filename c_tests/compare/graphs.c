@@ -20,7 +20,7 @@ static tensor *tangle(unsigned variant) {
     for (unsigned i = 0; i < COUNT_OF(made); i++) {
         if (i < 6) {
             made[i] = F(4);
-            if (i % 3 == 0) CALL(ggml_set_param)(made[i]);
+            if (i % 3 == 0) CALL(ggml_set_param)(PARAM(ctx, made[i]));
             continue;
         }
         tensor *pair[2];
@@ -33,17 +33,21 @@ static tensor *tangle(unsigned variant) {
         }
         switch (random_below(16)) {
             case 0: CALL(ggml_build_forward_expand)(graph, made[i]); break;
+#ifndef LACKS_ggml_build_forward_select
             case 1: CALL(ggml_build_forward_select)(graph, pair, 2, random_below(2)); break;
-            case 2: CALL(ggml_set_output)(made[i]); break;
-#ifdef RGGML_HAS_BUILD_FORWARD_ORDER
+#endif
+            // Older releases forget to mark the owner of a view.
+            case 2: UNLESS_CONV_F16_PATCHES(if (!made[i]->view_src)) CALL(ggml_set_output)(made[i]); break;
+#ifndef LACKS_ggml_build_forward_order
             case 3: CALL(ggml_build_forward_order)(graph, made[i]); break;
 #endif
         }
     }
-    if (variant % 3 == 0) graph = OP(ggml_graph_dup, graph, false);
+    if (variant % 3 == 0) graph = OP(ggml_graph_dup, graph IF_DUP_FORCES_GRADS(, false));
     return made[COUNT_OF(made) - 1];
 }
 
+#ifndef LACKS_ggml_can_fuse_subgraph_ext
 // Both libraries can read a graph of ours, as its layout is theirs.
 static void fusion(unsigned variant) {
     start_case(false, true);
@@ -59,9 +63,10 @@ static void fusion(unsigned variant) {
     }
     ggml_free(ctx);
 }
+#endif
 
 static tensor *param(tensor *t, const char *name) {
-    CALL(ggml_set_param)(t);
+    CALL(ggml_set_param)(PARAM(ctx, t));
     return named(t, name);
 }
 
@@ -71,6 +76,7 @@ static tensor *differentiate(tensor *output, enum setting setting) {
     tensor *loss = OP(ggml_sum, output);
     CALL(ggml_set_loss)(loss);
     CALL(ggml_build_forward_expand)(graph, loss);
+#ifdef RGGML_HAS_BACKWARD_ACCUMULATORS
     tensor *accumulators[512] = {0};
     for (int i = 0; i < graph->n_nodes; i++) {
         if (setting != ALONE && graph->nodes[i]->flags & GGML_TENSOR_FLAG_PARAM) {
@@ -78,7 +84,10 @@ static tensor *differentiate(tensor *output, enum setting setting) {
         }
     }
     OP(ggml_build_backward_expand, graph, setting == ALONE ? NULL : accumulators);
-    if (setting == IN_A_COPY) graph = OP(ggml_graph_dup, graph, false);
+#else
+    OP(ggml_build_backward_expand, ctx, graph, setting != ALONE);
+#endif
+    if (setting == IN_A_COPY) graph = OP(ggml_graph_dup, graph IF_DUP_FORCES_GRADS(, false));
     return loss;
 }
 
@@ -129,7 +138,8 @@ static void backward(void) {
     GRADIENT((8, 5, 2), (8, 7, 6), OP(ggml_mul_mat, x, y));
     GRADIENT((8, 5, 3), (4, 2), OP(ggml_acc, x, y, 64, 160, 480, 8));
     GRADIENT((8, 5, 3), (4, 2), OP(ggml_set, x, y, 64, 160, 480, 8));
-    GRADIENT_1(ggml_cpy, x, F(120));
+    GRADIENT_1(ggml_cpy, x, F(8, 5, 3));
+    IF_COPY_GRADIENT_RESHAPED(GRADIENT_1(ggml_cpy, x, F(120)));
     GRADIENT_1(ggml_cast, x, GGML_TYPE_F32);
     GRADIENT_1(ggml_cont_2d, x, 10, 12);
     GRADIENT_1(ggml_transpose, OP(ggml_reshape_2d, x, 10, 12));
@@ -152,7 +162,9 @@ static void backward(void) {
 int main(void) {
     for (unsigned variant = 0; variant < 40; variant++) {
         SAME(tangle(variant));
+#ifndef LACKS_ggml_can_fuse_subgraph_ext
         fusion(variant);
+#endif
     }
     backward();
 
@@ -161,5 +173,5 @@ int main(void) {
         CHECK(ggml_graph_overhead_custom(size, false) == ORACLE(ggml_graph_overhead_custom)(size, false));
         CHECK(ggml_graph_overhead_custom(size, true) == ORACLE(ggml_graph_overhead_custom)(size, true));
     }
-    printf("%d cases\n", cases_compared);
+    return conclude();
 }

@@ -1,11 +1,13 @@
 // Questions about layouts, ops and elements get the C library's answers.
 
 #include "check.h"
+#include "ggml-backend-impl.h"
 #include "ggml-cpu.h"
 #include "ggml-impl.h"
 #include "oracle.h"
+#include "release.h"
 
-#define AGREE(function, ...) CHECK(function(__VA_ARGS__) == ORACLE(function)(__VA_ARGS__))
+#define AGREE(function, ...) CHECK(!IS_IN_RELEASE(function) || function(__VA_ARGS__) == ORACLE(function)(__VA_ARGS__))
 #define AGREE_ON_TEXT(function, ...) CHECK(strcmp(function(__VA_ARGS__), ORACLE(function)(__VA_ARGS__)) == 0)
 
 // A layout that is often contiguous, and otherwise has gaps, broadcasts or swapped dimensions.
@@ -29,8 +31,11 @@ static struct ggml_tensor random_layout(void) {
 static void layouts(const struct ggml_tensor *a, const struct ggml_tensor *b) {
     AGREE(ggml_nelements, a);
     AGREE(ggml_nrows, a);
-    AGREE(ggml_nbytes, a);
-    AGREE(ggml_nbytes_pad, a);
+    // Until April 2025, the C library gave a size to a tensor with no elements.
+    if (IF_SCALE_MODES(true ||) !ggml_is_empty(a)) {
+        AGREE(ggml_nbytes, a);
+        AGREE(ggml_nbytes_pad, a);
+    }
     AGREE(ggml_element_size, a);
     AGREE(ggml_n_dims, a);
     AGREE(ggml_is_empty, a);
@@ -69,10 +74,17 @@ static void names(void) {
         AGREE_ON_TEXT(ggml_op_name, op);
         AGREE_ON_TEXT(ggml_op_symbol, op);
         AGREE_ON_TEXT(ggml_op_desc, &node);
+#ifndef LACKS_ggml_op_can_inplace
         AGREE(ggml_op_can_inplace, op);
+#endif
+#ifndef LACKS_ggml_op_alloc_size_may_expand
+        AGREE(ggml_op_alloc_size_may_expand, op);
+#endif
     }
     for (int op = 0; op < GGML_UNARY_OP_COUNT; op++) AGREE_ON_TEXT(ggml_unary_op_name, op);
+#ifndef LACKS_ggml_glu_op_name
     for (int op = 0; op < GGML_GLU_OP_COUNT; op++) AGREE_ON_TEXT(ggml_glu_op_name, op);
+#endif
     for (int status = -3; status <= 2; status++) AGREE_ON_TEXT(ggml_status_to_string, status);
     AGREE(ggml_tensor_overhead, );
     AGREE(ggml_graph_overhead, );

@@ -14,11 +14,11 @@ struct outcome {
     size_t context_bytes;
 };
 
-static struct outcome train(enum ggml_opt_loss_type loss, enum ggml_opt_optimizer_type optimizer,
-                            int period, bool fixed) {
+static struct outcome train(enum ggml_opt_loss_type loss, int optimizer, int period, bool fixed) {
     struct model model = model_new(loss >= GGML_OPT_LOSS_TYPE_CROSS_ENTROPY);
     struct ggml_opt_params params = model_params(&model, loss);
-    params.optimizer = optimizer;
+    IF_SGD(params.optimizer = optimizer);
+    UNLESS_SGD(CHECK(optimizer == 0));
     params.opt_period = period;
     ggml_opt_context_t opt = CALL(ggml_opt_init)(fixed ? params : without_model(params));
     ggml_opt_result_t results[] = {CALL(ggml_opt_result_init)(), CALL(ggml_opt_result_init)()};
@@ -29,7 +29,7 @@ static struct outcome train(enum ggml_opt_loss_type loss, enum ggml_opt_optimize
     } else {
         // Only one step: after it, the C library keeps the old gradients.
         for (int batch = 0; batch < 6; batch++) {
-            model_run(&model, opt, batch, batch < period, results[batch >= period]);
+            IF_OPT_DYNAMIC_GRAPHS(model_run(&model, opt, batch, batch < period, results[batch >= period]));
         }
     }
 
@@ -52,11 +52,14 @@ static bool close_to(double ours, double theirs) {
 int main(void) {
     struct ggml_opt_optimizer_params defaults[] = {ggml_opt_get_default_optimizer_params(NULL),
                                                    ORACLE(ggml_opt_get_default_optimizer_params)(NULL)};
-    defaults[0] = ggml_opt_get_constant_optimizer_params(&defaults[0]);
+    IF_OPT_DYNAMIC_GRAPHS(defaults[0] = ggml_opt_get_constant_optimizer_params(&defaults[0]));
     CHECK(memcmp(&defaults[0], &defaults[1], sizeof defaults[0]) == 0);
 
     for (int variant = 0; variant < 32; variant++) {
         const int loss = variant & 3, optimizer = variant >> 2 & 1, period = variant & 8 ? 3 : 1, fixed = variant >> 4;
+        if (UNLESS_SGD(optimizer ||) UNLESS_OPT_DYNAMIC_GRAPHS(!fixed ||) false) {
+            continue;
+        }
         printf("loss %d, optimiser %d, period %d, fixed graphs %d\n", loss, optimizer, period, fixed);
         on_oracle = false;
         struct outcome ours = train(loss, optimizer, period, fixed);

@@ -10,12 +10,13 @@ function(run)
     set(output "${output}" PARENT_SCOPE)
 endfunction()
 
-# Installs a build, and sets `abi`, `prefix`, `library` and `own_prefix`.
+# Installs a build, and sets `abi`, `abi_file`, `prefix`, `library` and `own_prefix`.
 macro(install_build build_dir)
-    load_cache("${build_dir}" READ_WITH_PREFIX built_ RGGML_ABI)
-    set(abi ${built_RGGML_ABI})
+    load_cache("${build_dir}" READ_WITH_PREFIX built_ RGGML_ABI_FILE)
+    set(abi_file "${built_RGGML_ABI_FILE}")
+    get_filename_component(abi "${abi_file}" NAME_WLE)
     set(prefix "${SCRATCH}/${abi}")
-    rggml_release_fact(${abi} library library)
-    rggml_release_fact(${abi} own_prefix own_prefix)
+    rggml_release_fact("${abi_file}" library library)
+    rggml_release_fact("${abi_file}" own_prefix own_prefix)
     run("${CMAKE_COMMAND}" --install "${build_dir}" --prefix "${prefix}")
 endmacro()

@@ -10,7 +10,7 @@ set(build_dirs "${BUILD_DIR}" "${PEER_BUILD_DIR}")
 set(users first second)
 foreach(build_dir user IN ZIP_LISTS build_dirs users)
     install_build("${build_dir}")
-    rggml_rename_file(${abi} "${CMAKE_CURRENT_LIST_DIR}/user.cpp" "${prefix}/user.cpp")
+    rggml_rename_file("${abi_file}" "${CMAKE_CURRENT_LIST_DIR}/user.cpp" "${prefix}/user.cpp")
     run("${CXX}" -c -std=c++17 -Wall -Wextra -Werror -DUSER=${user} "-DABI=\"${abi}\"" "-I${prefix}/include"
         "-I${CMAKE_CURRENT_LIST_DIR}/../support" "${prefix}/user.cpp" -o "${prefix}/user.o")
     list(APPEND objects "${prefix}/user.o")

@@ -3,6 +3,7 @@
 
 #include "check.h"
 #include "ggml.h"
+#include "release.h"
 
 #include <signal.h>
 #include <string.h>
@@ -27,7 +28,9 @@ static inline bool fork_to_abort(void) {
     if (child == 0) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
         dup2(abort_pipe[1], STDERR_FILENO);
+#ifndef LACKS_ggml_set_abort_callback
         ggml_set_abort_callback(echo_abort);
+#endif
     }
     close(abort_pipe[1]);
     return child == 0;

@@ -9,6 +9,7 @@
 #include "ggml.h"
 #include "isa.h"
 #include "oracle.h"
+#include "release.h"
 
 #include <math.h>
 #include <string.h>
@@ -166,6 +167,9 @@ static inline void compare(int line, const char *text, double tolerance) {
 
 #define SAME(tolerance, expression)                     \
     do {                                                \
+        if (!IS_IN_RELEASE(expression)) {               \
+            break;                                      \
+        }                                               \
         for (int side = OURS; side <= THEIRS; side++) { \
             begin(side);                                \
             compute(side, expression);                  \

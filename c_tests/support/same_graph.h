@@ -4,6 +4,7 @@
 #include "check.h"
 #include "ggml-impl.h"
 #include "oracle.h"
+#include "release.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -13,7 +14,7 @@ typedef struct ggml_tensor tensor;
 static bool on_oracle;
 static struct ggml_context *ctx;
 static struct ggml_cgraph *graph;
-static int cases_compared;
+static int cases_compared, cases_lacked, cases_failed;
 
 // The function of the library that is being run, and a call of it that takes the context first.
 #define CALL(function) (on_oracle ? ORACLE(function) : function)
@@ -45,7 +46,7 @@ static inline void describe(FILE *out, const tensor *t) {
     for (int dim = 0; dim < GGML_MAX_DIMS; dim++) fprintf(out, " %" PRId64 "/%zu", t->ne[dim], t->nb[dim]);
 
     // The C library copies a custom op's parameters with their padding, which may hold anything.
-    const bool padded = t->op >= GGML_OP_MAP_CUSTOM1 && t->op <= GGML_OP_CUSTOM && sizeof(void *) == 8;
+    const bool padded = t->op >= GGML_OP_MAP_CUSTOM1 && t->op < GGML_OP_CROSS_ENTROPY_LOSS && sizeof(void *) == 8;
     fputs(" params", out);
     for (size_t i = 0; i < COUNT_OF(t->op_params); i++) fprintf(out, " %x", padded && i == 3 ? 0 : t->op_params[i]);
     fputs(" sources", out);
@@ -56,7 +57,8 @@ static inline void describe(FILE *out, const tensor *t) {
     // This probes the set with the inline C that backends use.
     const size_t slot = ggml_hash_find(&graph->visited_hash_set, t);
     CHECK(slot != GGML_HASHSET_FULL && ggml_bitset_get(graph->visited_hash_set.used, slot));
-    fprintf(out, " uses %d grad %d sum %d\n", graph->use_counts[slot], place_of(CALL(ggml_graph_get_grad)(graph, t)),
+    IF_USE_COUNTS(fprintf(out, " uses %d", graph->use_counts[slot]));
+    fprintf(out, " grad %d sum %d\n", place_of(CALL(ggml_graph_get_grad)(graph, t)),
             place_of(CALL(ggml_graph_get_grad_acc)(graph, t)));
 }
 
@@ -87,7 +89,7 @@ static inline void compare_outcomes(int line, struct outcome ours, struct outcom
     if (strcmp(ours.text, theirs.text) != 0 || ours.memory > theirs.memory) {
         fprintf(stderr, "the case at line %d differs\nours, in %zu bytes:\n%stheirs, in %zu bytes:\n%s", line,
                 ours.memory, ours.text, theirs.memory, theirs.text);
-        exit(1);
+        cases_failed++;
     }
     free(ours.text);
     free(theirs.text);
@@ -96,6 +98,10 @@ static inline void compare_outcomes(int line, struct outcome ours, struct outcom
 // Compares the graph of an expression, in a context that allocates data and in one that does not.
 #define SAME(...)                                                                      \
     do {                                                                               \
+        if (!IS_IN_RELEASE(__VA_ARGS__)) {                                             \
+            cases_lacked++;                                                            \
+            break;                                                                     \
+        }                                                                              \
         struct outcome outcomes[2];                                                    \
         for (int run = 0; run < 4; run++) {                                            \
             start_case(run % 2, run / 2);                                              \
@@ -104,3 +110,8 @@ static inline void compare_outcomes(int line, struct outcome ours, struct outcom
         }                                                                              \
         cases_compared++;                                                              \
     } while (0)
+
+static inline int conclude(void) {
+    printf("%d cases, of which %d differ; skipped %d that the release lacks\n", cases_compared, cases_failed, cases_lacked);
+    return cases_failed > 0;
+}

@@ -6,6 +6,7 @@
 #include "ggml-alloc.h"
 #include "ggml-cpu.h"
 #include "ggml-opt.h"
+#include "release.h"
 
 #include <math.h>
 #include <string.h>
@@ -44,7 +45,7 @@ static inline void model_build(struct model *model) {
 static inline struct model model_new(bool with_labels) {
     struct model model = {.backend = CALL(ggml_backend_cpu_init)()};
     CALL(ggml_backend_cpu_set_n_threads)(model.backend, 1);
-    model.sched = CALL(ggml_backend_sched_new)(&model.backend, NULL, 1, GGML_DEFAULT_GRAPH_SIZE, false, true);
+    model.sched = CALL(ggml_backend_sched_new)(&model.backend, NULL, 1, GGML_DEFAULT_GRAPH_SIZE, false IF_SCHED_OP_OFFLOAD(, true));
     model.fixed = CALL(ggml_init)((struct ggml_init_params){4 * CALL(ggml_tensor_overhead)(), NULL, true});
     model.inputs = CALL(ggml_new_tensor_2d)(model.fixed, GGML_TYPE_F32, 2, BATCH);
     model.layers[0] = CALL(ggml_new_tensor_2d)(model.fixed, GGML_TYPE_F32, 2, HIDDEN);
@@ -53,14 +54,14 @@ static inline struct model model_new(bool with_labels) {
     model.buffer = CALL(ggml_backend_alloc_ctx_tensors)(model.fixed, model.backend);
     uint32_t state = 1;
     for (int layer = 0; layer < 3; layer++) {
-        CALL(ggml_set_param)(model.layers[layer]);
+        CALL(ggml_set_param)(PARAM(model.fixed, model.layers[layer]));
         for (int64_t i = 0; i < ggml_nelements(model.layers[layer]); i++) {
             ((float *)model.layers[layer]->data)[i] = 0.5f * next_signed(&state);
         }
     }
     model_build(&model);
 
-    model.dataset = CALL(ggml_opt_dataset_init)(GGML_TYPE_F32, GGML_TYPE_F32, 2, with_labels * CLASSES, EXAMPLES, 2);
+    model.dataset = CALL(ggml_opt_dataset_init)(IF_OPT_DYNAMIC_GRAPHS(GGML_TYPE_F32, GGML_TYPE_F32, ) 2, with_labels * CLASSES, EXAMPLES, 2);
     float *points = CALL(ggml_opt_dataset_data)(model.dataset)->data;
     for (int i = 0; i < 2 * EXAMPLES; i++) {
         points[i] = next_signed(&state);
@@ -89,12 +90,12 @@ static inline void model_weights(const struct model *model, float weights[WEIGHT
 
 static inline struct ggml_opt_optimizer_params brisk_settings(void *userdata) {
     (void)userdata;
-    return (struct ggml_opt_optimizer_params){{0.02f, 0.9f, 0.99f, 1e-3f, 0.01f}, {0.02f, 0.01f}};
+    return (struct ggml_opt_optimizer_params){{0.02f, 0.9f, 0.99f, 1e-3f, 0.01f} IF_SGD(, {0.02f, 0.01f})};
 }
 
 // For graphs that are built once.
 static inline struct ggml_opt_params model_params(const struct model *model, enum ggml_opt_loss_type loss) {
-    struct ggml_opt_params params = CALL(ggml_opt_default_params)(model->sched, loss);
+    struct ggml_opt_params params = CALL(ggml_opt_default_params)(model->sched, UNLESS_OPT_DYNAMIC_GRAPHS(NULL, NULL, NULL, ) loss);
     params.ctx_compute = model->compute;
     params.inputs = model->inputs;
     params.outputs = model->outputs;
@@ -108,6 +109,7 @@ static inline struct ggml_opt_params without_model(struct ggml_opt_params params
     return params;
 }
 
+#ifdef RGGML_HAS_OPT_DYNAMIC_GRAPHS
 // Runs one batch, with a new graph if training needs one.
 static inline void model_run(struct model *model, ggml_opt_context_t opt, int batch, bool train,
                              ggml_opt_result_t result) {
@@ -121,3 +123,4 @@ static inline void model_run(struct model *model, ggml_opt_context_t opt, int ba
     CALL(ggml_opt_dataset_get_batch)(model->dataset, model->inputs, CALL(ggml_opt_labels)(opt), batch);
     CALL(ggml_opt_eval)(opt, result);
 }
+#endif

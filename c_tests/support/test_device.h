@@ -26,7 +26,7 @@ struct test_device {
     char name[16];
     enum ggml_backend_dev_type kind;
     ggml_backend_buffer_type_t type;
-    bool is_host, reads_host, offloads, fails_init;
+    bool is_host, reads_host, offloads, fails_init, keeps_first_node;
     enum ggml_op refused_op;
     size_t alignment, max_size, refuses_above;
     __typeof__(&ggml_backend_buffer_init) buffer_init;
@@ -87,11 +87,13 @@ static inline void test_buffer_free(ggml_backend_buffer_t buffer) {
 
 static inline void *test_buffer_base(ggml_backend_buffer_t buffer) { return buffer->context; }
 
-static inline enum ggml_status test_buffer_init_tensor(ggml_backend_buffer_t buffer, struct ggml_tensor *tensor) {
-    const struct test_device *d = buffer->buft->context;
+static inline IF_ALLOC_STATUS(enum ggml_status) UNLESS_ALLOC_STATUS(void)
+    test_buffer_init_tensor(ggml_backend_buffer_t buffer, struct ggml_tensor *tensor) {
     char *start = buffer->context, *data = tensor->data;
     CHECK(ggml_nbytes(tensor) == 0 || (data >= start && data + ggml_nbytes(tensor) <= start + buffer->size));
-    return d->fails_init ? GGML_STATUS_ALLOC_FAILED : GGML_STATUS_SUCCESS;
+#ifdef RGGML_HAS_ALLOC_STATUS
+    return ((const struct test_device *)buffer->buft->context)->fails_init ? GGML_STATUS_ALLOC_FAILED : GGML_STATUS_SUCCESS;
+#endif
 }
 
 static inline void test_buffer_fill(ggml_backend_buffer_t buffer, struct ggml_tensor *t, uint8_t value, size_t offset, size_t size) {
@@ -182,8 +184,14 @@ static inline void test_stream_wait(ggml_backend_t stream, ggml_backend_event_t 
     }
 }
 
-static inline void test_stream_optimize(ggml_backend_t stream, struct ggml_cgraph *graph) {
+static inline void test_stream_optimize(ggml_backend_t stream, struct ggml_cgraph *graph
+                                        IF_GRAPH_OPTIMIZE_PARAMS(, struct ggml_backend_graph_optimize_params *params)) {
     (void)graph;
+#ifdef RGGML_HAS_GRAPH_OPTIMIZE_PARAMS
+    if (TEST_DEVICE(stream)->keeps_first_node) {
+        params->add_alloc_dep(params->user_data, ggml_graph_node(graph, 0), ggml_graph_node(graph, -1));
+    }
+#endif
     TEST_DEVICE(stream)->graphs_optimized++;
 }
 
@@ -199,7 +207,7 @@ static inline ggml_backend_t test_device_open(ggml_backend_dev_t device, const c
     struct ggml_backend_i table = {
         .get_name = test_stream_name, .free = test_stream_free, .synchronize = test_stream_synchronize,
         .graph_compute = test_stream_queue, .event_record = test_stream_record, .event_wait = test_stream_wait,
-        .graph_optimize = test_stream_optimize,
+        IF_GRAPH_OPTIMIZE(.graph_optimize = test_stream_optimize) IF_OPTIMIZE_GRAPH(.optimize_graph = test_stream_optimize)
     };
     *stream = (struct ggml_backend){.iface = table, .device = device, .context = device->context};
     return stream;
@@ -244,7 +252,9 @@ static inline struct test_device *test_device_new(const char *name) {
         .event_free = test_event_free, .event_synchronize = test_event_synchronize,
     };
     d->own_type = (struct ggml_backend_buffer_type){
-        {test_type_name, test_type_allocate, test_type_alignment, test_type_max_size, NULL, test_type_is_host}, &d->device, d,
+        {.get_name = test_type_name, .alloc_buffer = test_type_allocate, .get_alignment = test_type_alignment,
+         .get_max_size = test_type_max_size, .is_host = test_type_is_host},
+        &d->device, d,
     };
     snprintf(d->name, sizeof d->name, "%s", name);
     d->kind = GGML_BACKEND_DEVICE_TYPE_GPU;

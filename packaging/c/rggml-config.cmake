@@ -1,5 +1,5 @@
-# find_package(rggml [COMPONENTS RELEASE...]) gives rggml::RELEASE::static and rggml::RELEASE::shared.
-# Where just one release is named, or installed, rggml::static and rggml::shared mean that one.
+# find_package(rggml [COMPONENTS RELEASE...]) gives rggml::RELEASE::static, ::private and ::shared.
+# Where just one release is named, or installed, rggml::static and the like mean that one.
 
 include("${CMAKE_CURRENT_LIST_DIR}/Targets.cmake")
 

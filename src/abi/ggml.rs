@@ -94,6 +94,35 @@ pub type ggml_custom3_op_t = Option<
 pub type ggml_custom_op_t =
     Option<unsafe extern "C-unwind" fn(dst: *mut ggml_tensor, ith: c_int, nth: c_int, userdata: *mut c_void)>;
 
+/// Computes `n` elements of a result from as many of one operand.
+#[cfg(map_f32)]
+pub type ggml_unary_op_f32_t = Option<unsafe extern "C-unwind" fn(n: c_int, dst: *mut f32, a: *const f32)>;
+
+/// Computes `n` elements of a result from as many of two operands.
+#[cfg(map_f32)]
+pub type ggml_binary_op_f32_t =
+    Option<unsafe extern "C-unwind" fn(n: c_int, dst: *mut f32, a: *const f32, b: *const f32)>;
+
+/// Computes all of `dst` from one operand.
+#[cfg(map_f32)]
+pub type ggml_custom1_op_f32_t = Option<unsafe extern "C-unwind" fn(dst: *mut ggml_tensor, a: *const ggml_tensor)>;
+
+/// Computes all of `dst` from two operands.
+#[cfg(map_f32)]
+pub type ggml_custom2_op_f32_t =
+    Option<unsafe extern "C-unwind" fn(dst: *mut ggml_tensor, a: *const ggml_tensor, b: *const ggml_tensor)>;
+
+/// Computes all of `dst` from three operands.
+#[cfg(map_f32)]
+pub type ggml_custom3_op_f32_t = Option<
+    unsafe extern "C-unwind" fn(
+        dst: *mut ggml_tensor,
+        a: *const ggml_tensor,
+        b: *const ggml_tensor,
+        c: *const ggml_tensor,
+    ),
+>;
+
 /// Identifies a kind of backend.
 pub type ggml_guid = [u8; 16];
 pub type ggml_guid_t = *mut ggml_guid;

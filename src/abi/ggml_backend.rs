@@ -46,6 +46,7 @@ pub struct ggml_backend_dev_props {
     pub memory_total: usize,
     pub r#type: ggml_backend_dev_type,
     /// The PCI address, or NULL.
+    #[cfg(device_id)]
     pub device_id: *const c_char,
     pub caps: ggml_backend_dev_caps,
 }
@@ -90,6 +91,28 @@ pub type ggml_backend_get_features_t =
 pub type ggml_backend_sched_eval_callback =
     Option<unsafe extern "C-unwind" fn(t: *mut ggml_tensor, ask: bool, user_data: *mut c_void) -> bool>;
 
+/// Asked to copy weights in host memory to a split's backend, after the split's other inputs. False has them copied whole.
+pub type ggml_backend_sched_copy_callback = Option<
+    unsafe extern "C-unwind" fn(
+        backend: ggml_backend_t,
+        src: *const ggml_tensor,
+        dst: *mut ggml_tensor,
+        graph: *mut ggml_cgraph,
+        user_data: *mut c_void,
+    ) -> bool,
+>;
+
+/// Told when a graph does not fit what was reserved, so that the scheduler must wait and reserve again.
+pub type ggml_backend_sched_realloc_callback = Option<
+    unsafe extern "C-unwind" fn(
+        sched: crate::backend::sched::ggml_backend_sched_t,
+        graph: *mut ggml_cgraph,
+        backend_ids_changed: bool,
+        graph_size_changed: bool,
+        user_data: *mut c_void,
+    ),
+>;
+
 /// Is shown one node as two backends computed it, and says whether to go on.
 pub type ggml_backend_eval_callback = Option<
     unsafe extern "C-unwind" fn(
@@ -109,6 +132,7 @@ pub type ggml_backend_eval_callback = Option<
 pub struct ggml_backend_meta_split_state {
     pub axis: ggml_backend_meta_split_axis,
     pub ne: [i64; 256],
+    #[cfg(split_repeats)]
     pub nr: [u32; 16],
     pub n_segments: u32,
 }

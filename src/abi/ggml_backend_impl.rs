@@ -8,9 +8,16 @@ use super::*;
 pub struct ggml_backend_buffer_type_i {
     pub get_name: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_type_t) -> *const c_char>,
     pub alloc_buffer: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_type_t, usize) -> ggml_backend_buffer_t>,
+    #[cfg(alloc_buffer_n)]
+    pub alloc_buffer_n: Option<
+        unsafe extern "C-unwind" fn(ggml_backend_buffer_type_t, *mut *mut ggml_tensor, c_int) -> ggml_backend_buffer_t,
+    >,
     pub get_alignment: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_type_t) -> usize>,
     pub get_max_size: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_type_t) -> usize>,
     pub get_alloc_size: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_type_t, *const ggml_tensor) -> usize>,
+    #[cfg(alloc_buffer_n)]
+    pub get_alloc_size_n:
+        Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_type_t, *mut *mut ggml_tensor, c_int) -> usize>,
     pub is_host: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_type_t) -> bool>,
 }
 
@@ -27,12 +34,16 @@ pub struct ggml_backend_buffer_type {
 pub struct ggml_backend_buffer_i {
     pub free_buffer: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_t)>,
     pub get_base: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_t) -> *mut c_void>,
+    #[cfg(alloc_status)]
     pub init_tensor: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_t, *mut ggml_tensor) -> ggml_status>,
+    #[cfg(not(alloc_status))]
+    pub init_tensor: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_t, *mut ggml_tensor)>,
     pub memset_tensor: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_t, *mut ggml_tensor, u8, usize, usize)>,
     pub set_tensor:
         Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_t, *mut ggml_tensor, *const c_void, usize, usize)>,
     pub get_tensor:
         Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_t, *const ggml_tensor, *mut c_void, usize, usize)>,
+    #[cfg(transfer_2d)]
     pub set_tensor_2d: Option<
         unsafe extern "C-unwind" fn(
             ggml_backend_buffer_t,
@@ -45,6 +56,7 @@ pub struct ggml_backend_buffer_i {
             usize,
         ),
     >,
+    #[cfg(transfer_2d)]
     pub get_tensor_2d: Option<
         unsafe extern "C-unwind" fn(
             ggml_backend_buffer_t,
@@ -82,9 +94,11 @@ pub struct ggml_backend_i {
         Option<unsafe extern "C-unwind" fn(ggml_backend_t, *mut ggml_tensor, *const c_void, usize, usize)>,
     pub get_tensor_async:
         Option<unsafe extern "C-unwind" fn(ggml_backend_t, *const ggml_tensor, *mut c_void, usize, usize)>,
+    #[cfg(transfer_2d)]
     pub set_tensor_2d_async: Option<
         unsafe extern "C-unwind" fn(ggml_backend_t, *mut ggml_tensor, *const c_void, usize, usize, usize, usize, usize),
     >,
+    #[cfg(transfer_2d)]
     pub get_tensor_2d_async: Option<
         unsafe extern "C-unwind" fn(ggml_backend_t, *const ggml_tensor, *mut c_void, usize, usize, usize, usize, usize),
     >,
@@ -102,7 +116,21 @@ pub struct ggml_backend_i {
     pub graph_compute: Option<unsafe extern "C-unwind" fn(ggml_backend_t, *mut ggml_cgraph) -> ggml_status>,
     pub event_record: Option<unsafe extern "C-unwind" fn(ggml_backend_t, ggml_backend_event_t)>,
     pub event_wait: Option<unsafe extern "C-unwind" fn(ggml_backend_t, ggml_backend_event_t)>,
+    #[cfg(optimize_graph)]
+    pub optimize_graph: Option<unsafe extern "C-unwind" fn(ggml_backend_t, *mut ggml_cgraph)>,
+    #[cfg(all(graph_optimize, not(graph_optimize_params)))]
     pub graph_optimize: Option<unsafe extern "C-unwind" fn(ggml_backend_t, *mut ggml_cgraph)>,
+    #[cfg(graph_optimize_params)]
+    pub graph_optimize:
+        Option<unsafe extern "C-unwind" fn(ggml_backend_t, *mut ggml_cgraph, *mut ggml_backend_graph_optimize_params)>,
+}
+
+/// Lets a backend that runs nodes out of order keep a tensor allocated until a later node.
+#[cfg(graph_optimize_params)]
+#[repr(C)]
+pub struct ggml_backend_graph_optimize_params {
+    pub add_alloc_dep: Option<unsafe extern "C-unwind" fn(*mut c_void, *mut ggml_tensor, *mut ggml_tensor)>,
+    pub user_data: *mut c_void,
 }
 
 #[repr(C)]
@@ -170,3 +198,14 @@ pub type ggml_backend_init_t = Option<unsafe extern "C-unwind" fn() -> ggml_back
 
 /// Says how well a shared library suits this machine, or 0 if it cannot run here.
 pub type ggml_backend_score_t = Option<unsafe extern "C-unwind" fn() -> c_int>;
+
+/// Gives each table a constant with no functions, so that ours need not name the entries that only some releases have.
+macro_rules! empty_tables {
+    ($($table:ty),*) => {$(
+        impl $table {
+            // SAFETY: every field is a function pointer that may be NULL.
+            pub const EMPTY: Self = unsafe { std::mem::zeroed() };
+        }
+    )*};
+}
+empty_tables!(ggml_backend_buffer_type_i, ggml_backend_buffer_i, ggml_backend_i);

@@ -16,6 +16,7 @@ pub struct ggml_cplan {
     pub abort_callback: ggml_abort_callback,
     pub abort_callback_data: *mut c_void,
     /// Whether to use only the plain kernels.
+    #[cfg(use_ref)]
     pub use_ref: bool,
 }
 

@@ -23,9 +23,11 @@ pub struct ggml_cgraph {
     pub grads: *mut *mut ggml_tensor,
     pub grad_accs: *mut *mut ggml_tensor,
     pub leafs: *mut *mut ggml_tensor,
+    #[cfg(use_counts)]
     pub use_counts: *mut i32,
     pub visited_hash_set: ggml_hash_set,
     pub order: ggml_cgraph_eval_order,
     /// Two graphs with the same non-zero value are the same graph.
+    #[cfg(graph_uid)]
     pub uid: u64,
 }

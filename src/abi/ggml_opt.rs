@@ -24,6 +24,7 @@ pub struct ggml_opt_adamw_params {
     pub wd: f32,
 }
 
+#[cfg(sgd)]
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct ggml_opt_sgd_params {
@@ -38,6 +39,7 @@ pub struct ggml_opt_sgd_params {
 #[derive(Clone, Copy)]
 pub struct ggml_opt_optimizer_params {
     pub adamw: ggml_opt_adamw_params,
+    #[cfg(sgd)]
     pub sgd: ggml_opt_sgd_params,
 }
 
@@ -61,6 +63,7 @@ pub struct ggml_opt_params {
     pub opt_period: i32,
     pub get_opt_pars: ggml_opt_get_optimizer_params,
     pub get_opt_pars_ud: *mut c_void,
+    #[cfg(sgd)]
     pub optimizer: ggml_opt_optimizer_type,
 }
 

@@ -1,7 +1,7 @@
 //! The release's constants and enums, generated from `abi/`.
 
 // A release defines more values than the library has use for.
-#![allow(dead_code, non_upper_case_globals)]
+#![allow(dead_code, non_upper_case_globals, clippy::match_single_binding)]
 
 use super::{FromC, IntoC, c_int};
 use std::ffi::CStr;
@@ -17,12 +17,17 @@ macro_rules! c_enum {
     };
 }
 
-/// The Rust twin of a C enum, which holds only what the release defines.
+/// The Rust twin of a C enum, to which C can pass only what the release defines.
 macro_rules! checked_enum {
-    ($name:ident for $c_name:ident { $($variant:ident = $value:literal $text:literal,)* }) => {
+    (
+        $name:ident for $c_name:ident
+        { $($variant:ident = $value:literal $text:literal,)* }
+        { $($lacked:ident = $stand_in:literal $lacked_text:literal,)* }
+    ) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum $name {
             $($variant = $value,)*
+            $($lacked = $stand_in,)*
         }
 
         impl $name {
@@ -30,6 +35,7 @@ macro_rules! checked_enum {
             pub const fn name(self) -> &'static CStr {
                 match self {
                     $($name::$variant => $text,)*
+                    $($name::$lacked => $lacked_text,)*
                 }
             }
         }

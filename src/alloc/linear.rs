@@ -3,8 +3,8 @@
 use super::needs_memory;
 use crate::abi::*;
 use crate::buffer::{Buffer, BufferType, Outcome, OwnedBuffer, adopt, multi};
-use crate::graph::{Context, Tensor};
-use crate::report::{fatal, log, logged, require};
+use crate::graph::Tensor;
+use crate::report::{fatal, log, logged};
 use rggml_fallible::{TryVec, try_vec};
 use std::{iter, slice};
 
@@ -56,19 +56,9 @@ fn batches(tensors: impl Iterator<Item = Tensor>, kind: BufferType) -> impl Iter
     })
 }
 
-fn tensors_of(context: Context) -> impl Iterator<Item = Tensor> + Clone {
-    require!(context.no_alloc(), "only a context made with no_alloc can be allocated in a buffer");
-    context.tensors()
-}
-
-/// The bytes that [`allocate_context`] would take.
-pub fn context_size(context: Context, kind: BufferType) -> usize {
-    batches(tensors_of(context), kind).fold(0, |total, batch| batch.size.saturating_add(total))
-}
-
-/// Gives memory to each tensor of `context` that has none. `None` on failure, or if none needs any.
-pub fn allocate_context(context: Context, kind: BufferType) -> Option<Buffer> {
-    allocate_tensors(tensors_of(context), kind).map(OwnedBuffer::release)
+/// The bytes that [`allocate_tensors`] would take.
+pub fn total_size(tensors: impl Iterator<Item = Tensor>, kind: BufferType) -> usize {
+    batches(tensors, kind).fold(0, |total, batch| batch.size.saturating_add(total))
 }
 
 /// On failure no tensor is left pointing into a freed buffer, so the caller can try another type.

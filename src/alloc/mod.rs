@@ -10,6 +10,6 @@ mod space;
 
 pub use arena::TensorArena;
 pub use graph::{GraphAllocator, ggml_gallocr, ggml_gallocr_t};
-pub use linear::{allocate_context, allocate_tensors, context_size};
+pub use linear::{allocate_tensors, total_size};
 pub use listing::Listing;
 pub use plan::needs_memory;

@@ -1,6 +1,6 @@
 //! Copies a graph with its data to another backend, and compares the two backends on it.
 
-use super::{Backend, allocate_context};
+use super::{Backend, allocate_all};
 use crate::abi::*;
 use crate::buffer::{Buffer, Outcome, adopt};
 use crate::graph::{Context, Graph, TENSOR_OVERHEAD, Tensor};
@@ -67,7 +67,7 @@ impl Mirror {
             logged(twins.try_put(original, twin))?;
         }
 
-        mirror.0.buffer = allocate_context(owners, backend.device().buffer_type())?.as_ptr();
+        mirror.0.buffer = allocate_all(owners.tensors(), backend.device().buffer_type())?.as_ptr();
         let fill = |original: &Tensor| {
             if original.is_view() { twins[original].init_view() } else { twins[original].copy_from(*original) }
         };

@@ -45,6 +45,8 @@ pub fn registry() -> Registry {
     *STARTED.get_or_init(|| {
         let waiting = lock(&LISTS).waiting.take();
         waiting.into_iter().flatten().for_each(|starter| Registry(()).start(starter));
+        #[cfg(stand_in)]
+        super::loader::load_neighbours(Registry(()));
         Registry(()).add(cpu::registration(), None);
         Registry(())
     })

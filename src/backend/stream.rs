@@ -2,7 +2,7 @@
 
 use super::{Device, Event};
 use crate::abi::*;
-use crate::buffer::{Outcome, Region, adopt, call, field, label, outcome, try_call};
+use crate::buffer::{Outcome, Region, adopt, call, field, label, outcome, try_call, try_call_2d};
 use crate::graph::{Graph, Tensor};
 use crate::report::fatal;
 use std::ffi::CStr;
@@ -50,16 +50,10 @@ impl Backend {
     /// `data` is readable wherever `region` says, until the backend is synchronised.
     pub unsafe fn queue_upload(self, tensor: Tensor, data: *const u8, region: Region) {
         let Some(_) = region.check(tensor) else { return };
-        let Region { offset, size, count, tensor_stride, data_stride } = region;
-        let at_once = || {
-            try_call!(
-                self,
-                set_tensor_2d_async(tensor.as_ptr(), data.cast(), offset, size, count, tensor_stride, data_stride)
-            )
-        };
+        let size = region.size;
         let run =
             |(offset, skip)| try_call!(self, set_tensor_async(tensor.as_ptr(), data.add(skip).cast(), offset, size));
-        if (count == 1 || at_once().is_none()) && region.runs().try_for_each(run).is_none() {
+        if !try_call_2d!(self, set_tensor_2d_async(tensor, data, region)) && region.runs().try_for_each(run).is_none() {
             self.synchronize();
             // SAFETY: the caller's promise.
             unsafe { tensor.upload(data, region) }
@@ -70,16 +64,10 @@ impl Backend {
     /// `data` is writable wherever `region` says, until the backend is synchronised.
     pub unsafe fn queue_download(self, tensor: Tensor, data: *mut u8, region: Region) {
         let Some(_) = region.check(tensor) else { return };
-        let Region { offset, size, count, tensor_stride, data_stride } = region;
-        let at_once = || {
-            try_call!(
-                self,
-                get_tensor_2d_async(tensor.as_ptr(), data.cast(), offset, size, count, tensor_stride, data_stride)
-            )
-        };
+        let size = region.size;
         let run =
             |(offset, skip)| try_call!(self, get_tensor_async(tensor.as_ptr(), data.add(skip).cast(), offset, size));
-        if (count == 1 || at_once().is_none()) && region.runs().try_for_each(run).is_none() {
+        if !try_call_2d!(self, get_tensor_2d_async(tensor, data, region)) && region.runs().try_for_each(run).is_none() {
             self.synchronize();
             // SAFETY: the caller's promise.
             unsafe { tensor.download(data, region) }
@@ -120,8 +108,26 @@ impl Backend {
     }
 
     /// Lets the backend reorder the nodes, before they are allocated.
-    pub fn optimize(self, graph: Graph) {
+    ///
+    /// It tells `keep` of each tensor that must stay allocated until some node has run.
+    #[allow(unused_variables)]
+    pub fn optimize(self, graph: Graph, keep: &mut dyn FnMut(Tensor, Tensor)) {
+        #[cfg(optimize_graph)]
+        try_call!(self, optimize_graph(graph.as_ptr()));
+        #[cfg(all(graph_optimize, not(graph_optimize_params)))]
         try_call!(self, graph_optimize(graph.as_ptr()));
+        #[cfg(graph_optimize_params)]
+        {
+            #[rggml_macros::callback]
+            fn add(keep: *mut c_void, tensor: Tensor, until: Tensor) {
+                // SAFETY: it is the pointer below, which lives for the whole call.
+                unsafe { (*keep.cast::<&mut dyn FnMut(Tensor, Tensor)>())(tensor, until) }
+            }
+            let mut keep = keep;
+            let mut params =
+                ggml_backend_graph_optimize_params { add_alloc_dep: Some(add), user_data: (&raw mut keep).cast() };
+            try_call!(self, graph_optimize(graph.as_ptr(), &raw mut params));
+        }
     }
 
     pub fn create_plan(self, graph: Graph) -> ggml_backend_graph_plan_t {

@@ -98,7 +98,10 @@ impl Buffer {
     /// Lets the backend attach its own state to a tensor that now lies here.
     #[inline]
     pub fn init_tensor(self, tensor: Tensor) -> Outcome {
-        try_call!(self, init_tensor(tensor.as_ptr())).map_or(Ok(()), outcome)
+        let status = try_call!(self, init_tensor(tensor.as_ptr()));
+        #[cfg(not(alloc_status))]
+        let status = status.map(|()| GGML_STATUS_SUCCESS);
+        status.map_or(Ok(()), outcome)
     }
 
     /// Gives a tensor that has no data the memory at `offset`.

@@ -27,9 +27,8 @@ impl StaticType {
             get_name: Some(get_name),
             alloc_buffer: Some(allocate),
             get_alignment: Some(alignment),
-            get_max_size: None,
-            get_alloc_size: None,
             is_host: Some(is_host),
+            ..ggml_backend_buffer_type_i::EMPTY
         };
         StaticType(UnsafeCell::new(ggml_backend_buffer_type {
             iface,
@@ -47,17 +46,13 @@ static ALLOCATED: StaticType = StaticType::new(allocated_name);
 static MAPPED: StaticType = StaticType::new(mapped_name);
 
 const BORROWED: ggml_backend_buffer_i = ggml_backend_buffer_i {
-    free_buffer: None,
     get_base: Some(base),
-    init_tensor: None,
     memset_tensor: Some(fill),
     set_tensor: Some(write),
     get_tensor: Some(read),
-    set_tensor_2d: None,
-    get_tensor_2d: None,
     cpy_tensor: Some(copy),
     clear: Some(clear),
-    reset: None,
+    ..ggml_backend_buffer_i::EMPTY
 };
 
 pub fn buffer_type() -> BufferType {

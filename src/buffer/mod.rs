@@ -34,6 +34,27 @@ macro_rules! try_call {
 }
 pub(crate) use try_call;
 
+/// [`try_call`] for a transfer of several runs at once, which not every release's tables have.
+macro_rules! try_call_2d {
+    ($handle:expr, $function:ident($tensor:expr, $data:expr, $region:expr)) => {{
+        #[cfg(transfer_2d)]
+        let done = {
+            let $crate::buffer::Region { offset, size, count, tensor_stride, data_stride } = $region;
+            let (tensor, data) = ($tensor.as_ptr(), $data.cast());
+            count > 1
+                && $crate::buffer::try_call!(
+                    $handle,
+                    $function(tensor, data, offset, size, count, tensor_stride, data_stride)
+                )
+                .is_some()
+        };
+        #[cfg(not(transfer_2d))]
+        let done = false;
+        done
+    }};
+}
+pub(crate) use try_call_2d;
+
 /// Calls a function that a handle's table must have.
 macro_rules! call {
     ($handle:expr, $function:ident($($argument:expr),*)) => {
@@ -68,4 +89,10 @@ pub fn outcome(status: ggml_status) -> Outcome {
 
 pub fn status(outcome: Outcome) -> Status {
     outcome.err().unwrap_or(Status::Success)
+}
+
+/// For a function that has no way to report a failure.
+#[cfg(not(alloc_status))]
+pub fn insist(outcome: Outcome) {
+    crate::report::require!(outcome.is_ok(), "a tensor could not be placed in its buffer; the log says why");
 }

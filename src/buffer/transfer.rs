@@ -1,6 +1,6 @@
 //! Moves tensors' data to, from and between buffers.
 
-use super::{Buffer, Outcome, call, try_call};
+use super::{Buffer, Outcome, call, try_call, try_call_2d};
 use crate::abi::Status;
 use crate::graph::Tensor;
 use crate::report::{fatal, log, require};
@@ -46,14 +46,8 @@ impl Tensor {
     /// `data` is readable wherever `region` says.
     pub unsafe fn upload(self, data: *const u8, region: Region) {
         let Some(buffer) = region.check(self) else { return };
-        let Region { offset, size, count, tensor_stride, data_stride } = region;
-        let at_once = || {
-            try_call!(
-                buffer,
-                set_tensor_2d(self.as_ptr(), data.cast(), offset, size, count, tensor_stride, data_stride)
-            )
-        };
-        if count == 1 || at_once().is_none() {
+        let size = region.size;
+        if !try_call_2d!(buffer, set_tensor_2d(self, data, region)) {
             for (offset, skip) in region.runs() {
                 call!(buffer, set_tensor(self.as_ptr(), data.add(skip).cast(), offset, size));
             }
@@ -64,14 +58,8 @@ impl Tensor {
     /// `data` is writable wherever `region` says.
     pub unsafe fn download(self, data: *mut u8, region: Region) {
         let Some(buffer) = region.check(self) else { return };
-        let Region { offset, size, count, tensor_stride, data_stride } = region;
-        let at_once = || {
-            try_call!(
-                buffer,
-                get_tensor_2d(self.as_ptr(), data.cast(), offset, size, count, tensor_stride, data_stride)
-            )
-        };
-        if count == 1 || at_once().is_none() {
+        let size = region.size;
+        if !try_call_2d!(buffer, get_tensor_2d(self, data, region)) {
             for (offset, skip) in region.runs() {
                 call!(buffer, get_tensor(self.as_ptr(), data.add(skip).cast(), offset, size));
             }

@@ -18,7 +18,7 @@ mod prelude {
     pub use crate::abi::*;
     pub use crate::backend::{Backend, Device, Event, Registration};
     pub use crate::buffer::{Buffer, BufferType};
-    pub use crate::graph::builders::Placement;
+    pub use crate::graph::builders::{Placement, gradient_first};
     pub use crate::graph::{Context, Graph, Tensor, tensor_array};
     pub use rggml_macros::{export, export_variadic};
 

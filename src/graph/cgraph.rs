@@ -48,6 +48,7 @@ fn lay_out(base: *mut u8, capacity: usize, has_grads: bool) -> Option<(ggml_cgra
         n_leafs: 0,
         nodes: append(pointers(capacity))?.cast(),
         leafs: append(pointers(capacity))?.cast(),
+        #[cfg(use_counts)]
         use_counts: append(words(slots))?.cast(),
         grads: if has_grads { append(pointers(slots))?.cast() } else { ptr::null_mut() },
         grad_accs: if has_grads { append(pointers(slots))?.cast() } else { ptr::null_mut() },
@@ -57,6 +58,7 @@ fn lay_out(base: *mut u8, capacity: usize, has_grads: bool) -> Option<(ggml_cgra
             used: append(words(TensorSet::flag_words(slots)))?.cast(),
         },
         order: GGML_CGRAPH_EVAL_ORDER_LEFT_TO_RIGHT,
+        #[cfg(graph_uid)]
         uid: 0,
     };
     Some((header, whole.size()))
@@ -123,12 +125,18 @@ impl Graph {
         self.header().n_leafs as usize
     }
 
+    /// 0 if it has none.
     pub fn uid(self) -> u64 {
-        self.header().uid
+        #[cfg(graph_uid)]
+        return self.header().uid;
+        #[cfg(not(graph_uid))]
+        0
     }
 
-    pub fn set_uid(self, uid: u64) {
-        self.update(|header| header.uid = uid);
+    /// Tells backends that this is not a graph that they have seen.
+    pub fn renew_uid(self) {
+        #[cfg(graph_uid)]
+        self.update(|header| header.uid = next_uid());
     }
 
     /// The nodes, which may be replaced or reordered.
@@ -188,43 +196,6 @@ impl Graph {
         unsafe { TensorSet::from_raw(self.header().visited_hash_set) }
     }
 
-    /// Adds a tensor to the set. Gives its slot, and whether it is new.
-    #[inline]
-    pub(super) fn visit(self, tensor: Tensor) -> (usize, bool) {
-        let (slot, is_new) = self.visited().insert(tensor);
-        if is_new {
-            self.set_slot_uses(slot, 0);
-        }
-        (slot, is_new)
-    }
-
-    /// The counts of free slots are uninitialised, so only single entries are touched.
-    #[inline]
-    pub(super) fn slot_uses(self, slot: usize) -> i32 {
-        assert!(slot < self.visited().capacity());
-        // SAFETY: there is a count for each slot, written when the slot was taken.
-        unsafe { *self.header().use_counts.add(slot) }
-    }
-
-    #[inline]
-    pub(super) fn set_slot_uses(self, slot: usize, uses: i32) {
-        assert!(slot < self.visited().capacity());
-        // SAFETY: there is a count for each slot.
-        unsafe { self.header().use_counts.add(slot).write(uses) }
-    }
-
-    /// How many operands in the graph are `tensor`; for a view, in its parent. `None` if that was never counted.
-    #[inline]
-    pub fn use_count(self, tensor: Tensor) -> Option<usize> {
-        let slot = self.visited().slot(tensor).filter(|_| !self.header().use_counts.is_null())?;
-        Some(self.slot_uses(slot) as usize)
-    }
-
-    /// For a graph that is put together node by node.
-    pub fn set_use_count(self, tensor: Tensor, count: usize) {
-        self.set_slot_uses(self.visit(tensor).0, count as i32);
-    }
-
     pub fn has_grads(self) -> bool {
         !self.header().grads.is_null()
     }
@@ -277,6 +248,7 @@ impl Graph {
             grads: ptr::null_mut(),
             grad_accs: ptr::null_mut(),
             leafs: ptr::null_mut(),
+            #[cfg(graph_uid)]
             uid: 0,
             ..self.header()
         }
@@ -293,8 +265,8 @@ impl Graph {
         copy.update(|header| header.order = order);
         self.leafs().for_each(|leaf| copy.push_leaf(leaf));
         self.nodes().for_each(|node| copy.push_node(node));
-        for (slot, tensor) in self.visited().members() {
-            copy.set_slot_uses(copy.visit(tensor).0, self.slot_uses(slot));
+        for (_, tensor) in self.visited().members() {
+            copy.set_use_count(tensor, self.use_count(tensor).unwrap_or(0));
         }
         if self.has_grads() {
             self.nodes().for_each(|node| copy.set_grads(node, self.grad(node), self.grad_accumulator(node)));

@@ -38,7 +38,7 @@ impl Graph {
         let mut waiting = Vec::new();
         loop {
             if let Some(source) = current.next_source(right_to_left) {
-                if current.is_new || !source.has_flag(TensorFlag::Compute) {
+                if current.is_new || !source.is_wanted() {
                     let next = self.enter(source, compute, current.is_new);
                     // This has no way to fail, so with no memory it uses the thread's stack after all.
                     match waiting.try_reserve(if waiting.is_empty() { 32 } else { 1 }) {
@@ -59,20 +59,17 @@ impl Graph {
     #[inline]
     fn enter(self, tensor: Tensor, compute: bool, counts_as_use: bool) -> Visit {
         // Leaves are not written to, as threads may share weights.
-        if compute && tensor.raw_op() != GGML_OP_NONE {
+        if cfg!(compute_flag) && compute && tensor.is_computed() {
             tensor.set_flag(TensorFlag::Compute);
         }
-        let (slot, is_new) = self.visit(tensor);
-        if counts_as_use {
-            self.set_slot_uses(slot, self.slot_uses(slot) + 1);
-        }
+        let is_new = self.visit(tensor, counts_as_use.into());
         let present = (0..GGML_MAX_SRC).fold(0, |bits, i| bits | u16::from(tensor.source(i).is_some()) << i);
         Visit { tensor, pending: if is_new || compute { present } else { 0 }, is_new }
     }
 
     #[inline]
     fn append(self, tensor: Tensor) {
-        let (prefix, number) = if tensor.raw_op() == GGML_OP_NONE && !tensor.has_flag(TensorFlag::Param) {
+        let (prefix, number) = if !tensor.is_computed() && !tensor.has_flag(TensorFlag::Param) {
             self.push_leaf(tensor);
             (b"leaf_", self.leaf_count() - 1)
         } else {

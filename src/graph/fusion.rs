@@ -21,7 +21,7 @@ impl Graph {
         };
         zip(nodes.clone(), ops).enumerate().all(|(position, (node, &op))| {
             node.raw_op() == op
-                && node.has_flag(TensorFlag::Compute)
+                && node.is_wanted()
                 && (outputs.contains(&indices[position]) || is_internal(position, node))
         })
     }

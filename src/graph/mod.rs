@@ -15,6 +15,7 @@ mod owned;
 mod print;
 mod tensor;
 mod tensor_set;
+mod uses;
 
 pub use cgraph::{Graph, next_uid};
 pub use context::{Context, TENSOR_OVERHEAD, ggml_context, ggml_object};

@@ -19,6 +19,11 @@ impl Op {
         self == Op::None || self.is_view_op()
     }
 
+    /// Whether a backend may want more memory for the result than its size, to work in.
+    pub fn may_need_more_memory(self) -> bool {
+        matches!(self, Op::FlashAttnExt | Op::MulMat | Op::MulMatId | Op::Cumsum | Op::Argsort | Op::TopK | Op::Argmax)
+    }
+
     /// Whether the result may overwrite a source of the same layout.
     pub fn can_inplace(self) -> bool {
         use Op::*;

@@ -56,6 +56,11 @@ fields! {
     extra: *mut c_void, set set_extra;
 }
 
+#[cfg(not(use_counts))]
+fields! {
+    padding: u8, get own_use_count set set_own_use_count;
+}
+
 impl Tensor {
     #[inline]
     pub fn ty(self) -> Type {
@@ -70,6 +75,17 @@ impl Tensor {
     #[inline]
     pub fn has_flag(self, flag: TensorFlag) -> bool {
         self.flags() & flag as i32 != 0
+    }
+
+    #[inline]
+    pub fn is_computed(self) -> bool {
+        self.raw_op() != GGML_OP_NONE
+    }
+
+    /// Whether a graph that has this node is to compute it, and not only to keep its place.
+    #[inline]
+    pub fn is_wanted(self) -> bool {
+        !cfg!(compute_flag) || self.has_flag(TensorFlag::Compute)
     }
 
     pub fn set_flag(self, flag: TensorFlag) {
@@ -132,7 +148,10 @@ impl Tensor {
 
     /// Makes the tensor something that training changes.
     pub fn mark_param(self) {
-        require!(self.op() == Op::None, "{self} is computed, so it cannot be a trainable parameter");
+        require!(
+            cfg!(set_param_context) || !self.is_computed(),
+            "{self} is computed, so it cannot be a trainable parameter"
+        );
         self.set_flag(TensorFlag::Param);
     }
 

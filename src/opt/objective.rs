@@ -14,7 +14,7 @@ pub struct Objective {
 }
 
 impl Objective {
-    pub const MAX_TENSORS: usize = 6;
+    pub const MAX_TENSORS: usize = 8;
 
     /// A loss that is a mean is divided by `period`, so that the gradients of that many batches add up to a mean too.
     pub fn new(context: Context, kind: LossType, outputs: Tensor, period: i32) -> Objective {
@@ -27,11 +27,13 @@ impl Objective {
             .inspect(|labels| labels.set_flag(TensorFlag::Input));
         let share =
             |total, count: i64| context.scale(total, 1.0 / (count * i64::from(period)) as f32, 0.0, Placement::New);
-        let (mut predictions, mut correct) = (None, None);
+        // Early releases take every model for a classifier.
+        let classifies = kind == LossType::CrossEntropy || !cfg!(opt_dynamic_graphs) && outputs.is_matrix();
+        let predictions = classifies.then(|| named("pred", context.argmax(outputs)));
+        let count = |(classes, labels)| named("ncorrect", context.count_equal(classes, context.argmax(labels)));
+        let correct = predictions.zip(labels).map(count);
         let loss = match (kind, labels) {
             (LossType::CrossEntropy, Some(labels)) => {
-                let classes = *predictions.insert(named("pred", context.argmax(outputs)));
-                correct = Some(named("ncorrect", context.count_equal(classes, context.argmax(labels))));
                 let entropy = named("loss_cross_entropy", context.cross_entropy_loss(outputs, labels));
                 if period == 1 { entropy } else { named("loss_cross_entropy_scaled", share(entropy, 1)) }
             }

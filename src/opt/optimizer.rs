@@ -10,6 +10,7 @@ use std::ffi::CStr;
 
 pub const DEFAULT_SETTINGS: ggml_opt_optimizer_params = ggml_opt_optimizer_params {
     adamw: ggml_opt_adamw_params { alpha: 1e-3, beta1: 0.9, beta2: 0.999, eps: 1e-8, wd: 0.0 },
+    #[cfg(sgd)]
     sgd: ggml_opt_sgd_params { alpha: 1e-3, wd: 0.0 },
 };
 
@@ -126,7 +127,7 @@ impl Optimizer {
         };
         let accumulators: Vec<_> = forward.nodes().map(accumulator).collect();
         let graph = context.dup_graph(forward, true);
-        graph.expand_backward(context, &accumulators);
+        graph.expand_backward(context, |index, _| accumulators[index]);
         graph
     }
 
@@ -160,6 +161,9 @@ impl Optimizer {
                 let valid = alpha > 0.0 && eps >= 0.0 && [beta1, beta2, wd].into_iter().all(fraction);
                 store(valid, &[alpha, beta1, beta2, eps, wd, unbias(beta1), unbias(beta2)]);
             }
+            #[cfg(not(sgd))]
+            OptimizerType::Sgd => fatal!("this release has no SGD"),
+            #[cfg(sgd)]
             OptimizerType::Sgd => {
                 let ggml_opt_sgd_params { alpha, wd } = settings.sgd;
                 store(alpha > 0.0 && fraction(wd), &[alpha, wd]);

@@ -1,6 +1,6 @@
 //! Tensors that outlast any one graph.
 
-use crate::alloc::allocate_context;
+use crate::alloc::allocate_tensors;
 use crate::buffer::{BufferType, OwnedBuffer};
 use crate::graph::{Context, OwnedContext, TENSOR_OVERHEAD};
 
@@ -15,8 +15,7 @@ impl Storage {
     pub fn new<T>(kind: BufferType, count: usize, make: impl FnOnce(Context) -> Option<T>) -> Option<(Storage, T)> {
         let context = OwnedContext::new(count.checked_mul(TENSOR_OVERHEAD)?, true)?;
         let made = make(*context)?;
-        // SAFETY: the buffer is new.
-        let buffer = unsafe { OwnedBuffer::new(allocate_context(*context, kind)?) };
+        let buffer = allocate_tensors(context.tensors(), kind)?;
         Some((Storage { _buffer: buffer, _context: context }, made))
     }
 }

@@ -77,7 +77,10 @@ impl ggml_opt_context {
             let trainer = Self {
                 scheduler: argument(params.backend_sched, "backend_sched"),
                 loss_type: argument(params.loss_type, "loss_type"),
+                #[cfg(sgd)]
                 optimizer_type: argument(params.optimizer, "optimizer"),
+                #[cfg(not(sgd))]
+                optimizer_type: OptimizerType::Adamw,
                 max_depth: argument(params.build_type, "build_type"),
                 period: params.opt_period,
                 settings: (params.get_opt_pars, params.get_opt_pars_ud),

@@ -24,8 +24,13 @@ impl Build<'_> {
         system::require(&[CMAKE, NINJA])?;
         let _lock = cache::lock(&library::target_dir().join(if self.target.is_some() { "cross" } else { "rggml" }))?;
         let mut configure = Command::new("cmake");
-        configure.args(["-G", "Ninja", "-S"]).arg(crate::root()).arg("-B").arg(self.dir()).args(settings);
-        configure.arg(format!("-DRGGML_ABI={}", self.release.name));
+        configure.args(["-G", "Ninja", "-S"]).arg(crate::root()).arg("-B").arg(self.dir());
+        configure.arg("-DRGGML_CARGO_PROFILE=release").args(settings);
+        match self.release.sources.as_ref().filter(|_| !library::abi_file(self.release).exists()) {
+            Some(folder) => configure.arg("-DRGGML_ABI=").arg(setting("RGGML_HEADERS", folder)),
+            None => configure.arg("-DRGGML_HEADERS=").arg(format!("-DRGGML_ABI={}", self.release.name)),
+        };
+        configure.arg(format!("-DRGGML_ABI_TOOL={}", abi_tool()?));
         let mut build = match self.target {
             None => {
                 configure.arg(setting("RGGML_CARGO_TARGET_DIR", &library::target_dir()));
@@ -64,4 +69,9 @@ impl Build<'_> {
 
 pub fn setting(name: &str, path: &Path) -> String {
     format!("-D{name}={}", path.display())
+}
+
+/// This program has the importer's commands, which spares building that.
+pub fn abi_tool() -> Result<String> {
+    Ok(format!("{};abi", std::env::current_exe()?.display()))
 }

@@ -37,6 +37,13 @@ impl Driver {
         })
     }
 
+    /// One with only `chat`, which every llama.cpp since 2025 compiles.
+    pub fn minimal(release: &Release, ggml: Library) -> Result<Driver> {
+        let recipe = Recipe::read("any_llama")?.with_file(&crate::root().join("xtask/consumers/drivers/driver.h"))?;
+        let recipe = recipe.with_file(&crate::root().join("xtask/consumers/drivers/CMakeLists.txt"))?;
+        Ok(Driver { program: program("any_llama", recipe, release, &ggml)?, ggml, default_threads: "2" })
+    }
+
     /// The newest upstream llama.cpp, which has its own ggml inside.
     pub fn on_upstream() -> Result<Driver> {
         let drivers = crate::root().join("xtask/consumers/drivers");
@@ -61,14 +68,30 @@ impl Driver {
 
 /// The folder that holds the release's `libllama.so` or `libwhisper.so`. They leave ggml's symbols undefined.
 pub fn engine(release: &Release, machine: Machine) -> Result<PathBuf> {
+    if release.name == package::LLAMA_CPP {
+        return prebuilt_engine();
+    }
     let (recipe, name) = (Recipe::read("engine")?, machine.folder(&release.name));
-    let key = cache::key((&recipe, machine.compiler()?));
+    let key = cache::key((&recipe, machine.compiler()?, package::key(release)?));
     let folder = cache::entry(&format!("engine/{name}"), &key, |folder| {
         let sources = package::sources(release)?;
         announce(format!("Building {name} without its ggml"));
-        recipe.build(machine, folder, &[("PACKAGE", sources.as_os_str()), ("LIBRARY", release.library.as_ref())])
+        // Other releases' llama.cpp only has to answer a question.
+        let level = if release.name == package::LLAMA_RN { "-O1" } else { "-O0" };
+        let settings =
+            [("PACKAGE", sources.as_os_str()), ("LIBRARY", release.library.as_ref()), ("LEVEL", level.as_ref())];
+        recipe.build(machine, folder, &settings)
     })?;
     Ok(folder.join("lib"))
+}
+
+/// conda-forge's `libllama.so`, away from the ggml that it would find beside it.
+fn prebuilt_engine() -> Result<PathBuf> {
+    let prefix = package::prebuilt_llama_cpp()?;
+    cache::entry(&format!("engine/{}", package::LLAMA_CPP), &cache::key(&prefix), |folder| {
+        let copy = |name| std::fs::copy(prefix.join("lib").join(name), folder.join(name)).map(drop);
+        Ok(["libllama.so", "libllama.so.0", "libstdc++.so.6"].into_iter().try_for_each(copy)?)
+    })
 }
 
 /// Builds a recipe's `driver` over the release's engine.
@@ -77,7 +100,7 @@ pub fn engine(release: &Release, machine: Machine) -> Result<PathBuf> {
 pub fn program(name: &str, recipe: Recipe, release: &Release, ggml: &Library) -> Result<PathBuf> {
     let engine = engine(release, ggml.machine)?;
     let recipe = recipe.renamed(release);
-    let key = cache::key((&recipe, &engine, ggml.machine.compiler()?));
+    let key = cache::key((&recipe, &engine, ggml.machine.compiler()?, package::key(release)?));
     let folder = cache::entry(&format!("{name}/{}-{key}", release.name), &key, |folder| {
         let sources = package::sources(release)?;
         announce(format!("Building xtask/consumers/{name} for {}", release.name));

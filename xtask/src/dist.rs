@@ -29,7 +29,8 @@ const TARGETS: [&str; 7] = [
 /// What building the library needs. Cargo wants every member of the workspace, xtask too.
 const BUILD_INPUTS: &str =
     "CMakeLists.txt Cargo.lock Cargo.toml LICENSE NOTICE abi build.rs cmake crates include packaging/c src xtask";
-const OTHER_SOURCES: &str = ".cargo .ci .gitignore README.md SECURITY.md c_tests cbindgen.toml clippy.toml docs examples fuzz packaging rustfmt.toml";
+const OTHER_SOURCES: &str =
+    ".cargo .ci .gitignore README.md SECURITY.md c_tests clippy.toml docs examples fuzz packaging rustfmt.toml";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -57,10 +58,10 @@ pub fn source_archive(out: &Path) -> Result<PathBuf> {
     })
 }
 
-/// A prefix with every release installed, for this computer.
+/// A prefix with the current releases installed, for this computer.
 pub fn binary_archive(out: &Path) -> Result<PathBuf> {
     archive(out, &format!("rggml-{VERSION}-{}", host_target()), |folder| {
-        for release in package::releases()? {
+        for release in package::current()? {
             let build = Build { release: &release, target: None };
             build.archive()?;
             build.install_package(folder)?;
@@ -77,7 +78,7 @@ pub fn npm_package(out: &Path, targets: &[&str]) -> Result<PathBuf> {
     copy_sources("LICENSE NOTICE", &home)?;
     fs::copy(crate::root().join("docs/react-native.md"), home.join("README.md"))?;
     copy_sources(BUILD_INPUTS, &home.join("source"))?;
-    for release in package::releases()? {
+    for release in package::current()? {
         add_libraries(&release, targets, &home)?;
     }
     Command::new("npm").args(["pack", "--loglevel=error", "--pack-destination"]).arg(out).current_dir(home).read()?;

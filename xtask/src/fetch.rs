@@ -5,7 +5,7 @@ use crate::{library, package};
 use anyhow::Result;
 
 pub fn run() -> Result<()> {
-    for release in package::releases()? {
+    for release in package::current()? {
         println!("{}: {}", release.name, package::sources(&release)?.display());
         println!("its C library: {}", library::oracle(&release, Host)?.path.display());
     }

@@ -36,6 +36,14 @@ pub fn oracle(release: &Release, machine: Machine) -> Result<Library> {
     oracle_built_with(release, machine, "", &[("FLAGS", flags)])
 }
 
+/// The same, quick to build and slow to run.
+pub fn unoptimised_oracle(release: &Release) -> Result<Library> {
+    match release.name == package::LLAMA_CPP {
+        true => Ok(Library { path: package::prebuilt_llama_cpp()?.join("lib/libggml.so"), machine: Machine::Host }),
+        false => oracle_built_with(release, Machine::Host, "-O0", &[("FLAGS", "-O0")]),
+    }
+}
+
 /// The same from other settings of `xtask/consumers/oracle`, which `variant` names in the cache.
 pub fn oracle_built_with(
     release: &Release,
@@ -44,7 +52,7 @@ pub fn oracle_built_with(
     settings: &[(&str, &str)],
 ) -> Result<Library> {
     let recipe = Recipe::read("oracle")?;
-    let key = cache::key((&recipe, machine.compiler()?, settings));
+    let key = cache::key((&recipe, machine.compiler()?, settings, package::key(release)?));
     let folder = cache::entry(&format!("oracle/{}{variant}", machine.folder(&release.name)), &key, |folder| {
         let sources = package::sources(release)?;
         announce(format!("Building the C ggml of {}{variant}", machine.folder(&release.name)));
@@ -69,7 +77,7 @@ pub fn ours(release: &Release, machine: Machine) -> Result<Library> {
         } else {
             let _lock = cache::lock(&target.join("rggml"))?;
             let build = ["build", "--release", "--package", "rggml", "--target-dir"];
-            cargo().args(build).arg(&target).env("RGGML_ABI", &release.name).run()?;
+            cargo().args(build).arg(&target).env("RGGML_ABI", abi_file(release)).run()?;
             fs::copy(target.join("release/librggml.so"), &path)?;
         }
         Ok(())
@@ -89,6 +97,11 @@ pub fn build_key() -> Result<String> {
         env::vars().filter(|(name, _)| name.contains("RUSTFLAGS") || name.starts_with("CARGO_PROFILE_")).collect();
     settings.sort();
     Ok(cache::key((sources, settings, cargo().arg("--version").read()?)))
+}
+
+/// A named release as CMake names it to cargo, which rebuilds when the spelling changes.
+pub fn abi_file(release: &Release) -> PathBuf {
+    crate::root().join(format!("abi/{}.toml", release.name))
 }
 
 /// Where this checkout's build outputs go.

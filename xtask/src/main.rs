@@ -50,12 +50,23 @@ enum Command {
         #[arg(required = true, trailing_var_arg = true)]
         words: Vec<std::ffi::OsString>,
     },
+    /// Imports a release from its headers, or checks one against its C sources
+    #[command(subcommand)]
+    Abi(AbiCommand),
     /// Writes the C headers in include/, and docs/functions.md
     Headers {
         /// Writes nothing, and fails if a header is out of date
         #[arg(long)]
         check: bool,
     },
+}
+
+#[derive(clap::Subcommand)]
+enum AbiCommand {
+    #[command(flatten)]
+    Generate(rggml_abi::Command),
+    /// Builds the library for a release, and compares it with that release's own C ggml
+    Check(test::CheckOptions),
 }
 
 /// The checkout.
@@ -78,6 +89,8 @@ fn run(command: Command) -> Result<()> {
         Command::Dist(options) => dist::run(&options),
         Command::Fetch => fetch::run(),
         Command::Emulate { words } => std::process::exit(emulate::command_line(&words)?.into()),
+        Command::Abi(AbiCommand::Generate(command)) => system::require(&[abi::LIBCLANG]).and_then(|()| command.run()),
+        Command::Abi(AbiCommand::Check(options)) => test::check_releases(&options),
         Command::Headers { check } => headers::update(check),
     }
 }

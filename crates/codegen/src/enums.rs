@@ -1,7 +1,6 @@
 //! Rust for a release's constants and enums.
 
-use crate::Release;
-use std::collections::BTreeMap;
+use crate::{Release, Vocabulary};
 
 /// The C enums that have a checked Rust twin: its name, the C name, and the prefix of the C values.
 pub const CHECKED: &[(&str, &str, &str)] = &[
@@ -28,38 +27,38 @@ pub const CHECKED: &[(&str, &str, &str)] = &[
     ("OptimizerType", "ggml_opt_optimizer_type", "GGML_OPT_OPTIMIZER_TYPE_"),
 ];
 
-/// An enum's values in numeric order.
-pub fn in_order(values: &BTreeMap<String, i32>) -> Vec<(&str, i32)> {
-    let mut values: Vec<_> = values.iter().map(|(name, &value)| (name.as_str(), value)).collect();
-    values.sort_by_key(|&(_, value)| value);
-    values
-}
-
 /// Constants, and calls of the `c_enum!` and `checked_enum!` macros of `src/abi`.
+///
+/// The whole vocabulary is defined for every release, so that code may name what only some have. A value that
+/// this release lacks gets a number that C never passes, and that shares no bit with a flag.
 pub fn rust_source(release: &Release) -> String {
-    let mut source = String::new();
-    for header in release.headers.values() {
-        for (name, value) in &header.constants {
-            source += &format!("pub const {name}: usize = {value};\n");
-        }
-        for (c_name, values) in &header.enums {
-            let values = in_order(values);
-            let constants: String = values.iter().map(|(name, value)| format!("{name} = {value}, ")).collect();
-            source += &format!("c_enum!({c_name} {{ {constants} }});\n");
-            if let Some((rust_name, _, prefix)) = CHECKED.iter().find(|checked| checked.1 == c_name) {
-                let variants: String = values
-                    .iter()
-                    .filter_map(|&(name, value)| {
-                        Some((name.strip_prefix(prefix).filter(|&name| name != "COUNT")?, value))
-                    })
-                    .map(|(name, value)| format!("{} = {value} c\"{name}\", ", camel_case(name)))
-                    .collect();
-                source += &format!("checked_enum!({rust_name} for {c_name} {{ {variants} }});\n");
+    let (vocabulary, mut source) = (Vocabulary::get(), String::new());
+    for (name, &usual) in &vocabulary.constants {
+        source += &format!("pub const {name}: usize = {};\n", release.constant(name).unwrap_or(usual));
+    }
+    for (c_name, names) in &vocabulary.enums {
+        let number = |name| release.values_of(c_name)?.get(name);
+        let stand_ins = (1..).map(|index| index << 16);
+        let values =
+            Vec::from_iter(names.iter().zip(stand_ins).map(|(name, other)| (name, number(name).unwrap_or(other))));
+        let constants: String = values.iter().map(|(name, value)| format!("{name} = {value}, ")).collect();
+        source += &format!("c_enum!({c_name} {{ {constants} }});\n");
+
+        let Some((rust_name, _, prefix)) = CHECKED.iter().find(|checked| checked.1 == c_name) else { continue };
+        let (mut present, mut lacked) = (String::new(), String::new());
+        for &(name, value) in &values {
+            if let Some(short) = name.strip_prefix(prefix).filter(|short| !NOT_VARIANTS.contains(short)) {
+                let list = if number(name).is_some() { &mut present } else { &mut lacked };
+                *list += &format!("{} = {value} c\"{short}\", ", camel_case(short));
             }
         }
+        source += &format!("checked_enum!({rust_name} for {c_name} {{ {present} }} {{ {lacked} }});\n");
     }
     source
 }
+
+/// A count, and a second name for `DEFAULT`.
+const NOT_VARIANTS: [&str; 2] = ["COUNT", "UNDEFINED"];
 
 fn camel_case(name: &str) -> String {
     name.split('_').map(|word| format!("{}{}", &word[..1], word[1..].to_lowercase())).collect()

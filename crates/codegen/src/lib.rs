@@ -2,8 +2,11 @@
 //!
 //! The build script, the `#[export]` attribute and the header generator all use this crate, so they cannot disagree.
 
+pub mod capabilities;
 pub mod enums;
 mod release;
 pub mod signature;
+mod vocabulary;
 
-pub use release::{CAPABILITIES, Header, Release, rename};
+pub use release::{Header, Release, Values, rename};
+pub use vocabulary::Vocabulary;

@@ -1,29 +1,19 @@
 //! One release's facts.
 
+use crate::capabilities;
 use serde::Deserialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-/// The ways in which releases differ. Each becomes a `cfg` of the same name.
-pub const CAPABILITIES: &[&str] = &[
-    // `ggml_build_forward_order` exists.
-    "build_forward_order",
-    // Device capabilities end with `mmap_support`.
-    "caps_mmap_support",
-    // `ggml_clamp` makes a new tensor, and `ggml_clamp_inplace` exists.
-    "clamp_inplace",
-    // `ggml_rope_set_offset` exists.
-    "rope_set_offset",
-    // `ggml_ssm_scan` takes the number of states to keep.
-    "ssm_scan_snapshots",
-];
-
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Release {
     #[serde(skip)]
     pub name: String,
+    /// The folder of its ggml, if it has just been imported from there.
+    #[serde(skip)]
+    pub sources: Option<PathBuf>,
     /// The library's file name, without `lib` and the extension.
     pub library: String,
     /// What goes before our own `rggml_*` exports.
@@ -33,17 +23,53 @@ pub struct Release {
     /// `FROM=TO` text substitutions, applied in order.
     pub renames: Vec<String>,
     pub capabilities: Vec<String>,
-    #[serde(default)]
+    /// The exports of our source that this release does not have.
+    pub lacks: BTreeSet<String>,
     pub headers: BTreeMap<String, Header>,
-    headers_from: Option<String>,
 }
 
-/// The numbers that one header defines, under their upstream names.
-#[derive(Debug, Default, Deserialize)]
+/// What one header defines, under upstream's names.
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Header {
+    /// The functions that our source keeps with another header.
+    pub declares: BTreeSet<String>,
     pub constants: BTreeMap<String, i64>,
-    pub enums: BTreeMap<String, BTreeMap<String, i32>>,
+    pub enums: BTreeMap<String, Values>,
+}
+
+/// An enum's values, in order. They are written as in C: `NAME=NUMBER`, or `NAME` for one more than the last.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct Values(pub Vec<(String, i32)>);
+
+impl TryFrom<Vec<String>> for Values {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(words: Vec<String>) -> Result<Values, Self::Error> {
+        let mut last = -1;
+        let value = |word: &String| {
+            let (name, number) = word.split_once('=').unzip();
+            last = number.map_or(Ok(last + 1), str::parse)?;
+            Ok((name.unwrap_or(word).to_owned(), last))
+        };
+        words.iter().map(value).collect::<Result<_, _>>().map(Values)
+    }
+}
+
+impl Values {
+    pub fn words(&self) -> impl Iterator<Item = String> {
+        let expected = [0].into_iter().chain(self.0.iter().map(|(_, number)| number + 1));
+        let word = |((name, number), expected): (&(String, i32), i32)| match *number == expected {
+            true => name.clone(),
+            false => format!("{name}={number}"),
+        };
+        self.0.iter().zip(expected).map(word)
+    }
+
+    pub fn get(&self, name: &str) -> Option<i32> {
+        self.0.iter().find(|value| value.0 == name).map(|value| value.1)
+    }
 }
 
 impl Release {
@@ -59,22 +85,45 @@ impl Release {
         Ok(names)
     }
 
-    pub fn load(abi_dir: &Path, name: &str) -> Result<Release, String> {
+    /// The file of a release, given its name or the path of an imported one.
+    pub fn file(abi_dir: &Path, name: &str) -> Result<PathBuf, String> {
+        if name.ends_with(".toml") {
+            return Ok(name.into());
+        }
         let known = Release::names(abi_dir)?;
         if !known.iter().any(|known| known == name) {
-            return Err(format!("unknown RGGML_ABI \"{name}\"; the known ones are {}", known.join(", ")));
+            let known = known.join(", ");
+            return Err(format!(
+                "unknown RGGML_ABI \"{name}\"; the known ones are {known}. For another, set RGGML_HEADERS"
+            ));
         }
-        let path = abi_dir.join(format!("{name}.toml"));
+        Ok(abi_dir.join(format!("{name}.toml")))
+    }
+
+    pub fn load(abi_dir: &Path, name: &str) -> Result<Release, String> {
+        let path = Release::file(abi_dir, name)?;
         let text = fs::read_to_string(&path).map_err(|error| format!("{}: {error}", path.display()))?;
         let mut release: Release = toml::from_str(&text).map_err(|error| format!("{}: {error}", path.display()))?;
-        if let Some(unknown) = release.capabilities.iter().find(|name| !CAPABILITIES.contains(&name.as_str())) {
+        if let Some(unknown) =
+            release.capabilities.iter().find(|&name| !capabilities::names().any(|known| known == name))
+        {
             return Err(format!("{}: unknown capability {unknown}", path.display()));
         }
-        if let Some(other) = &release.headers_from {
-            release.headers = Release::load(abi_dir, other)?.headers;
-        }
-        release.name = name.to_owned();
+        release.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         Ok(release)
+    }
+
+    pub fn constant(&self, name: &str) -> Option<i64> {
+        self.headers.values().find_map(|header| header.constants.get(name).copied())
+    }
+
+    pub fn values_of(&self, c_enum: &str) -> Option<&Values> {
+        self.headers.values().find_map(|header| header.enums.get(c_enum))
+    }
+
+    /// Whether it keeps upstream's names.
+    pub fn is_plain(&self) -> bool {
+        self.own_prefix.is_empty()
     }
 
     /// Rewrites upstream names anywhere in `text` as this release spells them.

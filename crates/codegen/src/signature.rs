@@ -2,8 +2,9 @@
 //!
 //! Exports are written with the library's own types. The attribute and the header generator both lower them here.
 
+use crate::capabilities::is_active;
 use crate::enums::CHECKED;
-use syn::{FnArg, GenericArgument, PathArguments, ReturnType, Signature, Type, parse_quote};
+use syn::{Expr, FnArg, GenericArgument, ItemFn, PathArguments, ReturnType, Signature, Type, parse_quote};
 
 /// Types that are checked on the way in, and what C sees. `Option` of a pointer admits NULL.
 const CONVERTED: &[(&str, &str)] = &[
@@ -68,4 +69,19 @@ pub fn lower(signature: &Signature) -> Signature {
         }
     }
     lowered
+}
+
+/// Drops the arguments whose `cfg` does not hold. One with `#[otherwise(VALUE)]` becomes a variable with that value.
+pub fn specialize(function: &mut ItemFn, has: &dyn Fn(&str) -> bool) -> syn::Result<()> {
+    for mut input in std::mem::take(&mut function.sig.inputs) {
+        let FnArg::Typed(argument) = &mut input else { continue };
+        let otherwise = argument.attrs.extract_if(.., |attribute| attribute.path().is_ident("otherwise")).last();
+        if is_active(&mut argument.attrs, has)? {
+            function.sig.inputs.push(input);
+        } else if let Some(otherwise) = otherwise {
+            let value: Expr = otherwise.parse_args()?;
+            function.block.stmts.insert(0, parse_quote!(let #argument = #value;));
+        }
+    }
+    Ok(())
 }

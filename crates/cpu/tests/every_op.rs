@@ -202,7 +202,11 @@ fn recurrences() {
     check(Op::Rwkv6, &[tokens, tokens, tokens, &[4, 2], tokens, state], out);
     check(Op::Rwkv7, &[tokens, tokens, tokens, tokens, tokens, tokens, state], out);
     check(Op::GatedLinearAttention { scale: 0.5 }, &[tokens, tokens, tokens, tokens, state], out);
-    check(Op::GatedDeltaNet, &[tokens, tokens, tokens, &[1, 2, 3], &[1, 2, 3], &[4, 4, 2]], out);
+    check(
+        Op::GatedDeltaNet { oldest_first: false },
+        &[tokens, tokens, tokens, &[1, 2, 3], &[1, 2, 3], &[4, 4, 2]],
+        out,
+    );
     let shapes: [&[usize]; 6] = [&[4, 4, 2], tokens, &[2, 3], &[1, 2], &[4, 1, 3], &[4, 1, 3]];
     check_typed(Op::SelectiveScan, &[&shapes.map(|shape| (F32, shape))[..], &[(I32, &[])]].concat(), (F32, &[56]));
 }
@@ -211,6 +215,8 @@ fn recurrences() {
 fn streams_and_optimisers() {
     check(Op::MixingMatrix { eps: 1e-6, rounds: 2 }, &[&[24, 3], &[3], &[24]], &[4, 4, 3]);
     check(Op::MergeStreams, &[&[5, 4, 3], &[4, 3]], &[5, 3]);
+    check(Op::MergeGatedStreams { scale: 0.5 }, &[&[5, 4, 3], &[5, 4, 3]], &[5, 3]);
+    check_typed(Op::KeepPicks, &[(F32, &[5, 3]), (I32, &[2, 3])], (F32, &[5, 3]));
     check(Op::SpreadStreams, &[&[5, 3], &[5, 4, 3], &[4, 3], &[4, 4, 3]], &[5, 4, 3]);
     check(Op::IndexKeys, &[&[8, 2, 3], &[8, 1, 5], &[2, 3], &[5, 3]], &[5, 3]);
     check(Op::Sgd, &[&[19], &[19], &[2]], &[19]);

@@ -1,13 +1,20 @@
-//! Exports functions under their release's names. The build script passes the renames in the environment.
+//! Exports functions under their release's names. The build script passes the release's facts in the environment.
 
 use proc_macro::TokenStream;
 use quote::quote;
-use rggml_codegen::signature::{c_type, lower};
+use rggml_codegen::signature::{c_type, lower, specialize};
 use std::env;
 use syn::{FnArg, ItemFn, LitCStr, LitStr, ReturnType, parse_macro_input};
 
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("the build script sets {name}"))
+}
+
+fn is_listed(list: &str, name: &str) -> bool {
+    variable(list).split(' ').any(|listed| listed == name)
+}
+
 fn rename(text: &str) -> String {
-    let variable = |name| env::var(name).unwrap_or_else(|_| panic!("the build script sets {name}"));
     rggml_codegen::rename(text, &variable("RGGML_OWN_PREFIX"), variable("RGGML_RENAMES").split(' '))
 }
 
@@ -15,11 +22,17 @@ fn rename(text: &str) -> String {
 ///
 /// Arguments are checked on the way in: NULL for a handle, or an enum out of range, is a broken contract.
 /// A C++ exception passes through the function; a Rust panic aborts.
+///
+/// In a release that lacks the function it has no symbol, and the linker drops it.
+/// An argument that only some releases have takes a `cfg`, and may take `#[otherwise(VALUE)]`.
 #[proc_macro_attribute]
 pub fn export(_: TokenStream, item: TokenStream) -> TokenStream {
     let function = parse_macro_input!(item as ItemFn);
-    let symbol = rename(&function.sig.ident.to_string());
-    let mut output = TokenStream::from(quote!(#[unsafe(export_name = #symbol)]));
+    let (name, symbol) = (function.sig.ident.to_string(), rename(&function.sig.ident.to_string()));
+    let mut output = TokenStream::from(match is_listed("RGGML_LACKS", &name) {
+        true => quote!(#[allow(dead_code)]),
+        false => quote!(#[unsafe(export_name = #symbol)]),
+    });
     output.extend(callable_from_c(function, &symbol));
     output
 }
@@ -32,7 +45,11 @@ pub fn callback(_: TokenStream, item: TokenStream) -> TokenStream {
     callable_from_c(function, &name)
 }
 
-fn callable_from_c(ItemFn { attrs, vis, sig, block }: ItemFn, symbol: &str) -> TokenStream {
+fn callable_from_c(mut function: ItemFn, symbol: &str) -> TokenStream {
+    if let Err(error) = specialize(&mut function, &|capability| is_listed("RGGML_CAPABILITIES", capability)) {
+        return error.into_compile_error().into();
+    }
+    let ItemFn { attrs, vis, sig, block } = function;
     let name = &sig.ident;
     let lowered = lower(&sig);
     let (inputs, output) = (&lowered.inputs, &lowered.output);
@@ -98,4 +115,12 @@ pub fn renamed(input: TokenStream) -> TokenStream {
     }
     let text = rename(&parse_macro_input!(input as LitStr).value());
     quote!(#text).into()
+}
+
+/// Exports a variable under the release's spelling of its name.
+#[proc_macro_attribute]
+pub fn export_variable(_: TokenStream, item: TokenStream) -> TokenStream {
+    let item = parse_macro_input!(item as syn::ItemStatic);
+    let symbol = rename(&item.ident.to_string());
+    quote!(#[unsafe(export_name = #symbol)] #[allow(non_upper_case_globals)] #item).into()
 }

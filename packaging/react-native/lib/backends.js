@@ -8,7 +8,11 @@ const BACKENDS = ['cuda', 'metal', 'vulkan', 'webgpu', 'opencl', 'hexagon', 'bla
  * @param {import('./release').Release} release
  * @returns {string}
  */
-function registration({ prefix }) {
+function registration({ prefix, hasDevices }) {
+  if (!hasDevices) {
+    // Such a release's whisper.cpp starts its backend itself.
+    return '// Written by rggml.\n';
+  }
   /** @type {(line: (name: string) => string) => string} */
   const each = (line) => BACKENDS.map((backend) => {
     const macro = `${prefix}ggml_use_${backend}`.toUpperCase();

@@ -35,7 +35,8 @@ function findConsumers(app) {
 function checkConsumer(folder) {
   try {
     const { name, version } = manifest(folder);
-    return [true, `${name} ${version} has the ABI ${identify(folder).abi}`];
+    const { abi, isImported } = identify(folder);
+    return [true, `${name} ${version} has the ABI ${abi}${isImported ? ', imported from its headers' : ''}`];
   } catch (error) {
     if (!(error instanceof Problem)) {
       throw error;

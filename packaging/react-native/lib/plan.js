@@ -9,18 +9,22 @@
 const fs = require('node:fs');
 const path = require('node:path');
 const { registration } = require('./backends');
-const { HOME, Problem, identify } = require('./release');
+const { HOME, Problem, ggmlFolders, identify } = require('./release');
 const rust = require('./rust');
 const xcframework = require('./xcframework');
 
-/** The sources that rggml stands in for, from the package's folder. */
-const REPLACED = {
-  files: [
-    'ggml.c', 'ggml.cpp', 'ggml-alloc.c', 'ggml-backend.cpp', 'ggml-backend-dl.cpp', 'ggml-backend-meta.cpp',
-    'ggml-backend-reg.cpp', 'ggml-opt.cpp', 'ggml-quants.c', 'ggml-threading.cpp', 'gguf.cpp',
-  ].map((name) => `cpp/${name}`),
-  folder: 'cpp/ggml-cpu',
-};
+/** ggml's core and its CPU backend. Some releases keep the backend's files beside the core's. */
+const REPLACED = /^(ggml(-(alloc|backend|cpu|opt|quants|threading)[\w-]*)?|gguf|(bin|un)ary-ops|ops|sgemm|vec)\.(c|cpp)$/;
+
+/**
+ * @param {string} consumer
+ * @returns {{files: string[], folder: string}} The sources that rggml stands in for, from the package's folder.
+ */
+function replacedIn(consumer) {
+  const [home] = ggmlFolders(consumer);
+  const files = fs.readdirSync(path.join(consumer, home)).filter((name) => REPLACED.test(name)).sort();
+  return { files: files.map((name) => `${home}/${name}`), folder: `${home}/ggml-cpu` };
+}
 
 /** @typedef {import('./release').Release} Release */
 
@@ -43,14 +47,15 @@ function forCMake({ abi, library }, target) {
  * @param {string} folder
  * @returns {{slices: Record<string, string>}}
  */
-function forPods({ abi, library }, folder) {
+function forPods(release, folder) {
+  const { abi, library } = release;
   const [prebuilt, copy] = [path.join(HOME, 'prebuilt', abi), folder].map((home) => path.join(home, `${library}.xcframework`));
   if (fs.existsSync(prebuilt)) {
     fs.rmSync(copy, { recursive: true, force: true });
     fs.cpSync(prebuilt, copy, { recursive: true });
   } else {
     xcframework.TARGETS.forEach(rust.requireTarget);
-    const built = xcframework.TARGETS.map((target) => [target, rust.build(abi, target, path.join(folder, 'cargo'))]);
+    const built = xcframework.TARGETS.map((target) => [target, rust.build(release, target, path.join(folder, 'cargo'))]);
     xcframework.write(copy, Object.fromEntries(built));
   }
   fs.writeFileSync(path.join(folder, '.gitignore'), '*\n');
@@ -68,7 +73,7 @@ function plan([consumer, folder, target]) {
   }
   fs.mkdirSync(folder, { recursive: true });
   const libraries = target === 'ios' ? forPods(release, folder) : forCMake(release, target);
-  return { ...release, ...libraries, replaced: REPLACED, registration: registration(release) };
+  return { ...release, ...libraries, replaced: replacedIn(consumer), registration: registration(release) };
 }
 
 try {

@@ -1,7 +1,9 @@
 // Tells which release of ggml an installed package holds.
 
+const { spawnSync } = require('node:child_process');
 const crypto = require('node:crypto');
 const fs = require('node:fs');
+const os = require('node:os');
 const path = require('node:path');
 
 /** The npm package, or `packaging/react-native` in a checkout. */
@@ -9,6 +11,10 @@ const HOME = path.dirname(__dirname);
 
 /** rggml's own sources. */
 const SOURCES = path.join(HOME, fs.existsSync(path.join(HOME, 'source')) ? 'source' : '../..');
+
+// An IDE does not have the shell's PATH.
+const cargoHome = process.env.CARGO_HOME ?? path.join(os.homedir(), '.cargo');
+const RUST_ENV = { ...process.env, PATH: [process.env.PATH, path.join(cargoHome, 'bin')].join(path.delimiter) };
 
 /** The headers that make up the ABI. */
 const HEADERS = [
@@ -22,6 +28,9 @@ class Problem extends Error {}
 /**
  * @typedef {object} Release
  * @property {string} abi Its name, as in `abi/`.
+ * @property {string} file Its facts.
+ * @property {boolean} isImported Whether they come from its headers, and not from `abi/`.
+ * @property {boolean} hasDevices Whether its ggml has a registry of devices.
  * @property {string} library Such as `lm_ggml`.
  * @property {string} prefix Such as `lm_`.
  */
@@ -36,26 +45,56 @@ function manifest(folder) {
 
 /**
  * @param {string} folder An installed package.
+ * @returns {string[]} The folders of its ggml's sources and public headers, from the package's.
+ */
+function ggmlFolders(folder) {
+  const vendored = ['llama.cpp', 'whisper.cpp'].map((name) => `vendor/${name}/ggml`).find((home) => fs.existsSync(path.join(folder, home)));
+  return vendored ? [`${vendored}/src`, `${vendored}/include`] : ['cpp'];
+}
+
+/**
+ * Has rggml's importer describe a release from its headers.
+ * @param {string} folder An installed package.
+ * @param {string} description For a message.
+ * @returns {string} The file that it wrote.
+ */
+function importRelease(folder, description) {
+  const work = path.join(process.env.RGGML_CACHE || path.join(os.homedir(), '.cache/rggml'), 'importer');
+  const [program, ...words] = process.env.RGGML_ABI_TOOL?.split(';')
+    ?? ['cargo', 'run', '--quiet', '--package', 'rggml-abi', '--target-dir', work, '--'];
+  const out = path.join(work, crypto.createHash('sha256').update(path.resolve(folder)).digest('hex').slice(0, 16));
+  const answer = spawnSync(program, [...words, 'import', path.resolve(folder), '--out', out], { cwd: SOURCES, env: RUST_ENV, encoding: 'utf8' });
+  const unknown = `${description} is not a release that rggml knows`;
+  if (answer.error) {
+    throw new Problem(`${unknown}. To build for it, install Rust 1.93 or later from https://rustup.rs, and libclang.`);
+  }
+  if (answer.status !== 0) {
+    throw new Problem(`${unknown}, and it cannot be imported. Install an older one, or a newer rggml.\n${answer.stderr}`);
+  }
+  return answer.stdout.trim();
+}
+
+/**
+ * @param {string} folder An installed package.
  * @returns {Release}
  */
 function identify(folder) {
   const { name, version } = manifest(folder);
-  const abi = `${name}-${version}`;
-  const known = fs.readdirSync(path.join(SOURCES, 'abi')).map((file) => path.basename(file, '.toml'));
-  if (!known.includes(abi)) {
-    const choices = known.map((other) => other.replace('.rn-', '.rn@')).join(', ');
-    throw new Problem(`${name} ${version} is not a release that rggml knows. Install one of ${choices}, or a newer rggml.`);
-  }
-  const facts = fs.readFileSync(path.join(SOURCES, 'abi', `${abi}.toml`), 'utf8');
+  const named = path.join(SOURCES, 'abi', `${name}-${version}.toml`);
+  const isImported = !fs.existsSync(named);
+  const file = isImported ? importRelease(folder, `${name} ${version}`) : named;
+  const facts = fs.readFileSync(file, 'utf8');
   /** @type {(key: string) => string} */
   const fact = (key) => facts.match(new RegExp(`^${key} = "(.*)"`, 'm'))?.[1] ?? '';
 
   const hash = crypto.createHash('sha256');
-  HEADERS.forEach((header) => hash.update(fs.readFileSync(path.join(folder, 'cpp', header))));
+  const paths = HEADERS.flatMap((header) => ggmlFolders(folder).map((home) => path.join(folder, home, header)));
+  paths.filter(fs.existsSync).forEach((header) => hash.update(fs.readFileSync(header)));
   if (hash.digest('hex') !== fact('headers_sha256')) {
     throw new Problem(`The ggml headers in ${folder} are not those of ${name} ${version}. Remove any patch to them.`);
   }
-  return { abi, library: fact('library'), prefix: fact('own_prefix') };
+  const hasDevices = facts.includes('ggml_backend_dev_type');
+  return { abi: path.basename(file, '.toml'), file, isImported, hasDevices, library: fact('library'), prefix: fact('own_prefix') };
 }
 
-module.exports = { HOME, SOURCES, Problem, identify, manifest };
+module.exports = { HOME, RUST_ENV, SOURCES, Problem, ggmlFolders, identify, manifest };

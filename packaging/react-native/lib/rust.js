@@ -2,13 +2,8 @@
 
 const { execFileSync, spawnSync } = require('node:child_process');
 const fs = require('node:fs');
-const os = require('node:os');
 const path = require('node:path');
-const { Problem, SOURCES } = require('./release');
-
-// An IDE does not have the shell's PATH.
-const cargoHome = process.env.CARGO_HOME ?? path.join(os.homedir(), '.cargo');
-const env = { ...process.env, PATH: [process.env.PATH, path.join(cargoHome, 'bin')].join(path.delimiter) };
+const { Problem, RUST_ENV: env, SOURCES } = require('./release');
 
 /**
  * Throws unless Rust can build for the target.
@@ -31,18 +26,18 @@ function requireTarget(target) {
 }
 
 /**
- * @param {string} abi
+ * @param {import('./release').Release} release
  * @param {string} target
  * @param {string} folder Where cargo works.
  * @returns {string} The static library.
  */
-function build(abi, target, folder) {
+function build({ abi, file }, target, folder) {
   const targetDir = path.join(folder, abi);
   const what = ['rustc', '--release', '--package', 'rggml', '--crate-type', 'staticlib', '--target', target];
   // The metadata keeps two releases' code apart in one app.
   execFileSync('cargo', [...what, '--target-dir', targetDir, '--', `-Cmetadata=${abi}`], {
     cwd: SOURCES,
-    env: { IPHONEOS_DEPLOYMENT_TARGET: '13.0', ...env, RGGML_ABI: abi },
+    env: { IPHONEOS_DEPLOYMENT_TARGET: '13.0', ...env, RGGML_ABI: file, RGGML_HEADERS: '' },
     stdio: ['ignore', process.stderr, process.stderr],
   });
   return path.join(targetDir, target, 'release', 'librggml.a');

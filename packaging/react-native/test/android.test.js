@@ -5,7 +5,7 @@ const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
 const { test } = require('node:test');
-const { doctor, fails, input, newApp, patch, read, run, upgradeLlama } = require('./app');
+const { doctor, fails, input, install, newApp, patch, read, run, upgradeLlama } = require('./app');
 
 const STAND_INS = path.join(__dirname, 'android');
 const CHECKOUT = path.join(__dirname, '../../..');
@@ -26,7 +26,7 @@ function configure(app, consumer, ...settings) {
 
 /** @type {(build: string) => string[]} */
 function ggmlSources(build) {
-  const files = JSON.parse(read(`${build}/compile_commands.json`)).map(({ file }) => file.split('/cpp/')[1] ?? '');
+  const files = JSON.parse(read(`${build}/compile_commands.json`)).map(({ file }) => file.split(/\/cpp\/|\/ggml\/src\//)[1] ?? '');
   return [...new Set(files.filter((file) => /^gg(ml|uf)/.test(file)).map((file) => file.split('/')[0]))].sort();
 }
 
@@ -78,13 +78,29 @@ test('both packages run in one app, each on its own copy and with its own backen
   ]);
 });
 
-test('an unknown release stops the build, or keeps the C ggml where that is chosen', () => {
+test('a release that cannot be imported stops the build, or keeps the C ggml where that is chosen', () => {
   const app = newApp('npm');
   upgradeLlama(app);
-  assert.match(fails(app, configure(app, 'llama.rn')), /llama\.rn 9\.0\.0 is not a release that rggml knows\.\s+Install one of/);
+  assert.match(fails(app, configure(app, 'llama.rn')), /llama\.rn 9\.0\.0 is not a release that rggml knows, and it cannot be imported[^]*GGML_OP_NOVEL/);
   const fallback = configure(app, 'llama.rn', '-DRGGML_FALLBACK=ON', '-DRNLLAMA_BUILD_FROM_SOURCE=ON');
   assert.match(run(app, fallback), /keeps the C ggml/);
   assert.ok(ggmlSources(`${app}/llama.rn`).includes('ggml.c'));
+});
+
+test('an unknown release is imported from its headers', () => {
+  const app = newApp('npm');
+  upgradeLlama(app, true);
+  assert.match(run(app, configure(app, 'llama.rn')), /linking llama\.rn-9\.0\.0/);
+  assert.match(run(app, ['ninja', '-C', 'llama.rn', '-t', 'commands']), /RGGML_ABI=.*llama\.rn-9\.0\.0\.toml.*cargo/);
+  assert.deepEqual(ggmlSources(`${app}/llama.rn`), ['ggml-blas', 'ggml-opencl']);
+  assert.match(fails(app, configure(app, 'llama.rn'), { RGGML_ABI_TOOL: `${app}/absent` }), /install Rust 1\.93 or later/);
+});
+
+test('the next llama.rn, whose ggml is under vendor/, is swapped', () => {
+  const app = newApp('npm');
+  install(app, 'llama.rn', input('NEXT_LLAMA'));
+  assert.match(run(app, configure(app, 'llama.rn', '-DFITTED=')), /linking llama\.rn-0\.13\.0-rc\.8/);
+  assert.deepEqual(ggmlSources(`${app}/llama.rn`), ['ggml-opencl']);
 });
 
 test('a patched header stops the build', () => {
@@ -104,7 +120,7 @@ test('without a prebuilt library, the sources in the package are built', () => {
   const app = newApp('npm');
   fs.rmSync(`${app}/node_modules/rggml/prebuilt`, { recursive: true });
   run(app, configure(app, 'whisper.rn'));
-  assert.match(run(app, ['ninja', '-C', 'whisper.rn', '-t', 'commands']), /rggml\/source.*RGGML_ABI=whisper\.rn-0\.7\.4 .*cargo/);
+  assert.match(run(app, ['ninja', '-C', 'whisper.rn', '-t', 'commands']), /rggml\/source.*RGGML_ABI=.*whisper\.rn-0\.7\.4\.toml.*cargo/);
   run(`${app}/node_modules/rggml/source`, ['cargo', 'check', '--locked', '--target-dir', `${app}/target`]);
 });
 

@@ -72,12 +72,27 @@ function patch(file, change) {
   write(file, text);
 }
 
-/** @type {(app: string) => void} */
-function upgradeLlama(app) {
+/**
+ * To a release that rggml has no file for, and whose ggml has a new op unless it is to be `importable`.
+ * @type {(app: string, importable?: boolean) => void}
+ */
+function upgradeLlama(app, importable = false) {
+  if (!importable) {
+    patch(path.join(app, 'node_modules/llama.rn/cpp/ggml.h'), (text) => text.replace('LM_GGML_OP_COUNT,', 'LM_GGML_OP_NOVEL, $&'));
+  }
   patch(path.join(app, 'node_modules/llama.rn/package.json'), (text) => text.replace('"0.12.9"', '"9.0.0"'));
+}
+
+/**
+ * Puts another release of a package in the app.
+ * @type {(app: string, name: string, folder: string) => void}
+ */
+function install(app, name, folder) {
+  fs.rmSync(path.join(app, 'node_modules', name), { recursive: true });
+  run(app, ['cp', '--archive', folder, `node_modules/${name}`]);
 }
 
 /** @type {(...files: string[]) => string[]} */
 const doctor = (...files) => ['npx', '--no', 'rggml', 'doctor', ...files];
 
-module.exports = { doctor, fails, input, newApp, patch, read, run, upgradeLlama, write };
+module.exports = { doctor, fails, input, install, newApp, patch, read, run, upgradeLlama, write };

@@ -22,7 +22,7 @@ test('the line builds both packages from source with the hook, and without it th
 test('an unknown release stops Gradle, or keeps its prebuilt libraries where that is chosen', () => {
   const app = newApp('npm');
   upgradeLlama(app);
-  assert.match(fails(app, gradle(app, LINE)), /llama\.rn 9\.0\.0 is not a release .* rggmlFallback=true/);
+  assert.match(fails(app, gradle(app, LINE)), /llama\.rn 9\.0\.0 is not a release [^]* rggmlFallback=true/);
   write(`${app}/android/gradle.properties`, 'rggmlFallback=true');
   const output = run(app, gradle(app, LINE));
   assert.match(output, /llama\.rn keeps the C ggml/);

@@ -49,10 +49,10 @@ test('the line swaps the ggml of both pods, and keeps their backends', () => {
   assert.match(fails(app, doctor()), /the installed llama-rn has the C ggml: run pod install/);
 });
 
-test('an unknown release stops pod install, or keeps its framework where that is chosen', () => {
+test('a release that cannot be imported stops pod install, or keeps its framework where that is chosen', () => {
   const app = newApp('npm');
   upgradeLlama(app);
-  assert.match(fails(app, podInstall(app, LINE)), /llama\.rn 9\.0\.0 is not a release .*RGGML_FALLBACK/);
+  assert.match(fails(app, podInstall(app, LINE)), /llama\.rn 9\.0\.0 is not a release [^]*RGGML_FALLBACK/);
   assert.match(run(app, podInstall(app, LINE), { RGGML_FALLBACK: '1' }), /keeps the C ggml/);
   assert.equal(installed(app, 'llama-rn').vendored_frameworks, 'ios/rnllama.xcframework');
   assert.deepEqual(installed(app, 'whisper-rn').libraries, ['wsp_ggml']);

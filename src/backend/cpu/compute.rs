@@ -1,7 +1,7 @@
 //! Computing a C graph.
 
 use super::runner::{self, Runner};
-use super::{ThreadPool, features, lower, numa, profile};
+use super::{ThreadPool, features, lower, numa, operands, profile};
 use crate::abi::*;
 use crate::buffer::{Outcome, adopt};
 use crate::graph::{Graph, Operands, Tensor};
@@ -24,7 +24,11 @@ pub fn compute(graph: Graph, plan: ggml_cplan) -> Outcome {
     require!(plan.n_threads > 0, "a plan needs a thread, and this one has {}", plan.n_threads);
     let pool: Option<ThreadPool> = adopt(plan.threadpool);
     let threads = plan.n_threads.min(pool.map_or(GGML_MAX_N_THREADS as c_int, ThreadPool::thread_count));
-    let settings = Settings { threads: threads as usize, isa: features::isa(), use_reference: plan.use_ref };
+    #[cfg(use_ref)]
+    let use_reference = plan.use_ref;
+    #[cfg(not(use_ref))]
+    let use_reference = false;
+    let settings = Settings { threads: threads as usize, isa: features::isa(), use_reference };
     // SAFETY: C gave us the callback with its data.
     let mut should_stop = || plan.abort_callback.is_some_and(|callback| unsafe { callback(plan.abort_callback_data) });
 
@@ -54,19 +58,16 @@ fn lower_into(runner: &mut Runner, graph: Graph) -> Outcome {
     runner.graph.clear();
     runner.origins.clear();
     for node in graph.nodes() {
-        if node.op().is_empty() || !node.has_flag(TensorFlag::Compute) || node.is_empty() {
+        if node.op().is_empty() || !node.is_wanted() || node.is_empty() {
             continue;
         }
         let op = if node.data().is_null() { Err("it has no memory") } else { lower::op(node) };
         let op = op.map_err(|refusal| failure(node, refusal, Status::Failed))?;
-        let slots = node.source_slots();
-        let sources = &slots[..slots.iter().rposition(Option::is_some).map_or(0, |last| last + 1)];
         if runner.origins.last().is_some_and(|&last| is_read_only_by(graph, last, node)) {
             runner.graph.make_last_private();
         }
         // SAFETY: whoever computes a graph lends it the data of its tensors.
-        let view = |tensor| unsafe { lower::view(tensor) };
-        runner.graph.push(op, view(node), sources.iter().map(|source| source.map(view)))?;
+        unsafe { runner.graph.push(op, operands::view(node), operands::views(node))? };
         runner.origins.try_push(node)?;
     }
     Ok(())

@@ -101,6 +101,7 @@ fn properties(_device: ggml_backend_dev_t, out: &mut ggml_backend_dev_props) {
         memory_free: memory,
         memory_total: memory,
         r#type: GGML_BACKEND_DEVICE_TYPE_CPU,
+        #[cfg(device_id)]
         device_id: ptr::null(),
         caps: ggml_backend_dev_caps {
             buffer_from_host_ptr: true,

@@ -1,29 +1,22 @@
 //! From a C node to a typed one. Only this file knows how `op_params` are laid out, and how releases differ in that.
 
+use super::custom::custom;
+use super::operands;
 use crate::abi::{self, *};
 use crate::graph::Tensor;
-use crate::graph::builders::yarn_range;
-use rggml_cpu::View;
+use crate::graph::builders::{scale_mode, yarn_range};
 use rggml_cpu::ops::{Op, *};
 use std::array;
 
 /// Why the CPU cannot compute a node.
 pub type Refusal = &'static str;
 
-/// # Safety
-/// As for [`View::new`].
-#[inline]
-pub unsafe fn view(tensor: Tensor) -> View {
-    // SAFETY: the caller's promise.
-    unsafe { View::new(tensor.data(), tensor.ty(), tensor.shape().map(|len| len as usize), tensor.strides()) }
-}
-
 /// The op that computes `node`, which is no view.
 pub fn op(node: Tensor) -> Result<Op, Refusal> {
     use abi::Op as C;
     let (int, float) = (|index| node.param_i32(index), |index| node.param_f32(index));
     let size = |index| usize::try_from(int(index)).map_err(|_| "a size is negative");
-    let source = |index| node.source(index).ok_or("an operand is missing");
+    let source = |index: usize| operands::in_order(node)[index].ok_or("an operand is missing");
     let quantises = || Ok(node.ty().needs_importance() && source(0)?.ty() != node.ty());
     Ok(match node.op() {
         C::MulMat if int(1) == GGML_HINT_SRC0_IS_HADAMARD.0 => Op::Hadamard,
@@ -135,19 +128,21 @@ pub fn op(node: Tensor) -> Result<Op, Refusal> {
         C::SsmConv => Op::CausalConv,
         // How many earlier states to keep is a parameter in some releases, and shows in the result's size in all.
         C::SsmScan => Op::SelectiveScan,
-        C::GatedDeltaNet => Op::GatedDeltaNet,
+        C::GatedDeltaNet => Op::GatedDeltaNet { oldest_first: !cfg!(delta_net_snapshots) },
         C::RwkvWkv6 => Op::Rwkv6,
         C::RwkvWkv7 => Op::Rwkv7,
         C::GatedLinearAttn => Op::GatedLinearAttention { scale: float(0) },
         C::Dsv4HcComb => Op::MixingMatrix { eps: float(0), rounds: size(1)? },
+        C::Dsv4HcPre if int(1) != 0 => Op::MergeGatedStreams { scale: float(0) },
         C::Dsv4HcPre => Op::MergeStreams,
         C::Dsv4HcPost => Op::SpreadStreams,
         C::LightningIndexer => Op::IndexKeys,
+        C::TopKMask => Op::KeepPicks,
 
         C::SiluBack => Op::SiluBack,
         C::RmsNormBack => Op::RmsNormBack { eps: float(0) },
         // The mask and its slopes are only added, so they do not enter the gradient.
-        C::SoftMaxBack => Op::SoftMaxBack { scale: float(0) },
+        C::SoftMaxBack => Op::SoftMaxBack { scale: if cfg!(gradient_first) { float(0) } else { 1.0 } },
         C::RepeatBack => Op::RepeatBack,
         C::GetRowsBack => Op::GetRowsBack,
         C::CrossEntropyLoss => Op::CrossEntropy,
@@ -156,6 +151,9 @@ pub fn op(node: Tensor) -> Result<Op, Refusal> {
         C::OptStepSgd => Op::Sgd,
 
         C::MapCustom1 | C::MapCustom2 | C::MapCustom3 | C::Custom => Op::Custom(custom(node)?),
+        C::MapUnary | C::MapBinary | C::MapCustom1F32 | C::MapCustom2F32 | C::MapCustom3F32 => {
+            Op::Custom(custom(node)?)
+        }
         C::FlashAttnBack => return Err("ggml has retired this op"),
         C::None | C::Reshape | C::View | C::Permute | C::Transpose => return Err("there is nothing to compute"),
     })
@@ -198,7 +196,8 @@ fn gate(node: Tensor) -> Gate {
         GluOp::GegluErf => Gate::Plain(Unary::GeluErf),
         GluOp::GegluQuick => Gate::Plain(Unary::GeluQuick),
         GluOp::Swiglu => Gate::Plain(Unary::Silu),
-        GluOp::SwigluOai => Gate::Limited { alpha: node.param_f32(2), limit: node.param_f32(3) },
+        GluOp::SwigluOai => Gate::Limited { alpha: node.param_f32(2), limit: node.param_f32(3), bias: 1.0 },
+        GluOp::SwigluClamp => Gate::Limited { alpha: 1.0, limit: node.param_f32(3), bias: 0.0 },
     }
 }
 
@@ -244,57 +243,11 @@ fn pooling(node: Tensor, mean: Pooling) -> Result<Pooling, Refusal> {
 }
 
 fn resize(mode: i32) -> Result<Op, Refusal> {
-    let filter = match ggml_scale_mode(mode & 0xff).checked().ok_or("the mode of scaling is unknown")? {
+    let filter = match scale_mode(mode).ok_or("the mode of scaling is unknown")? {
         ScaleMode::Nearest => Filter::Nearest,
         ScaleMode::Bilinear if mode & GGML_SCALE_FLAG_ANTIALIAS.0 != 0 => Filter::Antialiased,
         ScaleMode::Bilinear => Filter::Linear,
         ScaleMode::Bicubic => Filter::Cubic,
     };
     Ok(Op::Resize { filter, align_corners: mode & GGML_SCALE_FLAG_ALIGN_CORNERS.0 != 0 })
-}
-
-/// The parameters of every custom op.
-#[repr(C)]
-struct CustomParams {
-    function: *const (),
-    /// Negative for as many as there are threads.
-    tasks: c_int,
-    user_data: *mut c_void,
-}
-
-fn custom_params(node: Tensor) -> CustomParams {
-    // SAFETY: the parameters are larger than the struct, and any bits make one.
-    unsafe { (&raw const (*node.as_ptr()).op_params).cast::<CustomParams>().read_unaligned() }
-}
-
-fn custom(node: Tensor) -> Result<Custom, Refusal> {
-    let CustomParams { function, tasks, .. } = custom_params(node);
-    if function.is_null() {
-        return Err("the custom function is NULL");
-    }
-    // SAFETY: the node outlives the computing of its graph, and ggml's contract lets threads call its function.
-    Ok(unsafe { Custom::new(call_custom, node.as_ptr().cast(), usize::try_from(tasks).unwrap_or(usize::MAX)) })
-}
-
-/// # Safety
-/// `node` is a custom op's tensor, with a function.
-unsafe fn call_custom(node: *mut (), index: usize, count: usize) {
-    // SAFETY: the caller's promise.
-    let node = unsafe { Tensor::from_ptr(node.cast()).unwrap_unchecked() };
-    let CustomParams { function, user_data, .. } = custom_params(node);
-    macro_rules! call {
-        ($($source:literal: $ty:ty),*) => {
-            // SAFETY: the op says which signature its function has.
-            unsafe {
-                let function: unsafe extern "C-unwind" fn(Tensor, $($ty,)* c_int, c_int, *mut c_void) = std::mem::transmute(function);
-                function(node, $(node.source($source),)* index as c_int, count as c_int, user_data)
-            }
-        };
-    }
-    match node.op() {
-        abi::Op::MapCustom1 => call!(0: Option<Tensor>),
-        abi::Op::MapCustom2 => call!(0: Option<Tensor>, 1: Option<Tensor>),
-        abi::Op::MapCustom3 => call!(0: Option<Tensor>, 1: Option<Tensor>, 2: Option<Tensor>),
-        _ => call!(),
-    }
 }

@@ -1,10 +1,12 @@
 //! The CPU device, which lowers C graphs for `rggml-cpu` to run.
 
 mod compute;
+mod custom;
 mod device;
 pub mod features;
 mod lower;
 pub mod numa;
+mod operands;
 mod placement;
 mod procs;
 mod profile;

@@ -75,7 +75,10 @@ pub fn set_abort_callback(backend: Backend, callback: ggml_abort_callback, data:
 }
 
 pub fn set_use_reference(backend: Backend, use_reference: bool) {
+    #[cfg(use_ref)]
     with_options(backend, |options| options.use_ref = use_reference);
+    #[cfg(not(use_ref))]
+    let _ = (backend, use_reference);
 }
 
 fn current_plan(backend: Backend) -> ggml_cplan {

@@ -168,6 +168,7 @@ fn properties(device: Device, out: &mut ggml_backend_dev_props) {
         memory_free,
         memory_total,
         r#type: GGML_BACKEND_DEVICE_TYPE_META,
+        #[cfg(device_id)]
         device_id: ptr::null(),
         caps: ggml_backend_dev_caps {
             r#async: all(|caps| caps.r#async),

@@ -4,9 +4,9 @@ use super::device::Group;
 use super::shard::{Piece, Shards};
 use super::{NO_MEMORY, PerDevice, Refusal};
 use crate::abi::*;
-use crate::alloc::{allocate_tensors, needs_memory};
-use crate::buffer::{Buffer, BufferType, Outcome, OwnedBuffer, field, status};
-use crate::graph::{Context, Tensor};
+use crate::alloc::{self, needs_memory};
+use crate::buffer::{Buffer, BufferType, Outcome, OwnedBuffer, field};
+use crate::graph::Tensor;
 use crate::report::{fatal, lock, log, logged};
 use rggml_fallible::{Arc, TryMap, try_arc, try_box, try_vec};
 use rggml_macros::callback;
@@ -31,21 +31,20 @@ pub static TYPE: ggml_backend_buffer_type_i = ggml_backend_buffer_type_i {
     get_alignment: Some(alignment),
     get_max_size: Some(max_size),
     get_alloc_size: Some(tensor_size),
-    is_host: None,
+    ..ggml_backend_buffer_type_i::EMPTY
 };
 
 static BUFFER: ggml_backend_buffer_i = ggml_backend_buffer_i {
     free_buffer: Some(free),
     get_base: Some(base),
+    #[cfg(alloc_status)]
     init_tensor: Some(init_tensor),
     memset_tensor: Some(fill),
     set_tensor: Some(write),
     get_tensor: Some(read),
-    set_tensor_2d: None,
-    get_tensor_2d: None,
-    cpy_tensor: None,
     clear: Some(clear),
     reset: Some(reset),
+    ..ggml_backend_buffer_i::EMPTY
 };
 
 pub fn is_meta_type(kind: BufferType) -> bool {
@@ -69,6 +68,13 @@ fn group(kind: BufferType) -> &'static Group {
 fn memory(buffer: &Buffer) -> &Memory {
     // SAFETY: `new_buffer` made the context.
     unsafe { &*buffer.context().cast() }
+}
+
+/// Gives each device's part of a meta buffer a use. Any other buffer is left alone.
+pub fn set_usage_of_parts(buffer: Buffer, usage: BufferUsage) {
+    if is_meta_buffer(buffer) {
+        memory(&buffer).parts.iter().for_each(|part| part.set_usage(usage));
+    }
 }
 
 /// `None` for a tensor that is not in a meta buffer.
@@ -96,10 +102,10 @@ fn refuse(tensor: Tensor, refusal: Refusal) -> Status {
     Status::Failed
 }
 
-/// Allocates a context's tensors with only its own parts on each device.
-pub fn allocate_context(context: Context, kind: BufferType) -> Option<Buffer> {
+/// Allocates tensors with only its own parts on each device.
+pub fn allocate_tensors(all: impl Iterator<Item = Tensor> + Clone, kind: BufferType) -> Option<Buffer> {
     let group = group(kind);
-    let owners = logged(try_vec(context.tensors().filter(|&tensor| needs_memory(tensor))))?;
+    let owners = logged(try_vec(all.clone().filter(|&tensor| needs_memory(tensor))))?;
     if owners.iter().all(|tensor| tensor.is_empty()) {
         return None;
     }
@@ -111,7 +117,7 @@ pub fn allocate_context(context: Context, kind: BufferType) -> Option<Buffer> {
     let allocate_part = |(device, &kind): (usize, &BufferType)| {
         let mut tensors = owners.iter().map(|owner| shards[owner].tensors[device]);
         if !tensors.clone().all(Tensor::is_empty) {
-            return allocate_tensors(tensors, kind);
+            return alloc::allocate_tensors(tensors, kind);
         }
         OwnedBuffer::allocate(kind, 0)
             .filter(|empty| tensors.all(|tensor| empty.attach(tensor, ptr::null_mut()).is_ok()))
@@ -122,13 +128,14 @@ pub fn allocate_context(context: Context, kind: BufferType) -> Option<Buffer> {
         tensor.set_raw_buffer(buffer.as_ptr());
         tensor.set_data(BASE);
     }
-    if context.tensors().filter(|tensor| tensor.is_pending_view()).try_for_each(Tensor::init_view).is_err() {
-        context.tensors().filter(|tensor| tensor.buffer() == Some(*buffer)).for_each(Tensor::detach);
+    if all.clone().filter(|tensor| tensor.is_pending_view()).try_for_each(Tensor::init_view).is_err() {
+        all.clone().filter(|tensor| tensor.buffer() == Some(*buffer)).for_each(Tensor::detach);
         return None;
     }
     Some(buffer.release())
 }
 
+#[cfg_attr(not(alloc_status), allow(dead_code))]
 fn place(buffer: Buffer, tensor: Tensor) -> Outcome {
     let (group, memory) = (group(buffer.kind()), memory(&buffer));
     let is_given = !tensor.is_view() && buffer.usage() != BufferUsage::Compute;
@@ -182,9 +189,10 @@ fn base(_buffer: Buffer) -> *mut c_void {
     BASE.cast()
 }
 
+#[cfg(alloc_status)]
 #[callback]
 fn init_tensor(buffer: Buffer, tensor: Tensor) -> Status {
-    status(place(buffer, tensor))
+    crate::buffer::status(place(buffer, tensor))
 }
 
 #[callback]

@@ -12,7 +12,7 @@ mod sharing;
 mod stream;
 
 pub use device::device;
-pub use memory::{allocate_context, is_meta_buffer, is_meta_type};
+pub use memory::{allocate_tensors, is_meta_buffer, is_meta_type, set_usage_of_parts};
 pub use sharing::axis_name;
 pub use stream::members;
 

@@ -7,7 +7,7 @@ use crate::abi::{IntoC, Op, Status, TensorFlag, ggml_cgraph};
 use crate::alloc::TensorArena;
 use crate::backend::Backend;
 use crate::buffer::{Buffer, Outcome, OwnedBuffer, adopt};
-use crate::graph::{Context, Graph, Tensor, next_uid};
+use crate::graph::{Context, Graph, Tensor};
 use crate::report::log;
 use rggml_fallible::{Arc, TryVec};
 use rustc_hash::FxHashMap;
@@ -173,7 +173,9 @@ impl Program {
     fn end_stretch(&mut self, device: usize) -> Stretch {
         let (graph, start) = &mut self.lanes[device];
         let view = graph.view(std::mem::replace(start, graph.node_count())..graph.node_count());
-        Stretch(ggml_cgraph { uid: next_uid(), ..view }.into())
+        let stretch = Stretch(view.into());
+        adopt(stretch.0.as_ptr()).into_iter().for_each(Graph::renew_uid);
+        stretch
     }
 
     fn end_stretches(&mut self) -> PerDevice<Stretch> {

@@ -47,7 +47,11 @@ impl Cut {
             return Ok(None);
         }
         let axis = Some(state.axis.0 as usize).filter(|&axis| axis < GGML_MAX_DIMS).ok_or("it has no valid axis")?;
-        let repeats = state.nr.get(..state.n_segments as usize).ok_or("it has too many segments")?;
+        #[cfg(split_repeats)]
+        let repeats = &state.nr;
+        #[cfg(not(split_repeats))]
+        let repeats = &[1; 16];
+        let repeats = repeats.get(..state.n_segments as usize).ok_or("it has too many segments")?;
         let segment = |(lens, &repeats): (&[i64], &u32)| Segment {
             lens: lens.iter().copied().collect(),
             repeats: repeats.into(),

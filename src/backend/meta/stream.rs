@@ -25,18 +25,9 @@ static BACKEND: ggml_backend_i = ggml_backend_i {
     free: Some(free),
     set_tensor_async: Some(queue_write),
     get_tensor_async: Some(queue_read),
-    set_tensor_2d_async: None,
-    get_tensor_2d_async: None,
-    cpy_tensor_async: None,
     synchronize: Some(synchronize),
-    graph_plan_create: None,
-    graph_plan_free: None,
-    graph_plan_update: None,
-    graph_plan_compute: None,
     graph_compute: Some(queue_graph),
-    event_record: None,
-    event_wait: None,
-    graph_optimize: None,
+    ..ggml_backend_i::EMPTY
 };
 
 /// The devices' own way to sum tensors among themselves.

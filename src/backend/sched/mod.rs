@@ -13,7 +13,7 @@ use super::{Backend, Device, Event};
 use crate::abi::*;
 use crate::alloc::{GraphAllocator, Listing};
 use crate::buffer::{BufferType, Outcome};
-use crate::graph::{Graph, Tensor, next_uid};
+use crate::graph::{Graph, Tensor};
 use crate::report::{fatal, require};
 use assign::Assignment;
 use rggml_fallible::{Allocated, try_vec};
@@ -43,10 +43,18 @@ impl Drop for Lane {
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Observer {
-    pub callback: ggml_backend_sched_eval_callback,
+/// A function of the caller's, which may be NULL.
+#[derive(Clone, Copy, Default)]
+pub struct Hook<F> {
+    pub callback: F,
     pub user_data: *mut c_void,
+}
+
+#[derive(Default)]
+pub struct Hooks {
+    pub observer: Cell<Hook<ggml_backend_sched_eval_callback>>,
+    pub weight_copier: Cell<Hook<ggml_backend_sched_copy_callback>>,
+    pub on_growth: Cell<Hook<ggml_backend_sched_realloc_callback>>,
 }
 
 /// All that belongs to the current graph. It is kept for its capacity.
@@ -69,7 +77,7 @@ pub struct ggml_backend_sched {
     // An observer may ask the scheduler questions while it computes, so nothing here needs `&mut self`.
     schedule: RefCell<Schedule>,
     allocator: RefCell<GraphAllocator>,
-    observer: Cell<Observer>,
+    pub hooks: Hooks,
     stage: Cell<usize>,
     next_stage: Cell<usize>,
     is_allocated: Cell<bool>,
@@ -133,7 +141,7 @@ impl Scheduler {
             trace_level: level(renamed!("GGML_SCHED_DEBUG")),
             realloc_check: level(renamed!("GGML_SCHED_DEBUG_REALLOC")),
             schedule: RefCell::default(),
-            observer: Observer { callback: None, user_data: std::ptr::null_mut() }.into(),
+            hooks: Hooks::default(),
             stage: 0.into(),
             next_stage: 0.into(),
             is_allocated: false.into(),
@@ -165,10 +173,6 @@ impl Scheduler {
         shared(&self.schedule).splits.list.len()
     }
 
-    pub fn set_observer(&self, observer: Observer) {
-        self.observer.set(observer);
-    }
-
     /// Overrides the scheduler's choice, until the next reset.
     pub fn assign(&self, tensor: Tensor, backend: Backend) {
         exclusive(&self.schedule).assignment.set(tensor, self.lane_of(backend));
@@ -196,7 +200,7 @@ impl Scheduler {
     ///
     /// If there is no memory, the graph is left as it was.
     pub fn split(&self, graph: Graph) -> Outcome {
-        graph.set_uid(next_uid());
+        graph.renew_uid();
         self.make_schedule(graph).inspect_err(|_| self.abandon())?;
         if self.trace_level > 0 {
             trace::log_splits(&shared(&self.schedule), &self.lanes, self.trace_level > 1);
@@ -209,10 +213,7 @@ impl Scheduler {
         splits.clear();
         assignment.complete(graph, &self.lanes, self.offloads)?;
         splits.cut(graph, assignment, &self.lanes, self.stage_count, self.stage.get())?;
-        for split in &splits.list {
-            self.lanes[split.lane].backend.optimize(split.graph());
-            split.graph().set_uid(next_uid());
-        }
+        splits.optimize(&self.lanes)?;
         splits.list_for_allocation(graph, assignment, listing)
     }
 
@@ -247,16 +248,21 @@ impl Scheduler {
         self.next_stage.set((self.stage.get() + 1) % self.stage_count);
         let previous_counts = shared(&self.schedule).listing.counts();
         self.split(graph)?;
-        self.place(previous_counts).inspect_err(|_| self.abandon())?;
+        self.place(graph, previous_counts).inspect_err(|_| self.abandon())?;
         self.is_allocated.set(true);
         Ok(())
     }
 
-    fn place(&self, previous_counts: (usize, usize)) -> Outcome {
-        let (listing, mut allocator) = (&shared(&self.schedule).listing, exclusive(&self.allocator));
-        let has_same_buffers = allocator.has_same_buffers(listing);
-        if !(has_same_buffers && allocator.bind(listing)) {
+    fn place(&self, graph: Graph, previous_counts: (usize, usize)) -> Outcome {
+        let listing = &shared(&self.schedule).listing;
+        let has_same_buffers = shared(&self.allocator).has_same_buffers(listing);
+        if !(has_same_buffers && exclusive(&self.allocator).bind(listing)) {
             let (leafs, nodes) = listing.counts();
+            if let Hook { callback: Some(callback), user_data } = self.hooks.on_growth.get() {
+                let (sched, is_resized) = (std::ptr::from_ref(self).cast_mut(), (leafs, nodes) != previous_counts);
+                // SAFETY: C gave us the callback with its data.
+                unsafe { callback(sched, graph.as_ptr(), !has_same_buffers, is_resized, user_data) }
+            }
             let is_surprise = has_same_buffers && (leafs, nodes) == previous_counts;
             require!(
                 self.realloc_check < if is_surprise { 1 } else { 2 },
@@ -265,9 +271,9 @@ impl Scheduler {
             );
             // Earlier graphs may still be using addresses that the new plan gives to other tensors.
             self.backends().for_each(Backend::synchronize);
-            allocator.reserve(listing)?;
+            exclusive(&self.allocator).reserve(listing)?;
         }
-        allocator.place()
+        exclusive(&self.allocator).place()
     }
 
     /// Queues the allocated graph, or if there is none, allocates and queues `graph`.
@@ -276,7 +282,7 @@ impl Scheduler {
             self.reset();
             self.allocate(graph).map_err(|_| Status::AllocFailed)?;
         }
-        run::run(&shared(&self.schedule), &self.lanes, self.stage.get(), self.observer.get())
+        run::run(&shared(&self.schedule), &self.lanes, self.stage.get(), &self.hooks)
     }
 
     pub fn compute(&self, graph: Graph) -> Outcome {

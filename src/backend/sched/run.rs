@@ -1,11 +1,12 @@
 //! Queues the splits, each after the copies that it needs.
 
+use super::assign::is_weight;
 use super::experts::{self, ExpertCopier};
 use super::split::Transfer;
-use super::{Lane, Observer, Schedule};
-use crate::abi::{Status, TensorFlag};
+use super::{Hook, Hooks, Lane, Schedule};
+use crate::abi::{Status, TensorFlag, ggml_backend_sched_eval_callback};
 use crate::backend::Backend;
-use crate::buffer::Outcome;
+use crate::buffer::{Buffer, Outcome};
 use crate::graph::{Graph, Tensor};
 use std::ops::ControlFlow;
 
@@ -21,7 +22,8 @@ impl Lane {
     }
 }
 
-pub(super) fn run(schedule: &Schedule, lanes: &[Lane], stage: usize, observer: Observer) -> Outcome {
+pub(super) fn run(schedule: &Schedule, lanes: &[Lane], stage: usize, hooks: &Hooks) -> Outcome {
+    let (observer, copier) = (hooks.observer.get(), hooks.weight_copier.get());
     let home = |tensor: Tensor| lanes[schedule.assignment.lane(tensor)].backend;
     let mut expert_copier = ExpertCopier::default();
     let mut previous = None::<usize>;
@@ -31,7 +33,13 @@ pub(super) fn run(schedule: &Schedule, lanes: &[Lane], stage: usize, observer: O
         if let Some(previous) = previous.filter(|&previous| previous != split.lane && transfers.is_empty()) {
             lanes[previous].finish(stage);
         }
-        for (index, &transfer @ Transfer { source, copy, .. }) in transfers.iter().enumerate() {
+        // The caller's copier may read the split's other inputs, so its weights go last.
+        let copier_of = |source: Tensor| {
+            copier.callback.filter(|_| is_weight(source) && source.buffer().is_some_and(Buffer::is_host))
+        };
+        let turn =
+            |is_last| transfers.iter().enumerate().filter(move |(_, next)| copier_of(next.source).is_some() == is_last);
+        for (index, &transfer @ Transfer { source, copy, .. }) in turn(false).chain(turn(true)) {
             if source.has_flag(TensorFlag::Input) {
                 // The caller may overwrite an input as soon as we return.
                 lane.finish(stage);
@@ -39,7 +47,16 @@ pub(super) fn run(schedule: &Schedule, lanes: &[Lane], stage: usize, observer: O
                 continue;
             }
             lane.queue_after(stage);
-            if let Some(ids) = experts::selector(graph, transfer) {
+            let asked = copier_of(source).map(|callback| {
+                // SAFETY: C gave us the callback with its data.
+                unsafe {
+                    callback(lane.backend.as_ptr(), source.as_ptr(), copy.as_ptr(), graph.as_ptr(), copier.user_data)
+                }
+            });
+            if asked == Some(true) {
+                continue;
+            }
+            if let Some(ids) = experts::selector(graph, transfer).filter(|_| asked.is_none()) {
                 home(source).synchronize();
                 let pending = transfers[index..].iter().find(|later| later.copy == ids);
                 let (ids, holder) = pending.map_or((ids, lane.backend), |later| (later.source, home(later.source)));
@@ -62,7 +79,7 @@ pub(super) fn run(schedule: &Schedule, lanes: &[Lane], stage: usize, observer: O
     Ok(())
 }
 
-impl Observer {
+impl Hook<ggml_backend_sched_eval_callback> {
     /// Computes `graph`, stopping at each node that the observer wants to see.
     fn compute(self, backend: Backend, graph: Graph) -> Result<ControlFlow<()>, Status> {
         let Some(callback) = self.callback else { return backend.queue_graph(graph).map(ControlFlow::Continue) };

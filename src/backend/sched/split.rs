@@ -49,6 +49,8 @@ pub struct Splits {
     copies: FxHashMap<(Tensor, usize), Tensor>,
     /// Each operand that was replaced: the node, the operand's index, and what it was.
     replaced: Vec<(Tensor, usize, Tensor)>,
+    /// For a node, the tensors that its backend needs to stay allocated until it has run.
+    kept: FxHashMap<Tensor, Vec<Tensor>>,
     arena: TensorArena,
 }
 
@@ -64,6 +66,7 @@ impl Splits {
         self.staged_inputs.clear();
         self.copies.clear();
         self.replaced.clear();
+        self.kept.clear();
         self.arena.recycle();
     }
 
@@ -94,6 +97,22 @@ impl Splits {
         cutter.close(graph.node_count())
     }
 
+    /// Lets each backend reorder its nodes.
+    pub(super) fn optimize(&mut self, lanes: &[Lane]) -> Allocated {
+        let mut result = Ok(());
+        let mut keep = |tensor, until| -> Allocated {
+            self.kept.try_reserve(1)?;
+            self.kept.entry(until).or_default().try_push(tensor)
+        };
+        for split in &self.list {
+            lanes[split.lane]
+                .backend
+                .optimize(split.graph(), &mut |tensor, until| result = result.and(keep(tensor, until)));
+            split.graph().renew_uid();
+        }
+        result
+    }
+
     /// Points the nodes back at their own operands. The graph must still exist.
     pub fn restore_operands(&mut self) {
         for (node, index, source) in self.replaced.drain(..) {
@@ -109,7 +128,10 @@ impl Splits {
                 listing.push_read(transfer.source, assignment.lane(transfer.source))?;
                 listing.push_node(transfer.copy, split.lane)?;
             }
-            split.graph().nodes().try_for_each(|node| listing.push_node(node, assignment.lane(node)))?;
+            for node in split.graph().nodes() {
+                listing.push_node(node, assignment.lane(node))?;
+                self.kept.get(&node).into_iter().flatten().try_for_each(|&kept| listing.push_read(kept, split.lane))?;
+            }
         }
         // As leaves, the copies of each stage keep their addresses from one graph to the next.
         for transfer in self.staged_inputs.iter().chain(&self.transfers).filter(|transfer| transfer.stages[1].is_some())

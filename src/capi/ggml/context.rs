@@ -7,6 +7,8 @@ use crate::report::log;
 /// Makes a context, the arena that holds tensors and graphs. Returns NULL if there is no memory.
 #[export]
 pub fn ggml_init(params: ggml_init_params) -> Option<Context> {
+    #[cfg(f16_table)]
+    crate::capi::ggml_impl::f16_table::fill();
     // SAFETY: a buffer from the caller has the size that the caller gives.
     unsafe { Context::new(params) }
 }

@@ -37,7 +37,6 @@ pub fn ggml_build_forward_expand(cgraph: Graph, tensor: Tensor) {
 }
 
 /// Gives a tensor and all that it needs their places in a graph, without marking them to be computed.
-#[cfg(build_forward_order)]
 #[export]
 pub fn ggml_build_forward_order(cgraph: Graph, tensor: Tensor) {
     cgraph.add_subgraph(tensor, false);
@@ -64,16 +63,38 @@ pub fn ggml_build_forward_select(
 /// Adds the nodes that compute the gradient of the loss for each parameter.
 ///
 /// `grad_accs` is NULL, or has an entry for each node: NULL, or the tensor that its gradient is added to.
+#[cfg(backward_accumulators)]
 #[export]
 pub fn ggml_build_backward_expand(ctx: Context, cgraph: Graph, grad_accs: *mut *mut ggml_tensor) {
     let count = if grad_accs.is_null() { 0 } else { cgraph.header().n_nodes };
     // SAFETY: the caller gives an entry for each node.
-    cgraph.expand_backward(ctx, unsafe { tensor_array(grad_accs, count) });
+    let accumulators = unsafe { tensor_array(grad_accs, count) };
+    cgraph.expand_backward(ctx, |index, _| *accumulators.get(index)?);
 }
 
-/// Makes a copy of a graph that shares its tensors, with room for gradients if it has them or `force_grads` is set.
+/// Adds to `ctx_compute` the nodes that compute the gradient of the loss for each parameter.
+///
+/// `ctx_static` gets the gradient of the loss, and with `accumulate` a tensor for each parameter that its gradient is added to.
+#[cfg(not(backward_accumulators))]
 #[export]
-pub fn ggml_graph_dup(ctx: Context, cgraph: Graph, force_grads: bool) -> Graph {
+pub fn ggml_build_backward_expand(ctx_static: Context, ctx_compute: Context, cgraph: Graph, accumulate: bool) {
+    cgraph.expand_backward(ctx_compute, |_, node| {
+        let has_one = node.has_flag(TensorFlag::Loss) || accumulate && node.has_flag(TensorFlag::Param);
+        let accumulator = has_one.then(|| ctx_static.new_tensor_like(node))?;
+        accumulator.set_name(&[b"grad acc for ", node.name().as_bytes()]);
+        Some(accumulator)
+    });
+}
+
+/// Makes a copy of a graph that shares its tensors, with room for gradients if it has them or that is forced.
+#[export]
+pub fn ggml_graph_dup(
+    ctx: Context,
+    cgraph: Graph,
+    #[cfg(dup_forces_grads)]
+    #[otherwise(false)]
+    force_grads: bool,
+) -> Graph {
     ctx.dup_graph(cgraph, force_grads)
 }
 

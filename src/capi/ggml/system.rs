@@ -2,6 +2,7 @@
 
 use crate::capi::prelude::*;
 use crate::clock::{microseconds, now};
+use crate::descriptor::Descriptor;
 use libc::FILE;
 
 /// What POSIX requires of `CLOCKS_PER_SEC`: a tick is a microsecond.
@@ -54,9 +55,10 @@ pub fn ggml_cycles_per_ms() -> i64 {
     TICKS_PER_MS
 }
 
-/// Opens a file whose path is UTF-8, as `fopen` does.
+/// Opens a file whose path is UTF-8, as `fopen` does. In cui-llama.rn, a name of only digits is an open descriptor.
 #[export]
 pub fn ggml_fopen(fname: Text, mode: Text) -> *mut FILE {
     // SAFETY: both are C strings.
-    unsafe { libc::fopen(fname.as_ptr(), mode.as_ptr()) }
+    Descriptor::open(fname, mode)
+        .map_or_else(|| unsafe { libc::fopen(fname.as_ptr(), mode.as_ptr()) }, Descriptor::release)
 }

@@ -98,7 +98,7 @@ pub fn ggml_set_output(tensor: Tensor) {
 
 /// Marks a tensor that training changes.
 #[export]
-pub fn ggml_set_param(tensor: Tensor) {
+pub fn ggml_set_param(#[cfg(set_param_context)] _ctx: *mut ggml_context, tensor: Tensor) {
     tensor.mark_param();
 }
 

@@ -1,6 +1,6 @@
 //! Buffer types and buffers.
 
-use crate::buffer::{adopt, host, status};
+use crate::buffer::{adopt, host};
 use crate::capi::prelude::*;
 
 /// The name of a buffer type.
@@ -25,6 +25,24 @@ pub fn ggml_backend_buft_get_alignment(buft: BufferType) -> usize {
 #[export]
 pub fn ggml_backend_buft_get_max_size(buft: BufferType) -> usize {
     buft.max_size()
+}
+
+/// Allocates a buffer for those of `tensors` that have no data. Returns NULL if none needs memory, or on failure.
+#[export]
+pub fn ggml_backend_buft_alloc_buffer_n(
+    buft: BufferType,
+    tensors: *mut *mut ggml_tensor,
+    n_tensors: c_int,
+) -> Option<Buffer> {
+    // SAFETY: the caller gives that many tensors.
+    crate::backend::allocate_all(unsafe { super::handles(tensors, n_tensors.max(0) as usize) }, buft)
+}
+
+/// The bytes that `ggml_backend_buft_alloc_buffer_n` would allocate.
+#[export]
+pub fn ggml_backend_buft_get_alloc_size_n(buft: BufferType, tensors: *mut *mut ggml_tensor, n_tensors: c_int) -> usize {
+    // SAFETY: the caller gives that many tensors.
+    crate::backend::size_of_all(unsafe { super::handles(tensors, n_tensors.max(0) as usize) }, buft)
 }
 
 /// The bytes that a tensor takes in this buffer type, with any padding.
@@ -73,9 +91,17 @@ pub fn ggml_backend_buffer_get_size(buffer: Buffer) -> usize {
 }
 
 /// Lets the backend attach its own state to a tensor that lies in the buffer.
+#[cfg(alloc_status)]
 #[export]
 pub fn ggml_backend_buffer_init_tensor(buffer: Buffer, tensor: Tensor) -> Status {
-    status(buffer.init_tensor(tensor))
+    crate::buffer::status(buffer.init_tensor(tensor))
+}
+
+/// Lets the backend attach its own state to a tensor that lies in the buffer.
+#[cfg(not(alloc_status))]
+#[export]
+pub fn ggml_backend_buffer_init_tensor(buffer: Buffer, tensor: Tensor) {
+    crate::buffer::insist(buffer.init_tensor(tensor));
 }
 
 /// What tensors in a buffer are aligned to.
@@ -111,7 +137,8 @@ pub fn ggml_backend_buffer_is_host(buffer: Buffer) -> bool {
 /// Says what a buffer holds. The scheduler runs an op where its weights are.
 #[export]
 pub fn ggml_backend_buffer_set_usage(buffer: Buffer, usage: BufferUsage) {
-    buffer.set_usage(usage)
+    buffer.set_usage(usage);
+    crate::backend::meta::set_usage_of_parts(buffer, usage);
 }
 
 /// What a buffer is said to hold.
@@ -133,15 +160,31 @@ pub fn ggml_backend_buffer_reset(buffer: Buffer) {
 }
 
 /// Gives a tensor that has no data the memory at `addr`, in `buffer`.
+#[cfg(alloc_status)]
 #[export]
 pub fn ggml_backend_tensor_alloc(buffer: Buffer, tensor: Tensor, addr: *mut c_void) -> Status {
-    status(buffer.place(tensor, addr.addr().wrapping_sub(buffer.base().addr())))
+    crate::buffer::status(buffer.place(tensor, addr.addr().wrapping_sub(buffer.base().addr())))
+}
+
+/// Gives a tensor that has no data the memory at `addr`, in `buffer`.
+#[cfg(not(alloc_status))]
+#[export]
+pub fn ggml_backend_tensor_alloc(buffer: Buffer, tensor: Tensor, addr: *mut c_void) {
+    crate::buffer::insist(buffer.place(tensor, addr.addr().wrapping_sub(buffer.base().addr())));
 }
 
 /// Points a view at the data of its source, which is in a buffer.
+#[cfg(alloc_status)]
 #[export]
 pub fn ggml_backend_view_init(tensor: Tensor) -> Status {
-    status(tensor.init_view())
+    crate::buffer::status(tensor.init_view())
+}
+
+/// Points a view at the data of its source, which is in a buffer.
+#[cfg(not(alloc_status))]
+#[export]
+pub fn ggml_backend_view_init(tensor: Tensor) {
+    crate::buffer::insist(tensor.init_view());
 }
 
 /// Makes a buffer of the caller's memory, which is aligned to 32 bytes and outlives it.

@@ -19,7 +19,7 @@ pub fn ggml_backend_graph_copy_free(copy: ggml_backend_graph_copy) {
     drop(unsafe { Mirror::from_raw(copy) })
 }
 
-/// Computes a graph on `backend1` and a copy on `backend2`, and shows `callback` each pair of nodes, or only `test_nodes`.
+/// Computes a graph on `backend1` and a copy on `backend2`, and shows `callback` each pair of nodes, or only those given.
 /// Returns false if there is no memory, or a backend fails.
 #[export]
 pub fn ggml_backend_compare_graph_backend(
@@ -28,13 +28,20 @@ pub fn ggml_backend_compare_graph_backend(
     graph: Graph,
     callback: ggml_backend_eval_callback,
     user_data: *mut c_void,
+    #[cfg(compare_one_node)]
+    #[otherwise(None)]
+    test_node: Option<Tensor>,
+    #[cfg(compare_some_nodes)]
+    #[otherwise(std::ptr::null())]
     test_nodes: *const *const ggml_tensor,
+    #[cfg(compare_some_nodes)]
+    #[otherwise(0)]
     num_test_nodes: usize,
 ) -> bool {
     let callback = callback.unwrap_or_else(|| fatal!("comparing backends needs a callback"));
     // SAFETY: the caller passes that many nodes.
     let chosen = unsafe { handles(test_nodes.cast::<*mut ggml_tensor>(), num_test_nodes) };
-    let Some(chosen) = logged(try_vec(chosen)) else { return false };
+    let Some(chosen) = logged(try_vec(chosen.chain(test_node))) else { return false };
     // SAFETY: C gave us the callback with its data.
     let visit = |index, node: Tensor, twin: Tensor| unsafe {
         callback(index as c_int, node.as_ptr(), twin.as_ptr(), user_data)

@@ -1,7 +1,7 @@
 //! The scheduler.
 
 use super::{handles, write_sizes};
-use crate::backend::sched::{Observer, Sched, Scheduler, ggml_backend_sched_t};
+use crate::backend::sched::{Hook, Sched, Scheduler, ggml_backend_sched_t};
 use crate::buffer::status;
 use crate::capi::prelude::*;
 use crate::report::{boxed_or_null, fatal};
@@ -17,6 +17,8 @@ pub fn ggml_backend_sched_new(
     n_backends: c_int,
     graph_size: usize,
     parallel: bool,
+    #[cfg(sched_op_offload)]
+    #[otherwise(true)]
     op_offload: bool,
 ) -> ggml_backend_sched_t {
     let (count, _) = (n_backends.max(0) as usize, graph_size);
@@ -140,5 +142,25 @@ pub fn ggml_backend_sched_set_eval_callback(
     callback: ggml_backend_sched_eval_callback,
     user_data: *mut c_void,
 ) {
-    sched.set_observer(Observer { callback, user_data })
+    sched.hooks.observer.set(Hook { callback, user_data })
+}
+
+/// Sets a function that copies weights in host memory to the backends that need them, or NULL for none.
+#[export]
+pub fn ggml_backend_sched_set_copy_callback(
+    sched: Sched,
+    callback: ggml_backend_sched_copy_callback,
+    user_data: *mut c_void,
+) {
+    sched.hooks.weight_copier.set(Hook { callback, user_data })
+}
+
+/// Sets a function that is told when a graph does not fit what was reserved, or NULL for none.
+#[export]
+pub fn ggml_backend_sched_set_realloc_callback(
+    sched: Sched,
+    callback: ggml_backend_sched_realloc_callback,
+    user_data: *mut c_void,
+) {
+    sched.hooks.on_growth.set(Hook { callback, user_data })
 }

@@ -46,3 +46,9 @@ pub fn ggml_backend_multi_buffer_set_usage(buffer: Buffer, usage: BufferUsage) {
     require!(multi::parts(&buffer).is_some(), "a {} buffer is not a multi-buffer", buffer.kind());
     buffer.set_usage(usage)
 }
+
+/// Whether a backend may want more memory for this op's result than its size.
+#[export]
+pub fn ggml_op_alloc_size_may_expand(op: ggml_op) -> bool {
+    op.checked().is_some_and(Op::may_need_more_memory)
+}

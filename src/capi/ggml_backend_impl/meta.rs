@@ -41,5 +41,11 @@ pub fn ggml_backend_meta_simple_backend(meta_backend: Backend, index: usize) -> 
 /// Allocates a context's tensors in a meta buffer type, giving each device only its own parts.
 #[export]
 pub fn ggml_backend_meta_alloc_ctx_tensors_from_buft(ctx: Context, buft: BufferType) -> Option<Buffer> {
-    meta::allocate_context(ctx, buft)
+    meta::allocate_tensors(ctx.tensors(), buft)
+}
+
+/// Sets the use of each device's part of a meta buffer.
+#[export]
+pub fn ggml_backend_meta_buffer_set_usage(buffer: Buffer, usage: BufferUsage) {
+    meta::set_usage_of_parts(buffer, usage);
 }

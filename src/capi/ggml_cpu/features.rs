@@ -153,6 +153,12 @@ pub fn ggml_cpu_has_vsx() -> c_int {
     0
 }
 
+/// Always 0: rggml does not use s390x's NNPA.
+#[export]
+pub fn ggml_cpu_has_nnpa() -> c_int {
+    0
+}
+
 /// Always 0: rggml does not use s390x's VXE.
 #[export]
 pub fn ggml_cpu_has_vxe() -> c_int {

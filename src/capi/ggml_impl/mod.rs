@@ -1,5 +1,7 @@
 //! The functions of `ggml-impl.h` and `ggml-threading.h`, which backends use.
 
+#[cfg(f16_table)]
+pub mod f16_table;
 mod graph;
 mod log;
 mod system;

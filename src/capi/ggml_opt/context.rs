@@ -18,10 +18,22 @@ pub fn ggml_opt_get_constant_optimizer_params(userdata: *mut c_void) -> ggml_opt
     *unsafe { argument::<*const ggml_opt_optimizer_params, &_>(userdata.cast(), "the optimiser's settings") }
 }
 
-/// AdamW with its default settings, a step after each batch, and no model.
+/// AdamW with its default settings, and a step after each batch.
 #[export]
-pub fn ggml_opt_default_params(backend_sched: ggml_backend_sched_t, loss_type: ggml_opt_loss_type) -> ggml_opt_params {
-    default_params(backend_sched, loss_type)
+pub fn ggml_opt_default_params(
+    backend_sched: ggml_backend_sched_t,
+    #[cfg(not(opt_dynamic_graphs))]
+    #[otherwise(ptr::null_mut())]
+    ctx_compute: *mut ggml_context,
+    #[cfg(not(opt_dynamic_graphs))]
+    #[otherwise(ptr::null_mut())]
+    inputs: *mut ggml_tensor,
+    #[cfg(not(opt_dynamic_graphs))]
+    #[otherwise(ptr::null_mut())]
+    outputs: *mut ggml_tensor,
+    loss_type: ggml_opt_loss_type,
+) -> ggml_opt_params {
+    ggml_opt_params { ctx_compute, inputs, outputs, ..default_params(backend_sched, loss_type) }
 }
 
 pub(super) fn default_params(backend_sched: ggml_backend_sched_t, loss_type: ggml_opt_loss_type) -> ggml_opt_params {
@@ -35,6 +47,7 @@ pub(super) fn default_params(backend_sched: ggml_backend_sched_t, loss_type: ggm
         opt_period: 1,
         get_opt_pars: Some(ggml_opt_get_default_optimizer_params),
         get_opt_pars_ud: ptr::null_mut(),
+        #[cfg(sgd)]
         optimizer: GGML_OPT_OPTIMIZER_TYPE_ADAMW,
     }
 }
@@ -134,5 +147,19 @@ pub fn ggml_opt_alloc(opt_ctx: Trainer, backward: bool) {
 /// Runs the batch, and adds it to `result` unless that is NULL. A batch that fails is logged and not added.
 #[export]
 pub fn ggml_opt_eval(opt_ctx: Trainer, result: Option<Tally>) {
+    opt_ctx.evaluate(result.as_deref());
+}
+
+/// Computes the loss for the inputs and labels as they are, and adds it to `result` unless that is NULL.
+#[export]
+pub fn ggml_opt_forward(opt_ctx: Trainer, result: Option<Tally>) {
+    opt_ctx.allocate(false);
+    opt_ctx.evaluate(result.as_deref());
+}
+
+/// `ggml_opt_forward` with gradients, and with a step after every `opt_period` calls.
+#[export]
+pub fn ggml_opt_forward_backward(opt_ctx: Trainer, result: Option<Tally>) {
+    opt_ctx.allocate(true);
     opt_ctx.evaluate(result.as_deref());
 }

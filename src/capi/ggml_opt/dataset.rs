@@ -8,7 +8,11 @@ use crate::report::fatal;
 /// `ndata_shard`. Returns NULL if there is no memory.
 #[export]
 pub fn ggml_opt_dataset_init(
+    #[cfg(opt_dynamic_graphs)]
+    #[otherwise(Type::F32)]
     type_data: Type,
+    #[cfg(opt_dynamic_graphs)]
+    #[otherwise(Some(Type::F32))]
     type_label: Option<Type>,
     ne_datapoint: i64,
     ne_label: i64,

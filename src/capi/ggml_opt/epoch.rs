@@ -57,7 +57,7 @@ pub fn ggml_opt_fit(
     outputs: Tensor,
     dataset: Dataset,
     loss_type: ggml_opt_loss_type,
-    optimizer: ggml_opt_optimizer_type,
+    #[cfg(sgd)] optimizer: ggml_opt_optimizer_type,
     get_opt_pars: ggml_opt_get_optimizer_params,
     nepoch: i64,
     nbatch_logical: i64,
@@ -74,6 +74,7 @@ pub fn ggml_opt_fit(
         opt_period: period.unwrap_or_else(|| fatal!("a step of {nbatch_logical} is not whole batches of {inputs}")),
         get_opt_pars,
         get_opt_pars_ud: epoch.as_ptr().cast(),
+        #[cfg(sgd)]
         optimizer,
         ..default_params(backend_sched, loss_type)
     };

@@ -3,9 +3,9 @@
 use crate::capi::prelude::*;
 use crate::types::rows;
 
-macro_rules! exports {
+macro_rules! row_functions {
     ($($ty:ident: $($kind:ident $name:ident),*;)*) => {
-        $($(exports!(@$kind $name, $ty);)*)*
+        $($(row_functions!(@$kind $name, $ty);)*)*
     };
     (@decode $name:ident, $ty:ident) => {
         #[export]
@@ -30,7 +30,7 @@ macro_rules! exports {
     };
 }
 
-exports! {
+row_functions! {
     Q1_0: decode dequantize_row_q1_0, encode_rows quantize_q1_0, encode quantize_row_q1_0_ref, encode quantize_row_q1_0;
     Q2_0: decode dequantize_row_q2_0, encode_rows quantize_q2_0, encode quantize_row_q2_0_ref, encode quantize_row_q2_0;
     Q4_0: decode dequantize_row_q4_0, encode_rows quantize_q4_0, encode quantize_row_q4_0_ref, encode quantize_row_q4_0;

@@ -1,6 +1,7 @@
 //! Reading and writing files.
 
 use crate::capi::prelude::*;
+use crate::descriptor::Descriptor;
 use crate::gguf::{CallbackSource, Stream, gguf_context, load};
 use crate::report::{boxed_or_null, log, require};
 use libc::FILE;
@@ -29,8 +30,15 @@ pub fn gguf_init_empty() -> *mut gguf_context {
 /// Reads the file at a path. On failure, logs the cause, returns NULL and leaves `*params.ctx` as it was.
 #[export]
 pub fn gguf_init_from_file(fname: Text, params: gguf_init_params) -> *mut gguf_context {
-    // SAFETY: the caller gives a place for the context, or NULL.
-    unsafe { load(format_args!("'{}'", path(fname).display()), Reader::open(path(fname)), params) }
+    // SAFETY: the caller gives a place for the context, or NULL. A descriptor's stream is open.
+    unsafe {
+        match Descriptor::open(fname, c"rb") {
+            Some(descriptor) => {
+                load("a descriptor", Stream::new(descriptor.file()).into_reader().map_err(Into::into), params)
+            }
+            None => load(format_args!("'{}'", path(fname).display()), Reader::open(path(fname)), params),
+        }
+    }
 }
 
 /// As `gguf_init_from_file`, from the stream's current position. Offsets and alignment count from the stream's start.
@@ -103,6 +111,10 @@ pub fn gguf_get_data_offset(ctx: &gguf_context) -> usize {
 /// On failure, logs the cause, returns false, and leaves whole any file that was at that path.
 #[export]
 pub fn gguf_write_to_file(ctx: &gguf_context, fname: Text, only_meta: bool) -> bool {
+    if let Some(descriptor) = Descriptor::open(fname, c"wb") {
+        // SAFETY: its stream is open.
+        return written("a descriptor", ctx.write(unsafe { Stream::new(descriptor.file()) }, only_meta));
+    }
     let result = rggml_gguf::write_file(path(fname), |file| ctx.write(file, only_meta));
     written(format_args!("'{}'", path(fname).display()), result)
 }

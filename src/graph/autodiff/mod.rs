@@ -9,8 +9,8 @@ use crate::report::require;
 use std::collections::HashSet;
 
 impl Graph {
-    /// `accumulators` is empty, or has for each node the tensor, if any, that its gradient is added to.
-    pub fn expand_backward(self, context: Context, accumulators: &[Option<Tensor>]) {
+    /// `accumulator_of` gives for a node and its index the tensor, if any, that its gradient is added to.
+    pub fn expand_backward(self, context: Context, accumulator_of: impl Fn(usize, Tensor) -> Option<Tensor>) {
         let has_marked = |flag| self.nodes().any(|node| node.has_flag(flag));
         require!(self.has_grads(), "a backward pass needs a graph that was made with gradients");
         require!(has_marked(TensorFlag::Param), "the graph has nothing to train: call ggml_set_param");
@@ -22,7 +22,7 @@ impl Graph {
             if pass.needs_gradient(node) {
                 pass.wanted.insert(node);
                 let for_loss = || node.has_flag(TensorFlag::Loss).then(|| context.new_tensor(Type::F32, node.shape()));
-                let accumulator = accumulators.get(index).copied().flatten().or_else(for_loss);
+                let accumulator = accumulator_of(index, node).or_else(for_loss);
                 self.set_grads(node, accumulator, accumulator);
             }
         }
@@ -91,7 +91,10 @@ impl Pass {
             require!(matches!(source.ty(), Type::F32 | Type::F16), "{source} needs a gradient, but is not f32 or f16");
         }
         let op = node.op();
-        require!(!node.is_view() || op.is_view_op() || op == Op::Cpy, "{op} {node} is in place, and has no gradient");
+        require!(
+            !node.is_view() || op.is_view_op() || matches!(op, Op::Cpy | Op::SetRows),
+            "{op} {node} is in place, and has no gradient"
+        );
         true
     }
 

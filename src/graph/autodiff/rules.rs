@@ -105,6 +105,7 @@ impl Rule {
             }
             (Op::Set | Op::Acc, 1) => Plus(ctx.reshape(ctx.cont(self.updated_part(), x.shape()), x.shape())),
             (Op::Cont, 0) if node.same_shape(x) => Plus(grad),
+            (Op::Cpy, 0) if !cfg!(copy_gradient_reshaped) && node.same_shape(x) => Plus(grad),
             (Op::Cont | Op::Cpy | Op::Reshape, 0) => Plus(reshaped(grad)),
             (Op::Permute, 0) => Plus(ctx.permute(grad, scatter([0, 1, 2, 3], self.params(0)))),
             (Op::Transpose, 0) => Plus(ctx.transpose(grad)),

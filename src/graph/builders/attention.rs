@@ -23,7 +23,13 @@ impl Context {
         max_bias: f32,
         placement: Placement,
     ) -> Tensor {
-        self.node(Op::SoftMaxBack, [grad, output]).floats([scale, max_bias]).like(grad, placement)
+        let node = self.node(Op::SoftMaxBack, [grad, output]);
+        if cfg!(gradient_first) {
+            return node.floats([scale, max_bias]).like(grad, placement);
+        }
+        // The op has no parameters in these releases.
+        let unscaled = node.like(grad, placement);
+        if scale == 1.0 { unscaled } else { self.scale(unscaled, scale, 0.0, Placement::New) }
     }
 
     pub fn flash_attention(
@@ -68,6 +74,24 @@ impl Context {
             .needs(mask.shape()[..3] == [keys, tokens, 1] && divides(mask.dim(3), streams), "a mask of keys by tokens")
             .result(Type::F32, [keys, tokens, 1, streams])
     }
+
+    /// `mask` with all hidden but the cells of each row's `picks`, and its `extra` cells.
+    pub fn top_k_mask(self, mask: Tensor, picks: Tensor, [scores, blocks, extra]: [Option<Tensor>; 3]) -> Tensor {
+        let [_, rows, planes, batches] = picks.shape();
+        let has_rows =
+            |ty| move |operand: Tensor| operand.ty() == ty && operand.shape()[1..] == [rows, planes, batches];
+        let fits_scores = |blocks: Tensor| scores.is_none_or(|scores| scores.dim(0) == blocks.dim(1));
+        self.node(Op::TopKMask, [Some(mask), Some(picks), scores, blocks, extra])
+            .needs(matches!(mask.ty(), Type::F16 | Type::F32) && mask.has_contiguous_rows(), "an f16 or f32 mask")
+            .needs(divides(mask.dim(1), rows) && broadcasts_over(mask, picks), "a mask that broadcasts over the picks")
+            .needs(picks.ty() == Type::I32 && extra.is_none_or(has_rows(Type::I32)), "i32 picks and cells for each row")
+            .needs(scores.is_none_or(has_rows(Type::F32)), "f32 scores for each row")
+            .needs(
+                blocks.is_none_or(|x| x.ty() == Type::I32 && x.is_matrix() && fits_scores(x)),
+                "i32 cells for each pick",
+            )
+            .result(mask.ty(), [mask.dim(0), rows, planes, batches])
+    }
 }
 
 impl Tensor {
@@ -97,5 +121,12 @@ impl Tensor {
     pub fn set_attention_precision(self, precision: Precision) {
         self.require_op(Op::FlashAttnExt);
         self.set_param_i32(3, precision as i32);
+    }
+
+    /// Promises that no row of the mask shows more cells. 0 promises nothing.
+    pub fn set_most_visible_keys(self, count: i32) {
+        self.require_op(Op::FlashAttnExt);
+        require!(count >= 0, "{self} cannot see {count} keys");
+        self.set_param_i32(4, count);
     }
 }

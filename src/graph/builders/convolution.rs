@@ -46,7 +46,12 @@ impl Node {
 
 /// The type of the patches that `kernel` multiplies. No backend multiplies f16 by bf16.
 fn patch_type(kernel: Tensor) -> Type {
-    if kernel.ty() == Type::BF16 { Type::F32 } else { Type::F16 }
+    if cfg!(conv_f16_patches) && kernel.ty() == Type::BF16 { Type::F32 } else { Type::F16 }
+}
+
+/// The same for a full convolution of images or volumes.
+fn dense_patch_type(kernel: Tensor) -> Type {
+    if cfg!(conv_f16_patches) { patch_type(kernel) } else { kernel.ty() }
 }
 
 impl Context {
@@ -66,7 +71,7 @@ impl Context {
     }
 
     pub fn im2col_back(self, grad: Tensor, kernel: Tensor, shape: Shape, window: Window<2>, is_2d: bool) -> Tensor {
-        self.node(Op::Im2colBack, [grad, kernel]).window(window).ints([is_2d.into()]).result(Type::F32, shape)
+        self.gradient_node(Op::Im2colBack, [grad, kernel]).window(window).ints([is_2d.into()]).result(Type::F32, shape)
     }
 
     pub fn im2col_3d(self, kernel: Tensor, input: Tensor, channels: i64, window: Window<3>, ty: Type) -> Tensor {
@@ -113,18 +118,25 @@ impl Context {
     pub fn conv_1d(self, kernel: Tensor, input: Tensor, window: Window<1>) -> Tensor {
         let patches = self.im2col(kernel, input, window.into(), false, patch_type(kernel));
         let ([_, len, batches, _], filters) = (patches.shape(), kernel.dim(2));
-        // ggml labels the batch as outermost without moving it there, and callers are written to match.
-        self.reshape(self.filter_patches(patches, kernel, filters), [len, filters, batches, 1])
+        let product = self.filter_patches(patches, kernel, filters);
+        if !cfg!(conv_1d_batches) {
+            // ggml labels the batch as outermost without moving it there, and callers are written to match.
+            return self.reshape(product, [len, filters, batches, 1]);
+        }
+        let by_batch = self.permute(self.reshape(product, [len, batches, filters, 1]), [0, 2, 1, 3]);
+        self.cont(by_batch, by_batch.shape())
     }
 
     pub fn conv_1d_depthwise(self, kernel: Tensor, input: Tensor, window: Window<1>) -> Tensor {
-        let signals = self.reshape(input, [input.dim(0), 1, input.dim(1), input.dim(2)]);
-        let product = self.mul_mat(self.im2col(kernel, signals, window.into(), false, patch_type(kernel)), kernel);
+        let one_channel = |x: Tensor| self.reshape(x, [x.dim(0), 1, x.dim(1), x.dim(2)]);
+        let filters = if cfg!(conv_1d_dw_any_length) { kernel } else { one_channel(kernel) };
+        let patches = self.im2col(filters, one_channel(input), window.into(), false, patch_type(kernel));
+        let product = self.mul_mat(patches, kernel);
         self.reshape(product, [product.dim(0), product.dim(2), 1, 1])
     }
 
     pub fn conv_2d(self, kernel: Tensor, input: Tensor, window: Window<2>) -> Tensor {
-        let patches = self.im2col(kernel, input, window, true, patch_type(kernel));
+        let patches = self.im2col(kernel, input, window, true, dense_patch_type(kernel));
         let ([_, width, height, batches], filters) = (patches.shape(), kernel.dim(3));
         self.batch_outermost(self.filter_patches(patches, kernel, filters), [width, height, batches, filters])
     }
@@ -139,8 +151,9 @@ impl Context {
         self.reshape(self.mul_mat(filters, patches), [width, height, channels, batches])
     }
 
+    #[cfg(conv_3d_patches)]
     pub fn conv_3d(self, kernel: Tensor, input: Tensor, channels: i64, window: Window<3>) -> Tensor {
-        let patches = self.im2col_3d(kernel, input, channels, window, patch_type(kernel));
+        let patches = self.im2col_3d(kernel, input, channels, window, dense_patch_type(kernel));
         let [width, height, depth] = window.output(kernel, input);
         let (filters, batches) = (kernel.dim(3) / channels, input.dim(3) / channels);
         let product = self.filter_patches(patches, kernel, filters);

@@ -36,6 +36,15 @@ impl Context {
             .like(operands[0], placement)
     }
 
+    /// An op of the `map_unary_f32` family, whose function runs on one thread and has no data of its own.
+    #[cfg(map_f32)]
+    pub fn map_f32(self, op: Op, operands: &[Tensor], function: Option<*const ()>, placement: Placement) -> Tensor {
+        self.node(op, operands.iter().copied())
+            .needs(op != Op::MapBinary || operands[0].same_shape(operands[1]), "operands of one shape")
+            .wide(function.map_or(0, <*const ()>::expose_provenance))
+            .like(operands[0], placement)
+    }
+
     pub fn custom(self, ty: Type, shape: Shape, operands: &[Option<Tensor>], callback: Callback) -> Tensor {
         let node = self.node(Op::Custom, operands.iter().copied()).needs_fewer_operands(operands.len());
         node.callback(callback).result(ty, shape)

@@ -67,7 +67,7 @@ impl Context {
     }
 
     pub fn silu_back(self, grad: Tensor, input: Tensor) -> Tensor {
-        self.node(Op::SiluBack, [grad, input]).like(grad, Placement::New)
+        self.gradient_node(Op::SiluBack, [grad, input]).like(grad, Placement::New)
     }
 
     /// A gated linear unit. Without `gate`, the operands are the halves of each row of `a`.
@@ -83,8 +83,9 @@ impl Context {
             .result(a.ty(), shape)
     }
 
-    pub fn swiglu_oai(self, a: Tensor, gate: Option<Tensor>, alpha: f32, limit: f32) -> Tensor {
-        let result = self.glu(GluOp::SwigluOai, a, gate, false);
+    /// `SwigluOai` or `SwigluClamp`.
+    pub fn limited_glu(self, function: GluOp, a: Tensor, gate: Option<Tensor>, alpha: f32, limit: f32) -> Tensor {
+        let result = self.glu(function, a, gate, false);
         result.set_param_i32(2, alpha.to_bits() as i32);
         result.set_param_i32(3, limit.to_bits() as i32);
         result

@@ -13,6 +13,11 @@ pub struct PoolWindow<const N: usize> {
     pub padding: [f32; N],
 }
 
+/// The filter in the low byte of a resizing op's parameter.
+pub fn scale_mode(mode: i32) -> Option<ScaleMode> {
+    if cfg!(scale_modes) { ggml_scale_mode(mode & 0xff).checked() } else { Some(ScaleMode::Nearest) }
+}
+
 impl Node {
     fn pool_window<const N: usize>(self, window: PoolWindow<N>) -> Node {
         self.ints([window.op as i32]).ints(window.size).ints(window.stride).ints(window.padding.map(|len| len as i32))
@@ -39,7 +44,7 @@ impl Context {
 
     /// `mode` is a `ggml_scale_mode` in its low byte, and flags above that.
     pub fn interpolate(self, a: Tensor, shape: Shape, mode: i32) -> Tensor {
-        let filter = ggml_scale_mode(mode & 0xff).checked();
+        let filter = scale_mode(mode);
         let antialias = mode & GGML_SCALE_FLAG_ANTIALIAS.0 != 0;
         self.node(Op::Upscale, [a])
             .needs_f32()
@@ -50,7 +55,7 @@ impl Context {
     }
 
     pub fn upscale(self, a: Tensor, factor: i64, mode: i32) -> Tensor {
-        require!(factor > 1, "UPSCALE of {a} needs a factor above 1, not {factor}");
+        require!(factor > 0, "UPSCALE of {a} needs a positive factor, not {factor}");
         self.interpolate(a, [a.dim(0) * factor, a.dim(1) * factor, a.dim(2), a.dim(3)], mode)
     }
 

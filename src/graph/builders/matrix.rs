@@ -67,6 +67,17 @@ impl Tensor {
         self.set_param_i32(0, precision as i32);
     }
 
+    /// Records the precision of an op's sums, or with `source` of that operand. False if the op has no place for it.
+    pub fn try_set_precision(self, precision: Precision, source: Option<c_int>) -> bool {
+        let index = match (self.op(), source) {
+            (Op::MulMat | Op::MulMatId, None) => 0,
+            (Op::MulMat | Op::MulMatId, Some(1)) | (Op::FlashAttnExt, None) => 3,
+            _ => return false,
+        };
+        self.set_param_i32(index, precision as i32);
+        true
+    }
+
     pub fn set_matmul_hint(self, hint: OpHint) {
         self.require_op(Op::MulMat);
         self.set_param_i32(1, hint as i32);

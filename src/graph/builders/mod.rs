@@ -18,10 +18,10 @@ mod views;
 
 pub use convolution::Window;
 pub use custom::Callback;
-pub use image::PoolWindow;
+pub use image::{PoolWindow, scale_mode};
 pub use movement::Region;
-pub use node::Placement;
-pub use recurrent::Scan;
+pub use node::{Placement, gradient_first};
+pub use recurrent::{Scan, heads_shape};
 pub use rope::{Frequencies, Rope, yarn_range};
 pub(super) use views::scatter;
 

@@ -101,7 +101,7 @@ impl Context {
     pub fn set_rows(self, table: Tensor, rows: Tensor, ids: Tensor) -> Tensor {
         let [row_len, count, planes, batches] = rows.shape();
         let ids_broadcast = divides(ids.dim(1), planes) && divides(ids.dim(2), batches) && ids.dim(3) == 1;
-        self.node(Op::SetRows, [rows, ids, table])
+        self.node(Op::SetRows, [Some(rows), Some(ids), cfg!(set_rows_names_table).then_some(table)])
             .needs(table.shape() == [row_len, table.dim(1), planes, batches], "rows that fit the table")
             .needs(ids.dim(0) == count && ids_broadcast, "an id for each row")
             .needs(matches!(rows.ty(), Type::F32 | Type::F16), "f32 or f16 rows")
@@ -113,7 +113,9 @@ impl Context {
     /// `margins` has the elements to add before and after each dimension.
     pub fn pad(self, a: Tensor, margins: [[i32; 2]; GGML_MAX_DIMS], circular: bool) -> Tensor {
         let shape = array::from_fn(|dim| a.dim(dim) + i64::from(margins[dim][0]) + i64::from(margins[dim][1]));
-        self.node(Op::Pad, [a]).ints(margins.into_iter().flatten()).ints([circular.into()]).result(a.ty(), shape)
+        // Where margins only come after, the shape says all.
+        let params = margins.into_iter().flatten().chain([circular.into()]).filter(|_| cfg!(pad_margins));
+        self.node(Op::Pad, [a]).ints(params).result(a.ty(), shape)
     }
 
     pub fn pad_reflect(self, a: Tensor, margins: [i32; 2]) -> Tensor {

@@ -38,6 +38,18 @@ impl Context {
         }
         Node { context: self, op, sources: slots, params: [0; 16], param_count: 0 }
     }
+
+    /// An op that takes a gradient and then other operands. Early releases keep the gradient last.
+    pub(super) fn gradient_node<const N: usize>(self, op: Op, mut sources: [Tensor; N]) -> Node {
+        sources.rotate_left(usize::from(!cfg!(gradient_first)));
+        self.node(op, sources)
+    }
+}
+
+/// The operands of a [`Context::gradient_node`] in the release's order, with the gradient moved to the front.
+pub fn gradient_first<T, const N: usize>(mut operands: [T; N]) -> [T; N] {
+    operands.rotate_right(usize::from(!cfg!(gradient_first)));
+    operands
 }
 
 impl Node {

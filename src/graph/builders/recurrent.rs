@@ -5,12 +5,18 @@
 use super::node::Node;
 use super::prelude::*;
 
+/// The length of a head's vector, the heads and the tokens. In early releases a vector is a row or a column of a matrix.
+pub fn heads_shape(input: Tensor) -> [i64; 3] {
+    let [n0, n1, n2, n3] = input.shape();
+    if cfg!(wkv6_packed_heads) { [n0, n1, n2] } else { [n0 * n1, n2, n3] }
+}
+
 impl Node {
     /// Ends an op whose `inputs` have a vector for each head and token, and whose state is a matrix for each head.
     fn linear_attention(self, inputs: &[Tensor], state: Tensor) -> Tensor {
-        let ([head_len, heads, tokens, _], sequences) = (inputs[0].shape(), state.dim(1));
+        let ([head_len, heads, tokens], sequences) = (heads_shape(inputs[0]), state.dim(1));
         self.needs_contiguous()
-            .needs(inputs.iter().all(|x| x.shape()[..3] == [head_len, heads, tokens]), "inputs of one shape")
+            .needs(inputs.iter().all(|&x| heads_shape(x) == [head_len, heads, tokens]), "inputs of one shape")
             .needs(state.element_count() == head_len * head_len * heads * sequences, "a square state for each head")
             .result(Type::F32, [head_len * heads, tokens + head_len * sequences, 1, 1])
     }
@@ -29,8 +35,6 @@ pub struct Scan {
     pub a: Tensor,
     pub b: Tensor,
     pub c: Tensor,
-    /// Each sequence's index into `states`.
-    pub ids: Tensor,
 }
 
 impl Context {
@@ -42,8 +46,24 @@ impl Context {
             .result(Type::F32, [channels, len - kernel.dim(0) + 1, sequences, 1])
     }
 
+    /// The first Mamba's scan, which has no heads, and a state for each sequence.
+    #[cfg(not(ssm_scan_heads))]
+    pub fn ssm_scan(self, Scan { states, x, dt, a, b, c }: Scan) -> Tensor {
+        let ([channels, tokens, sequences, _], state_len) = (x.shape(), states.dim(0));
+        self.node(Op::SsmScan, [states, x, dt, a, b, c])
+            .needs([states, x, dt, a].iter().all(|input| input.is_contiguous()), "contiguous states, x, dt and A")
+            .needs(b.has_contiguous_rows() && c.has_contiguous_rows(), "B and C with contiguous rows")
+            .needs(states.shape() == [state_len, channels, sequences, 1], "a state for each channel")
+            .needs(dt.same_shape(x) && x.dim(3) == 1, "a dt for each channel and token")
+            .needs(b.same_shape(c) && b.shape() == [state_len, tokens, sequences, 1], "B and C for each token")
+            .needs(a.shape() == [state_len, channels, 1, 1], "a row of A for each channel")
+            .result(Type::F32, [x.element_count() + states.element_count(), 1, 1, 1])
+    }
+
+    /// `ids` has each sequence's index into the states.
     /// `snapshots` is how many of the last states to keep, in the releases that record it.
-    pub fn ssm_scan(self, Scan { states, x, dt, a, b, c, ids }: Scan, snapshots: Option<i64>) -> Tensor {
+    #[cfg(ssm_scan_heads)]
+    pub fn ssm_scan(self, Scan { states, x, dt, a, b, c }: Scan, ids: Tensor, snapshots: Option<i64>) -> Tensor {
         let ([head_len, heads, tokens, sequences], state_len) = (x.shape(), states.dim(0));
         let kept = snapshots.unwrap_or(1);
         let has_packed_planes = |input: &Tensor| {
@@ -86,19 +106,26 @@ impl Context {
         gate: Tensor,
         beta: Tensor,
         state: Tensor,
-        snapshots: i64,
+        snapshots: Option<i64>,
     ) -> Tensor {
         let [head_len, heads, tokens, sequences] = v.shape();
+        let state_len = head_len * head_len * heads;
+        let (kept, state_fits) = match snapshots {
+            Some(kept) => (kept, state.shape() == [head_len, head_len, heads, sequences]),
+            // The state has room for as many as are to be kept.
+            None if state.element_count() == state_len * sequences => (1, true),
+            None => (state.dim(1), state.shape() == [state_len, state.dim(1), sequences, 1]),
+        };
         self.node(Op::GatedDeltaNet, [q, k, v, gate, beta, state])
             .needs_f32()
-            .needs_snapshots(snapshots)
+            .needs_snapshots(kept)
             .needs([q, k, v].iter().all(|x| x.has_contiguous_rows()), "queries, keys and values with contiguous rows")
             .needs([gate, beta, state].iter().all(|x| x.is_contiguous()), "a contiguous gate, beta and state")
             .needs(gate.dim(0) == 1 || gate.dim(0) == head_len, "a gate for each head, or for each of its elements")
             .needs(beta.dim(0) == 1, "one beta for each head")
-            .needs(state.shape() == [head_len, head_len, heads, sequences], "a square state for each head")
-            .ints([snapshots as i32])
-            .result(Type::F32, [head_len * heads, (tokens + snapshots * head_len) * sequences, 1, 1])
+            .needs(state_fits, "a square state for each head")
+            .ints(snapshots.map(|count| count as i32))
+            .result(Type::F32, [head_len * heads, (tokens + kept * head_len) * sequences, 1, 1])
     }
 
     /// For each token, the doubly stochastic matrix that mixes its residual streams.
@@ -117,23 +144,27 @@ impl Context {
             .result(Type::F32, [STREAMS, STREAMS, mixes.dim(1), 1])
     }
 
-    pub fn merge_streams(self, x: Tensor, weights: Tensor) -> Tensor {
+    /// With a `gate_scale`, each element has a weight, which goes through a sigmoid.
+    pub fn merge_streams(self, x: Tensor, weights: Tensor, gate_scale: Option<f32>) -> Tensor {
         let [len, streams, tokens, batches] = x.shape();
+        let weights_shape = if gate_scale.is_some() { x.shape() } else { [streams, tokens, 1, 1] };
+        let params = [gate_scale.unwrap_or(1.0).to_bits() as i32, gate_scale.is_some().into()];
         self.node(Op::Dsv4HcPre, [x, weights])
             .needs_f32()
             .needs(streams > 0 && batches == 1, "streams for one batch of tokens")
-            .needs(weights.shape() == [streams, tokens, 1, 1], "a weight for each stream and token")
+            .needs(weights.shape() == weights_shape, "weights for each stream and token")
+            .ints(params.into_iter().filter(|_| cfg!(gated_stream_merge)))
             .result(Type::F32, [len, tokens, 1, 1])
     }
 
-    pub fn update_streams(self, x: Tensor, residual: Tensor, weights: Tensor, mixing: Tensor) -> Tensor {
+    pub fn update_streams(self, x: Tensor, residual: Tensor, weights: Tensor, mixing: Option<Tensor>) -> Tensor {
         let [len, streams, tokens, batches] = residual.shape();
-        self.node(Op::Dsv4HcPost, [x, residual, weights, mixing])
+        self.node(Op::Dsv4HcPost, [Some(x), Some(residual), Some(weights), mixing])
             .needs_f32()
             .needs(streams > 0 && batches == 1, "streams for one batch of tokens")
             .needs(x.shape() == [len, tokens, 1, 1], "an output for each token")
             .needs(weights.shape() == [streams, tokens, 1, 1], "a weight for each stream and token")
-            .needs(mixing.shape() == [streams, streams, tokens, 1], "a mixing matrix for each token")
+            .needs(mixing.is_none_or(|x| x.shape() == [streams, streams, tokens, 1]), "a mixing matrix for each token")
             .like(residual, Placement::New)
     }
 }

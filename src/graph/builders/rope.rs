@@ -78,11 +78,11 @@ impl Context {
 
     pub fn timestep_embedding(self, timesteps: Tensor, len: i32, max_period: i32) -> Tensor {
         let node = self.node(Op::TimestepEmbedding, [timesteps]).ints([len, max_period]);
-        node.result(Type::F32, [len.into(), timesteps.dim(0), 1, 1])
+        let width = i64::from(len) + if cfg!(timestep_odd_width) { 0 } else { i64::from(len % 2) };
+        node.result(Type::F32, [width, timesteps.dim(0), 1, 1])
     }
 }
 
-#[cfg(rope_set_offset)]
 impl Tensor {
     pub fn set_rope_offset(self, offset: i32) {
         require!(matches!(self.op(), Op::Rope | Op::RopeBack), "{self} must be the result of ROPE, not {}", self.op());

@@ -48,7 +48,7 @@ impl Context {
     }
 
     pub fn rms_norm_back(self, grad: Tensor, input: Tensor, eps: f32) -> Tensor {
-        self.node(Op::RmsNormBack, [grad, input]).floats([eps]).like(grad, Placement::New)
+        self.gradient_node(Op::RmsNormBack, [grad, input]).floats([eps]).like(grad, Placement::New)
     }
 
     pub fn argsort(self, a: Tensor, order: SortOrder) -> Tensor {
@@ -63,6 +63,9 @@ impl Context {
     }
 
     pub fn top_k(self, a: Tensor, k: i64) -> Tensor {
+        if !cfg!(top_k_op) {
+            return self.argsort_top_k(a, k);
+        }
         let node = self.node(Op::TopK, [a]).needs(k <= a.dim(0), format_args!("rows of at least {k} elements"));
         node.result(Type::I32, with_row_len(a, k))
     }

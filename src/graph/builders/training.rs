@@ -24,7 +24,7 @@ impl Context {
     }
 
     pub fn cross_entropy_loss_back(self, grad: Tensor, logits: Tensor, labels: Tensor) -> Tensor {
-        self.node(Op::CrossEntropyLossBack, [grad, logits, labels])
+        self.gradient_node(Op::CrossEntropyLossBack, [grad, logits, labels])
             .needs(grad.is_scalar(), "a scalar gradient")
             .needs(logits.same_shape(labels), "a label for each logit")
             .like(logits, Placement::New)

@@ -1,8 +1,13 @@
 // Runs whisper.cpp. Every command takes --model and --threads. --audio names raw floats, 16 kHz mono.
 
 #include "driver.h"
-#include "parakeet.h"
 #include "whisper.h"
+
+// Older releases have only `transcribe` and `bench`.
+#if __has_include("parakeet.h")
+#include "parakeet.h"
+#define IS_CURRENT
+#endif
 
 #include <cmath>
 #include <cstring>
@@ -18,12 +23,14 @@ static auto loaded(Context *context, void (*release)(Context *), const Options &
 
 static auto load_whisper(const Options &options) {
     whisper_context_params params = whisper_context_default_params();
+#ifdef IS_CURRENT
     params.flash_attn = options.is_on("--flash-attention");
     if (options.is_on("--align")) {
         params.dtw_token_timestamps = true;
         params.dtw_aheads_preset = WHISPER_AHEADS_N_TOP_MOST;
         params.dtw_n_top = 2;
     }
+#endif
     return loaded(whisper_init_from_file_with_params(options.text("--model").c_str(), params), whisper_free, options);
 }
 
@@ -70,17 +77,20 @@ static void transcribe(const Options &options) {
     for (int segment = 0; segment < whisper_full_n_segments(context.get()); segment++) {
         const int count = whisper_full_n_tokens(context.get(), segment);
         n_tokens += count;
+#ifdef IS_CURRENT
         for (int i = 0; align && i < count; i++) {
             const whisper_token_data token = whisper_full_get_token_data(context.get(), segment, i);
             if (token.id < whisper_token_eot(context.get())) {
                 printf("%d %d %d %d\n", token.id, int(token.t0), int(token.t1), int(token.t_dtw));
             }
         }
+#endif
     }
     fprintf(stderr, "(%.1f s of audio in %.2f s; %d tokens, %.1f a second)\n",
             double(samples.size()) / WHISPER_SAMPLE_RATE, seconds, n_tokens, n_tokens / seconds);
 }
 
+#ifdef IS_CURRENT
 // Writes Silero's probability of speech for each frame, or with `--time on` the seconds that all take, one at a time.
 static void vad(const Options &options) {
     whisper_vad_context_params params = whisper_vad_default_context_params();
@@ -114,6 +124,7 @@ static void parakeet(const Options &options) {
         }
     }
 }
+#endif
 
 // Times the encoder on one window of --frames, and the decoder on --tokens tokens. Both are reported as runs a second.
 static void bench(const Options &options) {
@@ -146,6 +157,10 @@ static void bench(const Options &options) {
 
 int main(int argc, char **argv) {
     whisper_log_set(log_errors, nullptr);
+#ifdef IS_CURRENT
     parakeet_log_set(log_errors, nullptr);
     return run_command(argc, argv, {{"bench", bench}, {"parakeet", parakeet}, {"transcribe", transcribe}, {"vad", vad}});
+#else
+    return run_command(argc, argv, {{"bench", bench}, {"transcribe", transcribe}});
+#endif
 }

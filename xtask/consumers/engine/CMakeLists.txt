@@ -2,7 +2,8 @@
 # The ggml symbols stay undefined, so the program that loads it decides which ggml it runs on.
 #
 #   PACKAGE  the package's cpp/ folder
-#   LIBRARY  lm_ggml or wsp_ggml
+#   LIBRARY  such as lm_ggml
+#   LEVEL    the optimisation of llama.cpp's core
 cmake_minimum_required(VERSION 3.19)
 project(engine CXX)
 
@@ -15,7 +16,8 @@ add_compile_options(-pthread -w -fvisibility-inlines-hidden)
 add_link_options(-pthread)
 
 if(EXISTS ${PACKAGE}/whisper.cpp)
-    add_library(whisper SHARED ${PACKAGE}/whisper.cpp ${PACKAGE}/parakeet.cpp)
+    file(GLOB sources ${PACKAGE}/whisper.cpp ${PACKAGE}/parakeet.cpp)
+    add_library(whisper SHARED ${sources})
     target_compile_options(whisper PRIVATE -O1)
     return()
 endif()
@@ -24,12 +26,14 @@ endif()
 file(GLOB core ${PACKAGE}/llama*.cpp ${PACKAGE}/unicode*.cpp)
 file(GLOB models ${PACKAGE}/models/*.cpp)
 
-add_library(models OBJECT ${models})
-set_target_properties(models PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 POSITION_INDEPENDENT_CODE ON)
-# It defines a static function under the same name as another model does.
-set_source_files_properties(${PACKAGE}/models/gemma3n.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-
 add_library(llama SHARED ${core})
 set_target_properties(llama PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
-target_compile_options(llama PRIVATE -O1)
-target_link_libraries(llama PRIVATE models)
+target_compile_options(llama PRIVATE ${LEVEL})
+
+if(models)
+    add_library(models OBJECT ${models})
+    set_target_properties(models PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 POSITION_INDEPENDENT_CODE ON)
+    # It defines a static function under the same name as another model does.
+    set_source_files_properties(${PACKAGE}/models/gemma3n.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    target_link_libraries(llama PRIVATE models)
+endif()

@@ -1,7 +1,7 @@
 # The C ggml that a package vendors: what we compare results and speed with.
 #
 #   PACKAGE  the package's cpp/ folder
-#   LIBRARY  lm_ggml or wsp_ggml
+#   LIBRARY  such as lm_ggml
 #   FLAGS    a list of compiler options
 cmake_minimum_required(VERSION 3.19)
 project(oracle C CXX)
@@ -18,10 +18,16 @@ endif()
 file(GLOB sources
     ${PACKAGE}/ggml*.c ${PACKAGE}/ggml*.cpp ${PACKAGE}/gguf.cpp
     ${PACKAGE}/ggml-cpu/*.c ${PACKAGE}/ggml-cpu/*.cpp ${PACKAGE}/ggml-cpu/amx/*.cpp
-    ${PACKAGE}/ggml-cpu/arch/${arch}/quants.c ${PACKAGE}/ggml-cpu/arch/${arch}/repack.cpp)
+    ${PACKAGE}/ggml-cpu/arch/${arch}/quants.c ${PACKAGE}/ggml-cpu/arch/${arch}/repack.cpp
+    ${PACKAGE}/ggml-cpu/tiled/*.cpp
+    # One release has these outside ggml-cpu/.
+    ${PACKAGE}/*ary-ops.cpp ${PACKAGE}/ops.cpp ${PACKAGE}/vec.cpp)
 
 add_library(${LIBRARY} SHARED ${sources})
 set_target_properties(${LIBRARY} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_INSTALL_PREFIX}/lib)
+if(LIBRARY STREQUAL ggml)
+    set_target_properties(ggml PROPERTIES SOVERSION 0)
+endif()
 target_include_directories(${LIBRARY} PRIVATE ${PACKAGE} ${PACKAGE}/ggml-cpu)
 target_compile_definitions(${LIBRARY} PRIVATE _GNU_SOURCE NDEBUG ${GGML}_USE_CPU ${GGML}_USE_CPU_REPACK)
 target_compile_options(${LIBRARY} PRIVATE ${FLAGS} -pthread -w)

@@ -1,11 +1,10 @@
 //! Compares the two libraries' symbols.
 
-use super::{Facts, THEIR_PRIVATE, report, their_public};
+use super::report;
 use crate::command::Run;
-use crate::headers::{self, PRIVATE, PUBLIC};
-use crate::machine::Machine::Host;
-use crate::{cache, library, package};
+use crate::{cache, package};
 use anyhow::Result;
+use rggml_abi::{Facts, headers, source};
 use rggml_codegen::Release;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -18,13 +17,24 @@ pub fn defined_in(library: &Path) -> Result<BTreeSet<String>> {
 }
 
 /// Checks that the library at `ours` exports all that a consumer may use of the C one, and nothing unlisted.
-pub fn check_exports(release: &Release, ours: &Path) -> Result<String> {
+pub fn check_exports(release: &Release, ours: &Path, oracle: &Path) -> Result<String> {
     let package = package::sources(release)?;
-    let (ours, theirs) = (defined_in(ours)?, defined_in(&library::oracle(release, Host)?.path)?);
+    let (ours, mut theirs) = (defined_in(ours)?, defined_in(oracle)?);
+    for part in ["libggml-base.so", "libggml-cpu.so"]
+        .map(|name| oracle.with_file_name(name))
+        .iter()
+        .filter(|part| part.exists())
+    {
+        theirs.extend(defined_in(part)?);
+    }
     let mut problems = BTreeSet::new();
 
-    let declared = Facts::read(&package, &Vec::from_iter(their_public().chain(THEIR_PRIVATE)))?;
-    for name in declared.functions().filter(|&name| theirs.contains(name) && !ours.contains(name)) {
+    let declared = Facts::read(
+        &package,
+        &Vec::from_iter(headers::readable().filter(|name| package.join(name).exists())),
+        &release.own_prefix,
+    )?;
+    for name in declared.symbols().filter(|&name| theirs.contains(name) && !ours.contains(name)) {
         problems.insert(format!("{name}: not exported"));
     }
     let used = used_by_sources(&package, &theirs)?;
@@ -32,14 +42,11 @@ pub fn check_exports(release: &Release, ours: &Path) -> Result<String> {
         problems.insert(format!("{name}: not exported, and {} uses it", file.display()));
     }
 
-    let mut listed =
-        BTreeSet::from_iter(headers::source::row_functions()?.iter().map(|(name, _)| release.rename(name)));
-    for header in PUBLIC.into_iter().chain(PRIVATE) {
-        let exports = headers::source::read(release, header)?.exports;
-        listed.extend(exports.iter().map(|export| release.rename(&export.signature.ident.to_string())));
-    }
+    let in_source = source::read(release)?;
+    let listed =
+        BTreeSet::from_iter(in_source.values().flat_map(|header| header.symbols()).map(|name| release.rename(&name)));
     let own = release.rename("rggml_");
-    let is_known = |name: &String| theirs.contains(name) || declared.functions().any(|known| known == name);
+    let is_known = |name: &String| theirs.contains(name) || declared.symbols().any(|known| known == name);
     let foreign = listed.iter().filter(|name| !name.starts_with(&own) && !is_known(name));
     problems.extend(foreign.map(|name| format!("{name}: the C library has no such function")));
     let unlisted = ours.symmetric_difference(&listed);
@@ -54,13 +61,14 @@ pub fn check_exports(release: &Release, ours: &Path) -> Result<String> {
 /// This reads text, so it covers what we cannot compile: the Metal and Hexagon backends, and the JSI layer.
 fn used_by_sources(package: &Path, symbols: &BTreeSet<String>) -> Result<BTreeMap<String, PathBuf>> {
     let comments = regex::Regex::new(r"(?s)//[^\n]*|/\*.*?\*/")?;
+    // Some releases keep ggml's kernels, and its Metal backend, beside its core.
+    let replaced =
+        regex::Regex::new(r"^(ggml-cpu/|amx/|(cpu-common|simd-mappings|sgemm|vec|ops|\w+ary-ops)\.|gg[^/]*$)")?;
     let mut used = BTreeMap::new();
     for (path, bytes) in cache::contents(package)? {
         let is_source =
             path.extension().is_some_and(|end| ["c", "cpp", "h", "hpp", "m", "mm"].iter().any(|&x| end == x));
-        let is_ggml = path.starts_with("ggml-cpu")
-            || path.parent() == Some(Path::new(""))
-                && ["ggml", "gguf"].iter().any(|x| path.to_string_lossy().starts_with(x));
+        let is_ggml = replaced.is_match(&path.to_string_lossy()) && !path.to_string_lossy().starts_with("ggml-metal");
         // It runs on the DSP, and links to nothing of the host's.
         let is_firmware = path.starts_with("ggml-hexagon/htp");
         if is_source && !is_ggml && !is_firmware {

@@ -1,61 +1,67 @@
 //! Checks that our library can stand in for a release's C one.
 
 mod exports;
-mod facts;
+mod table;
 mod whole;
 
-use crate::headers::{self, PRIVATE, PUBLIC};
-use crate::machine::Machine::Host;
+use crate::command::Run;
+use crate::system::{self, Tool};
 use crate::{library, package};
 use anyhow::{Result, ensure};
-use facts::Facts;
+use rggml_abi::headers::{self, PUBLIC};
+use rggml_abi::{Facts, import};
 use rggml_codegen::Release;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 pub use exports::{check_exports, defined_in};
+pub use table::table;
 pub use whole::{BACKEND_LIBRARIES, check_links};
 
-/// The consumer's private headers whose functions we export, all of them.
-const THEIR_PRIVATE: [&str; 3] = ["ggml-impl.h", "ggml-backend-impl.h", "ggml-threading.h"];
-
-/// The consumer's public headers that are C.
-fn their_public() -> impl Iterator<Item = &'static str> {
-    PUBLIC.into_iter().filter(|name| !["ggml-cpp.h", "rggml.h"].contains(name))
-}
+pub const LIBCLANG: Tool = Tool {
+    probe: &["sh", "-c", "ls /usr/lib*/libclang.so || ls /usr/lib/llvm*/lib/libclang.so"],
+    packages: &["libclang-dev"],
+};
 
 /// Compares what our source declares with the consumer's headers: signatures, layouts, numbers and macros.
 pub fn check_declarations(release: &Release) -> Result<String> {
+    system::require(&[LIBCLANG])?;
     let package = package::sources(release)?;
-    let defined = exports::defined_in(&library::oracle(release, Host)?.path)?;
-    let ours = tempfile::tempdir()?;
-    write_headers(release, ours.path())?;
-    let mut problems = BTreeSet::new();
+    // Importing compares them all.
+    let imported = import::toml(&import::import(&package, Some(&release.name))?);
+    let is_current = fs::read_to_string(library::abi_file(release)).ok().is_none_or(|named| named == imported);
+    ensure!(
+        is_current,
+        "abi/{0}.toml is out of date: run `cargo xtask abi import {1} --name {0}`",
+        release.name,
+        package.display()
+    );
 
-    // Header by header, so that each declaration is where its users look for it.
-    for header in their_public() {
-        let mut theirs = Facts::read(&package, &[header])?;
-        theirs.retain_functions(|name| defined.contains(name));
-        problems.extend(theirs.differences(&Facts::read(ours.path(), &[header])?, true));
-        let our_macros = facts::macros(ours.path(), header)?;
-        let missing = facts::macros(&package, header)?.into_iter().filter(|name| !our_macros.contains(name));
+    // Then header by header, so that each declaration is where its users look for it.
+    let ours = tempfile::tempdir()?;
+    headers::write(&headers::public(release)?, ours.path())?;
+    let (mut problems, mut count) = (BTreeSet::new(), 0);
+    for header in headers::readable().filter(|name| PUBLIC.contains(name) && release.headers.contains_key(*name)) {
+        let read = |folder| Facts::read(folder, &[header], &release.own_prefix);
+        let (mut theirs, our) = (read(&package)?, read(ours.path())?);
+        theirs.retain_functions(|name| !import::NEVER_DEFINED.iter().any(|&never| release.rename(never) == name));
+        problems.extend(theirs.differences(&our, true));
+        count = count.max(theirs.shared_with(&our));
+        let our_macros = macros(ours.path(), header)?;
+        let missing = macros(&package, header)?.into_iter().filter(|name| !our_macros.contains(name));
         problems.extend(missing.map(|name| format!("macro {name}: we lack it")));
     }
-
-    // Of the private headers we need only what crosses the ABI, but all of that must agree.
-    fs::write(ours.path().join("private.h"), headers::private(release)?)?;
-    let our_private = Facts::read(ours.path(), &Vec::from_iter(their_public().chain(["private.h"])))?;
-    let their_private = Facts::read(&package, &Vec::from_iter(their_public().chain(THEIR_PRIVATE).chain(PRIVATE)))?;
-    problems.extend(their_private.differences(&our_private, false));
-
     report(release, problems)?;
-    Ok(format!("{} signatures, types, fields and values agree", their_private.shared_with(&our_private)))
+    Ok(format!("over {count} signatures, types, fields and values agree"))
 }
 
-/// Writes the public headers as the source now has them, whatever the state of `include/`.
-fn write_headers(release: &Release, folder: &Path) -> Result<()> {
-    headers::public(release)?.into_iter().try_for_each(|(name, text)| Ok(fs::write(folder.join(name), text)?))
+/// The names of the ggml macros that `header` defines.
+fn macros(folder: &Path, header: &str) -> Result<BTreeSet<String>> {
+    let definitions = Command::new("cc").args(["-dM", "-E", "-w"]).arg(folder.join(header)).read()?;
+    let names = definitions.lines().filter_map(|line| line.split([' ', '(']).nth(1));
+    Ok(names.filter(|name| name.contains("GGML_") || name.contains("GGUF_")).map(str::to_owned).collect())
 }
 
 fn report(release: &Release, problems: BTreeSet<String>) -> Result<()> {

@@ -26,7 +26,7 @@ pub fn build_ahead() -> Result<()> {
     unsafe { libc::nice(19) };
     library::ours(&package::release(WHISPER_RN)?, Machine::Emulated(ARM64_CPUS[0]))?;
     for target in [ANDROID, IOS] {
-        for release in package::releases()? {
+        for release in package::current()? {
             Build { release: &release, target: Some(target) }.archive()?;
         }
     }
@@ -87,7 +87,7 @@ pub fn phones(_: &Options, tally: &mut Tally) -> Result<()> {
         tally.measure(&format!("the static libraries for {target}"), || {
             let (app, mut exports) = (tempfile::NamedTempFile::new()?, Vec::new());
             let mut link = Command::new("clang");
-            for release in package::releases()? {
+            for release in package::current()? {
                 link.arg(Build { release: &release, target: Some(target) }.archive()?);
                 exports.extend(abi::defined_in(&library::ours(&release, Machine::Host)?.path)?);
             }

@@ -18,16 +18,18 @@ pub fn headers(_: &Options, tally: &mut Tally) -> Result<()> {
 }
 
 pub fn abi(_: &Options, tally: &mut Tally) -> Result<()> {
-    for release in package::releases()? {
+    for release in package::current()? {
         tally.measure(&format!("the declarations of {}", release.name), || abi::check_declarations(&release));
-        let ours = library::ours(&release, Host)?;
-        tally.measure(&format!("the exports of {}", release.name), || abi::check_exports(&release, &ours.path));
+        let (ours, oracle) = (library::ours(&release, Host)?, library::oracle(&release, Host)?);
+        tally.measure(&format!("the exports of {}", release.name), || {
+            abi::check_exports(&release, &ours.path, &oracle.path)
+        });
     }
     Ok(())
 }
 
 pub fn links(_: &Options, tally: &mut Tally) -> Result<()> {
-    for release in package::releases()? {
+    for release in package::current()? {
         let ours = library::ours(&release, Host)?;
         tally.check(&format!("{} links, with our headers", release.name), || abi::check_links(&release, &ours.path));
     }
@@ -35,7 +37,7 @@ pub fn links(_: &Options, tally: &mut Tally) -> Result<()> {
 }
 
 pub fn ctest(_: &Options, tally: &mut Tally) -> Result<()> {
-    let releases = package::releases()?;
+    let releases = package::current()?;
     // Each release's tests link to another's library, so all are built first.
     // Cargo holds one release at a time, and the steps before left it with the last.
     let on_host = |release| Build { release, target: None };
@@ -107,10 +109,14 @@ fn cpu_unit_tests() -> Result<PathBuf> {
 
 /// Builds the library and some C tests. Without a `peer`, the one from before stays.
 pub fn build(build: &Build, oracle: Option<&Library>, peer: Option<Build>, goals: &[&str]) -> Result<()> {
+    build_with(build, oracle, peer.map(|peer| setting("RGGML_PEER_BUILD_DIR", &peer.dir())), goals)
+}
+
+pub fn build_with(build: &Build, oracle: Option<&Library>, further: Option<String>, goals: &[&str]) -> Result<()> {
     let package = setting("RGGML_PACKAGE_DIR", &package::sources(build.release)?);
     let mut settings = vec!["-DRGGML_BUILD_TESTS=ON".into(), package];
     settings.extend(oracle.map(|oracle| setting("RGGML_ORACLE", &oracle.path)));
-    settings.extend(peer.map(|peer| setting("RGGML_PEER_BUILD_DIR", &peer.dir())));
+    settings.extend(further);
     announce(format!("Building the C tests for {}", build.release.name));
     build.make(&settings, goals)
 }

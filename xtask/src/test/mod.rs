@@ -10,7 +10,9 @@ mod logits;
 mod memory;
 mod other_writers;
 mod packaging;
+mod prebuilt;
 mod quantize;
+mod releases;
 mod rust;
 mod speech;
 mod tally;
@@ -20,8 +22,9 @@ use crate::command::{Run, announce};
 use crate::models::{Data, Models};
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
+pub use releases::{CheckOptions, check_releases};
 use std::path::PathBuf;
-use std::process::{self, Command};
+use std::process::Command;
 use std::thread;
 pub use tally::Tally;
 
@@ -65,6 +68,16 @@ const STEPS: &[Step] = &[
     Step { name: "foreign", about: "BLAS, RPC and the meta device share a model with our CPU", run: foreign::run },
     Step { name: "bad-files", about: "Missing, cut-off and foreign models give an error", run: bad_files::run },
     Step { name: "other-writers", about: "GGUF files of Python's gguf load", run: other_writers::run },
+    Step {
+        name: "releases",
+        about: "Every release builds, and old and new ones match their C libraries",
+        run: releases::run,
+    },
+    Step {
+        name: "prebuilt",
+        about: "conda-forge's llama.cpp runs on our library, with nothing rebuilt",
+        run: prebuilt::run,
+    },
     Step { name: "arm64", about: "One binary passes the C tests on three emulated CPUs", run: arm::arm64 },
     Step { name: "phones", about: "The static libraries for Android and iOS build", run: arm::phones },
     Step { name: "scripts", about: "The linters and type checkers of the npm package", run: packaging::scripts },
@@ -97,22 +110,23 @@ pub struct Options {
     /// Runs all of test-backend-ops and its gradient mode (on ARM, the slice), and compiles both packages under the React Native hook
     #[arg(long)]
     all_cases: bool,
+    /// Checks every release that can be downloaded, and not only a few
+    #[arg(long)]
+    all_releases: bool,
     #[command(flatten)]
     models: Models,
     #[command(flatten)]
     data: Data,
 }
 
-impl Options {
-    /// A file of test data. If it is absent, that is recorded as a skip.
-    fn data_file(&self, name: &str, tally: &mut Tally) -> Option<PathBuf> {
-        let folder = self.data.folder();
-        let path = folder.join(name);
-        if !path.is_file() {
-            tally.skip(&format!("the checks on {name}"), &format!("it is not in {}; see --data", folder.display()));
-        }
-        path.is_file().then_some(path)
+/// A file of test data. If it is absent, that is recorded as a skip.
+fn data_file(data: &Data, name: &str, tally: &mut Tally) -> Option<PathBuf> {
+    let folder = data.folder();
+    let path = folder.join(name);
+    if !path.is_file() {
+        tally.skip(&format!("the checks on {name}"), &format!("it is not in {}; see --data", folder.display()));
     }
+    path.is_file().then_some(path)
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -132,10 +146,7 @@ pub fn run(options: &Options) -> Result<()> {
             }
         }
     });
-    println!("{tally}");
-    if tally.has_failures() {
-        process::exit(1);
-    }
+    tally.conclude();
     Ok(())
 }
 

@@ -45,12 +45,13 @@ pub fn react_native(options: &Options, tally: &mut Tally) -> Result<()> {
     if !arm::can_emulate(tally) {
         return Ok(());
     }
-    system::require(&[abi::BACKEND_LIBRARIES, CLANG, ZIP])?;
+    system::require(&[abi::BACKEND_LIBRARIES, abi::LIBCLANG, CLANG, ZIP])?;
     let scratch = tempfile::tempdir()?;
     let inputs = [
         ("ARCHIVE", dist::npm_package(scratch.path(), &[ANDROID, IOS])?),
         ("REACT_NATIVE", package::from_npm("react-native", "0.81.4")?),
         ("EXPO_TEMPLATE", package::from_npm("expo-template-bare-minimum", "54.0.54")?),
+        ("NEXT_LLAMA", package::named("llama.rn-0.13.0-rc.8")?),
         ("GRADLE", gradle()?),
         ("LLAMA_MODEL", options.models.get(SMOLLM, Type::Q8_0)?),
         ("WHISPER_MODEL", options.models.get(WHISPER_TINY, Type::F16)?),
@@ -60,6 +61,7 @@ pub fn react_native(options: &Options, tally: &mut Tally) -> Result<()> {
         ("SCRATCH", scratch.path().to_owned()),
     ];
     let mut test = npm()?();
+    test.env("RGGML_ABI_TOOL", crate::cmake::abi_tool()?);
     test.arg("test").env("LIPO", dist::lipo()?).envs(inputs.map(|(name, path)| (format!("TEST_{name}"), path)));
     tally.check("the npm package's tests", || test.env("TEST_ALL_CASES", options.all_cases.to_string()).run());
     if !options.all_cases {

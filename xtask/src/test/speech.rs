@@ -1,11 +1,11 @@
 //! whisper.rn's models on our library.
 
-use super::{Options, Tally, floats, on_or_off};
+use super::{Options, Tally, data_file, floats, on_or_off};
 use crate::audio;
 use crate::command::Run;
 use crate::consumer::Driver;
 use crate::machine::Machine::Host;
-use crate::models::{SILERO, WHISPER_BASE, WHISPER_TINY};
+use crate::models::{Data, Models, SILERO, WHISPER_BASE, WHISPER_TINY};
 use crate::package::WHISPER_RN;
 use anyhow::{Result, ensure};
 use rggml_quant::Type;
@@ -23,8 +23,8 @@ struct Recording {
 
 impl Recording {
     /// `jfk.wav`, or espeak-ng's speech in its absence.
-    fn find(options: &Options, tally: &mut Tally, scratch: &Path) -> Result<Recording> {
-        Ok(match options.data_file("jfk.wav", tally) {
+    fn find(data: &Data, tally: &mut Tally, scratch: &Path) -> Result<Recording> {
+        Ok(match data_file(data, "jfk.wav", tally) {
             Some(file) => Recording { samples: audio::decode(&file, scratch)?, text: JFK },
             None => Recording { samples: audio::speech()?, text: audio::SENTENCE },
         })
@@ -49,7 +49,7 @@ impl Recording {
 
 pub fn transcripts(options: &Options, tally: &mut Tally) -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    let recording = Recording::find(options, tally, scratch.path())?;
+    let recording = Recording::find(&options.data, tally, scratch.path())?;
     let driver = Driver::on_ours(WHISPER_RN, Host)?;
     for (repository, ty) in [(WHISPER_TINY, Type::F16), (WHISPER_BASE, Type::Q5_1), (WHISPER_BASE, Type::Q8_0)] {
         let model = options.models.get(repository, ty)?;
@@ -62,10 +62,22 @@ pub fn transcripts(options: &Options, tally: &mut Tally) -> Result<()> {
     Ok(())
 }
 
+/// The same under another release's whisper.cpp, in its default mode.
+pub fn transcribe_with(release: &str, driver: &Driver, models: &Models, data: &Data, tally: &mut Tally) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let recording = Recording::find(data, tally, scratch.path())?;
+    for (repository, ty) in [(WHISPER_TINY, Type::F16), (WHISPER_BASE, Type::Q5_1)] {
+        let model = models.get(repository, ty)?;
+        let name = format!("the whisper.cpp of {release}, {repository} {ty}");
+        tally.check(&name, || recording.check_transcript(driver, &model, &["--threads", "2"]));
+    }
+    Ok(())
+}
+
 /// The encoder's window is cut to 12 s, which holds the recording.
 pub fn on_emulator(options: &Options, driver: &Driver, cpu: &str, tally: &mut Tally) -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    let recording = Recording::find(options, tally, scratch.path())?;
+    let recording = Recording::find(&options.data, tally, scratch.path())?;
     let model = options.models.get(WHISPER_TINY, Type::F16)?;
     tally.check(&format!("whisper-tiny transcribes on {cpu}"), || {
         recording.check_transcript(driver, &model, &["--frames", "600"])
@@ -75,7 +87,7 @@ pub fn on_emulator(options: &Options, driver: &Driver, cpu: &str, tally: &mut Ta
 
 pub fn features(options: &Options, tally: &mut Tally) -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    let recording = Recording::find(options, tally, scratch.path())?;
+    let recording = Recording::find(&options.data, tally, scratch.path())?;
     let drivers = [Driver::on_ours(WHISPER_RN, Host)?, Driver::on_oracle(WHISPER_RN)?];
     let on_both =
         |name, model, settings| drivers.each_ref().map(|driver| recording.command(driver, name, model, settings));
@@ -92,7 +104,7 @@ pub fn features(options: &Options, tally: &mut Tally) -> Result<()> {
         // A token's id, then three times in hundredths of a second. Whisper's step is two.
         compare(on_both("transcribe", &whisper, &["--align", "on"]).map(numbers), &[0.0, 2.0, 2.0, 2.0])
     });
-    let [silero, parakeet] = [SILERO, "parakeet-tdt-test.bin"].map(|name| options.data_file(name, tally));
+    let [silero, parakeet] = [SILERO, "parakeet-tdt-test.bin"].map(|name| data_file(&options.data, name, tally));
     if let Some(model) = &silero {
         tally.measure("Silero's probabilities of speech", || {
             compare(on_both("vad", model, &[]).map(|mut command| floats(&mut command)), &[0.01])

@@ -39,8 +39,12 @@ impl Tally {
         self.skipped.push(name.to_owned());
     }
 
-    pub fn has_failures(&self) -> bool {
-        !self.failed.is_empty()
+    /// Prints the totals, and ends the process if anything failed.
+    pub fn conclude(self) {
+        println!("{self}");
+        if !self.failed.is_empty() {
+            std::process::exit(1);
+        }
     }
 }
 

@@ -22,7 +22,7 @@ const TESTS: &[(&str, &[&str])] = &[
 ];
 
 pub fn run(_: &Options, tally: &mut Tally) -> Result<()> {
-    for release in package::releases()? {
+    for release in package::current()? {
         let (programs, ours) = (build(&release)?, library::ours(&release, Host)?);
         for (test, arguments) in TESTS {
             let name = format!("{test} for {}", release.name);

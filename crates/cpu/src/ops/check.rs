@@ -27,5 +27,5 @@ fn takes_empty_operands(op: &Op) -> bool {
     use Op::*;
     let sums = matches!(op, MulMat | MulMatId | Hadamard | OuterProduct | FlashAttention(_));
     let reduces = matches!(op, Sum | SumRows | Mean | CountEqual | GetRowsBack);
-    sums || reduces || matches!(op, Concat { .. } | Patch(_) | Pad { .. } | GetRows | SetRows)
+    sums || reduces || matches!(op, Concat { .. } | Patch(_) | Pad { .. } | GetRows | SetRows | KeepPicks)
 }

@@ -1,7 +1,7 @@
 //! DeepSeek's hyper-connections, which mix several residual streams, and its indexer for sparse attention.
 
-use super::lanes;
 use super::softmax::soft_max_row;
+use super::{Gate, Unary, lanes};
 use crate::matmul::mul_mat;
 use crate::rows::Stage;
 use crate::work::Work;
@@ -43,17 +43,32 @@ pub fn merge_streams(work: &Work, streams: &View, weights: &View, dst: &View) ->
     })
 }
 
-/// The streams after a layer: each is a share of its output and a mix of the streams before it.
-pub fn spread_streams(work: &Work, [output, streams, shares, mix]: [&View; 4], dst: &View) -> Result {
+/// The same with a gate for each element, which goes through a sigmoid.
+pub fn merge_gated_streams(work: &Work, scale: f32, streams: &View, gates: &View, dst: &View) -> Result {
+    let (isa, count, stage) = (work.isa, streams.shape()[1], Stage::new(work, dst));
+    let (streams, gates) = (stage.rows(streams)?, stage.rows(gates)?);
+    work.rows(dst).cost(3 * count).spare(dst.row_len()).each(|out, [], at| {
+        out.fill(0.0);
+        for index in (0..count).map(|stream| [stream, at.index[0], 0]) {
+            at.spare.copy_from_slice(gates.row(index));
+            Gate::Plain(Unary::Sigmoid).apply(isa, at.spare, streams.row(index));
+            lanes::add_scaled(isa, out, at.spare, scale);
+        }
+    })
+}
+
+/// The streams after a layer: each is a share of its output, and a mix of the streams before it or else its own.
+pub fn spread_streams(work: &Work, [output, streams, shares]: [&View; 3], mix: Option<&View>, dst: &View) -> Result {
     let isa = work.isa;
     let count = streams.shape()[1];
     let stage = Stage::new(work, dst);
-    let (output, streams, shares, mix) =
-        (stage.rows(output)?, stage.rows(streams)?, stage.rows(shares)?, stage.rows(mix)?);
+    let (output, streams, shares) = (stage.rows(output)?, stage.rows(streams)?, stage.rows(shares)?);
+    let mix = mix.map(|mix| stage.rows(mix)).transpose()?;
     work.rows(dst).cost(count + 1).each(|out, [], at| {
         let [target, token, _] = at.index;
         out.copy_from_slice(output.row([token, 0, 0]));
         lanes::scale(isa, out, shares.row([token, 0, 0])[target]);
+        let Some(mix) = &mix else { return lanes::add_scaled(isa, out, streams.row(at.index), 1.0) };
         for index in (0..count).map(|stream| [stream, token, 0]) {
             lanes::add_scaled(isa, out, streams.row(index), mix.row(index)[target]);
         }

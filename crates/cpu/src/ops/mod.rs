@@ -13,6 +13,7 @@ mod linear;
 mod norm;
 mod optimizer;
 mod pad;
+mod picks;
 mod recurrent;
 mod reduce;
 mod resize;
@@ -138,14 +139,20 @@ pub enum Op {
     GatedLinearAttention {
         scale: f32,
     },
-    GatedDeltaNet,
+    GatedDeltaNet {
+        oldest_first: bool,
+    },
     MixingMatrix {
         eps: f32,
         rounds: usize,
     },
     MergeStreams,
+    MergeGatedStreams {
+        scale: f32,
+    },
     SpreadStreams,
     IndexKeys,
+    KeepPicks,
 
     SiluBack,
     RmsNormBack {
@@ -232,15 +239,17 @@ pub(crate) fn run(work: &Work, node: Node) -> Result {
         Op::AddRelativePositions => tiles::add_relative_positions(work, src(0), src(1), src(2), dst),
 
         Op::CausalConv => recurrent::causal_conv(work, src(0), src(1), dst),
-        Op::SelectiveScan => recurrent::selective_scan(work, sources(node), dst),
+        Op::SelectiveScan => recurrent::selective_scan(work, sources(node), optional(6), dst),
         Op::Rwkv6 => recurrent::rwkv6(work, sources(node), dst),
         Op::Rwkv7 => recurrent::rwkv7(work, sources(node), dst),
         Op::GatedLinearAttention { scale } => recurrent::gated_linear_attention(work, scale, sources(node), dst),
-        Op::GatedDeltaNet => recurrent::gated_delta_net(work, sources(node), dst),
+        Op::GatedDeltaNet { oldest_first } => recurrent::gated_delta_net(work, oldest_first, sources(node), dst),
         Op::MixingMatrix { eps, rounds } => deepseek::mixing_matrix(work, eps, rounds, sources(node), dst),
         Op::MergeStreams => deepseek::merge_streams(work, src(0), src(1), dst),
-        Op::SpreadStreams => deepseek::spread_streams(work, sources(node), dst),
+        Op::MergeGatedStreams { scale } => deepseek::merge_gated_streams(work, scale, src(0), src(1), dst),
+        Op::SpreadStreams => deepseek::spread_streams(work, sources(node), optional(3), dst),
         Op::IndexKeys => deepseek::index_keys(work, sources(node), dst),
+        Op::KeepPicks => picks::keep_picks(work, src(0), src(1), [2, 3, 4].map(optional), dst),
 
         Op::SiluBack => unary::silu_back(work, src(0), src(1), dst),
         Op::RmsNormBack { eps } => norm::rms_norm_back(work, eps, src(0), src(1), dst),

@@ -1,7 +1,7 @@
 //! Recurrent layers, in which each head carries a matrix of state from token to token.
 //!
 //! A result holds every token's output and then every sequence's final state. Any room after that is for the states
-//! one token earlier, two tokens earlier and so on, which let a caller take tokens back.
+//! one token earlier, two tokens earlier and so on, which let a caller take tokens back. Or they are kept oldest first.
 
 use super::gather::check_choices;
 use super::lanes::{dot_in, update};
@@ -27,7 +27,7 @@ struct Step<'a> {
 fn scan<'a>(
     work: &Work,
     shape: [usize; 4],
-    state_len: usize,
+    (state_len, oldest_first): (usize, bool),
     states_of: &(dyn Fn(usize) -> &'a [f32] + Sync),
     dst: &View,
     step: &(dyn Fn(Step) + Sync),
@@ -36,7 +36,8 @@ fn scan<'a>(
     let outputs = dst.part(0, shape)?;
     let kept = (dst.element_count() - outputs.element_count()) / (state_len * heads * sequences);
     let states = dst.part(outputs.element_count(), [state_len, heads, sequences, kept])?;
-    work.rows(&states.narrowed(3, 0..1)).cost(4 * tokens).spare(2 * len).each(|state, [], at| {
+    let slot = |age| if oldest_first { kept - 1 - age } else { age };
+    work.rows(&states.narrowed(3, slot(0)..slot(0) + 1)).cost(4 * tokens).spare(2 * len).each(|state, [], at| {
         let ([head, sequence, _], (out, spare)) = (at.index, at.spare.split_at_mut(len));
         state.copy_from_slice(&states_of(sequence)[head * state_len..][..state_len]);
         for token in 0..tokens {
@@ -44,7 +45,7 @@ fn scan<'a>(
             step(Step { index, state, out, spare });
             outputs.write_row(isa, index, out);
             if (1..kept).contains(&age) {
-                states.write_row(isa, [head, sequence, age], state);
+                states.write_row(isa, [head, sequence, slot(age)], state);
             }
         }
     })
@@ -71,7 +72,7 @@ fn scan_flat<const N: usize>(
     scan(
         work,
         [len, heads, tokens, sequences],
-        len * len,
+        (len * len, false),
         &|sequence| &initial[sequence * sequence_len..],
         dst,
         &|at| {
@@ -132,7 +133,12 @@ pub fn rwkv7(work: &Work, [operands @ .., state]: [&View; 7], dst: &View) -> Res
 }
 
 /// `gate` is the logarithm of the decay, one for each head or one for each element of a key.
-pub fn gated_delta_net(work: &Work, [query, key, value, gate, beta, state]: [&View; 6], dst: &View) -> Result {
+pub fn gated_delta_net(
+    work: &Work,
+    oldest_first: bool,
+    [query, key, value, gate, beta, state]: [&View; 6],
+    dst: &View,
+) -> Result {
     let (isa, shape @ [len, heads, tokens, sequences]) = (work.isa, value.shape());
     let repeats = |[own_len, _, own_tokens, own_sequences]: [usize; 4]| {
         [own_len, own_tokens] == [len, tokens] && sequences.is_multiple_of(own_sequences)
@@ -144,7 +150,7 @@ pub fn gated_delta_net(work: &Work, [query, key, value, gate, beta, state]: [&Vi
     let (query_group, key_group) = (sequences / query.shape()[3], sequences / key.shape()[3]);
     let (query, key, value) = (stage.rows(query)?, stage.rows(key)?, stage.rows(value)?);
     let (gate, beta) = (stage.rows(gate)?, stage.rows(beta)?);
-    scan(work, shape, len * len, &|sequence| &initial[sequence * len * len * heads..], dst, &|step| {
+    scan(work, shape, (len * len, oldest_first), &|sequence| &initial[sequence * len * len * heads..], dst, &|step| {
         let Step { index: index @ [head, token, sequence], state, out, spare: decay } = step;
         let (query, key) = (
             query.repeated_row([head, token, sequence / query_group]),
@@ -165,18 +171,21 @@ pub fn gated_delta_net(work: &Work, [query, key, value, gate, beta, state]: [&Vi
 }
 
 /// Mamba's selective scan. `a` has one rate for each head, or one for each element of a row of the state.
-pub fn selective_scan(work: &Work, [states, x, dt, a, b, c, ids]: [&View; 7], dst: &View) -> Result {
+///
+/// Each sequence starts from the state that `ids` names, or without them from its own.
+pub fn selective_scan(work: &Work, [states, x, dt, a, b, c]: [&View; 6], ids: Option<&View>, dst: &View) -> Result {
     let (isa, [depth, len, heads, slots]) = (work.isa, states.shape());
-    check_choices(ids, slots)?;
+    ids.map_or(ensure_fit(slots == x.shape()[3]), |ids| check_choices(ids, slots))?;
     ensure_fit(heads.is_multiple_of(b.shape()[1]))?;
     let group = heads / b.shape()[1];
     let stage = Stage::new(work, dst);
     let states = stage.values(states)?;
-    let states_of =
-        |sequence| &states[ids.choice([sequence, 0, 0], slots).expect("the ids were checked") * depth * len * heads..];
+    let slot =
+        |sequence| ids.map_or(Ok(sequence), |ids| ids.choice([sequence, 0, 0], slots)).expect("the ids were checked");
+    let states_of = |sequence| &states[slot(sequence) * depth * len * heads..];
     let (shape, x, dt) = (x.shape(), stage.rows(x)?, stage.rows(dt)?);
     let (a, b, c) = (stage.rows(a)?, stage.rows(b)?, stage.rows(c)?);
-    scan(work, shape, depth * len, &states_of, dst, &|step| {
+    scan(work, shape, (depth * len, false), &states_of, dst, &|step| {
         let Step { index: index @ [head, token, sequence], state, out, .. } = step;
         let (x, dt, a) = (x.row(index), softplus(dt.row([token, sequence, 0])[head]), a.row([head, 0, 0]));
         let (b, c) = (b.row([head / group, token, sequence]), c.row([head / group, token, sequence]));

@@ -48,8 +48,8 @@ pub enum Unary {
 pub enum Gate {
     /// `activation(x) * y`
     Plain(Unary),
-    /// `x * sigmoid(alpha * x) * (y + 1)`, with `x` and the size of `y` held to `limit`.
-    Limited { alpha: f32, limit: f32 },
+    /// `x * sigmoid(alpha * x) * (y + bias)`, with `x` and the size of `y` held to `limit`.
+    Limited { alpha: f32, limit: f32, bias: f32 },
 }
 
 impl Unary {
@@ -114,9 +114,9 @@ impl Gate {
                 activation.apply(isa, row);
                 Binary::Mul.apply(isa, row, other);
             }
-            Gate::Limited { alpha, limit } => dispatch!(isa, s => update!(s, row, [other], |x, y| {
+            Gate::Limited { alpha, limit, bias } => dispatch!(isa, s => update!(s, row, [other], |x, y| {
                 let y = s.splat(-limit).max(s.splat(limit).min(y));
-                swish(s, s.splat(limit).min(x), alpha) * (y + s.splat(1.0))
+                swish(s, s.splat(limit).min(x), alpha) * (y + s.splat(bias))
             })),
         }
     }

@@ -40,4 +40,6 @@ function(fit_to_host)
     compile_together(jinja "/jinja/" 1000)
 endfunction()
 
-cmake_language(DEFER CALL fit_to_host)
+if(FITTED)
+    cmake_language(DEFER CALL fit_to_host)
+endif()

@@ -141,9 +141,11 @@ pub fn ggml_silu_inplace(ctx: Context, a: Tensor) -> Tensor {
 }
 
 /// The gradient of SiLU's input `b`, from the gradient `a` of its output.
+/// Before `ggml_soft_max_ext_back` was added, the gradient came last.
 #[export]
 pub fn ggml_silu_back(ctx: Context, a: Tensor, b: Tensor) -> Tensor {
-    ctx.silu_back(a, b)
+    let [grad, input] = gradient_first([a, b]);
+    ctx.silu_back(grad, input)
 }
 
 /// `x * hardsigmoid(x)`.
@@ -269,5 +271,11 @@ pub fn ggml_geglu_quick_split(ctx: Context, a: Tensor, b: Option<Tensor>) -> Ten
 /// The SwiGLU of gpt-oss, which clamps both operands to `limit` and scales the sigmoid's input by `alpha`.
 #[export]
 pub fn ggml_swiglu_oai(ctx: Context, a: Tensor, b: Option<Tensor>, alpha: f32, limit: f32) -> Tensor {
-    ctx.swiglu_oai(a, b, alpha, limit)
+    ctx.limited_glu(GluOp::SwigluOai, a, b, alpha, limit)
+}
+
+/// SwiGLU with `a` held below `limit`, and the size of `b` held to it.
+#[export]
+pub fn ggml_swiglu_clamp(ctx: Context, a: Tensor, b: Option<Tensor>, limit: f32) -> Tensor {
+    ctx.limited_glu(GluOp::SwigluClamp, a, b, 0.0, limit)
 }

@@ -293,7 +293,6 @@ pub fn ggml_clamp(ctx: Context, a: Tensor, min: f32, max: f32) -> Tensor {
 }
 
 /// `ggml_clamp`, writing over `a`.
-#[cfg(clamp_inplace)]
 #[export]
 pub fn ggml_clamp_inplace(ctx: Context, a: Tensor, min: f32, max: f32) -> Tensor {
     ctx.clamp(a, min, max, Placement::InPlace)

@@ -90,3 +90,37 @@ pub fn ggml_flash_attn_back(ctx: Context, q: Tensor, k: Tensor, v: Tensor, d: Te
 pub fn ggml_lightning_indexer(ctx: Context, q: Tensor, k: Tensor, weights: Tensor, mask: Tensor) -> Tensor {
     ctx.lightning_indexer(q, k, weights, mask)
 }
+
+/// The gradient of `ggml_soft_max`'s input, from its output `b` and that output's gradient `a`.
+#[export]
+pub fn ggml_soft_max_back(ctx: Context, a: Tensor, b: Tensor) -> Tensor {
+    ctx.soft_max_back(a, b, 1.0, 0.0, Placement::New)
+}
+
+/// `ggml_soft_max_back`, writing over `a`.
+#[export]
+pub fn ggml_soft_max_back_inplace(ctx: Context, a: Tensor, b: Tensor) -> Tensor {
+    ctx.soft_max_back(a, b, 1.0, 0.0, Placement::InPlace)
+}
+
+/// Promises backends that no row of an attention's mask has more than `n_kv_max` finite cells. 0 promises nothing.
+#[export]
+pub fn ggml_flash_attn_ext_set_n_kv_max(a: Tensor, n_kv_max: i32) {
+    a.set_most_visible_keys(n_kv_max);
+}
+
+/// A row of `mask` for each row of `top_k`, with -inf in all but the picked cells and those in `extra`.
+///
+/// With `score`, a pick counts only if its score is above -inf. With `blocks`, a pick stands for that row of cells.
+/// Picks and cells that are out of range are skipped.
+#[export]
+pub fn ggml_top_k_mask(
+    ctx: Context,
+    mask: Tensor,
+    top_k: Tensor,
+    score: Option<Tensor>,
+    blocks: Option<Tensor>,
+    extra: Option<Tensor>,
+) -> Tensor {
+    ctx.top_k_mask(mask, top_k, [score, blocks, extra])
+}

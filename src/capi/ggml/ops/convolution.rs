@@ -40,7 +40,8 @@ pub fn ggml_im2col_back(
 ) -> Tensor {
     // SAFETY: the caller gives four lengths.
     let shape = unsafe { argument::<_, &[i64; 4]>(ne.cast_const().cast(), "the shape for IM2COL_BACK") };
-    ctx.im2col_back(a, b, *shape, Window { stride: [s0, s1], padding: [p0, p1], dilation: [d0, d1] }, is_2d)
+    let [grad, kernel] = gradient_first([a, b]);
+    ctx.im2col_back(grad, kernel, *shape, Window { stride: [s0, s1], padding: [p0, p1], dilation: [d0, d1] }, is_2d)
 }
 
 /// `ggml_im2col` for volumes. Dimension 3 of both operands holds `ic` channels at a time.
@@ -185,6 +186,7 @@ pub fn ggml_conv_transpose_2d_p0(ctx: Context, a: Tensor, b: Tensor, stride: c_i
 }
 
 /// Convolves `b` [width, height, depth, ic * batch] with the filters `a` [width, height, depth, ic * filters].
+#[cfg(conv_3d_patches)]
 #[export]
 pub fn ggml_conv_3d(
     ctx: Context,
@@ -207,6 +209,30 @@ pub fn ggml_conv_3d(
 /// `ggml_conv_3d` as one op, which needs no memory for patches.
 #[export]
 pub fn ggml_conv_3d_direct(
+    ctx: Context,
+    a: Tensor,
+    b: Tensor,
+    s0: c_int,
+    s1: c_int,
+    s2: c_int,
+    p0: c_int,
+    p1: c_int,
+    p2: c_int,
+    d0: c_int,
+    d1: c_int,
+    d2: c_int,
+    n_channels: c_int,
+    n_batch: c_int,
+    n_channels_out: c_int,
+) -> Tensor {
+    let window = Window { stride: [s0, s1, s2], padding: [p0, p1, p2], dilation: [d0, d1, d2] };
+    ctx.conv_3d_direct(a, b, window, [n_channels, n_batch, n_channels_out])
+}
+
+/// Convolves `b` [width, height, depth, channels * batch] with the filters `a`, as one op.
+#[cfg(not(conv_3d_patches))]
+#[export]
+pub fn ggml_conv_3d(
     ctx: Context,
     a: Tensor,
     b: Tensor,

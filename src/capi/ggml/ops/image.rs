@@ -44,7 +44,14 @@ pub fn ggml_pool_2d_back(
 
 /// Multiplies the width and height by `scale_factor`.
 #[export]
-pub fn ggml_upscale(ctx: Context, a: Tensor, scale_factor: c_int, mode: ggml_scale_mode) -> Tensor {
+pub fn ggml_upscale(
+    ctx: Context,
+    a: Tensor,
+    scale_factor: c_int,
+    #[cfg(scale_modes)]
+    #[otherwise(ggml_scale_mode(0))]
+    mode: ggml_scale_mode,
+) -> Tensor {
     ctx.upscale(a, scale_factor.into(), mode.0)
 }
 
@@ -57,6 +64,8 @@ pub fn ggml_upscale_ext(
     ne1: c_int,
     ne2: c_int,
     ne3: c_int,
+    #[cfg(scale_modes)]
+    #[otherwise(ggml_scale_mode(0))]
     mode: ggml_scale_mode,
 ) -> Tensor {
     ctx.interpolate(a, [ne0, ne1, ne2, ne3].map(i64::from), mode.0)

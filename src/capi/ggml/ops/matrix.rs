@@ -16,6 +16,18 @@ pub fn ggml_mul_mat_set_prec(a: Tensor, prec: Precision) {
     a.set_matmul_precision(prec);
 }
 
+/// Sets the least precision of the sums in a product or in attention. Returns false for any other op.
+#[export]
+pub fn ggml_prec_set_acc(a: Tensor, prec: Precision) -> bool {
+    a.try_set_precision(prec, None)
+}
+
+/// Sets the least precision that a backend may convert operand `idx` to. Returns false but for operand 1 of a product.
+#[export]
+pub fn ggml_prec_set_src(a: Tensor, prec: Precision, idx: c_int) -> bool {
+    a.try_set_precision(prec, Some(idx))
+}
+
 /// Tells backends something about a matrix product that may let them compute it faster.
 #[export]
 pub fn ggml_mul_mat_set_hint(a: Tensor, hint: OpHint) {

@@ -6,6 +6,8 @@ mod attention;
 mod convolution;
 mod custom;
 mod image;
+#[cfg(map_f32)]
+mod map_f32;
 mod matrix;
 mod movement;
 mod recurrent;

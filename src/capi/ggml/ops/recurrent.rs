@@ -9,26 +9,17 @@ pub fn ggml_ssm_conv(ctx: Context, sx: Tensor, c: Tensor) -> Tensor {
     ctx.ssm_conv(sx, c)
 }
 
-/// Mamba's selective scan, from the states of `s` that `ids` names. The result holds the outputs, then the states.
-#[cfg(not(ssm_scan_snapshots))]
+/// Mamba's selective scan, from the states `s`. The result holds the outputs, then the new states.
+#[cfg(not(ssm_scan_heads))]
 #[export]
-pub fn ggml_ssm_scan(
-    ctx: Context,
-    s: Tensor,
-    x: Tensor,
-    dt: Tensor,
-    a: Tensor,
-    b: Tensor,
-    c: Tensor,
-    ids: Tensor,
-) -> Tensor {
-    ctx.ssm_scan(Scan { states: s, x, dt, a, b, c, ids }, None)
+pub fn ggml_ssm_scan(ctx: Context, s: Tensor, x: Tensor, dt: Tensor, a: Tensor, b: Tensor, c: Tensor) -> Tensor {
+    ctx.ssm_scan(Scan { states: s, x, dt, a, b, c })
 }
 
 /// Mamba's selective scan, from the states of `s` that `ids` names.
 ///
-/// The result holds the outputs, then the states after each of the last `k` tokens.
-#[cfg(ssm_scan_snapshots)]
+/// The result holds the outputs, then the new states: where there is a `k`, those after each of the last `k` tokens.
+#[cfg(ssm_scan_heads)]
 #[export]
 pub fn ggml_ssm_scan(
     ctx: Context,
@@ -39,9 +30,11 @@ pub fn ggml_ssm_scan(
     b: Tensor,
     c: Tensor,
     ids: Tensor,
+    #[cfg(ssm_scan_snapshots)]
+    #[otherwise(1)]
     k: i64,
 ) -> Tensor {
-    ctx.ssm_scan(Scan { states: s, x, dt, a, b, c, ids }, Some(k))
+    ctx.ssm_scan(Scan { states: s, x, dt, a, b, c }, ids, cfg!(ssm_scan_snapshots).then_some(k))
 }
 
 /// The time mixing of RWKV 6. The result holds the outputs, then the new states.
@@ -79,7 +72,9 @@ pub fn ggml_gated_linear_attn(
     ctx.gated_linear_attention([k, v, q, g], state, scale)
 }
 
-/// The gated delta rule. The result holds the outputs, then the states after each of the last `snapshots` tokens.
+/// The gated delta rule. The result holds the outputs, then the states after each of the last few tokens.
+///
+/// `snapshots` says how many, newest first. A release without it keeps as many as `state` has room for, oldest first.
 #[export]
 pub fn ggml_gated_delta_net(
     ctx: Context,
@@ -89,9 +84,11 @@ pub fn ggml_gated_delta_net(
     g: Tensor,
     beta: Tensor,
     state: Tensor,
+    #[cfg(delta_net_snapshots)]
+    #[otherwise(1)]
     snapshots: i64,
 ) -> Tensor {
-    ctx.gated_delta_net([q, k, v], g, beta, state, snapshots)
+    ctx.gated_delta_net([q, k, v], g, beta, state, cfg!(delta_net_snapshots).then_some(snapshots))
 }
 
 /// For each token, the 4 by 4 matrix that mixes its residual streams, after `n_iter` Sinkhorn steps.
@@ -103,11 +100,17 @@ pub fn ggml_dsv4_hc_comb(ctx: Context, mixes: Tensor, scale: Tensor, base: Tenso
 /// The weighted sum of each token's residual streams.
 #[export]
 pub fn ggml_dsv4_hc_pre(ctx: Context, x: Tensor, weights: Tensor) -> Tensor {
-    ctx.merge_streams(x, weights)
+    ctx.merge_streams(x, weights, None)
 }
 
-/// The residual streams mixed by `comb`, plus a layer's output `x` weighted by `post`.
+/// The sum of each token's residual streams times `scale`, with each element weighted by the sigmoid of its `gate`.
 #[export]
-pub fn ggml_dsv4_hc_post(ctx: Context, x: Tensor, residual: Tensor, post: Tensor, comb: Tensor) -> Tensor {
+pub fn ggml_dsv4_hc_pre_gated(ctx: Context, x: Tensor, gate: Tensor, scale: f32) -> Tensor {
+    ctx.merge_streams(x, gate, Some(scale))
+}
+
+/// The residual streams mixed by `comb` unless it is NULL, plus a layer's output `x` weighted by `post`.
+#[export]
+pub fn ggml_dsv4_hc_post(ctx: Context, x: Tensor, residual: Tensor, post: Tensor, comb: Option<Tensor>) -> Tensor {
     ctx.update_streams(x, residual, post, comb)
 }

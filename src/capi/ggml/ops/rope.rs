@@ -208,7 +208,6 @@ pub fn ggml_rope_multi_back(
 }
 
 /// Makes a rotary embedding start `n_offs` elements into each row. Returns `a`.
-#[cfg(rope_set_offset)]
 #[export]
 pub fn ggml_rope_set_offset(a: Tensor, n_offs: c_int) -> Tensor {
     a.set_rope_offset(n_offs);
@@ -234,4 +233,26 @@ pub fn ggml_rope_yarn_corr_dims(
 #[export]
 pub fn ggml_timestep_embedding(ctx: Context, timesteps: Tensor, dim: c_int, max_period: c_int) -> Tensor {
     ctx.timestep_embedding(timesteps, dim, max_period)
+}
+
+/// The name of `ggml_rope_ext_back` in early releases.
+#[export]
+pub fn ggml_rope_back(
+    ctx: Context,
+    a: Tensor,
+    b: Tensor,
+    c: Option<Tensor>,
+    n_dims: c_int,
+    mode: c_int,
+    n_ctx_orig: c_int,
+    freq_base: f32,
+    freq_scale: f32,
+    ext_factor: f32,
+    attn_factor: f32,
+    beta_fast: f32,
+    beta_slow: f32,
+) -> Tensor {
+    let frequencies =
+        Frequencies::new(n_ctx_orig, [freq_base, freq_scale, ext_factor, attn_factor, beta_fast, beta_slow]);
+    ctx.rope(Op::RopeBack, a, Rope::new(b, c, n_dims, mode, frequencies), Placement::New)
 }

@@ -63,9 +63,11 @@ pub fn ggml_rms_norm_inplace(ctx: Context, a: Tensor, eps: f32) -> Tensor {
 }
 
 /// The gradient of `ggml_rms_norm`'s input `b`, from the gradient `a` of its output.
+/// Before `ggml_soft_max_ext_back` was added, the gradient came last.
 #[export]
 pub fn ggml_rms_norm_back(ctx: Context, a: Tensor, b: Tensor, eps: f32) -> Tensor {
-    ctx.rms_norm_back(a, b, eps)
+    let [grad, input] = gradient_first([a, b]);
+    ctx.rms_norm_back(grad, input, eps)
 }
 
 /// Gives each row a length of 1.

@@ -9,9 +9,11 @@ pub fn ggml_cross_entropy_loss(ctx: Context, a: Tensor, b: Tensor) -> Tensor {
 }
 
 /// The gradient of the logits `b`, from the labels `c` and the gradient `a` of the loss.
+/// Before `ggml_soft_max_ext_back` was added, the gradient came last.
 #[export]
 pub fn ggml_cross_entropy_loss_back(ctx: Context, a: Tensor, b: Tensor, c: Tensor) -> Tensor {
-    ctx.cross_entropy_loss_back(a, b, c)
+    let [grad, logits, labels] = gradient_first([a, b, c]);
+    ctx.cross_entropy_loss_back(grad, logits, labels)
 }
 
 /// One AdamW step on the parameter `a` and its moments.

@@ -1,9 +1,9 @@
 //! Has cbindgen write the declarations of a series of headers, each type in the first header that needs it.
 
-use super::source::{self, Declarations, Export, is_c_name};
+use crate::source::{self, Declarations, Export, NO_HEADER, is_c_name};
 use anyhow::{Result, anyhow};
 use quote::{ToTokens, quote};
-use rggml_codegen::{Release, enums};
+use rggml_codegen::{Release, Vocabulary};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::fs;
@@ -18,21 +18,28 @@ pub struct Generator<'a> {
 }
 
 impl<'a> Generator<'a> {
+    /// The types of headers outside `names` are opaque.
     pub fn new(release: &'a Release, names: impl Iterator<Item = &'a str>) -> Result<Self> {
-        let mut headers = BTreeMap::new();
-        for name in names {
-            let mut declarations = source::read(release, name)?;
+        let (mut all, mut headers) = (source::read(release)?, BTreeMap::new());
+        for name in names.chain([NO_HEADER]) {
+            let mut declarations = all.remove(name).unwrap_or_default();
             for (c_name, values) in release.headers.get(name).iter().flat_map(|header| &header.enums) {
-                let values: String =
-                    enums::in_order(values).iter().map(|(name, value)| format!("{name} = {value},")).collect();
+                let values: String = values.0.iter().map(|(name, value)| format!("{name} = {value},")).collect();
                 let item = syn::parse_str(&format!("#[repr(C)] pub enum {c_name} {{ {values} }}"))?;
                 declarations.types.push((c_name.clone(), item));
             }
             headers.insert(name, declarations);
         }
-        let types = headers.values().flat_map(|header| header.types.iter().cloned());
-        let definitions = types.chain(source::handle_typedefs(release)?).collect();
+        let definitions = headers.values().flat_map(|header| header.types.iter().cloned()).collect();
+        for header in headers.values_mut() {
+            header.types.retain(|(name, _)| !needs_lacked_enum(name, &definitions, release));
+        }
         Ok(Generator { release, headers, definitions })
+    }
+
+    /// The structs and typedefs of `header`.
+    pub fn types(&self, header: &str) -> &[(String, Item)] {
+        &self.headers[header].types
     }
 
     /// The C for `header`. `declared` holds the types that its includes declare, and gains the header's own.
@@ -40,9 +47,9 @@ impl<'a> Generator<'a> {
         let Declarations { exports, types } = &self.headers[header];
         let mut needed = Needed { definitions: &self.definitions, names: BTreeSet::new() };
         types.iter().for_each(|(name, _)| needed.add(name.clone()));
-        exports.iter().for_each(|export| needed.visit_signature(&export.signature));
+        exports.iter().flat_map(|export| &export.signature).for_each(|signature| needed.visit_signature(signature));
 
-        let mut rust: String = exports.iter().map(function).collect();
+        let mut rust: String = exports.iter().filter_map(function).collect();
         for name in &needed.names {
             match self.definitions.get(name) {
                 Some(item) => writeln!(rust, "{}", item.to_token_stream())?,
@@ -52,8 +59,8 @@ impl<'a> Generator<'a> {
         let scratch = tempfile::tempdir()?;
         let path = scratch.path().join("header.rs");
         fs::write(&path, self.release.rename(&rust))?;
-        let mut config =
-            cbindgen::Config::from_file(crate::root().join("cbindgen.toml")).map_err(|error| anyhow!(error))?;
+        let mut config = cbindgen::Config::from_file(crate::root().join("crates/abi/cbindgen.toml"))
+            .map_err(|error| anyhow!(error))?;
         config.export.include = types.iter().map(|(name, _)| self.release.rename(name)).collect();
         let mut bindings = cbindgen::Builder::new().with_config(config).with_src(path).generate()?;
         // cbindgen has to see the included types too, or it would leave out their `struct` and `enum`.
@@ -84,8 +91,15 @@ impl<'a> Generator<'a> {
     }
 }
 
-fn function(Export { docs, signature, variadic }: &Export) -> String {
-    let mut signature = signature.clone();
+/// Such a type belongs to a feature that the release does not have.
+fn needs_lacked_enum(name: &str, definitions: &BTreeMap<String, Item>, release: &Release) -> bool {
+    let mut needed = Needed { definitions, names: BTreeSet::new() };
+    needed.add(name.to_owned());
+    needed.names.iter().any(|name| Vocabulary::get().enums.contains_key(name) && release.values_of(name).is_none())
+}
+
+fn function(Export { docs, signature, variadic, .. }: &Export) -> Option<String> {
+    let mut signature = signature.clone()?;
     let mut prefix = String::new();
     if matches!(&signature.output, ReturnType::Type(_, ty) if matches!(**ty, Type::Never(_))) {
         prefix += "GGML_NORETURN ";
@@ -96,7 +110,9 @@ fn function(Export { docs, signature, variadic }: &Export) -> String {
         signature.variadic = Some(syn::Variadic { attrs: Vec::new(), pat: None, dots: parse_quote!(...), comma: None });
     }
     let annotation = format!("cbindgen:prefix={prefix}GGML_API");
-    format!("{}\n", quote!(#(#docs)* #[doc = #annotation] #[unsafe(no_mangle)] pub unsafe extern "C" #signature {}))
+    let function =
+        quote!(#(#[doc = #docs])* #[doc = #annotation] #[unsafe(no_mangle)] pub unsafe extern "C" #signature {});
+    Some(format!("{function}\n"))
 }
 
 /// Collects the C types that declarations name, directly or through other types.

@@ -1,28 +1,24 @@
 //! What a C compiler makes of some headers, as bindgen tells it, in a form that can be compared.
 
-use crate::command::Run;
-use crate::system::{self, Tool};
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use quote::ToTokens;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use rggml_codegen::Values;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
-use std::process::Command;
 use syn::visit::{self, Visit};
 use syn::{Expr, FnArg, GenericArgument, Lit, PathArguments, ReturnType, Type};
-
-const LIBCLANG: Tool = Tool {
-    probe: &["sh", "-c", "ls /usr/lib*/libclang.so || ls /usr/lib/llvm*/lib/libclang.so"],
-    packages: &["libclang-dev"],
-};
 
 /// Maps a subject, such as `function lm_ggml_add` or `field lm_ggml_tensor.ne`, to its description.
 pub struct Facts(BTreeMap<String, String>);
 
 impl Facts {
-    /// The facts of `headers` in `folder`, and of what they include from there.
-    pub fn read(folder: &Path, headers: &[&str]) -> Result<Facts> {
-        system::require(&[LIBCLANG])?;
-        let includes: String = headers.iter().map(|name| format!("#include \"{name}\"\n")).collect();
+    /// The facts of `headers` in `folder`, and of what they include from there. Their names start with `prefix`.
+    pub fn read(folder: &Path, headers: &[&str], prefix: &str) -> Result<Facts> {
+        // Some releases' `ggml-opt.h` is C++ only in that it leaves out `struct`.
+        let typedefs = ["ggml_context", "ggml_opt_params", "ggml_tensor"]
+            .map(|name| format!("typedef struct {prefix}{name} {prefix}{name};\n"));
+        let includes: String =
+            typedefs.into_iter().chain(headers.iter().map(|name| format!("#include \"{name}\"\n"))).collect();
         let rust = bindgen::builder()
             .header_contents("facts.h", &includes)
             .clang_args(["-w", &format!("-I{}", folder.display())])
@@ -30,15 +26,46 @@ impl Facts {
             .default_enum_style(bindgen::EnumVariation::Rust { non_exhaustive: false })
             .generate_comments(false)
             .formatter(bindgen::Formatter::None)
-            .generate()?;
+            .generate()
+            .map_err(|error| anyhow!("cannot read {} in {}: {error}", headers.join(", "), folder.display()))?;
         let file = syn::parse_file(&rust.to_string())?;
         let mut items = Items::default();
         items.visit_file(&file);
         Ok(items.facts())
     }
 
-    pub fn functions(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().filter_map(|subject| subject.strip_prefix("function "))
+    pub fn get(&self, subject: &str) -> Option<&str> {
+        self.0.get(subject).map(String::as_str)
+    }
+
+    /// The subjects of one kind, such as `function `, by name.
+    fn of_kind(&self, kind: &str) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(move |(subject, text)| Some((subject.strip_prefix(kind)?, text.as_str())))
+    }
+
+    /// The functions and variables.
+    pub fn symbols(&self) -> impl Iterator<Item = &str> {
+        self.of_kind("function ").chain(self.of_kind("variable ")).map(|(name, _)| name)
+    }
+
+    pub fn constants(&self) -> impl Iterator<Item = (&str, i64)> {
+        self.of_kind("value ").filter_map(|(name, text)| Some((name, text.replace(' ', "").parse().ok()?)))
+    }
+
+    pub fn enums(&self) -> BTreeMap<String, Values> {
+        let mut enums = BTreeMap::<String, Values>::new();
+        for (path, number) in self.constants() {
+            if let Some((owner, name)) = path.split_once("::") {
+                enums.entry(owner.to_owned()).or_default().0.push((name.to_owned(), number as i32));
+            }
+        }
+        enums.values_mut().for_each(|values| values.0.sort_by_key(|&(_, number)| number));
+        enums
+    }
+
+    /// The bytes in each block format.
+    pub fn block_sizes(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.of_kind("block ").filter_map(|(name, size)| Some((name, size.parse().ok()?)))
     }
 
     pub fn retain_functions(&mut self, keep: impl Fn(&str) -> bool) {
@@ -56,6 +83,7 @@ impl Facts {
             owner.is_some_and(|owner| ours.0.contains_key(&format!("struct {owner}")))
         };
         let difference = |(subject, theirs): (&String, &String)| match ours.0.get(subject) {
+            Some(our) if subject.starts_with("function ") && only_promises_more(our, theirs) => None,
             Some(our) => (our != theirs).then(|| format!("{subject}: ours is {our}, theirs is {theirs}")),
             None => (need_all || has_struct(subject)).then(|| format!("{subject}: we lack it; theirs is {theirs}")),
         };
@@ -63,11 +91,13 @@ impl Facts {
     }
 }
 
-/// The names of the ggml macros that `header` defines.
-pub fn macros(folder: &Path, header: &str) -> Result<BTreeSet<String>> {
-    let definitions = Command::new("cc").args(["-dM", "-E", "-w"]).arg(folder.join(header)).read()?;
-    let names = definitions.lines().filter_map(|line| line.split([' ', '(']).nth(1));
-    Ok(names.filter(|name| name.contains("GGML_") || name.contains("GGUF_")).map(str::to_owned).collect())
+/// Whether two signatures are the same, except that ours has arguments that point to `const`.
+fn only_promises_more(ours: &str, theirs: &str) -> bool {
+    let [(ours, our_result), (theirs, their_result)] =
+        [ours, theirs].map(|text| text.rsplit_once(')').unwrap_or_default());
+    let [ours, theirs] = [ours, theirs].map(|arguments| Vec::from_iter(arguments.split(' ')));
+    let agrees = |(our, their): (&&str, &&str)| our == their || our.replace("*const", "*mut") == *their;
+    our_result == their_result && ours.len() == theirs.len() && ours.iter().zip(&theirs).all(agrees)
 }
 
 /// The parts of bindgen's output.
@@ -76,6 +106,7 @@ struct Items<'a> {
     aliases: BTreeMap<String, &'a Type>,
     structs: BTreeMap<String, &'a syn::Fields>,
     functions: Vec<&'a syn::Signature>,
+    variables: Vec<&'a syn::ForeignItemStatic>,
     values: Vec<(String, String)>,
     /// From bindgen's layout assertions, by labels such as `Size of X` and `Offset of field: X::y`.
     layout: HashMap<String, String>,
@@ -92,6 +123,17 @@ impl<'a> Visit<'a> for Items<'a> {
 
     fn visit_foreign_item_fn(&mut self, item: &'a syn::ForeignItemFn) {
         self.functions.push(&item.sig);
+    }
+
+    fn visit_foreign_item_static(&mut self, item: &'a syn::ForeignItemStatic) {
+        self.variables.push(item);
+    }
+
+    /// A second name for an enum's value reads `impl ENUM { const NAME: ENUM = ENUM::FIRST; }`.
+    fn visit_impl_item_const(&mut self, item: &'a syn::ImplItemConst) {
+        let first = text(&item.expr).replace(' ', "");
+        let value = self.values.iter().find(|(name, _)| *name == first).map(|(_, value)| value.clone());
+        self.values.extend(value.map(|value| (format!("{}::{}", text(&item.ty), item.ident), value)));
     }
 
     fn visit_item_enum(&mut self, item: &'a syn::ItemEnum) {
@@ -132,6 +174,12 @@ impl Items<'_> {
             });
             let spelling = self.spell_function(arguments, signature.variadic.is_some(), &signature.output);
             facts.insert(format!("function {}", signature.ident), spelling);
+        }
+        facts.extend(self.variables.iter().map(|item| (format!("variable {}", item.ident), self.spell(&item.ty))));
+        for name in self.structs.keys().filter(|name| name.starts_with("block_") && !name.contains("__bindgen")) {
+            facts.extend(
+                self.layout.get(&format!("Size of {name}")).map(|size| (format!("block {name}"), size.clone())),
+            );
         }
         for name in self.structs.keys().filter(|name| is_ggml(name) && !name.contains("__bindgen")) {
             // An opaque struct has no layout.
@@ -227,7 +275,7 @@ mod tests {
         let [theirs, ours] = [theirs, ours].map(|text| {
             let folder = tempfile::tempdir().unwrap();
             std::fs::write(folder.path().join("ggml.h"), text).unwrap();
-            Facts::read(folder.path(), &["ggml.h"]).unwrap()
+            Facts::read(folder.path(), &["ggml.h"], "").unwrap()
         });
         theirs.differences(&ours, true)
     }

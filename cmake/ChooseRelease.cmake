@@ -1,0 +1,42 @@
+# Settles which release is built. Sets RGGML_ABI to its name, `abi_file` to its facts, `headers` to the folder of our
+# headers for it, and `write_headers` to any command that must make those.
+
+set(RGGML_ABI_TOOL "$ENV{RGGML_ABI_TOOL}" CACHE STRING "The command of crates/abi, if it is built already")
+mark_as_advanced(RGGML_ABI_TOOL)
+set(abi_tool ${RGGML_ABI_TOOL})
+if(NOT abi_tool)
+    set(abi_tool "${RGGML_CARGO}" run --quiet --package rggml-abi --manifest-path "${PROJECT_SOURCE_DIR}/Cargo.toml"
+        --target-dir "${RGGML_CARGO_TARGET_DIR}" --)
+endif()
+
+file(GLOB known RELATIVE "${RGGML_ABI_DIR}" "${RGGML_ABI_DIR}/*.toml")
+list(TRANSFORM known REPLACE "\\.toml$" "")
+set_property(CACHE RGGML_ABI PROPERTY STRINGS ${known})
+
+if(RGGML_HEADERS AND RGGML_ABI)
+    message(FATAL_ERROR "set RGGML_ABI or RGGML_HEADERS, not both: add -DRGGML_ABI= to build from the headers")
+elseif(RGGML_HEADERS)
+    message(STATUS "rggml: importing the ggml in ${RGGML_HEADERS}")
+    execute_process(COMMAND ${abi_tool} import "${RGGML_HEADERS}" --out "${PROJECT_BINARY_DIR}/abi"
+        OUTPUT_VARIABLE abi_file OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+    get_filename_component(RGGML_ABI "${abi_file}" NAME_WLE)
+    # The facts must not outlive the headers that they came from.
+    file(GLOB_RECURSE their_headers "${RGGML_HEADERS}/gg*.h")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${their_headers})
+elseif(RGGML_ABI IN_LIST known)
+    set(abi_file "${RGGML_ABI_DIR}/${RGGML_ABI}.toml")
+else()
+    list(JOIN known "\n  " known)
+    message(FATAL_ERROR "unknown RGGML_ABI \"${RGGML_ABI}\". For another release set RGGML_HEADERS; the known ones are\n  ${known}")
+endif()
+set(RGGML_ABI_FILE "${abi_file}" CACHE INTERNAL "")
+
+set(headers "${PROJECT_SOURCE_DIR}/include/${RGGML_ABI}")
+set(write_headers "")
+if(RGGML_HEADERS OR NOT EXISTS "${headers}")
+    set(headers "${PROJECT_BINARY_DIR}/include/${RGGML_ABI}")
+    file(MAKE_DIRECTORY "${headers}")
+    if(RGGML_WRITE_HEADERS)
+        set(write_headers COMMAND ${abi_tool} headers "${abi_file}" "${headers}")
+    endif()
+endif()

@@ -1,0 +1,171 @@
+//! Works out a release's facts from its headers.
+//!
+//! The facts are a proposal. Our headers are then generated from them, and must agree with the release's own.
+
+mod file;
+mod naming;
+mod tree;
+
+pub use file::toml;
+pub use tree::Tree;
+
+use crate::headers::{self, PRIVATE, PUBLIC};
+use crate::{Facts, source};
+use anyhow::{Result, ensure};
+use naming::Naming;
+use regex::Regex;
+use rggml_codegen::capabilities::{CAPABILITIES, Sign};
+use rggml_codegen::{Header, Release, Vocabulary};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+/// Our templates define these, since they are no plain numbers or differ between targets.
+const IN_TEMPLATES: [&str; 4] = ["GGML_MEM_ALIGN", "GGML_N_TASKS_MAX", "GGML_TENSOR_SIZE", "GGML_OBJECT_SIZE"];
+
+/// ggml declares these, and in some releases or all does not define them.
+pub const NEVER_DEFINED: [&str; 3] = ["ggml_threadpool_get_n_threads", "ggml_graph_export", "ggml_graph_import"];
+
+/// Fails with a list of all that we cannot honour, if there is any.
+pub fn import(folder: &Path, name: Option<&str>) -> Result<Release> {
+    let tree = Tree::find(folder)?;
+    let originals = tree.headers()?;
+    let naming = Naming::infer(&originals)?;
+    let theirs = tempfile::tempdir()?;
+    let comments = Regex::new(r"(?s)//[^\n]*|/\*.*?\*/")?;
+    let mut code = BTreeMap::new();
+    for (&header, text) in &originals {
+        let text = naming.undo(text);
+        fs::write(theirs.path().join(header), &text)?;
+        if header != "ggml-common.h" {
+            code.insert(header, comments.replace_all(&text, " ").into_owned());
+        }
+    }
+    let readable = Vec::from_iter(headers::readable().filter(|header| code.contains_key(header)));
+    let facts = Facts::read(theirs.path(), &readable, "")?;
+
+    let sha256 = tree::fingerprint(&originals);
+    let mut release = Release { name: name.map_or_else(|| tree.name(&sha256), str::to_owned), ..Default::default() };
+    release.capabilities = capabilities(&facts, &tree.read("ggml.c").unwrap_or_default());
+    for header in PUBLIC.into_iter().chain(PRIVATE).filter(|header| code.contains_key(header)) {
+        release.headers.insert(header.to_owned(), numbers(header, &code[header], &facts));
+    }
+    place_exports(&mut release, &facts, &code)?;
+
+    let mut problems = unknown_numbers(&release, &facts);
+    if problems.is_empty() {
+        problems.extend(differences(&release, theirs.path(), &facts)?);
+    } else {
+        // The rest of the list is worth having too, though it may not be possible to make.
+        problems.extend(differences(&release, theirs.path(), &facts).unwrap_or_default());
+    }
+    let release = Release { headers_sha256: sha256, sources: Some(folder.to_owned()), ..naming.apply_to(release) };
+    let spelt: BTreeSet<_> = originals.values().flat_map(|text| words(text)).collect();
+    let misnamed = facts.symbols().filter(|name| !spelt.contains(release.rename(name).as_str()));
+    problems.extend(misnamed.map(|name| format!("function {name}: it is not renamed as the others are")));
+    let list = Vec::from_iter(problems).join("\n  ");
+    ensure!(list.is_empty(), "rggml cannot stand in for the ggml in {}:\n  {list}", folder.display());
+    Ok(release)
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
+fn capabilities(facts: &Facts, ggml_c: &str) -> Vec<String> {
+    let shows = |sign| match sign {
+        Sign::Has(subject) => facts.get(subject).is_some(),
+        Sign::Typed(subject, text) => facts.get(subject).is_some_and(|ty| ty.contains(text)),
+        Sign::InSource(text) => ggml_c.contains(text),
+    };
+    let names = CAPABILITIES.iter().filter(|&&(_, sign)| shows(sign)).map(|&(name, _)| name.to_owned());
+    BTreeSet::from_iter(names).into_iter().collect()
+}
+
+/// The constants and enums that `header` defines.
+fn numbers(header: &str, code: &str, facts: &Facts) -> Header {
+    let code = Vec::from_iter(code.split_whitespace()).join(" ");
+    // The private headers have other constants, which only their own inline code uses.
+    let is_shared = |name: &str| !PRIVATE.contains(&header) || Vocabulary::get().constants.contains_key(name);
+    let constants = facts.constants().filter(|(name, _)| {
+        name.starts_with("GG")
+            && !IN_TEMPLATES.contains(name)
+            && is_shared(name)
+            && code.contains(&format!("define {name} "))
+    });
+    Header {
+        constants: constants.map(|(name, value)| (name.to_owned(), value)).collect(),
+        enums: facts.enums().into_iter().filter(|(name, _)| code.contains(&format!("enum {name} {{"))).collect(),
+        ..Default::default()
+    }
+}
+
+/// Notes which of our exports the release lacks, and which it declares in another header.
+fn place_exports(release: &mut Release, facts: &Facts, code: &BTreeMap<&str, String>) -> Result<()> {
+    let declared = BTreeSet::from_iter(facts.symbols());
+    let words_in: BTreeMap<_, _> =
+        code.iter().map(|(&header, code)| (header, BTreeSet::from_iter(words(code)))).collect();
+    for (home, declarations) in source::read(release)? {
+        for name in declarations.symbols().filter(|name| !name.starts_with("rggml_")) {
+            // The CPU's quantisers have a header of their own, and go with the reference ones.
+            if !declared.contains(name.as_str()) && !declared.contains(format!("{name}_ref").as_str()) {
+                release.lacks.insert(name);
+                continue;
+            }
+            let names_it = |header: &&str| words_in.get(header).is_some_and(|words| words.contains(name.as_str()));
+            let first = PUBLIC.into_iter().chain(PRIVATE).find(names_it);
+            if let Some(header) = first.filter(|&first| first != home && (!names_it(&home) || PRIVATE.contains(&home)))
+            {
+                release.headers.entry(header.to_owned()).or_default().declares.insert(name);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn unknown_numbers(release: &Release, facts: &Facts) -> BTreeSet<String> {
+    let (vocabulary, mut problems) = (Vocabulary::get(), BTreeSet::new());
+    for header in release.headers.values() {
+        let unknown = header.constants.keys().filter(|name| !vocabulary.constants.contains_key(*name));
+        problems.extend(unknown.map(|name| format!("constant {name}: we do not know it")));
+        for (c_enum, values) in &header.enums {
+            for (name, number) in &values.0 {
+                let ours = vocabulary.numbered.get(c_enum).and_then(|values| values.get(name));
+                if !vocabulary.enums.get(c_enum).is_some_and(|known| known.contains(name)) {
+                    problems.insert(format!("value {name}: we do not know it"));
+                } else if let Some(ours) = ours.filter(|ours| ours != number && !name.ends_with("_COUNT")) {
+                    problems.insert(format!("value {name}: ours is {ours}, theirs is {number}"));
+                }
+            }
+        }
+    }
+    for (name, theirs) in facts.block_sizes() {
+        match vocabulary.block_bytes.get(name) {
+            Some(&ours) if ours == theirs => false,
+            Some(ours) => problems.insert(format!("struct {name}: ours is {ours} bytes, theirs is {theirs}")),
+            None => problems.insert(format!("struct {name}: we do not know it")),
+        };
+    }
+    problems
+}
+
+/// Where the headers that we would write for `release` depart from those in `theirs`, whose facts are `all`.
+fn differences(release: &Release, theirs: &Path, all: &Facts) -> Result<BTreeSet<String>> {
+    let ours = tempfile::tempdir()?;
+    headers::write(&headers::public(release)?, ours.path())?;
+    fs::write(ours.path().join("private.h"), headers::private(release)?)?;
+    let public =
+        Vec::from_iter(headers::readable().filter(|name| PUBLIC.contains(name) && release.headers.contains_key(*name)));
+    let our_facts = Facts::read(ours.path(), &[&public[..], &["private.h"]].concat(), "")?;
+
+    let mut their_public = Facts::read(theirs, &public, "")?;
+    their_public.retain_functions(|name| !NEVER_DEFINED.contains(&name));
+    let mut problems = BTreeSet::from_iter(their_public.differences(&our_facts, true));
+    // Of the private headers' types we need only those that cross the ABI, but all of those must agree.
+    problems.extend(all.differences(&our_facts, false));
+    let exported = BTreeSet::from_iter(source::read(release)?.values().flat_map(source::Declarations::symbols));
+    let is_missing = |name: &&str| !exported.contains(*name) && !NEVER_DEFINED.contains(name);
+    let private_only = all.symbols().filter(|name| their_public.get(&format!("function {name}")).is_none());
+    problems.extend(private_only.filter(is_missing).map(|name| format!("function {name}: we lack it")));
+    Ok(problems)
+}

@@ -1,0 +1,73 @@
+//! Finds a consumer's ggml.
+
+use crate::headers;
+use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// Where packages and checkouts keep it.
+const HOMES: [&str; 5] = ["", "cpp", "ggml", "vendor/llama.cpp/ggml", "vendor/whisper.cpp/ggml"];
+
+/// Each header's text, by its name.
+pub type Headers = BTreeMap<&'static str, String>;
+
+/// A ggml whose files lie in one folder, or in its `include/` and `src/`.
+pub struct Tree {
+    pub home: PathBuf,
+}
+
+impl Tree {
+    pub fn find(folder: &Path) -> Result<Tree> {
+        let folder = folder.canonicalize().with_context(|| folder.display().to_string())?;
+        let above_include = folder.parent().filter(|_| folder.ends_with("include")).map(Path::to_owned);
+        let mut trees = above_include.into_iter().chain(HOMES.map(|home| folder.join(home))).map(|home| Tree { home });
+        let tree = trees.find(|tree| tree.path("ggml.h").is_some());
+        tree.with_context(|| format!("there is no ggml.h in {}", folder.display()))
+    }
+
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        ["", "include", "src"].map(|part| self.home.join(part).join(name)).into_iter().find(|path| path.is_file())
+    }
+
+    pub fn read(&self, name: &str) -> Option<String> {
+        fs::read_to_string(self.path(name)?).ok()
+    }
+
+    /// Those that make up the ABI.
+    pub fn headers(&self) -> Result<Headers> {
+        for needed in headers::PRIVATE {
+            let reason = "Backends and callers depend on the layouts in it: give the folder of ggml's sources";
+            ensure!(self.path(needed).is_some(), "{} has no {needed}. {reason}", self.home.display());
+        }
+        let names = headers::readable().chain(["ggml-common.h", "ggml-cpp.h"]);
+        let found = names.filter_map(|name| Some((name, self.path(name)?)));
+        found
+            .map(|(name, path)| Ok((name, fs::read_to_string(&path).with_context(|| path.display().to_string())?)))
+            .collect()
+    }
+
+    /// The name and version of the package around it, or else a name made from `fingerprint`.
+    pub fn name(&self, fingerprint: &str) -> String {
+        let of_package = |folder: &Path| {
+            let manifest: serde_json::Value =
+                serde_json::from_slice(&fs::read(folder.join("package.json")).ok()?).ok()?;
+            let name = format!("{}-{}", manifest["name"].as_str()?.rsplit('/').next()?, manifest["version"].as_str()?);
+            // It goes into the names of files and of CMake's targets.
+            name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)).then_some(name)
+        };
+        let home = |home: &&str| self.home.ends_with(home) && !home.is_empty();
+        let depth = HOMES.into_iter().rfind(home).map_or(0, |home| Path::new(home).components().count());
+        let number = u32::from_str_radix(&fingerprint[..6], 16).unwrap_or_default();
+        self.home.ancestors().nth(depth).and_then(of_package).unwrap_or(format!("imported-{number}"))
+    }
+}
+
+/// The React Native hook computes the same.
+pub fn fingerprint(headers: &Headers) -> String {
+    const COVERED: &str =
+        "ggml.h ggml-alloc.h ggml-backend.h ggml-backend-impl.h ggml-common.h ggml-cpu.h ggml-impl.h ggml-opt.h gguf.h";
+    let texts = COVERED.split(' ').filter_map(|name| headers.get(name));
+    format!("{:x}", texts.fold(Sha256::new(), Sha256::chain_update).finalize())
+}

@@ -1,0 +1,99 @@
+//! The ways in which releases differ, beyond which functions and values they have.
+
+use Sign::*;
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Meta, Token};
+
+/// How a release shows that it has a capability.
+#[derive(Clone, Copy)]
+pub enum Sign {
+    /// Its headers declare this, such as `function ggml_add` or `field ggml_cgraph.uid`.
+    Has(&'static str),
+    /// They declare this, with a type that holds the text.
+    Typed(&'static str, &'static str),
+    /// Its `ggml.c` holds the text.
+    InSource(&'static str),
+}
+
+/// Each becomes a `cfg` of the same name.
+pub const CAPABILITIES: &[(&str, Sign)] = &[
+    // Layouts.
+    ("alloc_buffer_n", Has("field ggml_backend_buffer_type_i.alloc_buffer_n")),
+    ("caps_mmap_support", Has("field ggml_backend_dev_caps.mmap_support")),
+    ("device_id", Has("field ggml_backend_dev_props.device_id")),
+    ("graph_optimize", Has("field ggml_backend_i.graph_optimize")),
+    ("graph_optimize_params", Has("struct ggml_backend_graph_optimize_params")),
+    ("graph_uid", Has("field ggml_cgraph.uid")),
+    ("optimize_graph", Has("field ggml_backend_i.optimize_graph")),
+    ("sgd", Has("field ggml_opt_params.optimizer")),
+    ("split_repeats", Has("field ggml_backend_meta_split_state.nr")),
+    ("transfer_2d", Has("field ggml_backend_buffer_i.set_tensor_2d")),
+    ("use_counts", Has("field ggml_cgraph.use_counts")),
+    ("use_ref", Has("field ggml_cplan.use_ref")),
+    // Signatures.
+    ("alloc_status", Typed("function ggml_backend_view_init", "ggml_status")),
+    ("backward_accumulators", Typed("function ggml_build_backward_expand", "ggml_tensor")),
+    ("compare_one_node", Typed("function ggml_backend_compare_graph_backend", "c_void, *mut ggml_tensor")),
+    ("compare_some_nodes", Typed("function ggml_backend_compare_graph_backend", "usize")),
+    ("conv_3d_patches", Typed("function ggml_conv_3d", "i64")),
+    ("delta_net_snapshots", Typed("function ggml_gated_delta_net", "i64")),
+    ("dup_forces_grads", Typed("function ggml_graph_dup", "bool")),
+    ("opt_dynamic_graphs", Has("function ggml_opt_alloc")),
+    ("scale_modes", Typed("function ggml_upscale", "ggml_scale_mode")),
+    ("sched_op_offload", Typed("function ggml_backend_sched_new", "bool, bool")),
+    ("set_param_context", Typed("function ggml_set_param", "ggml_context")),
+    ("ssm_scan_heads", Has("value ggml_op::GGML_OP_ADD_ID")),
+    ("ssm_scan_snapshots", Typed("function ggml_ssm_scan", "i64")),
+    // Behaviour. Where the headers do not show it, the sign is something that came at about the same time,
+    // and `cargo xtask abi check` tells whether it held.
+    ("clamp_inplace", Has("function ggml_clamp_inplace")),
+    ("compute_flag", Has("value ggml_tensor_flag::GGML_TENSOR_FLAG_COMPUTE")),
+    ("conv_1d_batches", Has("function ggml_top_k_mask")),
+    ("conv_1d_dw_any_length", Has("function ggml_add_id")),
+    ("conv_f16_patches", Has("function ggml_is_contiguous_to_1")),
+    ("copy_gradient_reshaped", Has("function ggml_opt_alloc")),
+    ("f16_table", Has("variable ggml_table_f32_f16")),
+    ("fopen_descriptors", InSource("fdopen(dup(")),
+    ("gated_stream_merge", Has("function ggml_dsv4_hc_pre_gated")),
+    ("gradient_first", Has("function ggml_soft_max_ext_back")),
+    ("map_f32", Has("function ggml_map_unary_f32")),
+    ("pad_margins", Has("function ggml_pad_ext")),
+    ("rope_set_offset", Has("function ggml_rope_set_offset")),
+    ("sched_copy_callback", Has("function ggml_backend_sched_set_copy_callback")),
+    ("set_rows_names_table", Has("function ggml_op_can_inplace")),
+    ("timestep_odd_width", Has("function ggml_op_can_inplace")),
+    ("top_k_op", Has("value ggml_op::GGML_OP_TOP_K")),
+    ("wkv6_packed_heads", Has("function ggml_gated_linear_attn")),
+];
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    CAPABILITIES.iter().map(|&(name, _)| name)
+}
+
+/// Evaluates and removes the `cfg`s among `attributes`. Neither cbindgen nor an attribute macro gets that done for it.
+pub fn is_active(attributes: &mut Vec<Attribute>, has: &dyn Fn(&str) -> bool) -> syn::Result<bool> {
+    let mut active = true;
+    for attribute in attributes.extract_if(.., |attribute| attribute.path().is_ident("cfg")) {
+        active &= holds(&attribute.parse_args()?, has)?;
+    }
+    Ok(active)
+}
+
+fn holds(condition: &Meta, has: &dyn Fn(&str) -> bool) -> syn::Result<bool> {
+    let name = condition.path().require_ident()?.to_string();
+    let operands = || -> syn::Result<Vec<bool>> {
+        let operands = condition.require_list()?.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)?;
+        operands.iter().map(|operand| holds(operand, has)).collect()
+    };
+    Ok(match name.as_str() {
+        "all" => !operands()?.contains(&false),
+        "any" => operands()?.contains(&true),
+        "not" => operands()? == [false],
+        "test" => false,
+        capability if names().any(|known| known == capability) => has(capability),
+        _ => {
+            let problem = format!("a release has one set of headers, so a declaration cannot depend on cfg({name})");
+            return Err(syn::Error::new_spanned(condition, problem));
+        }
+    })
+}

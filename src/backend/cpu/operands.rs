@@ -1,0 +1,65 @@
+//! A node's operands, in the order and the shapes that the kernels take them in, whatever the release's are.
+
+use crate::abi::*;
+use crate::graph::Tensor;
+use crate::graph::builders::{gradient_first, heads_shape};
+use rggml_cpu::View;
+
+/// # Safety
+/// As for [`View::new`].
+#[inline]
+pub unsafe fn view(tensor: Tensor) -> View {
+    // SAFETY: the caller's promise.
+    unsafe { View::new(tensor.data(), tensor.ty(), tensor.shape().map(|len| len as usize), tensor.strides()) }
+}
+
+#[inline]
+pub fn in_order(node: Tensor) -> [Option<Tensor>; GGML_MAX_SRC] {
+    let mut slots = node.source_slots();
+    let [a, b, c, ..] = slots;
+    match node.op() {
+        _ if cfg!(gradient_first) => {}
+        Op::SiluBack | Op::RmsNormBack | Op::Im2colBack => slots[..2].copy_from_slice(&gradient_first([a, b])),
+        Op::CrossEntropyLossBack => slots[..3].copy_from_slice(&gradient_first([a, b, c])),
+        _ => {}
+    }
+    slots
+}
+
+/// # Safety
+/// As for [`View::new`].
+#[inline]
+pub unsafe fn views(node: Tensor) -> impl Iterator<Item = Option<View>> {
+    let slots = in_order(node);
+    let count = slots.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+    // SAFETY: the caller's promise.
+    (0..count).map(move |slot| slots[slot].map(|operand| unsafe { reshaped(node, slot, operand) }))
+}
+
+/// # Safety
+/// As for [`View::new`].
+#[inline]
+unsafe fn reshaped(node: Tensor, slot: usize, operand: Tensor) -> View {
+    let ([n0, n1, n2, _], [s0, s1, s2, _]) = (operand.shape(), operand.strides());
+    let (shape, strides) = match (node.op(), slot) {
+        // Each channel is a head of one element, and all heads are in one group.
+        (Op::SsmScan, 0 | 4 | 5) if !cfg!(ssm_scan_heads) => ([n0, 1, n1, n2], [s0, s1, s1, s2]),
+        (Op::SsmScan, 1) if !cfg!(ssm_scan_heads) => ([1, n0, n1, n2], [s0, s0, s1, s2]),
+        (Op::RwkvWkv6, 0) if !cfg!(wkv6_packed_heads) => {
+            let ([len, heads, tokens], [element, _, head, token]) = (heads_shape(operand), operand.strides());
+            ([len, heads, tokens, 1], [element, head, token, token * tokens as usize])
+        }
+        // Of the states that each sequence has room for, the first is the one to start from.
+        (Op::GatedDeltaNet, 5) if !cfg!(delta_net_snapshots) && keeps_snapshots(node) => {
+            ([n0, 1, n2, 1], operand.strides())
+        }
+        _ => (operand.shape(), operand.strides()),
+    };
+    // SAFETY: the caller's promise, and each shape above covers only elements of the tensor.
+    unsafe { View::new(operand.data(), operand.ty(), shape.map(|len| len as usize), strides) }
+}
+
+fn keeps_snapshots(delta_net: Tensor) -> bool {
+    let [len, _, tokens, sequences] = delta_net.source(2).map_or([0; 4], Tensor::shape);
+    delta_net.dim(1) > (tokens + len) * sequences
+}
