@@ -123,11 +123,13 @@ static void backward(void) {
     GRADIENT_2(ggml_sub, x, y);
     GRADIENT_2(ggml_mul, x, y);
     GRADIENT_2(ggml_div, x, y);
+#ifndef LACKS_ggml_geglu_erf
     GRADIENT_2(ggml_swiglu_split, x, y);
+#endif
     GRADIENT_2(ggml_mul, x, x);
     GRADIENT_2(ggml_sub, OP(ggml_mul, x, y), OP(ggml_cos, x));
     GRADIENT((8, 5, 3), (8, 1, 3), OP(ggml_add, x, y));
-    GRADIENT((8, 5, 3), (8, 1, 3), OP(ggml_mul, x, y));
+    UNLESS_NARROW_GRADIENTS(GRADIENT((8, 5, 3), (8, 1, 3), OP(ggml_mul, x, y)));
     GRADIENT((8), (1), OP(ggml_mean, x));
     GRADIENT_1(ggml_add1, x, F(1));
     GRADIENT_1(ggml_scale_bias, x, 0.3f, 2.0f);
@@ -135,13 +137,13 @@ static void backward(void) {
     GRADIENT_1(ggml_repeat_4d, x, 16, 5, 3, 2);
     GRADIENT_1(ggml_repeat_back, x, F(4, 5));
     GRADIENT((8, 5, 3), (8, 7, 3), OP(ggml_mul_mat, x, y));
-    GRADIENT((8, 5, 2), (8, 7, 6), OP(ggml_mul_mat, x, y));
+    UNLESS_NARROW_GRADIENTS(GRADIENT((8, 5, 2), (8, 7, 6), OP(ggml_mul_mat, x, y)));
     GRADIENT((8, 5, 3), (4, 2), OP(ggml_acc, x, y, 64, 160, 480, 8));
     GRADIENT((8, 5, 3), (4, 2), OP(ggml_set, x, y, 64, 160, 480, 8));
     GRADIENT_1(ggml_cpy, x, F(8, 5, 3));
     IF_COPY_GRADIENT_RESHAPED(GRADIENT_1(ggml_cpy, x, F(120)));
     GRADIENT_1(ggml_cast, x, GGML_TYPE_F32);
-    GRADIENT_1(ggml_cont_2d, x, 10, 12);
+    UNLESS_NARROW_GRADIENTS(GRADIENT_1(ggml_cont_2d, x, 10, 12));
     GRADIENT_1(ggml_transpose, OP(ggml_reshape_2d, x, 10, 12));
     GRADIENT_1(ggml_view_2d, x, 4, 3, 64, 8);
     GRADIENT_1(ggml_view_1d, OP(ggml_view_1d, x, 40, 16), 8, 4);

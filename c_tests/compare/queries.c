@@ -48,8 +48,11 @@ static void layouts(const struct ggml_tensor *a, const struct ggml_tensor *b) {
     AGREE(ggml_is_permuted, a);
     AGREE(ggml_is_contiguous, a);
     AGREE(ggml_is_contiguous_0, a);
-    AGREE(ggml_is_contiguous_1, a);
-    AGREE(ggml_is_contiguous_2, a);
+    // Until 2026, the C library misjudged a loose dimension of length 1.
+    if (IS_IN_RELEASE(ggml_gated_delta_net) || (a->ne[1] != 1 && a->ne[2] != 1)) {
+        AGREE(ggml_is_contiguous_1, a);
+        AGREE(ggml_is_contiguous_2, a);
+    }
     AGREE(ggml_is_contiguous_to_1, a);
     AGREE(ggml_is_contiguous_to_2, a);
     AGREE(ggml_is_contiguous_to_3, a);

@@ -7,6 +7,7 @@
 #include "aborts.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 
 static struct ggml_context *new_context(void) { return ggml_init((struct ggml_init_params){1 << 20, NULL, true}); }
 
@@ -31,12 +32,14 @@ static void test_backtrace(void) {
 // The C library has this only when it is built for Android, in some releases.
 static void test_descriptors(void) {
     char path[] = "/tmp/descriptor-XXXXXX", number[16];
-    const int descriptor = mkstemp(path);
-    snprintf(number, sizeof number, "%d", descriptor);
+    CHECK(close(mkstemp(path)) == 0);
     struct gguf_context *file = gguf_init_empty();
     gguf_set_val_u32(file, "answer", 42);
-    CHECK(gguf_write_to_file(file, path, false) && unlink(path) == 0);
+    CHECK(gguf_write_to_file(file, path, false));
     gguf_free(file);
+    const int descriptor = open(path, O_RDONLY);
+    CHECK(descriptor >= 0 && unlink(path) == 0);
+    snprintf(number, sizeof number, "%d", descriptor);
 
     file = gguf_init_from_file(number, (struct gguf_init_params){true, NULL});
 #ifdef RGGML_HAS_FOPEN_DESCRIPTORS

@@ -119,7 +119,8 @@ static inline void compute(int side, tensor *result) {
         CHECK(ggml_graph_compute_with_ctx(ctx, graph, 3) == GGML_STATUS_SUCCESS);
     } else {
         struct ggml_cplan plan = ORACLE(ggml_graph_plan)(graph, 1, NULL);
-        plan.work_data = malloc(plan.work_size + 1);
+        // Some releases ask for too little.
+        plan.work_data = malloc(plan.work_size + (1 << 20));
         CHECK(ORACLE(ggml_graph_compute)(graph, &plan) == GGML_STATUS_SUCCESS);
         free(plan.work_data);
     }

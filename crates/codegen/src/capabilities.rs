@@ -57,6 +57,7 @@ pub const CAPABILITIES: &[(&str, Sign)] = &[
     ("gated_stream_merge", Has("function ggml_dsv4_hc_pre_gated")),
     ("gradient_first", Has("function ggml_soft_max_ext_back")),
     ("map_f32", Has("function ggml_map_unary_f32")),
+    ("narrow_gradients", InSource("_mul(ctx, src1, grad)")),
     ("pad_margins", Has("function ggml_pad_ext")),
     ("rope_set_offset", Has("function ggml_rope_set_offset")),
     ("sched_copy_callback", Has("function ggml_backend_sched_set_copy_callback")),

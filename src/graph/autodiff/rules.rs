@@ -46,6 +46,9 @@ impl Rule {
             (Op::Add, 1) => Plus(unbroadcast(grad)),
             (Op::Add1, 1) => Plus(ctx.sum(grad)),
             (Op::Sub, 1) => Minus(unbroadcast(grad)),
+            (Op::Mul, 0) if cfg!(narrow_gradients) && grad.same_shape(self.source(1)) => {
+                Plus(mul(self.source(1), grad))
+            }
             (Op::Mul, 0) => Plus(mul(grad, self.source(1))),
             (Op::Mul, 1) => Plus(unbroadcast(mul(self.source(0), grad))),
             (Op::Div, 0) => Plus(div(grad, self.source(1))),

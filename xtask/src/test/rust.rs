@@ -17,10 +17,15 @@ pub fn format(_: &Options, tally: &mut Tally) -> Result<()> {
 
 pub fn clippy(_: &Options, tally: &mut Tally) -> Result<()> {
     require_component("clippy", "clippy")?;
+    let clippy = |scope: &[&str]| {
+        let mut clippy = cargo();
+        clippy.args(["clippy", "--quiet", "--all-targets"]).args(scope).args(["--", "-D", "warnings"]);
+        clippy
+    };
+    tally.check("clippy for the workspace", || clippy(&["--workspace"]).env_remove("RGGML_ABI").run());
     for release in package::releases()? {
-        let clippy = ["clippy", "--quiet", "--workspace", "--all-targets", "--", "-D", "warnings"];
         tally.check(&format!("clippy for {}", release.name), || {
-            cargo().args(clippy).env("RGGML_ABI", &release.name).run()
+            clippy(&["--package", "rggml"]).env("RGGML_ABI", &release.name).run()
         });
     }
     tally.check("clippy for the fuzz targets", || {
