@@ -22,11 +22,16 @@ execute_process(COMMAND "${AR}" p "${INPUT}" "${member}" OUTPUT_FILE "${OUTPUT}.
 execute_process(
     COMMAND "${LINKER}" -r --gc-sections "@${OUTPUT}.roots" "${OUTPUT}.first.o" "${INPUT}" -o "${OUTPUT}.o"
     COMMAND_ERROR_IS_FATAL ANY)
+# What only discarded code called is still listed. A shared library would pass it on, for its users to fail on.
+execute_process(COMMAND "${READELF}" --syms --wide "${OUTPUT}.o" OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL " UND [^ \n]+\n" imports "${symbols}")
+string(REGEX REPLACE ";? UND " "" imports "${imports}")
+file(WRITE "${OUTPUT}.imports" "${imports}")
 # A linker keeps one section group of each name, and would drop the second release's.
 execute_process(
-    COMMAND "${OBJCOPY}" "--keep-global-symbols=${OUTPUT}.exports" --strip-debug
+    COMMAND "${OBJCOPY}" "--keep-global-symbols=${OUTPUT}.exports" "--strip-unneeded-symbols=${OUTPUT}.imports" --strip-debug
         --remove-section=.group --remove-section=.llvmbc --remove-section=.llvmcmd "${OUTPUT}.o"
     COMMAND_ERROR_IS_FATAL ANY)
 file(REMOVE "${OUTPUT}")
 execute_process(COMMAND "${AR}" rcs "${OUTPUT}" "${OUTPUT}.o" COMMAND_ERROR_IS_FATAL ANY)
-file(REMOVE "${OUTPUT}.o" "${OUTPUT}.first.o" "${OUTPUT}.exports" "${OUTPUT}.roots")
+file(REMOVE "${OUTPUT}.o" "${OUTPUT}.first.o" "${OUTPUT}.exports" "${OUTPUT}.imports" "${OUTPUT}.roots")
