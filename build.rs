@@ -30,6 +30,8 @@ fn run() -> Result<()> {
     println!("cargo::rustc-env=RGGML_RENAMES={}", release.renames.join(" "));
     println!("cargo::rustc-env=RGGML_CAPABILITIES={}", release.capabilities.join(" "));
     println!("cargo::rustc-env=RGGML_LACKS={}", Vec::from_iter(release.lacks.iter().map(String::as_str)).join(" "));
+    let replaced = Vec::from_iter(release.replaced.iter().map(String::as_str));
+    println!("cargo::rustc-env=RGGML_REPLACED={}", replaced.join(" "));
     println!("cargo::rustc-check-cfg=cfg(stand_in, {})", Vec::from_iter(capabilities::names()).join(", "));
     for capability in &release.capabilities {
         println!("cargo::rustc-cfg={capability}");

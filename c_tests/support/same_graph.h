@@ -41,8 +41,7 @@ static inline int place_of(const tensor *t) {
 }
 
 static inline void describe(FILE *out, const tensor *t) {
-    fprintf(out, "%d '%s' %s %s flags %d", place_of(t), t->name, ggml_op_name(t->op), ggml_type_name(t->type),
-            t->flags);
+    fprintf(out, "%d '%s' %s %s", place_of(t), t->name, ggml_op_name(t->op), ggml_type_name(t->type));
     for (int dim = 0; dim < GGML_MAX_DIMS; dim++) fprintf(out, " %" PRId64 "/%zu", t->ne[dim], t->nb[dim]);
 
     // The C library copies a custom op's parameters with their padding, which may hold anything.
@@ -54,12 +53,19 @@ static inline void describe(FILE *out, const tensor *t) {
 
     const char *start = t->view_src ? (const char *)t->view_src->data : (const char *)t;
     fprintf(out, " view %d+%zu data %td", place_of(t->view_src), t->view_offs, t->data ? (char *)t->data - start : -1);
+#ifdef RGGML_HAS_CLASSIC
+    CHECK(ggml_hash_contains(graph->visited_hash_table, (tensor *)t));
+    CHECK(ORACLE(ggml_hash_contains)(graph->visited_hash_table, (tensor *)t));
+    IF_TENSOR_RANK(fprintf(out, " rank %d", t->n_dims));
+    fprintf(out, " param %d grad %s\n", t->is_param, t->grad ? ggml_type_name(t->grad->type) : "-");
+#else
     // This probes the set with the inline C that backends use.
     const size_t slot = ggml_hash_find(&graph->visited_hash_set, t);
     CHECK(slot != GGML_HASHSET_FULL && ggml_bitset_get(graph->visited_hash_set.used, slot));
     IF_USE_COUNTS(fprintf(out, " uses %d", graph->use_counts[slot]));
-    fprintf(out, " grad %d sum %d\n", place_of(CALL(ggml_graph_get_grad)(graph, t)),
+    fprintf(out, " flags %d grad %d sum %d\n", t->flags, place_of(CALL(ggml_graph_get_grad)(graph, t)),
             place_of(CALL(ggml_graph_get_grad_acc)(graph, t)));
+#endif
 }
 
 struct outcome {

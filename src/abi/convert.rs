@@ -1,6 +1,7 @@
 //! Checks values on their way in from C, and converts them on their way out.
 
-use super::{GGML_TYPE_COUNT, Type, c_char, ggml_type};
+use super::release::*;
+use super::{Type, c_char};
 use crate::report::fatal;
 use std::ffi::CStr;
 use std::fmt::Debug;
@@ -109,7 +110,14 @@ impl ggml_type {
     /// `None` for a type that is retired, or that this release does not have.
     #[inline]
     pub fn checked(self) -> Option<Type> {
-        Type::from_id(self.0 as u32).filter(|_| self.0 < GGML_TYPE_COUNT.0)
+        match self {
+            // The 2023 releases number their integers last, and their Q8_1 is another format.
+            GGML_TYPE_I8 if cfg!(classic) => Some(Type::I8),
+            GGML_TYPE_I16 if cfg!(classic) => Some(Type::I16),
+            GGML_TYPE_I32 if cfg!(classic) => Some(Type::I32),
+            GGML_TYPE_Q8_1 if cfg!(classic) => None,
+            _ => Type::from_id(self.0 as u32).filter(|_| self.0 < GGML_TYPE_COUNT.0),
+        }
     }
 }
 
@@ -123,9 +131,41 @@ impl FromC<ggml_type> for Type {
 impl IntoC<ggml_type> for Type {
     #[inline]
     fn into_c(self) -> ggml_type {
-        ggml_type(self.id() as _)
+        match self {
+            Type::I8 if cfg!(classic) => GGML_TYPE_I8,
+            Type::I16 if cfg!(classic) => GGML_TYPE_I16,
+            Type::I32 if cfg!(classic) => GGML_TYPE_I32,
+            _ => ggml_type(self.id() as _),
+        }
     }
 }
+
+/// Numbers that the 2023 releases pass as an `int`, and what C sees of each.
+pub type Count = i64;
+pub type Length = usize;
+#[cfg(not(classic))]
+pub use {Count as CCount, Length as CLength};
+#[cfg(classic)]
+pub use {std::ffi::c_int as CCount, std::ffi::c_int as CLength};
+
+macro_rules! number {
+    ($($rust:ty as $c:ty),*) => {$(
+        impl FromC<$c> for $rust {
+            #[inline]
+            unsafe fn from_c(value: $c) -> Option<Self> {
+                value.try_into().ok()
+            }
+        }
+
+        impl IntoC<$c> for $rust {
+            #[inline]
+            fn into_c(self) -> $c {
+                self.try_into().unwrap_or_else(|_| fatal!("{self} is too large for this release's functions"))
+            }
+        }
+    )*};
+}
+number!(Count as CCount, Length as CLength);
 
 /// Declares a copyable pointer to a struct that C shares.
 ///

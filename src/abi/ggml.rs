@@ -18,6 +18,7 @@ pub struct ggml_init_params {
 }
 
 /// An array of up to four dimensions, and the op that computes it.
+#[cfg(not(classic))]
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct ggml_tensor {
@@ -176,4 +177,4 @@ pub struct ggml_threadpool_params {
     pub paused: bool,
 }
 
-pub type ggml_threadpool_t = *mut crate::backend::cpu::ggml_threadpool;
+pub type ggml_threadpool_t = *mut crate::cpu::ggml_threadpool;

@@ -11,7 +11,7 @@ pub struct ggml_cplan {
     pub work_data: *mut u8,
     pub n_threads: c_int,
     /// NULL for threads that the library keeps.
-    pub threadpool: *mut crate::backend::cpu::ggml_threadpool,
+    pub threadpool: *mut crate::cpu::ggml_threadpool,
     /// Asked between nodes whether to stop.
     pub abort_callback: ggml_abort_callback,
     pub abort_callback_data: *mut c_void,

@@ -4,26 +4,32 @@
 
 mod convert;
 mod ggml;
-mod ggml_alloc;
-// Under its own name the module would hide the struct `ggml_backend`.
-#[path = "ggml_backend.rs"]
-mod ggml_backend_h;
-mod ggml_backend_impl;
 mod ggml_cpu;
-mod ggml_impl;
-mod ggml_opt;
 mod gguf;
 mod release;
 
+#[cfg(not(classic))]
+mod ggml_alloc;
+// Under its own name the module would hide the struct `ggml_backend`.
+#[cfg(not(classic))]
+#[path = "ggml_backend.rs"]
+mod ggml_backend_h;
+#[cfg(not(classic))]
+mod ggml_backend_impl;
+#[cfg(not(classic))]
+mod ggml_impl;
+#[cfg(not(classic))]
+mod ggml_opt;
+
+#[cfg(classic)]
+pub use crate::classic::abi::model::*;
+#[cfg(not(classic))]
+pub use {ggml_alloc::*, ggml_backend_h::*, ggml_backend_impl::*, ggml_impl::*, ggml_opt::*};
+
 pub(crate) use convert::handle;
-pub use convert::{FromC, IntoC, Text, argument, array_argument};
+pub use convert::{CCount, CLength, Count, FromC, IntoC, Length, Text, argument, array_argument};
 pub use ggml::*;
-pub use ggml_alloc::*;
-pub use ggml_backend_h::*;
-pub use ggml_backend_impl::*;
 pub use ggml_cpu::*;
-pub use ggml_impl::*;
-pub use ggml_opt::*;
 pub use gguf::*;
 pub use release::*;
 pub use rggml_quant::Type;

@@ -1,7 +1,7 @@
 //! Tensors that the library makes for itself.
 
 use crate::abi::ggml_tensor;
-use crate::buffer::adopt;
+use crate::foreign::adopt;
 use crate::graph::Tensor;
 use rggml_fallible::{Allocated, try_box};
 use std::mem;

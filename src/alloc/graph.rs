@@ -1,12 +1,13 @@
 //! The graph allocator: a plan, and the buffers that it is carried out in.
 
 use super::plan::{Plan, needs_memory};
-use super::space::Space;
 use super::{Listing, planner};
 use crate::abi::{BufferUsage, Status};
-use crate::buffer::{BufferType, Outcome, OwnedBuffer};
+use crate::buffer::{BufferType, OwnedBuffer};
+use crate::foreign::Outcome;
 use crate::graph::Tensor;
 use crate::report::{fatal, log};
+use crate::space::Space;
 use rggml_fallible::{Allocated, TryVec, try_vec};
 
 /// Allocates graphs, sharing memory among tensors that are not live at the same time.

@@ -2,7 +2,8 @@
 
 use super::needs_memory;
 use crate::abi::*;
-use crate::buffer::{Buffer, BufferType, Outcome, OwnedBuffer, adopt, multi};
+use crate::buffer::{Buffer, BufferType, OwnedBuffer, multi};
+use crate::foreign::{Outcome, adopt};
 use crate::graph::Tensor;
 use crate::report::{fatal, log, logged};
 use rggml_fallible::{TryVec, try_vec};

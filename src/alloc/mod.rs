@@ -6,7 +6,6 @@ mod linear;
 mod listing;
 mod plan;
 mod planner;
-mod space;
 
 pub use arena::TensorArena;
 pub use graph::{GraphAllocator, ggml_gallocr, ggml_gallocr_t};

@@ -4,10 +4,10 @@
 //! means that the buffers never grow, and that backends which record addresses can replay their work.
 
 use super::Listing;
-use super::space::Address;
 use crate::abi::{Op, TensorFlag};
 use crate::buffer::BufferType;
 use crate::graph::Tensor;
+use crate::space::Address;
 use rggml_fallible::{Allocated, TryMap, TryVec};
 use rustc_hash::FxHashMap;
 

@@ -3,7 +3,7 @@
 use super::graph::Pool;
 use super::plan::{Block, Plan, Slot, SlotId, can_overwrite, needs_memory};
 use crate::abi::Status;
-use crate::buffer::Outcome;
+use crate::foreign::Outcome;
 use crate::graph::Tensor;
 use crate::report::log;
 use rggml_fallible::{Allocated, try_vec};

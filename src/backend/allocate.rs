@@ -30,8 +30,8 @@ fn call_with_array<R>(
 /// Gives memory to each tensor that has none. `None` on failure, or if none needs any.
 pub fn allocate_all(tensors: impl Iterator<Item = Tensor> + Clone, kind: BufferType) -> Option<Buffer> {
     #[cfg(alloc_buffer_n)]
-    if let Some(function) = crate::buffer::field!(kind, iface.alloc_buffer_n) {
-        return crate::buffer::adopt(call_with_array(function, kind, tensors)?);
+    if let Some(function) = crate::foreign::field!(kind, iface.alloc_buffer_n) {
+        return crate::foreign::adopt(call_with_array(function, kind, tensors)?);
     }
     match meta::is_meta_type(kind) {
         true => meta::allocate_tensors(tensors, kind),
@@ -42,7 +42,7 @@ pub fn allocate_all(tensors: impl Iterator<Item = Tensor> + Clone, kind: BufferT
 /// The bytes that [`allocate_all`] would take.
 pub fn size_of_all(tensors: impl Iterator<Item = Tensor>, kind: BufferType) -> usize {
     #[cfg(alloc_buffer_n)]
-    if let Some(function) = crate::buffer::field!(kind, iface.get_alloc_size_n) {
+    if let Some(function) = crate::foreign::field!(kind, iface.get_alloc_size_n) {
         return call_with_array(function, kind, tensors).unwrap_or(0);
     }
     alloc::total_size(tensors, kind)

@@ -2,7 +2,8 @@
 
 use super::Backend;
 use crate::abi::*;
-use crate::buffer::{Buffer, BufferType, adopt, call, field, label, try_call};
+use crate::buffer::{Buffer, BufferType};
+use crate::foreign::{adopt, call, field, label, try_call};
 use crate::graph::Tensor;
 use crate::report::fatal;
 use std::ffi::CStr;

@@ -3,7 +3,7 @@
 use super::registry::{Registry, registry};
 use super::{Registration, cpu};
 use crate::abi::*;
-use crate::buffer::adopt;
+use crate::foreign::adopt;
 use crate::report::log;
 use libloading::Library;
 use libloading::os::unix::{self, RTLD_LOCAL, RTLD_NOW};

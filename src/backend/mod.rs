@@ -5,7 +5,6 @@ pub mod cpu;
 mod device;
 pub mod loader;
 pub mod meta;
-pub mod mirror;
 pub mod registry;
 pub mod sched;
 mod stream;

@@ -2,7 +2,7 @@
 
 use super::{Device, Registration, cpu};
 use crate::abi::{DeviceType, IntoC, ggml_backend_reg_t};
-use crate::buffer::adopt;
+use crate::foreign::adopt;
 use crate::report::{lock, log};
 use arrayvec::ArrayVec;
 use libloading::Library;

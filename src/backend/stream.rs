@@ -2,7 +2,8 @@
 
 use super::{Device, Event};
 use crate::abi::*;
-use crate::buffer::{Outcome, Region, adopt, call, field, label, outcome, try_call, try_call_2d};
+use crate::buffer::{Region, try_call_2d};
+use crate::foreign::{Outcome, adopt, call, field, label, outcome, try_call};
 use crate::graph::{Graph, Tensor};
 use crate::report::fatal;
 use std::ffi::CStr;
@@ -15,6 +16,10 @@ handle! {
 }
 
 impl Backend {
+    pub fn buffer_type(self) -> crate::buffer::BufferType {
+        self.device().buffer_type()
+    }
+
     pub fn guid(self) -> ggml_guid_t {
         field!(self, guid)
     }

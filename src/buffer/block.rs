@@ -1,7 +1,8 @@
 //! A buffer, and placing tensors in it.
 
-use super::{BufferType, Outcome, adopt, call, field, multi, outcome, try_call};
+use super::{BufferType, multi};
 use crate::abi::*;
+use crate::foreign::{Outcome, adopt, call, field, outcome, try_call};
 use crate::graph::Tensor;
 use crate::report::{boxed_or_null, fatal, require};
 use std::mem;

@@ -38,7 +38,7 @@ impl StaticType {
     }
 
     fn handle(&'static self) -> BufferType {
-        super::adopt(self.0.get()).unwrap_or_else(|| fatal!("a static has no address"))
+        crate::foreign::adopt(self.0.get()).unwrap_or_else(|| fatal!("a static has no address"))
     }
 }
 

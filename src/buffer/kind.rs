@@ -1,7 +1,8 @@
 //! A kind of memory.
 
-use super::{Buffer, adopt, call, field, label, try_call};
+use super::Buffer;
 use crate::abi::*;
+use crate::foreign::{adopt, call, field, label, try_call};
 use crate::graph::Tensor;
 use std::ffi::CStr;
 use std::{fmt, ptr};

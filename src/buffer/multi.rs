@@ -1,7 +1,8 @@
 //! Several buffers that are freed and cleared as one.
 
-use super::{Buffer, OwnedBuffer, field};
+use super::{Buffer, OwnedBuffer};
 use crate::abi::*;
+use crate::foreign::field;
 use crate::report::{fatal, logged};
 use rggml_fallible::try_box;
 use rggml_macros::callback;

@@ -1,7 +1,8 @@
 //! Moves tensors' data to, from and between buffers.
 
-use super::{Buffer, Outcome, call, try_call, try_call_2d};
+use super::{Buffer, try_call_2d};
 use crate::abi::Status;
+use crate::foreign::{Outcome, call, try_call};
 use crate::graph::Tensor;
 use crate::report::{fatal, log, require};
 

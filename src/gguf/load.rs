@@ -26,7 +26,21 @@ pub unsafe fn load(
             true => None,
             false => Some(make_tensors(&mut reader, &header, params.no_alloc)?),
         };
-        Ok((try_box(gguf_context { header, ..Default::default() }).map_err(|_| Cause::OutOfMemory)?, tensors))
+        #[cfg(classic)]
+        let loaded_data = tensors
+            .as_ref()
+            .filter(|_| !params.no_alloc)
+            .and_then(|tensors| ptr::NonNull::new(tensors.tensors().next()?.data()));
+        Ok((
+            try_box(gguf_context {
+                header,
+                #[cfg(classic)]
+                loaded_data,
+                ..Default::default()
+            })
+            .map_err(|_| Cause::OutOfMemory)?,
+            tensors,
+        ))
     });
     match loaded {
         Ok((file, tensors)) => {
@@ -46,7 +60,7 @@ pub unsafe fn load(
 /// The format allows types that an older release lacks, and sizes that a 32-bit `size_t` cannot hold.
 fn check_against_release(header: &Header) -> Result<()> {
     for (name, tensor) in header.tensors() {
-        if tensor.ty().into_c().checked().is_none() {
+        if tensor.ty().into_c().checked() != Some(tensor.ty()) {
             return Err(Cause::TensorType(tensor.ty().id()).in_tensor(name.as_bytes()));
         }
     }

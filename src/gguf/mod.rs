@@ -21,6 +21,9 @@ pub struct gguf_context {
     pub header: Header,
     /// Where to find the data of tensors, by index, when the file is written.
     data: HashMap<usize, Data>,
+    /// The tensors' data, if it was read with the file.
+    #[cfg(classic)]
+    pub loaded_data: Option<std::ptr::NonNull<u8>>,
 }
 
 impl gguf_context {

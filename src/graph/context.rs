@@ -27,6 +27,8 @@ pub struct ggml_context {
     owned: Option<Layout>,
     no_alloc: Cell<bool>,
     last: Cell<*mut ggml_object>,
+    #[cfg(classic)]
+    pub scratch: crate::classic::Scratch,
 }
 
 impl Drop for ggml_context {
@@ -74,7 +76,15 @@ impl Context {
             memory.addr().is_multiple_of(GGML_MEM_ALIGN),
             "a context's buffer must be aligned to {GGML_MEM_ALIGN} bytes"
         );
-        let context = ggml_context { memory, size, owned, no_alloc: params.no_alloc.into(), last: Cell::default() };
+        let context = ggml_context {
+            memory,
+            size,
+            owned,
+            no_alloc: params.no_alloc.into(),
+            last: Cell::default(),
+            #[cfg(classic)]
+            scratch: Default::default(),
+        };
         // SAFETY: the box lives until `free`.
         unsafe { Context::from_ptr(boxed_or_null(Ok(context))) }
     }
@@ -92,7 +102,7 @@ impl Context {
         drop(unsafe { Box::from_raw(self.as_ptr()) });
     }
 
-    fn state(&self) -> &ggml_context {
+    pub fn state(&self) -> &ggml_context {
         // SAFETY: a handle's object is live. It is opaque to C, and changes only through cells.
         unsafe { self.0.as_ref() }
     }
@@ -202,13 +212,24 @@ impl Context {
     /// `None` if the context is full, or the size is negative or overflows.
     pub fn try_new_tensor(self, ty: Type, shape: Shape) -> Option<Tensor> {
         let (strides, size) = packed_layout(ty, shape)?;
+        #[cfg(classic)]
+        if !self.no_alloc() && self.state().scratch.is_set() {
+            let data = self.state().scratch.take(size)?;
+            return self.place(ty, shape, strides, 0).inspect(|tensor| tensor.set_data(data));
+        }
         self.place(ty, shape, strides, if self.no_alloc() { 0 } else { size })
+    }
+
+    /// A constant, whose data is always in the arena.
+    pub fn new_scalar(self, ty: Type, value: f64) -> Tensor {
+        let scalar = self.place(ty, [1; 4], [ty.block_bytes(); 4], ty.block_bytes());
+        scalar.unwrap_or_else(|| cannot_make(ty, [1; 4])).set_elements(value)
     }
 
     /// A contiguous tensor of the type and shape of `model`.
     #[inline]
     pub fn new_tensor_like(self, model: Tensor) -> Tensor {
-        self.new_tensor(model.ty(), model.shape())
+        self.new_tensor(model.ty(), model.shape()).of_rank(model.stated_rank())
     }
 
     /// A contiguous, nameless tensor over the data of `source`, from `offset` bytes on.
@@ -236,7 +257,7 @@ impl Context {
     pub fn alias(self, source: Tensor) -> Tensor {
         let view = self.new_view(source, source.shape(), 0);
         view.set_strides(source.strides());
-        view.name_after(source, " (view)")
+        view.name_after(source, " (view)").of_rank(source.stated_rank())
     }
 
     #[inline]
@@ -247,7 +268,7 @@ impl Context {
         unsafe {
             let data = if data_size > 0 { place.add(1).cast() } else { ptr::null_mut() };
             place.write(ggml_tensor { r#type: ty.into_c(), ne, nb, data, ..mem::zeroed() });
-            Tensor::from_ptr(place)
+            Tensor::from_ptr(place).map(|tensor| tensor.of_rank(tensor.rank() as c_int))
         }
     }
 }

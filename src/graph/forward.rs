@@ -69,7 +69,7 @@ impl Graph {
 
     #[inline]
     fn append(self, tensor: Tensor) {
-        let (prefix, number) = if !tensor.is_computed() && !tensor.has_flag(TensorFlag::Param) {
+        let (prefix, number) = if tensor.is_leaf() {
             self.push_leaf(tensor);
             (b"leaf_", self.leaf_count() - 1)
         } else {

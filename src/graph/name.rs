@@ -47,7 +47,7 @@ impl Tensor {
     }
 
     /// Takes the name of `source`, followed by `suffix`.
-    pub(super) fn name_after(self, source: Tensor, suffix: &str) -> Tensor {
+    pub fn name_after(self, source: Tensor, suffix: &str) -> Tensor {
         self.set_name(&[source.name().as_bytes(), suffix.as_bytes()]);
         self
     }

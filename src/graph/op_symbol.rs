@@ -116,6 +116,8 @@ impl Op {
             Op::OptStepAdamw => c"adamw(x)",
             Op::OptStepSgd => c"sgd(x)",
             Op::Glu => c"glu(x)",
+            #[cfg(classic)]
+            retired => crate::classic::symbol(retired),
         }
     }
 }

@@ -22,8 +22,16 @@ impl Graph {
         }
     }
 
+    /// A failure is logged.
+    pub fn save_dot(self, forward: Option<Graph>, path: &std::path::Path) {
+        match std::fs::write(path, self.dot(forward).to_string()) {
+            Ok(()) => log!(Info, "wrote a graph; draw it with: dot -Tpng -O {}", path.display()),
+            Err(error) => log!(Error, "cannot write a graph to {}: {error}", path.display()),
+        }
+    }
+
     /// The graph as DOT text. The nodes of `forward` get their own colour.
-    pub fn dot(self, forward: Option<Graph>) -> impl Display {
+    fn dot(self, forward: Option<Graph>) -> impl Display {
         Dot {
             graph: self,
             forward: forward.unwrap_or(self).nodes().collect(),

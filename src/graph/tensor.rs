@@ -39,6 +39,7 @@ macro_rules! fields {
         )*}
     };
 }
+pub(crate) use fields;
 
 fields! {
     r#type: ggml_type, get raw_type;
@@ -47,18 +48,12 @@ fields! {
     nb: [usize; GGML_MAX_DIMS], get strides set set_strides;
     op: ggml_op, get raw_op set set_raw_op;
     op_params: [i32; 16], get params set set_params;
-    flags: i32, get flags set set_flags;
     src: [Option<Tensor>; GGML_MAX_SRC], get source_slots set set_source_slots;
     view_src: Option<Tensor>, get view_source set set_view_source;
     view_offs: usize, get view_offset set set_view_offset;
     data: *mut u8, get data set set_data;
     name: [u8; GGML_MAX_NAME], get name_bytes set set_name_bytes;
     extra: *mut c_void, set set_extra;
-}
-
-#[cfg(not(use_counts))]
-fields! {
-    padding: u8, get own_use_count set set_own_use_count;
 }
 
 impl Tensor {
@@ -73,11 +68,6 @@ impl Tensor {
     }
 
     #[inline]
-    pub fn has_flag(self, flag: TensorFlag) -> bool {
-        self.flags() & flag as i32 != 0
-    }
-
-    #[inline]
     pub fn is_computed(self) -> bool {
         self.raw_op() != GGML_OP_NONE
     }
@@ -86,10 +76,6 @@ impl Tensor {
     #[inline]
     pub fn is_wanted(self) -> bool {
         !cfg!(compute_flag) || self.has_flag(TensorFlag::Compute)
-    }
-
-    pub fn set_flag(self, flag: TensorFlag) {
-        self.set_flags(self.flags() | flag as i32);
     }
 
     #[inline]
@@ -142,7 +128,7 @@ impl Tensor {
     pub fn copy_description(self, model: Tensor) {
         self.set_raw_op(model.raw_op());
         self.set_params(model.params());
-        self.set_flags(model.flags());
+        self.copy_flags(model);
         self.set_name_bytes(model.name_bytes());
     }
 

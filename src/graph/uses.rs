@@ -31,6 +31,11 @@ impl Graph {
     }
 }
 
+#[cfg(not(use_counts))]
+super::tensor::fields! {
+    padding: u8, get own_use_count set set_own_use_count;
+}
+
 /// These graphs have no room for counts, so a computed tensor keeps its own, in its padding.
 /// That is its count over every graph that it has been in, which may prevent a fusion and cannot allow a wrong one.
 #[cfg(not(use_counts))]

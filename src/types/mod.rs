@@ -3,4 +3,6 @@
 pub mod rows;
 mod traits;
 
+#[cfg(classic)]
+pub use traits::dot_type;
 pub use traits::{cpu_traits, of_file_type, traits};

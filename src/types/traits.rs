@@ -98,7 +98,7 @@ pub fn traits(ty: ggml_type) -> &'static ggml_type_traits {
 }
 
 /// The type of the activations that ggml multiplies weights of type `ty` with.
-const fn dot_type(ty: Type) -> Type {
+pub const fn dot_type(ty: Type) -> Type {
     match ty {
         Type::Q4_1 | Type::Q5_1 | Type::Q8_1 => Type::Q8_1,
         _ if ty.block_len() == Type::Q8_K.block_len() => Type::Q8_K,

@@ -12,6 +12,8 @@ use std::process::Command;
 
 pub const LLAMA_RN: &str = "llama.rn-0.12.9";
 pub const WHISPER_RN: &str = "whisper.rn-0.7.4";
+/// The one release of 2023 that npm has.
+pub const CLASSIC: &str = "whisper.rn-0.4.0-rc.8";
 pub const LLAMA_CPP: &str = "llama.cpp-b9222";
 
 pub use rggml_abi::release;

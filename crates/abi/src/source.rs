@@ -18,6 +18,8 @@ pub struct Export {
     /// In C's types. A variable and a row quantiser have none, since no header of ours declares them.
     pub signature: Option<Signature>,
     pub variadic: bool,
+    /// Whether it is an `#[export(instead)]`.
+    pub replaces: bool,
 }
 
 #[derive(Default)]
@@ -114,14 +116,19 @@ impl Reader<'_> {
                     Lower(release).visit_signature_mut(&mut function.sig);
                     let (name, docs) = (function.sig.ident.to_string(), strings(&function.attrs, "doc"));
                     let variadic = has(&function.attrs, "export_variadic");
-                    self.export(header, Export { name, docs, signature: Some(function.sig.clone()), variadic });
+                    let is_instead = |it: &Attribute| it.path().is_ident("export") && it.meta.require_list().is_ok();
+                    let replaces = function.attrs.iter().any(is_instead);
+                    let signature = Some(function.sig.clone());
+                    if replaces || !release.replaced.contains(&name) {
+                        self.export(header, Export { name, docs, signature, variadic, replaces });
+                    }
                 }
                 None
             }
             Item::Static(item) if has(&item.attrs, "export_variable") => {
                 if is_active(&mut item.attrs)? {
                     let (name, docs) = (item.ident.to_string(), strings(&item.attrs, "doc"));
-                    self.export(header, Export { name, docs, signature: None, variadic: false });
+                    self.export(header, Export { name, docs, signature: None, variadic: false, replaces: false });
                 }
                 None
             }
@@ -139,13 +146,14 @@ impl Reader<'_> {
                 }
                 is_active(&mut item.attrs)?.then(|| item.ident.to_string())
             }
-            Item::Type(item) => is_active(&mut item.attrs)?.then(|| item.ident.to_string()),
+            Item::Type(item) if is_c_name(&item.ident.to_string()) => is_active(&mut item.attrs)?.then(|| item.ident.to_string()),
             _ => None,
         };
         if let Some(name) = type_name.filter(|name| is_c_name(name)) {
             Lower(release).visit_item_mut(&mut item);
-            // The types of a header that the release lacks are declared if something needs them.
-            let header = if release.headers.contains_key(header) { header } else { NO_HEADER };
+            // The types of a header that the release lacks, or of a later generation, are declared if something needs them.
+            let is_later = release.has("classic") && !folder.starts_with(crate::root().join("src/classic"));
+            let header = if release.headers.contains_key(header) && !is_later { header } else { NO_HEADER };
             self.headers.entry(header).or_default().types.push((name, item));
         }
         Ok(())
@@ -162,15 +170,22 @@ impl Reader<'_> {
 
     /// The exports that the macro in `src/capi/ggml_quants` makes for each type.
     fn row_functions(&mut self, header: &'static str, entries: &str) -> Result<()> {
-        for entry in regex::Regex::new(r"\b(decode|encode|encode_rows)\s+(\w+)")?.captures_iter(entries) {
+        for entry in regex::Regex::new(r"\b(decode|dot|encode|encode_rows)\s+(\w+)")?.captures_iter(entries) {
             let summary = match &entry[1] {
                 "decode" => "Dequantises a row.",
+                "dot" => "Gives the dot product of two rows.",
                 "encode" => "Quantises a row.",
                 _ => "Quantises rows, with or without an importance matrix.",
             };
             self.export(
                 header,
-                Export { name: entry[2].into(), docs: vec![summary.into()], signature: None, variadic: false },
+                Export {
+                    name: entry[2].into(),
+                    docs: vec![summary.into()],
+                    signature: None,
+                    variadic: false,
+                    replaces: false,
+                },
             );
         }
         Ok(())
@@ -202,6 +217,15 @@ impl VisitMut for Lower<'_> {
     fn visit_type_mut(&mut self, ty: &mut Type) {
         if let Some(c_type) = signature::c_type(ty) {
             *ty = c_type;
+        }
+        // The library's names for types that depend on the release or on the target.
+        let is = |name| matches!(&*ty, Type::Path(path) if path.path.is_ident(name));
+        match (is("CCount"), is("CLength")) {
+            (true, _) | (_, true) if self.0.has("classic") => *ty = parse_quote!(c_int),
+            (true, _) => *ty = parse_quote!(i64),
+            (_, true) => *ty = parse_quote!(usize),
+            _ if is("HalfByValue") => *ty = parse_quote!(ggml_fp16_t),
+            _ => {}
         }
         // cbindgen takes a number or a name as an array's length, but no expression.
         if let Type::Array(array) = ty

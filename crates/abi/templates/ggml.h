@@ -35,14 +35,12 @@
 // Rounds `size` up to a multiple of `alignment`, which is a power of two.
 #define GGML_PAD(size, alignment) (((size) + (alignment) - 1) & ~((alignment) - 1))
 
-// These give their message to the abort callback, and abort. They stay on in release builds.
-#define GGML_ABORT(...) ggml_abort(__FILE__, __LINE__, __VA_ARGS__)
-#define GGML_ASSERT(condition) if (!(condition)) GGML_ABORT("GGML_ASSERT(%s) failed", #condition)
+@GENERATION@
 
 #ifdef NDEBUG
 #define GGML_UNREACHABLE() __builtin_unreachable()
 #else
-#define GGML_UNREACHABLE() GGML_ABORT("reached the unreachable")
+#define GGML_UNREACHABLE() do { GGML_ASSERT(!"reached the unreachable"); __builtin_unreachable(); } while (0)
 #endif
 
 // GGML_TENSOR_LOCALS(int64_t, ne0, t, ne) declares ne00 to ne03 from t->ne, or as zeros if t is NULL.
@@ -58,9 +56,6 @@
 #define GGML_TENSOR_BINARY_OP_LOCALS01 RGGML_LAYOUT(0, src0) RGGML_LAYOUT(1, src1)
 #define GGML_TENSOR_BINARY_OP_LOCALS GGML_TENSOR_BINARY_OP_LOCALS01 RGGML_LAYOUT(, dst)
 #define GGML_TENSOR_TERNARY_OP_LOCALS GGML_TENSOR_BINARY_OP_LOCALS RGGML_LAYOUT(2, src2)
-
-struct ggml_object;
-typedef struct ggml_bf16_t ggml_bf16_t;
 
 @DECLARATIONS@
 

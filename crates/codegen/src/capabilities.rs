@@ -65,6 +65,18 @@ pub const CAPABILITIES: &[(&str, Sign)] = &[
     ("timestep_odd_width", Has("function ggml_op_can_inplace")),
     ("top_k_op", Has("value ggml_op::GGML_OP_TOP_K")),
     ("wkv6_packed_heads", Has("function ggml_gated_linear_attn")),
+    // The object model of 2023, and how its releases differ.
+    ("classic", Has("field ggml_tensor.grad")),
+    ("backend_owns_buffers", Has("field ggml_backend_buffer.backend")),
+    ("bare_soft_max", Has("function ggml_leaky")),
+    ("flat_chunks", Typed("function ggml_quantize_chunk", "*mut i64)")),
+    ("named_buffers", Has("field ggml_backend_buffer_i.get_name")),
+    ("rope_in_blocks", InSource("ne0/n_dims; ++ib")),
+    ("scale_tensor", Typed("function ggml_scale", "*mut ggml_tensor)")),
+    ("short_rope_back", Typed("function ggml_rope_back", "i32, f32, f32, f32, bool")),
+    ("staged_convolutions", Has("value ggml_op::GGML_OP_CONV_1D_STAGE_0")),
+    ("tensor_rank", Has("field ggml_tensor.n_dims")),
+    ("view_in_context", Typed("function ggml_graph_view", "ggml_context")),
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {

@@ -32,12 +32,15 @@ pub const CHECKED: &[(&str, &str, &str)] = &[
 /// The whole vocabulary is defined for every release, so that code may name what only some have. A value that
 /// this release lacks gets a number that C never passes, and that shares no bit with a flag.
 pub fn rust_source(release: &Release) -> String {
-    let (vocabulary, mut source) = (Vocabulary::get(), String::new());
+    let (vocabulary, mut source) = (Vocabulary::of(release), String::new());
     for (name, &usual) in &vocabulary.constants {
         source += &format!("pub const {name}: usize = {};\n", release.constant(name).unwrap_or(usual));
     }
     for (c_name, names) in &vocabulary.enums {
-        let number = |name| release.values_of(c_name)?.get(name);
+        let number = |name: &String| {
+            let values = release.values_of(c_name)?;
+            values.get(name).or_else(|| values.get(vocabulary.synonyms.get(name)?))
+        };
         let stand_ins = (1..).map(|index| index << 16);
         let values =
             Vec::from_iter(names.iter().zip(stand_ins).map(|(name, other)| (name, number(name).unwrap_or(other))));

@@ -25,6 +25,9 @@ pub struct Release {
     pub capabilities: Vec<String>,
     /// The exports of our source that this release does not have.
     pub lacks: BTreeSet<String>,
+    /// The exports that it has, but as an `#[export(instead)]` defines them.
+    #[serde(default)]
+    pub replaced: BTreeSet<String>,
     pub headers: BTreeMap<String, Header>,
 }
 
@@ -65,6 +68,10 @@ impl Values {
             false => format!("{name}={number}"),
         };
         self.0.iter().zip(expected).map(word)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|(name, _)| name.clone())
     }
 
     pub fn get(&self, name: &str) -> Option<i32> {

@@ -10,6 +10,9 @@ use syn::{Expr, FnArg, GenericArgument, ItemFn, PathArguments, ReturnType, Signa
 const CONVERTED: &[(&str, &str)] = &[
     ("Type", "ggml_type"),
     ("Text", "*const c_char"),
+    ("Count", "CCount"),
+    ("Length", "CLength"),
+    ("TensorAllocator", "ggml_tallocr_t"),
     ("Tensor", "*mut ggml_tensor"),
     ("ConstTensor", "*const ggml_tensor"),
     ("Context", "*mut ggml_context"),

@@ -24,12 +24,14 @@ fn rename(text: &str) -> String {
 /// A C++ exception passes through the function; a Rust panic aborts.
 ///
 /// In a release that lacks the function it has no symbol, and the linker drops it.
+/// `#[export(instead)]` takes the symbol from the plain export of the same name.
 /// An argument that only some releases have takes a `cfg`, and may take `#[otherwise(VALUE)]`.
 #[proc_macro_attribute]
-pub fn export(_: TokenStream, item: TokenStream) -> TokenStream {
+pub fn export(mode: TokenStream, item: TokenStream) -> TokenStream {
     let function = parse_macro_input!(item as ItemFn);
     let (name, symbol) = (function.sig.ident.to_string(), rename(&function.sig.ident.to_string()));
-    let mut output = TokenStream::from(match is_listed("RGGML_LACKS", &name) {
+    let is_replaced = mode.is_empty() && is_listed("RGGML_REPLACED", &name);
+    let mut output = TokenStream::from(match is_replaced || is_listed("RGGML_LACKS", &name) {
         true => quote!(#[allow(dead_code)]),
         false => quote!(#[unsafe(export_name = #symbol)]),
     });
@@ -85,6 +87,9 @@ fn callable_from_c(mut function: ItemFn, symbol: &str) -> TokenStream {
 pub fn export_variadic(_: TokenStream, item: TokenStream) -> TokenStream {
     let ItemFn { attrs, vis, sig, .. } = parse_macro_input!(item as ItemFn);
     let name = &sig.ident;
+    if is_listed("RGGML_LACKS", &name.to_string()) {
+        return TokenStream::new();
+    }
     let symbol = rename(&name.to_string());
     let c_half = rename(&format!("r{name}_variadic"));
     quote! {

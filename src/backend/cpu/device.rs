@@ -1,10 +1,11 @@
 //! The CPU's registration and its one device.
 
 use super::procs::proc_address;
-use super::{features, lower, stream};
+use super::{description, stream};
 use crate::abi::*;
 use crate::backend::{Backend, Device, Registration};
 use crate::buffer::{Buffer, BufferType, host};
+use crate::cpu::lower;
 use crate::graph::Tensor;
 use crate::report::require;
 use rggml_macros::callback;
@@ -77,13 +78,13 @@ fn name(_device: ggml_backend_dev_t) -> Text<'static> {
 
 #[callback]
 fn description(_device: ggml_backend_dev_t) -> Text<'static> {
-    features::description()
+    description::name()
 }
 
 /// All memory counts as free, since the system gives up its caches on demand.
 #[callback]
 fn memory(_device: ggml_backend_dev_t, free: &mut usize, total: &mut usize) {
-    *total = features::physical_memory();
+    *total = description::physical_memory();
     *free = *total;
 }
 
@@ -94,10 +95,10 @@ fn kind(_device: ggml_backend_dev_t) -> DeviceType {
 
 #[callback]
 fn properties(_device: ggml_backend_dev_t, out: &mut ggml_backend_dev_props) {
-    let memory = features::physical_memory();
+    let memory = description::physical_memory();
     *out = ggml_backend_dev_props {
         name: c"CPU".as_ptr(),
-        description: features::description().as_ptr(),
+        description: description::name().as_ptr(),
         memory_free: memory,
         memory_total: memory,
         r#type: GGML_BACKEND_DEVICE_TYPE_CPU,

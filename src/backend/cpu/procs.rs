@@ -1,9 +1,10 @@
 //! The functions that callers look up by name, so that they need not link to a CPU backend.
 
-use super::{ThreadPool, features, ggml_threadpool, numa, stream};
+use super::{description, stream};
 use crate::abi::*;
 use crate::backend::Backend;
 use crate::buffer::BufferType;
+use crate::cpu::{ThreadPool, ggml_threadpool, numa};
 use rggml_macros::{callback, renamed};
 use std::ptr;
 
@@ -32,7 +33,7 @@ fn extra_buffer_types(_device: ggml_backend_dev_t) -> *const Option<BufferType> 
 
 #[callback]
 fn feature_list(_registration: ggml_backend_reg_t) -> *const ggml_backend_feature {
-    features::list()
+    description::features()
 }
 
 #[callback]

@@ -1,10 +1,11 @@
 //! The CPU backend, which is a set of options for computing graphs.
 
-use super::runner::Interest;
-use super::{ThreadPool, device};
+use super::device;
 use crate::abi::*;
 use crate::backend::Backend;
-use crate::buffer::{adopt, status};
+use crate::cpu::runner::Interest;
+use crate::cpu::{self, ThreadPool};
+use crate::foreign::{adopt, status};
 use crate::graph::Graph;
 use crate::report::{boxed_or_null, logged, require};
 use rggml_fallible::try_box;
@@ -42,7 +43,7 @@ pub fn open() -> Option<Backend> {
     let backend = ggml_backend { guid, iface, device, context: ptr::null_mut() };
     let whole = Box::into_raw(logged(try_box(CpuBackend {
         backend,
-        options: super::plan(0, None),
+        options: cpu::plan(0, None),
         _interest: Interest::new(),
     }))?);
     // SAFETY: the box is ours until it is returned.
@@ -84,7 +85,7 @@ pub fn set_use_reference(backend: Backend, use_reference: bool) {
 fn current_plan(backend: Backend) -> ggml_cplan {
     let options = with_options(backend, |options| *options);
     let pool: Option<ThreadPool> = adopt(options.threadpool);
-    ggml_cplan { n_threads: super::plan(options.n_threads, pool).n_threads, ..options }
+    ggml_cplan { n_threads: cpu::plan(options.n_threads, pool).n_threads, ..options }
 }
 
 #[callback]
@@ -100,7 +101,7 @@ fn free(backend: Backend) {
 
 #[callback]
 fn compute(backend: Backend, graph: Graph) -> Status {
-    status(super::compute(graph, current_plan(backend)))
+    status(cpu::compute(graph, current_plan(backend)))
 }
 
 #[callback]
@@ -119,5 +120,5 @@ fn compute_plan(_backend: ggml_backend_t, plan: ggml_backend_graph_plan_t) -> St
     let planned = plan.cast::<Planned>();
     // SAFETY: the plan is a live box from `create_plan`.
     let (graph, plan) = unsafe { (argument(&raw mut (*planned).graph, "a plan"), (*planned).plan) };
-    status(super::compute(graph, plan))
+    status(cpu::compute(graph, plan))
 }

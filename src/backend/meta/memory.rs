@@ -5,7 +5,8 @@ use super::shard::{Piece, Shards};
 use super::{NO_MEMORY, PerDevice, Refusal};
 use crate::abi::*;
 use crate::alloc::{self, needs_memory};
-use crate::buffer::{Buffer, BufferType, Outcome, OwnedBuffer, field};
+use crate::buffer::{Buffer, BufferType, OwnedBuffer};
+use crate::foreign::{Outcome, field};
 use crate::graph::Tensor;
 use crate::report::{fatal, lock, log, logged};
 use rggml_fallible::{Arc, TryMap, try_arc, try_box, try_vec};
@@ -192,7 +193,7 @@ fn base(_buffer: Buffer) -> *mut c_void {
 #[cfg(alloc_status)]
 #[callback]
 fn init_tensor(buffer: Buffer, tensor: Tensor) -> Status {
-    crate::buffer::status(place(buffer, tensor))
+    crate::foreign::status(place(buffer, tensor))
 }
 
 #[callback]

@@ -7,7 +7,7 @@ use super::program::{Program, Scratch};
 use super::shard::Piece;
 use crate::abi::*;
 use crate::backend::{Backend, Device};
-use crate::buffer::{Outcome, adopt, field, status};
+use crate::foreign::{Outcome, adopt, field, status};
 use crate::graph::{Graph, Tensor};
 use crate::report::logged;
 use rggml_fallible::try_box;

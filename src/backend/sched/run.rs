@@ -6,7 +6,8 @@ use super::split::Transfer;
 use super::{Hook, Hooks, Lane, Schedule};
 use crate::abi::{Status, TensorFlag, ggml_backend_sched_eval_callback};
 use crate::backend::Backend;
-use crate::buffer::{Buffer, Outcome};
+use crate::buffer::Buffer;
+use crate::foreign::Outcome;
 use crate::graph::{Graph, Tensor};
 use std::ops::ControlFlow;
 

@@ -4,7 +4,7 @@ use super::assign::{Assignment, is_weight};
 use super::{Lane, PIPELINE_DEPTH};
 use crate::abi::{TensorFlag, ggml_cgraph};
 use crate::alloc::{Listing, TensorArena};
-use crate::buffer::adopt;
+use crate::foreign::adopt;
 use crate::graph::{Graph, Tensor};
 use crate::report::fatal;
 use rggml_fallible::{Allocated, TryMap, TryVec};

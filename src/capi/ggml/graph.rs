@@ -1,7 +1,7 @@
 //! Graphs.
 
 use crate::capi::prelude::*;
-use crate::report::{fatal, log, require};
+use crate::report::{fatal, require};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -60,32 +60,6 @@ pub fn ggml_build_forward_select(
     branch(idx as usize)
 }
 
-/// Adds the nodes that compute the gradient of the loss for each parameter.
-///
-/// `grad_accs` is NULL, or has an entry for each node: NULL, or the tensor that its gradient is added to.
-#[cfg(backward_accumulators)]
-#[export]
-pub fn ggml_build_backward_expand(ctx: Context, cgraph: Graph, grad_accs: *mut *mut ggml_tensor) {
-    let count = if grad_accs.is_null() { 0 } else { cgraph.header().n_nodes };
-    // SAFETY: the caller gives an entry for each node.
-    let accumulators = unsafe { tensor_array(grad_accs, count) };
-    cgraph.expand_backward(ctx, |index, _| *accumulators.get(index)?);
-}
-
-/// Adds to `ctx_compute` the nodes that compute the gradient of the loss for each parameter.
-///
-/// `ctx_static` gets the gradient of the loss, and with `accumulate` a tensor for each parameter that its gradient is added to.
-#[cfg(not(backward_accumulators))]
-#[export]
-pub fn ggml_build_backward_expand(ctx_static: Context, ctx_compute: Context, cgraph: Graph, accumulate: bool) {
-    cgraph.expand_backward(ctx_compute, |_, node| {
-        let has_one = node.has_flag(TensorFlag::Loss) || accumulate && node.has_flag(TensorFlag::Param);
-        let accumulator = has_one.then(|| ctx_static.new_tensor_like(node))?;
-        accumulator.set_name(&[b"grad acc for ", node.name().as_bytes()]);
-        Some(accumulator)
-    });
-}
-
 /// Makes a copy of a graph that shares its tensors, with room for gradients if it has them or that is forced.
 #[export]
 pub fn ggml_graph_dup(
@@ -102,14 +76,6 @@ pub fn ggml_graph_dup(
 #[export]
 pub fn ggml_graph_cpy(src: Graph, dst: Graph) {
     src.copy_to(dst);
-}
-
-/// Starts training afresh: gradients become 0, that of the loss 1, and AdamW's moments 0. NULL is ignored.
-#[export]
-pub fn ggml_graph_reset(cgraph: Option<Graph>) {
-    if let Some(graph) = cgraph {
-        graph.reset_gradients();
-    }
 }
 
 /// Removes all nodes and leaves.
@@ -154,18 +120,6 @@ pub fn ggml_graph_get_tensor(cgraph: ConstGraph, name: Text) -> Option<Tensor> {
     cgraph.tensor_named(name.to_bytes())
 }
 
-/// A node's gradient, or NULL.
-#[export]
-pub fn ggml_graph_get_grad(cgraph: ConstGraph, node: Option<ConstTensor>) -> Option<Tensor> {
-    cgraph.grad(node?)
-}
-
-/// The tensor that a node's gradient is added to, or NULL.
-#[export]
-pub fn ggml_graph_get_grad_acc(cgraph: ConstGraph, node: Option<ConstTensor>) -> Option<Tensor> {
-    cgraph.grad_accumulator(node?)
-}
-
 /// Logs a graph's nodes and leaves.
 #[export]
 pub fn ggml_graph_print(cgraph: ConstGraph) {
@@ -175,9 +129,5 @@ pub fn ggml_graph_print(cgraph: ConstGraph) {
 /// Writes `gb` to a file in Graphviz's DOT language. `cgraph` is its forward part, or NULL. A failure is logged.
 #[export]
 pub fn ggml_graph_dump_dot(gb: ConstGraph, cgraph: Option<ConstGraph>, filename: Text) {
-    let path = Path::new(OsStr::from_bytes(filename.to_bytes()));
-    match std::fs::write(path, gb.dot(cgraph).to_string()) {
-        Ok(()) => log!(Info, "wrote a graph; draw it with: dot -Tpng -O {}", path.display()),
-        Err(error) => log!(Error, "cannot write a graph to {}: {error}", path.display()),
-    }
+    gb.save_dot(cgraph, Path::new(OsStr::from_bytes(filename.to_bytes())));
 }

@@ -1,6 +1,8 @@
 //! The functions of `ggml.h`.
 
 mod context;
+#[cfg(not(classic))]
+mod gradients;
 mod graph;
 mod layout;
 mod names;

@@ -9,31 +9,31 @@ pub fn ggml_new_tensor(ctx: Context, r#type: Type, n_dims: c_int, ne: *const i64
     require!((1..=GGML_MAX_DIMS as c_int).contains(&n_dims), "a tensor cannot have {n_dims} dimensions");
     // SAFETY: the caller gives that many lengths.
     let lengths = unsafe { array_argument(ne, n_dims, "the shape of a new tensor") };
-    ctx.new_tensor(r#type, std::array::from_fn(|dim| lengths.get(dim).copied().unwrap_or(1)))
+    ctx.new_tensor(r#type, std::array::from_fn(|dim| lengths.get(dim).copied().unwrap_or(1))).of_rank(n_dims)
 }
 
 /// Makes a vector.
 #[export]
 pub fn ggml_new_tensor_1d(ctx: Context, r#type: Type, ne0: i64) -> Tensor {
-    ctx.new_tensor(r#type, [ne0, 1, 1, 1])
+    ctx.new_tensor(r#type, [ne0, 1, 1, 1]).of_rank(1)
 }
 
 /// Makes a matrix of `ne1` rows of `ne0` elements.
 #[export]
 pub fn ggml_new_tensor_2d(ctx: Context, r#type: Type, ne0: i64, ne1: i64) -> Tensor {
-    ctx.new_tensor(r#type, [ne0, ne1, 1, 1])
+    ctx.new_tensor(r#type, [ne0, ne1, 1, 1]).of_rank(2)
 }
 
 /// Makes a tensor of three dimensions, innermost first.
 #[export]
 pub fn ggml_new_tensor_3d(ctx: Context, r#type: Type, ne0: i64, ne1: i64, ne2: i64) -> Tensor {
-    ctx.new_tensor(r#type, [ne0, ne1, ne2, 1])
+    ctx.new_tensor(r#type, [ne0, ne1, ne2, 1]).of_rank(3)
 }
 
 /// Makes a tensor of four dimensions, innermost first.
 #[export]
 pub fn ggml_new_tensor_4d(ctx: Context, r#type: Type, ne0: i64, ne1: i64, ne2: i64, ne3: i64) -> Tensor {
-    ctx.new_tensor(r#type, [ne0, ne1, ne2, ne3])
+    ctx.new_tensor(r#type, [ne0, ne1, ne2, ne3]).of_rank(4)
 }
 
 /// Makes a contiguous tensor of the type and shape of `src`. No data is copied.

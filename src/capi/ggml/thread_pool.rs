@@ -1,7 +1,7 @@
 //! The parameters of thread pools.
 
-use crate::backend::cpu::default_pool_params;
 use crate::capi::prelude::*;
+use crate::cpu::default_pool_params;
 
 /// Parameters for `n_threads` threads with inherited affinity and priority, and moderate polling.
 #[export]

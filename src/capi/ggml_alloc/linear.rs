@@ -13,7 +13,7 @@ pub fn ggml_tallocr_new(buffer: Buffer) -> ggml_tallocr {
 #[cfg(alloc_status)]
 #[export]
 pub fn ggml_tallocr_alloc(talloc: &mut ggml_tallocr, tensor: Tensor) -> Status {
-    crate::buffer::status(talloc.place(tensor))
+    crate::foreign::status(talloc.place(tensor))
 }
 
 /// Places a tensor after the last. The buffer must have room.

@@ -1,7 +1,8 @@
 //! Buffer types and buffers.
 
-use crate::buffer::{adopt, host};
+use crate::buffer::host;
 use crate::capi::prelude::*;
+use crate::foreign::adopt;
 
 /// The name of a buffer type.
 #[export]
@@ -94,7 +95,7 @@ pub fn ggml_backend_buffer_get_size(buffer: Buffer) -> usize {
 #[cfg(alloc_status)]
 #[export]
 pub fn ggml_backend_buffer_init_tensor(buffer: Buffer, tensor: Tensor) -> Status {
-    crate::buffer::status(buffer.init_tensor(tensor))
+    crate::foreign::status(buffer.init_tensor(tensor))
 }
 
 /// Lets the backend attach its own state to a tensor that lies in the buffer.
@@ -163,7 +164,7 @@ pub fn ggml_backend_buffer_reset(buffer: Buffer) {
 #[cfg(alloc_status)]
 #[export]
 pub fn ggml_backend_tensor_alloc(buffer: Buffer, tensor: Tensor, addr: *mut c_void) -> Status {
-    crate::buffer::status(buffer.place(tensor, addr.addr().wrapping_sub(buffer.base().addr())))
+    crate::foreign::status(buffer.place(tensor, addr.addr().wrapping_sub(buffer.base().addr())))
 }
 
 /// Gives a tensor that has no data the memory at `addr`, in `buffer`.
@@ -177,7 +178,7 @@ pub fn ggml_backend_tensor_alloc(buffer: Buffer, tensor: Tensor, addr: *mut c_vo
 #[cfg(alloc_status)]
 #[export]
 pub fn ggml_backend_view_init(tensor: Tensor) -> Status {
-    crate::buffer::status(tensor.init_view())
+    crate::foreign::status(tensor.init_view())
 }
 
 /// Points a view at the data of its source, which is in a buffer.

@@ -1,9 +1,9 @@
 //! Copying graphs and comparing backends.
 
 use super::handles;
-use crate::backend::mirror::{self, Mirror};
 use crate::capi::prelude::*;
-use crate::report::{fatal, logged};
+use crate::mirror::{self, Mirror};
+use crate::report::logged;
 use rggml_fallible::try_vec;
 
 /// Copies an allocated graph and its data to a backend. Every field is NULL if there is no memory.
@@ -38,13 +38,8 @@ pub fn ggml_backend_compare_graph_backend(
     #[otherwise(0)]
     num_test_nodes: usize,
 ) -> bool {
-    let callback = callback.unwrap_or_else(|| fatal!("comparing backends needs a callback"));
     // SAFETY: the caller passes that many nodes.
     let chosen = unsafe { handles(test_nodes.cast::<*mut ggml_tensor>(), num_test_nodes) };
     let Some(chosen) = logged(try_vec(chosen.chain(test_node))) else { return false };
-    // SAFETY: C gave us the callback with its data.
-    let visit = |index, node: Tensor, twin: Tensor| unsafe {
-        callback(index as c_int, node.as_ptr(), twin.as_ptr(), user_data)
-    };
-    mirror::compare([backend1, backend2], graph, &chosen, visit).is_ok()
+    mirror::compare([backend1, backend2], graph, &chosen, callback, user_data).is_ok()
 }

@@ -2,8 +2,8 @@
 
 use super::{handles, write_sizes};
 use crate::backend::sched::{Hook, Sched, Scheduler, ggml_backend_sched_t};
-use crate::buffer::status;
 use crate::capi::prelude::*;
+use crate::foreign::status;
 use crate::report::{boxed_or_null, fatal};
 
 /// Makes a scheduler. Backends come in order of preference, and the last is a CPU. `bufts` may be NULL.

@@ -1,7 +1,7 @@
 //! Backends and events.
 
-use crate::buffer::status;
 use crate::capi::prelude::*;
+use crate::foreign::status;
 use std::ptr;
 
 /// What identifies a backend's kind. NULL for NULL.

@@ -1,7 +1,8 @@
 //! The CPU backend.
 
-use crate::backend::cpu::{self, ThreadPool, features, stream};
+use crate::backend::cpu::{self, stream};
 use crate::capi::prelude::*;
+use crate::cpu::{ThreadPool, features};
 
 /// Chooses the instruction set now, and not at first use. Calling it is optional.
 #[export]
@@ -30,7 +31,7 @@ pub fn ggml_backend_cpu_set_n_threads(backend_cpu: Backend, n_threads: c_int) {
 /// Computes on `threadpool`, which the caller still owns, or with NULL on threads that the library keeps.
 #[export]
 pub fn ggml_backend_cpu_set_threadpool(backend_cpu: Backend, threadpool: ggml_threadpool_t) {
-    stream::set_pool(backend_cpu, crate::buffer::adopt::<_, ThreadPool>(threadpool));
+    stream::set_pool(backend_cpu, crate::foreign::adopt::<_, ThreadPool>(threadpool));
 }
 
 /// Sets a function that is asked between nodes whether to stop.

@@ -1,8 +1,8 @@
 //! Computing graphs without a backend, and the threads that do it.
 
-use crate::backend::cpu::{self, ThreadPool, ggml_threadpool, numa};
-use crate::buffer::status;
 use crate::capi::prelude::*;
+use crate::cpu::{self, ThreadPool, ggml_threadpool, numa};
+use crate::foreign::status;
 
 /// Says how threads are placed on a machine with several NUMA nodes. Call it once, before computing.
 #[export]

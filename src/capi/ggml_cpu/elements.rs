@@ -2,16 +2,16 @@
 
 use crate::capi::prelude::*;
 
-/// Makes an i32 scalar, in a context that allocates data.
+/// Makes an i32 scalar. Its data lies in the context, whether or not that of other tensors does.
 #[export]
 pub fn ggml_new_i32(ctx: Context, value: i32) -> Tensor {
-    ctx.new_tensor(Type::I32, [1; 4]).set_elements(value.into())
+    ctx.new_scalar(Type::I32, value.into())
 }
 
-/// Makes an f32 scalar, in a context that allocates data.
+/// Makes an f32 scalar. Its data lies in the context, whether or not that of other tensors does.
 #[export]
 pub fn ggml_new_f32(ctx: Context, value: f32) -> Tensor {
-    ctx.new_tensor(Type::F32, [1; 4]).set_elements(value.into())
+    ctx.new_scalar(Type::F32, value.into())
 }
 
 /// Sets every element to an integer. Returns the tensor.

@@ -1,7 +1,7 @@
 //! Which of the CPU's extensions the kernels use.
 
-use crate::backend::cpu::features::has;
 use crate::capi::prelude::*;
+use crate::cpu::features::has;
 
 /// 1 if the kernels use SSE3.
 #[export]

@@ -1,7 +1,7 @@
 //! Graphs and sets of tensors, for backends.
 
 use crate::capi::prelude::*;
-use crate::graph::{TensorSet, next_uid};
+use crate::graph::{TensorSet, next_uid, slots_for};
 use crate::report::{fatal, require};
 
 /// A value for a graph's `uid` that no other graph has had.
@@ -46,13 +46,13 @@ pub fn ggml_can_fuse_subgraph_ext(
 /// The number of slots in a set that holds `min_sz` tensors.
 #[export]
 pub fn ggml_hash_size(min_sz: usize) -> usize {
-    TensorSet::capacity_for(min_sz)
+    slots_for(min_sz)
 }
 
 /// Makes an empty set that holds `size` tensors.
 #[export]
 pub fn ggml_hash_set_new(size: usize) -> ggml_hash_set {
-    let size = TensorSet::capacity_for(size);
+    let size = slots_for(size);
     // SAFETY: `calloc` takes any sizes.
     let (used, keys) = unsafe {
         (libc::calloc(TensorSet::flag_words(size), size_of::<u32>()), libc::calloc(size, size_of::<Tensor>()))

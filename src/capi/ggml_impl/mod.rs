@@ -2,6 +2,7 @@
 
 #[cfg(f16_table)]
 pub mod f16_table;
+#[cfg(not(classic))]
 mod graph;
 mod log;
 mod system;

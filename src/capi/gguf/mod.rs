@@ -1,6 +1,6 @@
 //! `gguf.h`.
 
-mod file;
+pub mod file;
 mod get;
 mod set;
 mod tensor;

@@ -27,7 +27,7 @@ pub fn gguf_set_kv(ctx: *mut gguf_context, src: *const gguf_context) {
 
 /// Sets a key to an array of `n` numbers.
 #[export]
-pub fn gguf_set_arr_data(ctx: &mut gguf_context, key: Text, r#type: gguf_type, data: *const c_void, n: usize) {
+pub fn gguf_set_arr_data(ctx: &mut gguf_context, key: Text, r#type: gguf_type, data: *const c_void, n: Length) {
     let ty = ValueType::from_id(r#type.0 as u32).filter(|&ty| ty != ValueType::String);
     let ty = ty.unwrap_or_else(|| fatal!("GGUF key {key:?}: {} is not a type of number", r#type.0));
     // SAFETY: the caller gives `n` elements of that type.
@@ -37,7 +37,7 @@ pub fn gguf_set_arr_data(ctx: &mut gguf_context, key: Text, r#type: gguf_type, d
 
 /// Sets a key to an array of `n` strings.
 #[export]
-pub fn gguf_set_arr_str(ctx: &mut gguf_context, key: Text, data: *mut *const c_char, n: usize) {
+pub fn gguf_set_arr_str(ctx: &mut gguf_context, key: Text, data: *mut *const c_char, n: Length) {
     // SAFETY: the caller gives `n` strings.
     let strings = unsafe { elements(key, data, n).iter().map(|&text| argument::<_, Text>(text, "a GGUF string")) };
     ctx.set(key, edited(Value::string_array(strings.map(|text| text.to_bytes()))));

@@ -6,43 +6,43 @@ use crate::gguf::gguf_context;
 
 /// The number of tensors.
 #[export]
-pub fn gguf_get_n_tensors(ctx: &gguf_context) -> i64 {
+pub fn gguf_get_n_tensors(ctx: &gguf_context) -> Count {
     ctx.header.tensors().len() as i64
 }
 
 /// A tensor's index, or -1.
 #[export]
-pub fn gguf_find_tensor(ctx: &gguf_context, name: Text) -> i64 {
+pub fn gguf_find_tensor(ctx: &gguf_context, name: Text) -> Count {
     id_or_missing(ctx.header.tensors().get_index_of(name.to_bytes()))
 }
 
 /// Where a tensor's data starts, counted from `gguf_get_data_offset`.
 #[export]
-pub fn gguf_get_tensor_offset(ctx: &gguf_context, tensor_id: i64) -> usize {
+pub fn gguf_get_tensor_offset(ctx: &gguf_context, tensor_id: Count) -> usize {
     ctx.tensor(tensor_id).1.offset() as usize
 }
 
 /// A tensor's name, which lasts as long as `ctx`.
 #[export]
-pub fn gguf_get_tensor_name(ctx: &gguf_context, tensor_id: i64) -> Text<'_> {
+pub fn gguf_get_tensor_name(ctx: &gguf_context, tensor_id: Count) -> Text<'_> {
     ctx.tensor(tensor_id).0.as_c_str()
 }
 
 /// A tensor's `GGML_MAX_DIMS` lengths, with 1 for unused dimensions. The pointer lasts until a tensor is added.
 #[export]
-pub fn gguf_get_tensor_ne(ctx: &gguf_context, tensor_id: i64) -> *const i64 {
+pub fn gguf_get_tensor_ne(ctx: &gguf_context, tensor_id: Count) -> *const i64 {
     ctx.tensor(tensor_id).1.shape().as_ptr().cast()
 }
 
 /// A tensor's element type.
 #[export]
-pub fn gguf_get_tensor_type(ctx: &gguf_context, tensor_id: i64) -> Type {
+pub fn gguf_get_tensor_type(ctx: &gguf_context, tensor_id: Count) -> Type {
     ctx.tensor(tensor_id).1.ty()
 }
 
 /// The bytes of a tensor's data, without padding.
 #[export]
-pub fn gguf_get_tensor_size(ctx: &gguf_context, tensor_id: i64) -> usize {
+pub fn gguf_get_tensor_size(ctx: &gguf_context, tensor_id: Count) -> usize {
     ctx.tensor(tensor_id).1.size() as usize
 }
 

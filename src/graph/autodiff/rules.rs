@@ -2,7 +2,7 @@
 
 use crate::abi::*;
 use crate::graph::builders::Placement::New;
-use crate::graph::builders::{PoolWindow, Region, Window, scatter};
+use crate::graph::builders::{Placement, PoolWindow, Region, Window, scatter};
 use crate::graph::{Context, Tensor};
 use crate::report::{fatal, require};
 use std::array;
@@ -15,6 +15,37 @@ pub enum Term {
     Repeated(Tensor),
     /// Added to a part of the gradient.
     Within(Tensor, Region),
+}
+
+impl Term {
+    /// The gradient of `tensor`, which other readers have brought to `so_far`, with this term.
+    pub fn added_to(self, ctx: Context, tensor: Tensor, so_far: Option<Tensor>, placement: Placement) -> Tensor {
+        use Term::*;
+        let sum = match (so_far, self) {
+            (None, Plus(term)) => term,
+            (None, Minus(term)) => ctx.unary(UnaryOp::Neg, term, New),
+            (None, Repeated(term)) => ctx.repeat(term, tensor.shape()),
+            (None, Within(term, region)) => {
+                let zeros = ctx.scale(tensor, 0.0, 0.0, New);
+                ctx.update_region(Op::Acc, zeros, term, region, New)
+            }
+            (Some(sum), Repeated(term)) if term.is_scalar() => ctx.add_scalar(sum, term, placement),
+            (Some(sum), Plus(term) | Repeated(term)) => ctx.binary(Op::Add, sum, term, placement),
+            (Some(sum), Minus(term)) => ctx.binary(Op::Sub, sum, term, placement),
+            (Some(sum), Within(term, region)) => ctx.update_region(Op::Acc, sum, term, region, placement),
+        };
+        require!(sum.same_shape(tensor), "the gradient of {tensor} came out as {sum}");
+        sum
+    }
+}
+
+/// Whether a small change in one of a node's sources can change the node.
+pub fn depends_smoothly_on(node: Tensor, slot: usize) -> bool {
+    match (node.op(), slot) {
+        (Op::Im2col | Op::Im2colBack, 0) | (Op::Cpy | Op::GetRows | Op::GetRowsBack | Op::Rope, 1) => false,
+        (Op::Unary, 0) => !matches!(node.unary_op(), UnaryOp::Sgn | UnaryOp::Step),
+        _ => true,
+    }
 }
 
 /// Takes the gradient of one node to its sources.

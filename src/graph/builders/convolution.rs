@@ -19,7 +19,7 @@ impl<const N: usize> Window<N> {
     }
 
     /// The places that the kernel takes along each dimension. Negative for a stride that is not positive.
-    fn output(self, kernel: Tensor, input: Tensor) -> [i64; N] {
+    pub fn output(self, kernel: Tensor, input: Tensor) -> [i64; N] {
         array::from_fn(|dim| {
             let reach = i64::from(self.dilation[dim]) * (kernel.dim(dim) - 1) + 1;
             let slack = input.dim(dim) + 2 * i64::from(self.padding[dim]) - reach;
@@ -35,11 +35,11 @@ impl From<Window<1>> for Window<2> {
 }
 
 impl Node {
-    fn window<const N: usize>(self, window: Window<N>) -> Node {
+    pub fn window<const N: usize>(self, window: Window<N>) -> Node {
         self.ints(window.stride).ints(window.padding).ints(window.dilation)
     }
 
-    fn needs_output(self, lengths: &[i64]) -> Node {
+    pub fn needs_output(self, lengths: &[i64]) -> Node {
         self.needs(lengths.iter().all(|&len| len > 0), "positive strides, and an input that the kernel fits in")
     }
 }

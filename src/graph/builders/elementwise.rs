@@ -35,6 +35,9 @@ impl Context {
     }
 
     pub fn scale(self, a: Tensor, factor: f32, bias: f32, placement: Placement) -> Tensor {
+        if cfg!(scale_tensor) {
+            return self.node(Op::Scale, [a, self.new_scalar(Type::F32, factor.into())]).like(a, placement);
+        }
         let node = self.node(Op::Scale, [a]).needs(a.has_even_rows(), "contiguous, evenly spaced rows");
         node.floats([factor, bias]).like(a, placement)
     }

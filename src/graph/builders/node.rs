@@ -31,7 +31,7 @@ pub struct Node {
 
 impl Context {
     #[inline]
-    pub(super) fn node(self, op: Op, sources: impl IntoIterator<Item = impl Into<Option<Tensor>>>) -> Node {
+    pub fn node(self, op: Op, sources: impl IntoIterator<Item = impl Into<Option<Tensor>>>) -> Node {
         let mut slots = [None; GGML_MAX_SRC];
         for (slot, source) in slots.iter_mut().zip(sources) {
             *slot = source.into();
@@ -101,6 +101,8 @@ impl Node {
         result.set_raw_op(self.op.into_c());
         result.set_params(self.params);
         result.set_source_slots(self.sources);
+        #[cfg(classic)]
+        self.context.finish_node(result);
         result
     }
 

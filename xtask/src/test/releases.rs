@@ -16,7 +16,7 @@ use rggml_quant::Type;
 use std::path::Path;
 
 /// What CI checks. The first has no file in `abi/`, so it also tests importing; it is the neighbour of cui-llama.rn 1.7.0.
-const SAMPLE: [&str; 2] = ["llama.rn-0.5.11", "llama.rn-0.13.0-rc.8"];
+const SAMPLE: [&str; 3] = ["llama.rn-0.5.11", "llama.rn-0.13.0-rc.8", package::CLASSIC];
 
 /// Only their repositories' history has their sources.
 const NOT_ON_NPM: [&str; 3] = ["cui-llama.rn-1.7.0", "whisper.rn-0.4.0-rc.4", "whisper.rn-0.4.0-rc.7"];

@@ -95,7 +95,10 @@ impl<'a> Generator<'a> {
 fn needs_lacked_enum(name: &str, definitions: &BTreeMap<String, Item>, release: &Release) -> bool {
     let mut needed = Needed { definitions, names: BTreeSet::new() };
     needed.add(name.to_owned());
-    needed.names.iter().any(|name| Vocabulary::get().enums.contains_key(name) && release.values_of(name).is_none())
+    needed
+        .names
+        .iter()
+        .any(|name| Vocabulary::of(release).enums.contains_key(name) && release.values_of(name).is_none())
 }
 
 fn function(Export { docs, signature, variadic, .. }: &Export) -> Option<String> {

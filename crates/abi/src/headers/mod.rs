@@ -16,6 +16,9 @@ pub const PUBLIC: [&str; 8] =
 /// The headers that backends use. They stay the consumer's, and the library exports their functions.
 pub const PRIVATE: [&str; 3] = ["ggml-impl.h", "ggml-backend-impl.h", "ggml-quants.h"];
 
+/// A template may define this itself, since in some releases it depends on the target.
+const HALF: &str = "ggml_fp16_t";
+
 /// The headers of a release that are C, and that a consumer may depend on.
 pub fn readable() -> impl Iterator<Item = &'static str> {
     PUBLIC
@@ -40,9 +43,14 @@ pub fn public(release: &Release) -> Result<Vec<(&'static str, String)>> {
     let mut types_in: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
     let mut headers = Vec::new();
     for name in public_of(release) {
-        let template = fs::read_to_string(crate::root().join("crates/abi/templates").join(name))?;
+        let read = |name| fs::read_to_string(crate::root().join("crates/abi/templates").join(name));
+        let generation = read(if release.has("classic") { "classic.h" } else { "current.h" })?;
+        let template = read(name)?.replace("@GENERATION@\n", &generation);
         let included = types_in.iter().filter(|(other, _)| template.contains(&format!("#include \"{other}\"")));
-        let mut declared = included.flat_map(|(_, types)| types.iter().cloned()).collect();
+        let mut declared: BTreeSet<_> = included.flat_map(|(_, types)| types.iter().cloned()).collect();
+        if template.contains(HALF) {
+            declared.insert(release.rename(HALF));
+        }
         let declarations = generator.declare(name, &mut declared)?;
         types_in.insert(name, declared);
 
@@ -87,7 +95,7 @@ pub fn private(release: &Release) -> Result<String> {
 
 /// Lets one C test serve every release. `c_tests/support/release.h` says how.
 pub fn for_tests(release: &Release) -> String {
-    let vocabulary = Vocabulary::get();
+    let vocabulary = Vocabulary::of(release);
     let enums = vocabulary.enums.iter().flat_map(|(c_enum, names)| names.iter().map(move |name| (c_enum, name)));
     let values = enums.filter(|(c_enum, name)| release.values_of(c_enum).and_then(|values| values.get(name)).is_none());
     let constants = vocabulary.constants.keys().filter(|name| release.constant(name).is_none());

@@ -12,6 +12,9 @@ pub fn toml(release: &Release) -> String {
     text += &format!("renames = {renames:?}\n");
     text += &list("capabilities", &release.capabilities);
     text += &list("lacks", &release.lacks);
+    if !release.replaced.is_empty() {
+        text += &list("replaced", &release.replaced);
+    }
     for (name, header) in &release.headers {
         text += &format!("\n[headers.{name:?}]\n");
         if !header.declares.is_empty() {

@@ -47,8 +47,9 @@ pub fn import(folder: &Path, name: Option<&str>) -> Result<Release> {
     let sha256 = tree::fingerprint(&originals);
     let mut release = Release { name: name.map_or_else(|| tree.name(&sha256), str::to_owned), ..Default::default() };
     release.capabilities = capabilities(&facts, &tree.read("ggml.c").unwrap_or_default());
+    let vocabulary = Vocabulary::of(&release);
     for header in PUBLIC.into_iter().chain(PRIVATE).filter(|header| code.contains_key(header)) {
-        release.headers.insert(header.to_owned(), numbers(header, &code[header], &facts));
+        release.headers.insert(header.to_owned(), numbers(header, &code[header], &facts, vocabulary));
     }
     place_exports(&mut release, &facts, &code)?;
 
@@ -83,10 +84,10 @@ fn capabilities(facts: &Facts, ggml_c: &str) -> Vec<String> {
 }
 
 /// The constants and enums that `header` defines.
-fn numbers(header: &str, code: &str, facts: &Facts) -> Header {
+fn numbers(header: &str, code: &str, facts: &Facts, vocabulary: &Vocabulary) -> Header {
     let code = Vec::from_iter(code.split_whitespace()).join(" ");
     // The private headers have other constants, which only their own inline code uses.
-    let is_shared = |name: &str| !PRIVATE.contains(&header) || Vocabulary::get().constants.contains_key(name);
+    let is_shared = |name: &str| !PRIVATE.contains(&header) || vocabulary.constants.contains_key(name);
     let constants = facts.constants().filter(|(name, _)| {
         name.starts_with("GG")
             && !IN_TEMPLATES.contains(name)
@@ -106,6 +107,8 @@ fn place_exports(release: &mut Release, facts: &Facts, code: &BTreeMap<&str, Str
     let words_in: BTreeMap<_, _> =
         code.iter().map(|(&header, code)| (header, BTreeSet::from_iter(words(code)))).collect();
     for (home, declarations) in source::read(release)? {
+        let replacements = declarations.exports.iter().filter(|export| export.replaces);
+        release.replaced.extend(replacements.map(|export| export.name.clone()));
         for name in declarations.symbols().filter(|name| !name.starts_with("rggml_")) {
             // The CPU's quantisers have a header of their own, and go with the reference ones.
             if !declared.contains(name.as_str()) && !declared.contains(format!("{name}_ref").as_str()) {
@@ -124,16 +127,17 @@ fn place_exports(release: &mut Release, facts: &Facts, code: &BTreeMap<&str, Str
 }
 
 fn unknown_numbers(release: &Release, facts: &Facts) -> BTreeSet<String> {
-    let (vocabulary, mut problems) = (Vocabulary::get(), BTreeSet::new());
+    let (vocabulary, mut problems) = (Vocabulary::of(release), BTreeSet::new());
     for header in release.headers.values() {
         let unknown = header.constants.keys().filter(|name| !vocabulary.constants.contains_key(*name));
         problems.extend(unknown.map(|name| format!("constant {name}: we do not know it")));
         for (c_enum, values) in &header.enums {
             for (name, number) in &values.0 {
                 let ours = vocabulary.numbered.get(c_enum).and_then(|values| values.get(name));
-                if !vocabulary.enums.get(c_enum).is_some_and(|known| known.contains(name)) {
+                let may_move = name.ends_with("_COUNT") || vocabulary.movable.contains(name);
+                if !vocabulary.knows(c_enum, name) {
                     problems.insert(format!("value {name}: we do not know it"));
-                } else if let Some(ours) = ours.filter(|ours| ours != number && !name.ends_with("_COUNT")) {
+                } else if let Some(ours) = ours.filter(|ours| ours != number && !may_move) {
                     problems.insert(format!("value {name}: ours is {ours}, theirs is {number}"));
                 }
             }

@@ -17,6 +17,7 @@ mod picks;
 mod recurrent;
 mod reduce;
 mod resize;
+pub mod retired;
 mod rope;
 pub(crate) mod softmax;
 mod tiles;
@@ -174,6 +175,7 @@ pub enum Op {
     AdamW,
     Sgd,
 
+    Retired(retired::Linked),
     /// It may read and write anything.
     Custom(Custom),
 }
@@ -262,6 +264,7 @@ pub(crate) fn run(work: &Work, node: Node) -> Result {
         Op::AdamW => optimizer::adamw(work, sources(node)),
         Op::Sgd => optimizer::sgd(work, sources(node)),
 
+        Op::Retired(ref op) => op.run(work, node),
         Op::Custom(custom) => custom.run(work),
     }
 }

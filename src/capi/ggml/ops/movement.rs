@@ -29,25 +29,25 @@ pub fn ggml_cont(ctx: Context, a: Tensor) -> Tensor {
 /// A contiguous copy of `a` as a vector.
 #[export]
 pub fn ggml_cont_1d(ctx: Context, a: Tensor, ne0: i64) -> Tensor {
-    ctx.cont(a, [ne0, 1, 1, 1])
+    ctx.cont(a, [ne0, 1, 1, 1]).of_rank(4)
 }
 
 /// A contiguous copy of `a` as a matrix.
 #[export]
 pub fn ggml_cont_2d(ctx: Context, a: Tensor, ne0: i64, ne1: i64) -> Tensor {
-    ctx.cont(a, [ne0, ne1, 1, 1])
+    ctx.cont(a, [ne0, ne1, 1, 1]).of_rank(4)
 }
 
 /// A contiguous copy of `a` with three dimensions.
 #[export]
 pub fn ggml_cont_3d(ctx: Context, a: Tensor, ne0: i64, ne1: i64, ne2: i64) -> Tensor {
-    ctx.cont(a, [ne0, ne1, ne2, 1])
+    ctx.cont(a, [ne0, ne1, ne2, 1]).of_rank(4)
 }
 
 /// A contiguous copy of `a` with four dimensions.
 #[export]
 pub fn ggml_cont_4d(ctx: Context, a: Tensor, ne0: i64, ne1: i64, ne2: i64, ne3: i64) -> Tensor {
-    ctx.cont(a, [ne0, ne1, ne2, ne3])
+    ctx.cont(a, [ne0, ne1, ne2, ne3]).of_rank(4)
 }
 
 /// `a`, with `b` added to the part that has these strides and offset in bytes.
@@ -117,7 +117,7 @@ pub fn ggml_set_2d_inplace(ctx: Context, a: Tensor, b: Tensor, nb1: usize, offse
 /// `a` repeated to the shape of `b`.
 #[export]
 pub fn ggml_repeat(ctx: Context, a: Tensor, b: Tensor) -> Tensor {
-    ctx.repeat(a, b.shape())
+    ctx.repeat(a, b.shape()).of_rank(b.stated_rank())
 }
 
 /// `a` repeated to the given shape.

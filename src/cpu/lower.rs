@@ -156,6 +156,8 @@ pub fn op(node: Tensor) -> Result<Op, Refusal> {
         }
         C::FlashAttnBack => return Err("ggml has retired this op"),
         C::None | C::Reshape | C::View | C::Permute | C::Transpose => return Err("there is nothing to compute"),
+        #[cfg(classic)]
+        _ => return Err("no function builds this op"),
     })
 }
 
@@ -182,6 +184,8 @@ fn unary(node: Tensor) -> Unary {
         UnaryOp::Ceil => Unary::Ceil,
         UnaryOp::Round => Unary::Round,
         UnaryOp::Trunc => Unary::Trunc,
+        #[cfg(classic)]
+        UnaryOp::Leaky => Unary::LeakyRelu { slope: 0.1 },
         UnaryOp::Xielu => {
             let [alpha_n, alpha_p, beta, eps] = [1, 2, 3, 4].map(|index| node.param_f32(index));
             Unary::Xielu { alpha_n, alpha_p, beta, eps }
@@ -228,7 +232,7 @@ fn rope(node: Tensor) -> Result<Rope, Refusal> {
 }
 
 /// The arguments say where the strides, paddings and dilations start among the parameters, if the op has them.
-fn window(node: Tensor, rank: usize, [stride, padding, dilation]: [Option<usize>; 3]) -> Window {
+pub fn window(node: Tensor, rank: usize, [stride, padding, dilation]: [Option<usize>; 3]) -> Window {
     let read = |start: Option<usize>, default| {
         array::from_fn(|axis| start.filter(|_| axis < rank).map_or(default, |start| node.param_i32(start + axis)))
     };

@@ -1,61 +1,14 @@
-//! What the CPU is, what it can do, and which of our instruction sets runs on it.
+//! What the CPU device says of itself.
 
 use crate::abi::ggml_backend_feature;
-use crate::report::log;
+use crate::cpu::features::{BUILD, extensions_in_use, isa};
 use arrayvec::ArrayVec;
-use rggml_cpu::Isa;
 use std::ffi::CStr;
+use std::ptr;
 use std::sync::{LazyLock, OnceLock};
-use std::{env, ptr};
-
-/// The fastest that the CPU has, unless `RGGML_ISA` names another.
-pub fn isa() -> Isa {
-    static CHOSEN: OnceLock<Isa> = OnceLock::new();
-    if let Some(&isa) = CHOSEN.get() {
-        return isa;
-    }
-    let asked = env::var_os("RGGML_ISA").filter(|name| !name.is_empty());
-    let found = asked.as_ref().and_then(|name| Isa::available().find(|isa| name == isa.name()));
-    let isa = found.unwrap_or_else(Isa::best);
-    // The log's callback may ask for the features, so the choice is stored first.
-    if let (Ok(()), Some(asked), None) = (CHOSEN.set(isa), asked, found) {
-        let choices: Vec<_> = Isa::available().map(Isa::name).collect();
-        log!(Warn, "RGGML_ISA is {asked:?}, and this CPU can run only {}: using {}", choices.join(", "), isa.name());
-    }
-    isa
-}
-
-/// The extensions that ggml has names for, under the first of our instruction sets that uses them.
-const EXTENSIONS: [(&str, &[&CStr]); 5] = [
-    ("avx2", &[c"SSE3", c"SSSE3", c"AVX", c"AVX2", c"F16C", c"FMA"]),
-    ("avx512", &[c"AVX512", c"AVX512_VNNI"]),
-    ("neon", &[c"NEON", c"ARM_FMA"]),
-    ("dotprod", &[c"DOTPROD"]),
-    ("i8mm", &[c"MATMUL_INT8"]),
-];
-
-fn extensions_in_use() -> impl Iterator<Item = &'static CStr> {
-    let chosen = isa();
-    let included = Isa::available().take_while(move |&isa| isa != chosen).chain([chosen]);
-    included
-        .filter_map(|isa| EXTENSIONS.iter().find(|(name, _)| *name == isa.name()))
-        .flat_map(|entry| entry.1)
-        .copied()
-}
-
-pub fn has(name: &CStr) -> bool {
-    extensions_in_use().any(|extension| extension == name)
-}
-
-/// `npx rggml doctor` looks for this text in built apps.
-const BUILD: &CStr = {
-    let text = concat!("rggml ", env!("CARGO_PKG_VERSION"), " for ", env!("RGGML_ABI"), "\0");
-    let Ok(text) = CStr::from_bytes_with_nul(text.as_bytes()) else { panic!("a name holds a NUL") };
-    text
-};
 
 /// The extensions in use, the build, and `RGGML` with the instruction set. It ends with a NULL name.
-pub fn list() -> *const ggml_backend_feature {
+pub fn features() -> *const ggml_backend_feature {
     struct List(ArrayVec<ggml_backend_feature, 16>);
     // SAFETY: the entries point to statics.
     unsafe impl Send for List {}
@@ -90,7 +43,7 @@ impl Label {
     }
 }
 
-pub fn description() -> &'static CStr {
+pub fn name() -> &'static CStr {
     static DESCRIPTION: LazyLock<Label> = LazyLock::new(|| model_name().unwrap_or_else(|| Label::new("CPU")));
     DESCRIPTION.as_c_str()
 }

@@ -1,10 +1,11 @@
 //! Copies a graph with its data to another backend, and compares the two backends on it.
 
-use super::{Backend, allocate_all};
 use crate::abi::*;
-use crate::buffer::{Buffer, Outcome, adopt};
+use crate::backend::{Backend, allocate_all};
+use crate::buffer::Buffer;
+use crate::foreign::{Outcome, adopt};
 use crate::graph::{Context, Graph, TENSOR_OVERHEAD, Tensor};
-use crate::report::{log, logged, require};
+use crate::report::{fatal, log, logged, require};
 use rggml_fallible::{Allocated, TryMap, TryVec, try_vec};
 use rustc_hash::FxHashMap;
 use std::mem;
@@ -67,7 +68,7 @@ impl Mirror {
             logged(twins.try_put(original, twin))?;
         }
 
-        mirror.0.buffer = allocate_all(owners.tensors(), backend.device().buffer_type())?.as_ptr();
+        mirror.0.buffer = allocate_all(owners.tensors(), backend.buffer_type())?.as_ptr();
         let fill = |original: &Tensor| {
             if original.is_view() { twins[original].init_view() } else { twins[original].copy_from(*original) }
         };
@@ -89,15 +90,21 @@ impl Mirror {
     }
 }
 
-/// Computes `graph` on `first` and a copy on `second`, showing `visit` each pair of nodes until it returns false.
+/// Computes `graph` on `first` and a copy on `second`, showing `callback` each pair of nodes until it returns false.
 ///
 /// With `chosen` nodes, the graphs are computed whole, as fusion needs, and all of those are shown.
 pub fn compare(
     [first, second]: [Backend; 2],
     graph: Graph,
     chosen: &[Tensor],
-    mut visit: impl FnMut(usize, Tensor, Tensor) -> bool,
+    callback: ggml_backend_eval_callback,
+    user_data: *mut c_void,
 ) -> Outcome {
+    let callback = callback.unwrap_or_else(|| fatal!("comparing backends needs a callback"));
+    // SAFETY: C gave us the callback with its data.
+    let visit = |index, node: Tensor, twin: Tensor| unsafe {
+        callback(index as c_int, node.as_ptr(), twin.as_ptr(), user_data)
+    };
     let mirror = Mirror::new(graph, second).ok_or(Status::AllocFailed)?;
     let copy: Graph = adopt(mirror.0.graph).ok_or(Status::AllocFailed)?;
     let pairs = graph.nodes().zip(copy.nodes()).enumerate();

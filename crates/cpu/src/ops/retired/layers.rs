@@ -1,0 +1,35 @@
+//! Layers that are a few matrix products.
+
+use crate::matmul::mul_mat;
+use crate::ops::binary::binary;
+use crate::ops::unary::unary;
+use crate::ops::{Binary, Unary};
+use crate::rows::Stage;
+use crate::work::Work;
+use crate::{Error, Result, View};
+use rggml_quant::Type;
+
+/// Multiplies each token by the one of `experts` that its row of `ids` names.
+pub fn experts(work: &Work, column: usize, [ids, tokens]: [&View; 2], experts: &[Option<View>], dst: &View) -> Result {
+    let (count, choice) = (tokens.shape()[1], |token| ids.choice([column, token, 0], experts.len()));
+    let mut start = 0;
+    while start < count {
+        let chosen = choice(start)?;
+        let end = (start..count).find(|&token| choice(token) != Ok(chosen)).unwrap_or(count);
+        let expert = experts[chosen].as_ref().ok_or(Error::Unsupported("an expert is missing"))?;
+        mul_mat(work, expert, &tokens.narrowed(1, start..end), &dst.narrowed(1, start..end))?;
+        start = end;
+    }
+    Ok(())
+}
+
+/// Two linear layers with GELU between them.
+pub fn feed_forward(work: &Work, [src, up, up_bias, down, down_bias]: [&View; 5], dst: &View) -> Result {
+    let ([_, tokens, planes, batches], stage) = (src.shape(), Stage::new(work, dst));
+    let hidden = stage.tensor(Type::F32, [up.shape()[1], tokens, planes, batches])?;
+    mul_mat(work, up, src, &hidden)?;
+    binary(work, Binary::Add, &hidden, up_bias, &hidden)?;
+    unary(work, Unary::Gelu, &hidden, &hidden)?;
+    mul_mat(work, down, &hidden, dst)?;
+    binary(work, Binary::Add, dst, down_bias, dst)
+}

@@ -1,0 +1,5 @@
+//! The functions of `ggml-alloc.h`.
+
+mod combined;
+mod graph;
+mod tensors;

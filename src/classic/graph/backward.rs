@@ -1,0 +1,67 @@
+//! The backward pass. A tensor's `grad` starts as a tensor of its own, and is replaced by the sum of its terms.
+
+use super::Rotary;
+use crate::abi::*;
+use crate::graph::autodiff::{Rule, Term, depends_smoothly_on};
+use crate::graph::builders::Placement::New;
+use crate::graph::{Context, Graph, Tensor};
+use crate::report::{fatal, require};
+use std::cell::Cell;
+use std::collections::HashSet;
+
+impl Graph {
+    /// Adds to `backward` the gradient of each of this graph's parameters. With `keep`, older gradients stay as they are.
+    pub fn differentiate_into(self, ctx: Context, backward: Graph, keep: bool) {
+        require!(self.has_grads(), "a backward pass needs a graph that was made with gradients");
+        for (index, node) in self.nodes().enumerate().filter(|(_, node)| keep && node.grad().is_some()) {
+            node.set_grad(Some(ctx.new_tensor_like(node)));
+            self.note_gradient(index, node.grad());
+        }
+        let untouched: HashSet<Tensor> = self.listed_grads().iter().filter_map(Cell::get).collect();
+        for node in self.nodes().rev() {
+            let Some(grad) = node.grad() else { continue };
+            let mut terms = Terms { ctx, node, grad, shared: Rule::new(ctx, node, grad), of_attention: None };
+            for (slot, source) in node.source_slots().into_iter().enumerate() {
+                if let Some((source, before)) = source.and_then(|source| Some((source, source.grad()?)))
+                    && depends_smoothly_on(node, slot)
+                {
+                    let so_far = (!untouched.contains(&before)).then_some(before);
+                    source.set_grad(Some(terms.term(slot, source, before).added_to(ctx, source, so_far, New)));
+                }
+            }
+        }
+        self.nodes().filter(|node| node.is_param()).filter_map(Tensor::grad).for_each(|grad| backward.expand(grad));
+    }
+}
+
+/// The rules for the ops that differ from the later ones.
+struct Terms {
+    ctx: Context,
+    node: Tensor,
+    grad: Tensor,
+    shared: Rule,
+    /// The three gradients of attention, which one node computes.
+    of_attention: Option<Tensor>,
+}
+
+impl Terms {
+    fn term(&mut self, slot: usize, x: Tensor, before: Tensor) -> Term {
+        let Terms { ctx, node, grad, .. } = *self;
+        let source = |slot| node.source(slot).unwrap_or_else(|| fatal!("{} {node} lacks source {slot}", node.op()));
+        Term::Plus(match (node.op(), slot) {
+            (Op::Scale, 0) if cfg!(scale_tensor) => ctx.scale_by(grad, source(1), New),
+            (Op::Scale, 1) => ctx.sum(ctx.binary(Op::Mul, grad, source(0), New)),
+            (Op::SoftMax, 0) if cfg!(bare_soft_max) => ctx.soft_max_back(grad, node, 1.0, 0.0, New),
+            (Op::RopeBack, 0) => ctx.rotate(Op::Rope, grad, source(1), Rotary::of(node), New),
+            (Op::FlashAttn, _) => {
+                let operands = [0, 1, 2].map(source);
+                let make = || ctx.flash_attention_back(operands, grad, node.param_i32(0) != 0);
+                let bytes = |operand: &Tensor| (4 * operand.element_count() as usize).next_multiple_of(GGML_MEM_ALIGN);
+                let (all, offset) =
+                    (*self.of_attention.get_or_insert_with(make), operands[..slot].iter().map(bytes).sum());
+                ctx.reshape(ctx.view(all, [x.element_count(), 1, 1, 1], &[], offset), x.shape())
+            }
+            _ => return self.shared.term(slot, x, Some(before)),
+        })
+    }
+}
