@@ -24,11 +24,15 @@ static void note_file(void) {
     for (size_t i = 0; i < size; i++) note(bytes[i]);
 }
 
-static void export_graph(void) {
+static tensor *layer(void) {
     tensor *product = OP(ggml_mul_mat, named(H(8, 6), "weights"), named(R(8, 5), "input"));
     tensor *part = OP(ggml_view_2d, OP(ggml_reshape_2d, product, 10, 3), 4, 3, 40, 8);
     tensor *turned = OP(ggml_cont, OP(ggml_permute, OP(ggml_transpose, part), 1, 0, 2, 3));
-    CALL(ggml_build_forward_expand)(graph, named(OP(ggml_rms_norm, turned, 1e-3f), "result"));
+    return named(OP(ggml_rms_norm, turned, 1e-3f), "result");
+}
+
+static void export_graph(void) {
+    CALL(ggml_build_forward_expand)(graph, layer());
     CALL(ggml_graph_export)(graph, path);
 }
 
@@ -46,10 +50,10 @@ static bool import_graph(bool compute) {
     return imported;
 }
 
+// Ours refuses them or keeps within them. The C library does neither.
 static void test_damaged_graphs(void) {
     on_oracle = false;
     read_file();
-    CHECK(freopen("/dev/null", "w", stderr));
     for (size_t length = 0; length < size; length += 7) {
         write_file(length);
         CHECK(!import_graph(false));
@@ -104,7 +108,8 @@ int main(void) {
     AGREE(0, write_gguf(), note_file());
     AGREE(0, read_gguf());
     AGREE(0, export_graph(), note_file());
-    AGREE(1e-3, CHECK(import_graph(true)));
+    // The C library's own reader loses the offset of a view that is viewed again.
+    AGREE(1e-3, on_oracle ? note_result(layer()) : (void)import_graph(true));
     test_damaged_graphs();
     CHECK(unlink(path) == 0);
     return conclude();

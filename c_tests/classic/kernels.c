@@ -128,13 +128,26 @@ static void moves(void) {
     EACH(int, factor, 2, 3, 7) CASE(0, ggml_upscale, R(11, 5, 3), factor);
 }
 
+static tensor *counting(int count) {
+    tensor *t = SHAPED(GGML_TYPE_I32, count);
+    for (int i = 0; i < count; i++) ggml_set_i32_1d(t, i, i);
+    return t;
+}
+
+// The libraries round activations in different ways, so the C one is given the weights as floats, and is exact.
+static tensor *exact(tensor *t) {
+    return on_oracle ? OP(ggml_get_rows, t, counting(t->ne[1])) : t;
+}
+
 static void products(void) {
     CASE(SUMMED, ggml_mul_mat, X, R(8, 7, 6));
     CASE(1e-3, ggml_mul_mat, H(64, 9), R(64, 7));
-    // The libraries round the activations to 8 bits in different ways.
     EACH(enum ggml_type, type, GGML_TYPE_Q4_0, GGML_TYPE_Q4_1, GGML_TYPE_Q5_0, GGML_TYPE_Q5_1, GGML_TYPE_Q8_0,
          GGML_TYPE_Q2_K, GGML_TYPE_Q3_K, GGML_TYPE_Q4_K, GGML_TYPE_Q5_K, GGML_TYPE_Q6_K) {
-        EACH(int, tokens, 1, 19) CASE(2e-2, ggml_mul_mat, RANDOM(type, 256, 9), R(256, tokens));
+        EACH(int, tokens, 1, 19) {
+            SAME(OP(ggml_mul_mat, RANDOM(type, 256, 9), R(256, tokens)));
+            AGREE(EIGHT_BITS, note_result(OP(ggml_mul_mat, exact(RANDOM(type, 256, 9)), R(256, tokens))));
+        }
     }
     CASE(SUMMED, ggml_out_prod, X, R(7, 5, 3));
     CASE(SUMMED, ggml_mul_mat_id, (tensor *[]){R(8, 5), R(8, 5), R(8, 5)}, 3, BELOW(3, 2, 11), 1, R(8, 11));
@@ -142,7 +155,9 @@ static void products(void) {
     for (int masked = 0; masked < 2; masked++) {
         CASE(TABLED, ggml_flash_attn, param(R(16, 5, 6, 2)), R(16, 9, 2, 2), R(9, 16, 2, 2), masked);
         CASE(TABLED, ggml_flash_attn, H(32, 40, 2), H(32, 64, 2), H(64, 32, 2), masked);
-        CASE(TABLED, ggml_flash_attn_back, R(16, 5, 6, 2), R(16, 9, 2, 2), R(9, 16, 2, 2), R(16, 5, 6, 2), masked);
+        // The C library loses the second batch's gradients if heads share keys.
+        CASE(TABLED, ggml_flash_attn_back, R(16, 5, 6), R(16, 9, 2), R(9, 16, 2), R(16, 5, 6), masked);
+        CASE(TABLED, ggml_flash_attn_back, R(16, 5, 2, 2), R(16, 9, 2, 2), R(9, 16, 2, 2), R(16, 5, 2, 2), masked);
     }
     EACH(int, heads, 4, 6) CASE(TIGHT, ggml_alibi, R(8, 5, heads), 3, heads, 8.0f);
 }

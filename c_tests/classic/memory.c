@@ -20,7 +20,7 @@ static void note_order(const struct ggml_cgraph *listed) {
     note(listed->grads != NULL);
 }
 
-static bool at_second_call(void *calls) { return ++*(int *)calls == 2; }
+static bool from_second_call(void *calls) { return ++*(int *)calls >= 2; }
 
 static void note_graphs(enum ggml_cgraph_eval_order order) {
     graph->order = order;
@@ -47,7 +47,7 @@ static void note_graphs(enum ggml_cgraph_eval_order order) {
     note(CALL(ggml_used_mem)(ctx));
 
     int calls = 0;
-    struct ggml_cplan plan = {0, NULL, 1, at_second_call, &calls};
+    struct ggml_cplan plan = {0, NULL, 1, from_second_call, &calls};
     note(CALL(ggml_graph_compute)(graph, &plan));
 }
 
@@ -104,7 +104,9 @@ static void note_allocated(uint32_t seed, bool in_pairs) {
         const size_t peak = CALL(ggml_allocr_alloc_graph)(allocator, graph);
         CHECK(peak == CALL(ggml_allocr_max_size)(allocator));
         if (pass > 0) {
-            note_result(result);
+            // The kernels are ours on both sides, so only the allocators can differ.
+            CHECK(ggml_graph_compute(graph, &(struct ggml_cplan){.n_threads = 2}) == GGML_EXIT_SUCCESS);
+            note_elements(result);
             continue;
         }
         peaks[on_oracle] = peak;
@@ -138,7 +140,7 @@ int main(void) {
     AGREE(0, note_graphs(GGML_CGRAPH_EVAL_ORDER_RIGHT_TO_LEFT));
     AGREE(0, note_sets());
     for (uint32_t seed = 0; seed < 200; seed++) {
-        AGREE(1e-3, note_allocated(seed * 2654435761u, seed % 4 == 0));
+        AGREE(0, note_allocated(seed * 2654435761u, seed % 4 == 0));
         CHECK(peaks[0] <= peaks[1]);
     }
     AGREE(TABLED, note_attention(false));

@@ -49,12 +49,19 @@ static void note_rows(enum ggml_type type) {
     float sum, encoded[LENGTH];
     traits.to_float(weights->data, decoded->data, LENGTH);
     note_elements(decoded);
-    CALL(ggml_internal_get_type_traits)(traits.vec_dot_type).from_float(input->data, encoded, LENGTH);
+    ORACLE(ggml_internal_get_type_traits)(traits.vec_dot_type).from_float(input->data, encoded, LENGTH);
     traits.vec_dot(LENGTH, &sum, weights->data, encoded);
     note(sum);
-    // Each library reads the other's activations too.
-    (on_oracle ? ggml_internal_get_type_traits : ORACLE(ggml_internal_get_type_traits))(type).vec_dot(LENGTH, &sum, weights->data, encoded);
-    note(sum);
+
+    // The C library reads our activations too. Each is within half a step of 2 / 127.
+    double exact = 0, bound = 0;
+    for (int i = 0; i < LENGTH; i++) {
+        exact += ggml_get_f32_1d(decoded, i) * ggml_get_f32_1d(input, i);
+        bound += pow(ggml_get_f32_1d(decoded, i) / 127, 2);
+    }
+    ggml_internal_get_type_traits(traits.vec_dot_type).from_float(input->data, encoded, LENGTH);
+    ORACLE(ggml_internal_get_type_traits)(type).vec_dot(LENGTH, &sum, weights->data, encoded);
+    CHECK(fabs(sum - exact) < 3 * sqrt(bound));
 }
 
 typedef size_t quantizer(const float *, void *, int, int, int64_t *);
@@ -67,7 +74,7 @@ static double squared_error(enum ggml_type type, const float *values, const void
     return sum;
 }
 
-// Our search may choose other codes than the C library's. Its error is no larger, and its histogram counts its codes.
+// Our search may choose other codes than the C library's, and its error is no larger.
 static void test_quantizer(enum ggml_type type, quantizer *ours, quantizer *theirs) {
     begin(false);
     const float *values = R(2 * LENGTH)->data;
@@ -76,8 +83,9 @@ static void test_quantizer(enum ggml_type type, quantizer *ours, quantizer *thei
     const size_t size = ours(values, blocks[0], LENGTH, 256, counts[0]);
     CHECK(size == theirs(values, blocks[1], LENGTH, 256, counts[1]));
     CHECK(squared_error(type, values, blocks[0]) <= 1.001 * squared_error(type, values, blocks[1]));
-    CHECK(memcmp(blocks[0], blocks[1], size) != 0 || memcmp(counts[0], counts[1], sizeof counts[0]) == 0);
-    CHECK(ggml_blck_size(type) > 32 || memcmp(counts[0], counts[1], sizeof counts[0]) == 0);
+    // The first release takes the fifth bits for its histogram from the wrong elements.
+    const bool is_miscounted = IF_STAGED_CONVOLUTIONS(type == GGML_TYPE_Q5_0 || type == GGML_TYPE_Q5_1 ||) false;
+    CHECK(is_miscounted || memcmp(counts[0], counts[1], sizeof counts[0]) == 0);
 
     CHECK(size == ggml_quantize_chunk(type, values - LENGTH, blocks[1], LENGTH, IF_FLAT_CHUNKS(LENGTH, counts[2])
                                       UNLESS_FLAT_CHUNKS(2, 256, counts[2], NULL)));

@@ -8,10 +8,11 @@
 #include <math.h>
 
 // Tolerances, as shares of an element's size plus the typical size: a few roundings of a float, a sum of many,
-// and a function that the C library looks up in a table of half-precision floats.
+// a function that the C library looks up in a table of half-precision floats, and activations of 8 bits.
 #define TIGHT 1e-6
 #define SUMMED 2e-5
 #define TABLED 2e-3
+#define EIGHT_BITS 3e-2
 
 static uint32_t random_state;
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "check.h"
+#ifndef RGGML_HAS_CLASSIC
 #include "ggml-cpu.h"
+#endif
 
 #include <string.h>
 
@@ -12,6 +14,9 @@ __attribute__((constructor)) static void check_isa(void) {
     if (!isa) {
         return;
     }
+#ifdef RGGML_HAS_CLASSIC
+    const char *in_use = ggml_cpu_has_avx512_vnni() ? "avx512" : ggml_cpu_has_avx2() ? "avx2" : ggml_cpu_has_neon() ? "neon" : "portable";
+#else
     const char *in_use = ggml_cpu_has_avx512_vnni() ? "avx512"
                          : ggml_cpu_has_avx2()      ? "avx2"
                          : ggml_cpu_has_matmul_int8() ? "i8mm"
@@ -25,6 +30,7 @@ __attribute__((constructor)) static void check_isa(void) {
         feature++;
     }
     CHECK(strcmp(feature->value, in_use) == 0);
+#endif
     if (strcmp(isa, in_use) != 0) {
         printf("skipped: this CPU cannot run %s\n", isa);
         exit(77);

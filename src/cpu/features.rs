@@ -2,9 +2,9 @@
 
 use crate::report::log;
 use rggml_cpu::Isa;
+use std::env;
 use std::ffi::CStr;
 use std::sync::OnceLock;
-use std::env;
 
 /// The fastest that the CPU has, unless `RGGML_ISA` names another.
 pub fn isa() -> Isa {

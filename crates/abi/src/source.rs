@@ -146,7 +146,9 @@ impl Reader<'_> {
                 }
                 is_active(&mut item.attrs)?.then(|| item.ident.to_string())
             }
-            Item::Type(item) if is_c_name(&item.ident.to_string()) => is_active(&mut item.attrs)?.then(|| item.ident.to_string()),
+            Item::Type(item) if is_c_name(&item.ident.to_string()) => {
+                is_active(&mut item.attrs)?.then(|| item.ident.to_string())
+            }
             _ => None,
         };
         if let Some(name) = type_name.filter(|name| is_c_name(name)) {

@@ -26,6 +26,20 @@ function replacedIn(consumer) {
   return { files: files.map((name) => `${home}/${name}`), folder: `${home}/ggml-cpu` };
 }
 
+/**
+ * Older loaders pick one library for the CPU, and crash if it is not there.
+ * @param {string} consumer
+ * @returns {boolean} Whether the package's Java goes on to the next library when one is missing.
+ */
+function skipsMissing(consumer) {
+  /** @type {(folder: string) => boolean} */
+  const isIn = (folder) => fs.readdirSync(folder, { withFileTypes: true }).some((entry) => {
+    const inner = path.join(folder, entry.name);
+    return entry.isDirectory() ? isIn(inner) : fs.readFileSync(inner, 'utf8').includes('tryLoadLibrary(');
+  });
+  return isIn(path.join(consumer, 'android/src/main/java'));
+}
+
 /** @typedef {import('./release').Release} Release */
 
 /**
@@ -72,7 +86,7 @@ function plan([consumer, folder, target]) {
     return release;
   }
   fs.mkdirSync(folder, { recursive: true });
-  const libraries = target === 'ios' ? forPods(release, folder) : forCMake(release, target);
+  const libraries = target === 'ios' ? forPods(release, folder) : { ...forCMake(release, target), skipsMissing: skipsMissing(consumer) };
   return { ...release, ...libraries, replaced: replacedIn(consumer), registration: registration(release) };
 }
 

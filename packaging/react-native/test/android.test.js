@@ -33,7 +33,7 @@ function ggmlSources(build) {
 /** @type {(build: string) => string[]} */
 function libraries(build) {
   const targets = run(build, ['ninja', '-t', 'targets', 'all']);
-  return [...targets.matchAll(/lib(rn\w+)\.so: CXX_SHARED/g)].map((match) => match[1]).sort();
+  return [...targets.matchAll(/lib(rn\w+|whisper\w*)\.so: CXX_SHARED/g)].map((match) => match[1]).sort();
 }
 
 /** @returns {string} An app in which both packages are configured. */
@@ -101,6 +101,22 @@ test('the next llama.rn, whose ggml is under vendor/, is swapped', () => {
   install(app, 'llama.rn', input('NEXT_LLAMA'));
   assert.match(run(app, configure(app, 'llama.rn', '-DFITTED=')), /linking llama\.rn-0\.13\.0-rc\.8/);
   assert.deepEqual(ggmlSources(`${app}/llama.rn`), ['ggml-opencl']);
+});
+
+test('the whisper.rn of 2023 is swapped, and keeps each library that its loader may ask for', () => {
+  const app = newApp('npm');
+  install(app, 'whisper.rn', input('CLASSIC_WHISPER'));
+  run(app, configure(app, 'whisper.rn', `-DCMAKE_PROJECT_INCLUDE=${CHECKOUT}/packaging/react-native/swap.cmake`,
+    `-DRGGML_CARGO_TARGET_DIR=${input('CARGO_TARGET_DIR')}`, '-DFITTED=whisper', `-DCMAKE_PROJECT_whisper.rn_INCLUDE=${STAND_INS}/ReactAndroidConfig.cmake`));
+  assert.deepEqual(ggmlSources(`${app}/whisper.rn`), []);
+  assert.deepEqual(libraries(`${app}/whisper.rn`), ['whisper', 'whisper_v8fp16_va']);
+  if (!skip) {
+    const library = 'lib/arm64-v8a/libwhisper.so';
+    run(app, ['cmake', '--build', 'whisper.rn', '--target', 'whisper']);
+    run(app, ['cc', '-Wall', '-Wextra', '-Werror', `${STAND_INS}/app.c`, '-ldl', '-o', 'app']);
+    assert.match(run(app, ['./app', library, input('WHISPER_MODEL'), input('SPEECH')]), /Thank you very much for listening/i);
+    assert.match(run(app, doctor(library)), /holds rggml \S+ for whisper\.rn-0\.4\.0-rc\.8/);
+  }
 });
 
 test('a patched header stops the build', () => {

@@ -1,7 +1,7 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { test } = require('node:test');
-const { doctor, fails, newApp, read, run, upgradeLlama, write } = require('./app');
+const { doctor, fails, input, install, newApp, read, run, upgradeLlama, write } = require('./app');
 const { podInstall } = require('./tools');
 
 const LINE = "require_relative '../node_modules/rggml/rggml'";
@@ -47,6 +47,16 @@ test('the line swaps the ggml of both pods, and keeps their backends', () => {
   assert.equal(installed(app, 'llama-rn').vendored_frameworks, 'ios/rnllama.xcframework');
   podInstall(app, LINE);
   assert.match(fails(app, doctor()), /the installed llama-rn has the C ggml: run pod install/);
+});
+
+test('the whisper.rn of 2023 keeps only its Metal backend', () => {
+  const app = newApp('npm');
+  install(app, 'whisper.rn', input('CLASSIC_WHISPER'));
+  // The package has no library for this release, and one of another stands in for what Rust would build.
+  run(`${app}/node_modules/rggml/prebuilt`, ['cp', '--archive', 'whisper.rn-0.7.4', 'whisper.rn-0.4.0-rc.8']);
+  run(app, podInstall(app, LINE));
+  const compiled = read(`${app}/ios/Pods/whisper-rn.sources`).split('\n').filter((file) => /^cpp\/gg.*\.(c|cpp|m)$/.test(file));
+  assert.deepEqual(compiled, ['cpp/ggml-metal.m']);
 });
 
 test('a release that cannot be imported stops pod install, or keeps its framework where that is chosen', () => {

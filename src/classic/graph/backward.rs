@@ -26,7 +26,11 @@ impl Graph {
                     && depends_smoothly_on(node, slot)
                 {
                     let so_far = (!untouched.contains(&before)).then_some(before);
-                    source.set_grad(Some(terms.term(slot, source, before).added_to(ctx, source, so_far, New)));
+                    let term = terms.term(slot, source, before);
+                    // A part of a gradient is added to zeros, which are made from the operand unless they are at hand.
+                    let has_zeros = so_far.is_none() && matches!(term, Term::Within(..)) && !before.data().is_null();
+                    has_zeros.then(|| before.set_zero());
+                    source.set_grad(Some(term.added_to(ctx, if has_zeros { before } else { source }, so_far, New)));
                 }
             }
         }

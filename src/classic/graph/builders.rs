@@ -77,6 +77,14 @@ impl Context {
         node.ints([past, heads]).floats([max_bias]).like(a, Placement::InPlace)
     }
 
+    /// Its gradient is in floats, whatever its own type.
+    pub fn add_as(self, a: Tensor, b: Tensor, ty: Type) -> Tensor {
+        let sum = self.new_tensor(ty, a.shape());
+        sum.set_grad(a.grad().or(b.grad()).map(|_| self.new_tensor(Type::F32, a.shape())));
+        let tiles = a.dim(0) == b.dim(0) && b.can_repeat(a);
+        self.node(Op::Add, [a, b]).needs(tiles, "a second operand whose rows tile the first").onto(sum)
+    }
+
     pub fn scale_by(self, a: Tensor, factor: Tensor, placement: Placement) -> Tensor {
         self.node(Op::Scale, [a, factor]).needs(factor.is_scalar(), "a scalar factor").like(a, placement)
     }

@@ -45,10 +45,7 @@ impl Context {
         #[cfg(tensor_rank)]
         node.of_rank(rank_of(node));
         if node.sources().any(|source| source.grad().is_some()) && passes_gradients(node) {
-            // A sum that is cast to another type has its gradient in floats.
-            let is_cast = node.op() == Op::Add && node.source(0).is_some_and(|a| a.ty() != node.ty());
-            let grad = self.new_tensor(if is_cast { Type::F32 } else { node.ty() }, node.shape());
-            node.set_grad(Some(grad.of_rank(node.stated_rank())));
+            node.set_grad(node.grad().or_else(|| Some(self.new_tensor_like(node))));
         }
     }
 }

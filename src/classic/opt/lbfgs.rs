@@ -52,7 +52,10 @@ pub fn run(optimizer: Optimizer, objective: &Objective) -> Progress<Infallible> 
     for taken in 0.. {
         floats(at.xp).copy_from_slice(floats(at.x));
         floats(at.gp).copy_from_slice(floats(at.g));
-        loss = search(optimizer, objective, loss).inspect_err(|_| {
+        loss = search(optimizer, objective, loss).inspect_err(|&result| {
+            if result == GGML_OPT_CANCEL {
+                return;
+            }
             floats(at.x).copy_from_slice(floats(at.xp));
             floats(at.g).copy_from_slice(floats(at.gp));
             objective.write(floats(at.x));

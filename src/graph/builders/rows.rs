@@ -59,7 +59,7 @@ impl Context {
     pub fn argsort_top_k(self, a: Tensor, k: i64) -> Tensor {
         require!(k <= a.dim(0), "the rows of {a} do not have {k} elements to take");
         let order = self.argsort(a, SortOrder::Desc);
-        self.view(order, with_row_len(a, k), &order.strides()[1..], 0)
+        self.view(order, with_row_len(a, k), &order.strides()[1..], 0).of_rank(4)
     }
 
     pub fn top_k(self, a: Tensor, k: i64) -> Tensor {

@@ -156,7 +156,10 @@ static void bench(const Options &options) {
 }
 
 int main(int argc, char **argv) {
+// The oldest release has no such function.
+#if GGML_MAX_SRC > 6
     whisper_log_set(log_errors, nullptr);
+#endif
 #ifdef IS_CURRENT
     parakeet_log_set(log_errors, nullptr);
     return run_command(argc, argv, {{"bench", bench}, {"parakeet", parakeet}, {"transcribe", transcribe}, {"vad", vad}});

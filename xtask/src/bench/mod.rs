@@ -179,11 +179,11 @@ fn prepare(row: &'static Row, options: &Options) -> Result<Prepared> {
     let prompt_tokens = options.prompt_tokens.map_or(row.prompt_tokens(), usize::from);
     let mut commands = Vec::new();
     for side in [Side::Rggml, Side::C, Side::Upstream] {
-        let exists = side != Side::Upstream || (row.release() == LLAMA_RN && !options.avx2);
+        let exists = side != Side::Upstream || (row.release == LLAMA_RN && !options.avx2);
         if !exists || !(options.only.is_empty() || options.only.contains(&side)) {
             continue;
         }
-        let release = package::release(row.release())?;
+        let release = package::release(row.release)?;
         let driver = match side {
             Side::Upstream => Driver::on_upstream()?,
             _ => Driver::on(&release, options.library(&release, side)?)?,
@@ -208,7 +208,7 @@ fn prepare(row: &'static Row, options: &Options) -> Result<Prepared> {
 
 /// A context of the row's depth. Each llama.cpp has its own format, and the values do not affect the time.
 fn saved_state(row: &Row, side: Side, mut fill: Command) -> Result<PathBuf> {
-    let name = format!("states/{}-{}", if side == Side::Upstream { "upstream" } else { row.release() }, row.name);
+    let name = format!("states/{}-{}", if side == Side::Upstream { "upstream" } else { row.release }, row.name);
     let file = |folder: &Path| folder.join("state.bin");
     let folder = cache::entry(&name, &cache::key((row.depth, row.cache)), |folder| {
         announce(format!("Filling a context with {} tokens", row.depth));

@@ -1,7 +1,7 @@
 //! What the benchmark runs, and how much arithmetic and reading each row needs at least.
 
 use crate::models::{self, Models, SMOLLM, WHISPER_BASE};
-use crate::package::{LLAMA_RN, WHISPER_RN};
+use crate::package::{CLASSIC, LLAMA_RN, WHISPER_RN};
 use anyhow::Result;
 use rggml_quant::Type;
 use std::fs;
@@ -18,6 +18,7 @@ pub struct Row {
     /// What the command line calls it.
     pub name: &'static str,
     pub title: &'static str,
+    pub release: &'static str,
     pub model: Model,
     pub ty: Type,
     pub flash_attention: bool,
@@ -27,7 +28,8 @@ pub struct Row {
 }
 
 const fn row(name: &'static str, title: &'static str, model: Model, ty: Type) -> Row {
-    Row { name, title, model, ty, flash_attention: true, cache: Type::F16, depth: 0 }
+    let release = if matches!(model, Model::WhisperBase) { WHISPER_RN } else { LLAMA_RN };
+    Row { name, title, release, model, ty, flash_attention: true, cache: Type::F16, depth: 0 }
 }
 
 /// The row whose memory and load time are reported too.
@@ -54,6 +56,14 @@ pub const ROWS: &[Row] = &[
         ..row("whisper-f16-plain", "whisper-base F16, no flash attention", Model::WhisperBase, Type::F16)
     },
     row("whisper-q5_1", "whisper-base Q5_1, flash attention", Model::WhisperBase, Type::Q5_1),
+    Row {
+        release: CLASSIC,
+        ..row("classic-f16", "whisper-base F16, whisper.rn 0.4.0-rc.8", Model::WhisperBase, Type::F16)
+    },
+    Row {
+        release: CLASSIC,
+        ..row("classic-q5_1", "whisper-base Q5_1, whisper.rn 0.4.0-rc.8", Model::WhisperBase, Type::Q5_1)
+    },
 ];
 
 /// Operations or bytes: an amount of work, or how much of each the machine does in a second.
@@ -72,10 +82,6 @@ impl Work {
 }
 
 impl Row {
-    pub fn release(&self) -> &'static str {
-        if self.model == Model::WhisperBase { WHISPER_RN } else { LLAMA_RN }
-    }
-
     pub fn model_file(&self, models: &Models) -> Result<PathBuf> {
         match self.model {
             Model::Random1B => models::random_1b(self.ty),

@@ -52,6 +52,7 @@ pub fn react_native(options: &Options, tally: &mut Tally) -> Result<()> {
         ("REACT_NATIVE", package::from_npm("react-native", "0.81.4")?),
         ("EXPO_TEMPLATE", package::from_npm("expo-template-bare-minimum", "54.0.54")?),
         ("NEXT_LLAMA", package::named("llama.rn-0.13.0-rc.8")?),
+        ("CLASSIC_WHISPER", package::named(package::CLASSIC)?),
         ("GRADLE", gradle()?),
         ("LLAMA_MODEL", options.models.get(SMOLLM, Type::Q8_0)?),
         ("WHISPER_MODEL", options.models.get(WHISPER_TINY, Type::F16)?),

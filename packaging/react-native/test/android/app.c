@@ -1,4 +1,4 @@
-// app LLAMA_JNI_LIBRARY MODEL WHISPER_LIBRARY MODEL SAMPLES: loads both packages as Android does, and runs each.
+// app [LLAMA_JNI_LIBRARY MODEL] WHISPER_LIBRARY MODEL SAMPLES: loads the packages as Android does, and runs each.
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -15,10 +15,10 @@ static void *load(const char *path, const char *name) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 6) {
+    if (argc != 4 && argc != 6) {
         return 2;
     }
-    int (*answer)(const char *) = load(argv[1], "answer");
-    int (*transcribe)(const char *, const char *) = load(argv[3], "transcribe");
-    return answer(argv[2]) || transcribe(argv[4], argv[5]);
+    int (*answer)(const char *) = argc == 6 ? load(argv[1], "answer") : NULL;
+    int (*transcribe)(const char *, const char *) = load(argv[argc - 3], "transcribe");
+    return (answer && answer(argv[2])) || transcribe(argv[argc - 2], argv[argc - 1]);
 }

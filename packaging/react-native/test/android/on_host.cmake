@@ -23,7 +23,7 @@ function(fit_to_host)
     endforeach()
 
     list(GET FITTED 0 target)
-    if(target STREQUAL rnwhisper)
+    if(target MATCHES whisper)
         target_sources(${target} PRIVATE "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/transcribe.c")
         return()
     endif()

@@ -9,6 +9,12 @@ pub fn ggml_repeat_back(ctx: Context, a: Tensor, b: Tensor) -> Tensor {
     if a.same_shape(b) && a.grad().is_none() { a } else { ctx.repeat_back(a, b).of_rank(b.stated_rank()) }
 }
 
+/// `a + b` as another type. The rows of `b` repeat.
+#[export(instead)]
+pub fn ggml_add_cast(ctx: Context, a: Tensor, b: Tensor, r#type: Type) -> Tensor {
+    ctx.add_as(a, b, r#type)
+}
+
 /// Joins `a` and `b` along the third dimension.
 #[export(instead)]
 pub fn ggml_concat(ctx: Context, a: Tensor, b: Tensor) -> Tensor {
