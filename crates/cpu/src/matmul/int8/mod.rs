@@ -38,10 +38,12 @@ pub fn multiply(work: &Work, product: &Product) -> Option<Result> {
     }
     let isa = work.isa;
     #[cfg(target_arch = "x86_64")]
-    if let Isa::Avx512(engine) = isa
-        && x86::Shorts::suits(product)
-    {
-        return spanwise::pays(product).then(|| spanwise::multiply(x86::Shorts(engine), work, product));
+    if x86::suits_shorts(product) && spanwise::pays(product) {
+        return match isa {
+            Isa::Portable(_) => None,
+            Isa::Avx2(engine) => Some(spanwise::multiply(x86::Shorts(engine), work, product)),
+            Isa::Avx512(engine) => Some(spanwise::multiply(x86::Shorts(engine), work, product)),
+        };
     }
     let kernels = match isa {
         Isa::Portable(_) => None::<Kernels>,

@@ -4,14 +4,14 @@ use super::products::{Products, WholeBytes};
 use super::quantize::round;
 use super::zip_halves;
 use crate::matmul::int8::engine::TILE_TOKENS;
-use crate::matmul::int8::spanwise::{Folding, Step, Sums, VECTORS};
+use crate::matmul::int8::spanwise::{Folding, Step, Sums, Tiling, VECTORS};
 use crate::simd::F32x4;
 use bytemuck::cast;
 use std::arch::aarch64::*;
 
 // The target has NEON, so the blocks that take no pointer are sound.
 #[allow(clippy::undocumented_unsafe_blocks)]
-impl<P: Products + WholeBytes> Folding for P {
+impl<P: Products + WholeBytes> Tiling for P {
     type Ints = int32x4_t;
 
     #[inline(always)]
@@ -19,6 +19,16 @@ impl<P: Products + WholeBytes> Folding for P {
         unsafe { vdupq_n_s32(value) }
     }
 
+    #[inline(always)]
+    fn to_floats(self, sums: Sums<Self>) -> [F32x4; 2] {
+        let [first, second] = if P::PAIRS_ROWS { zip_halves(sums[0], sums[1]) } else { sums };
+        unsafe { [F32x4(vcvtq_f32_s32(first)), F32x4(vcvtq_f32_s32(second))] }
+    }
+}
+
+// As above.
+#[allow(clippy::undocumented_unsafe_blocks)]
+impl<P: Products + WholeBytes> Folding for P {
     #[inline(always)]
     fn sum_ints(self, ints: int32x4_t) -> i32 {
         unsafe { vaddvq_s32(ints) }
@@ -73,11 +83,5 @@ impl<P: Products + WholeBytes> Folding for P {
                 }
             }
         }
-    }
-
-    #[inline(always)]
-    fn to_floats(self, sums: Sums<Self>) -> [F32x4; 2] {
-        let [first, second] = if P::PAIRS_ROWS { zip_halves(sums[0], sums[1]) } else { sums };
-        unsafe { [F32x4(vcvtq_f32_s32(first)), F32x4(vcvtq_f32_s32(second))] }
     }
 }

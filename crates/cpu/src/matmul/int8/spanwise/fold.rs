@@ -3,7 +3,7 @@
 //! Weights of four bits or fewer have room in a byte for their group's scale. That rounds them again, by about a twelfth
 //! of the step that they already have.
 
-use super::{Method, Step, Strip, Sums, VECTORS};
+use super::{Method, Step, Strip, Sums, Tiling, VECTORS};
 use crate::matmul::int8::engine::Engine;
 use crate::matmul::int8::formats::{Coding, Format, SPAN};
 use crate::matmul::int8::stage::{CODE_WORDS, Staged};
@@ -14,10 +14,7 @@ use std::ops::Range;
 type Vector<E> = <<E as Engine>::Floats as Simd>::F32;
 
 /// What an engine with 32 registers and a dot product of whole bytes supplies.
-pub trait Folding: Engine {
-    type Ints: Copy;
-
-    fn splat_int(self, value: i32) -> Self::Ints;
+pub trait Folding: Tiling {
     fn sum_ints(self, ints: Self::Ints) -> i32;
 
     /// The nearest codes to `values * factor`. An engine that has an offset adds them to `totals`.
@@ -45,9 +42,6 @@ pub trait Folding: Engine {
         weights: *const Self::Ints,
         input: &Step,
     );
-
-    /// A vector for each of the two tokens.
-    fn to_floats(self, sums: Sums<Self>) -> [Vector<Self>; 2];
 }
 
 /// What folding needs to know of a format.
@@ -107,14 +101,17 @@ impl<E: Folding> Method for Folded<'_, E> {
     }
 
     #[inline(always)]
-    unsafe fn step<const PAIRS: usize>(
+    unsafe fn add_steps<const PAIRS: usize>(
         self,
         sums: &mut [[Sums<E>; VECTORS]; PAIRS],
-        weights: *const E::Ints,
-        input: &Step,
+        mut weights: *const E::Ints,
+        steps: &[Step],
     ) {
-        // SAFETY: the caller's promise.
-        unsafe { self.0.step(sums, weights, input) }
+        for input in steps {
+            // SAFETY: the caller's promise.
+            unsafe { self.0.step(sums, weights, input) };
+            weights = weights.wrapping_add(2 * VECTORS);
+        }
     }
 }
 

@@ -11,7 +11,7 @@ mod tile;
 
 pub use fold::{Foldable, Folded, Folding};
 pub use input::{Step, Strip};
-pub use tile::{Sums, VECTORS};
+pub use tile::{Sums, Tiling, VECTORS};
 
 use super::Weights;
 use super::engine::{Engine, TILE_TOKENS};
@@ -24,7 +24,7 @@ use std::ops::Range;
 
 /// A way to turn both operands into integers.
 pub trait Method: Copy + Sync {
-    type Engine: Folding;
+    type Engine: Tiling;
     const NAME: &str;
     /// Values in a span.
     const SPAN: usize;
@@ -41,12 +41,15 @@ pub trait Method: Copy + Sync {
     /// A panel has one row to a lane. A span is [`CODE_WORDS`] words of codes and then the scale, each for every row.
     fn fill(self, weights: &Weights, rows: Range<usize>, span: usize, staged: &mut Staged, out: &mut [f32]);
 
-    /// As [`Folding::step`].
-    unsafe fn step<const PAIRS: usize>(
+    /// Adds the products of a span's steps.
+    ///
+    /// # Safety
+    /// `weights` is aligned, and has two words of [`VECTORS`] vectors for each step.
+    unsafe fn add_steps<const PAIRS: usize>(
         self,
         sums: &mut [[Sums<Self::Engine>; VECTORS]; PAIRS],
-        weights: *const <Self::Engine as Folding>::Ints,
-        input: &Step,
+        weights: *const <Self::Engine as Tiling>::Ints,
+        steps: &[Step],
     );
 }
 

@@ -1,7 +1,7 @@
 //! Four vectors of rows by six tokens, whose integer sums fill the registers.
 
 use super::input::{STEPS, Strip};
-use super::{Folding, Method, SPAN_WORDS};
+use super::{Method, SPAN_WORDS};
 use crate::matmul::int8::engine::{Engine, TILE_TOKENS};
 use crate::matmul::int8::panel::emit;
 use crate::matmul::int8::stage::CODE_WORDS;
@@ -13,7 +13,17 @@ use std::ops::Range;
 pub const VECTORS: usize = 4;
 
 /// The sums of one vector of rows with two tokens, in the engine's own order.
-pub type Sums<E> = [<E as Folding>::Ints; 2];
+pub type Sums<E> = [<E as Tiling>::Ints; 2];
+
+/// What an engine supplies to these tiles.
+pub trait Tiling: Engine {
+    type Ints: Copy;
+
+    fn splat_int(self, value: i32) -> Self::Ints;
+
+    /// A vector for each of the two tokens.
+    fn to_floats(self, sums: Sums<Self>) -> [<Self::Floats as Simd>::F32; 2];
+}
 
 #[repr(align(64))]
 struct Totals([[f32; VECTORS * MAX_LANES]; TILE_TOKENS]);
@@ -72,12 +82,8 @@ fn add_spans<M: Method, const PAIRS: usize>(
                 for pair in 0..PAIRS * usize::from(M::HAS_OFFSET) {
                     sums[pair] = [[e.splat_int(strip.starts[2 * pair]), e.splat_int(strip.starts[2 * pair + 1])]; _];
                 }
-                let mut weights = span.as_ptr().cast();
-                for input in &strip.steps[..left.clamp(1, STEPS)] {
-                    // SAFETY: the span has two words for each step.
-                    unsafe { method.step(&mut sums, weights, input) };
-                    weights = weights.wrapping_add(2 * VECTORS);
-                }
+                // SAFETY: the span has two words for each step.
+                unsafe { method.add_steps(&mut sums, span.as_ptr().cast(), &strip.steps[..left.clamp(1, STEPS)]) };
                 left = left.wrapping_sub(STEPS);
                 // Otherwise the compiler keeps the totals in registers that it does not have.
                 let totals = black_box(&mut *totals);

@@ -125,7 +125,7 @@ fn widen(pairs: __m256i) -> __m256i {
 /// Stops the compiler from regrouping a chain of additions into a tree, for which there are too few registers.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn settled(mut sum: __m256i) -> __m256i {
+pub fn settled(mut sum: __m256i) -> __m256i {
     // SAFETY: it is only a comment.
     unsafe { asm!("/* {} */", inout(ymm_reg) sum, options(nostack, preserves_flags)) };
     sum

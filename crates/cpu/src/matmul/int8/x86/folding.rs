@@ -1,13 +1,13 @@
 //! Folded scales with `vpdpbusd`.
 
-use crate::matmul::int8::spanwise::{Folding, Step, Sums, VECTORS};
+use crate::matmul::int8::spanwise::{Folding, Step, Sums, Tiling, VECTORS};
 use crate::simd::{Avx512, F32x16};
 use bytemuck::cast;
 use std::arch::x86_64::*;
 
 // The token proves the instructions, so the blocks that take no pointer are sound.
 #[allow(clippy::undocumented_unsafe_blocks)]
-impl Folding for Avx512 {
+impl Tiling for Avx512 {
     type Ints = __m512i;
 
     #[inline(always)]
@@ -15,6 +15,15 @@ impl Folding for Avx512 {
         unsafe { _mm512_set1_epi32(value) }
     }
 
+    #[inline(always)]
+    fn to_floats(self, [first, second]: Sums<Self>) -> [F32x16; 2] {
+        unsafe { [F32x16(_mm512_cvtepi32_ps(first)), F32x16(_mm512_cvtepi32_ps(second))] }
+    }
+}
+
+// As above.
+#[allow(clippy::undocumented_unsafe_blocks)]
+impl Folding for Avx512 {
     #[inline(always)]
     fn sum_ints(self, ints: __m512i) -> i32 {
         unsafe { _mm512_reduce_add_epi32(ints) }
@@ -53,11 +62,6 @@ impl Folding for Avx512 {
     ) {
         // SAFETY: the caller's promise.
         unsafe { step::<PAIRS, false>(sums, weights, input) }
-    }
-
-    #[inline(always)]
-    fn to_floats(self, [first, second]: Sums<Self>) -> [F32x16; 2] {
-        unsafe { [F32x16(_mm512_cvtepi32_ps(first)), F32x16(_mm512_cvtepi32_ps(second))] }
     }
 }
 

@@ -3,11 +3,12 @@
 mod avx2;
 mod folding;
 mod quantize;
+mod short_products;
 mod shorts;
 mod vnni;
 mod wide;
 
-pub use shorts::Shorts;
+pub use shorts::{Shorts, suits_shorts};
 
 use super::formats::Coding;
 use super::input::Span;

@@ -1,40 +1,55 @@
-//! Half-precision weights as 16-bit integers, which `vpdpwssd` multiplies twice as fast as floats.
+//! Half-precision weights as 16-bit integers, which `vpdpwssd` and `vpmaddwd` multiply up to twice as fast as floats.
 //!
 //! Each span of either operand is scaled to a length just under 2^15, so that neither a code nor a dot product can
 //! overflow. Together they are rounded less, on average, than ggml rounds its input to half precision.
 
-use super::folding::step;
 use crate::matmul::Product;
 use crate::matmul::int8::Weights;
-use crate::matmul::int8::spanwise::{Method, Step, Strip, Sums, VECTORS};
+use crate::matmul::int8::engine::Engine;
+use crate::matmul::int8::spanwise::{Method, Step, Strip, Sums, Tiling, VECTORS};
 use crate::matmul::int8::stage::{CODE_WORDS, Staged};
-use crate::simd::{Avx512, F32x16, Floats, Simd, prefetch};
+use crate::simd::{Floats, Simd, prefetch};
 use bytemuck::cast;
 use rggml_quant::Type;
-use std::arch::x86_64::*;
 use std::ops::Range;
 
 const SPAN: usize = 128;
-const LANES: usize = Avx512::LANES;
 const LENGTH: f32 = 32_700.0;
 
+/// The most vectors in a span.
+const MAX_VECTORS: usize = SPAN / 8;
+
+type Vector<E> = <<E as Engine>::Floats as Simd>::F32;
+
+/// What an engine supplies to multiply 16-bit integers.
+pub trait ShortProducts: Tiling {
+    /// Rounds two vectors to the codes of one, in any fixed order.
+    fn pack(self, first: Vector<Self>, second: Vector<Self>) -> Vector<Self>;
+
+    /// # Safety
+    /// As for [`Method::add_steps`].
+    unsafe fn add_steps<const PAIRS: usize>(
+        self,
+        sums: &mut [[Sums<Self>; VECTORS]; PAIRS],
+        weights: *const Self::Ints,
+        steps: &[Step],
+    );
+}
+
 #[derive(Clone, Copy)]
-pub struct Shorts(pub Avx512);
+pub struct Shorts<E>(pub E);
 
-impl Shorts {
-    /// Short rows, as in attention, gain little, and a few rows do not repay converting the input.
-    pub fn suits(product: &Product) -> bool {
-        let Product { weight_type, depth, outputs, .. } = *product;
-        matches!(weight_type, Type::F16 | Type::BF16)
-            && depth >= 2 * SPAN
-            && depth.is_multiple_of(2 * LANES)
-            && outputs >= 48
-    }
+/// Short rows, as in attention, gain little, and a few rows do not repay converting the input.
+pub fn suits_shorts(product: &Product) -> bool {
+    let Product { weight_type, depth, outputs, .. } = *product;
+    matches!(weight_type, Type::F16 | Type::BF16) && depth >= 2 * SPAN && depth.is_multiple_of(32) && outputs >= 48
+}
 
-    /// The codes, in an order that is the same for both operands, and their scale.
+impl<E: ShortProducts> Shorts<E> {
+    /// Writes the codes, in an order that is the same for both operands, and gives their scale.
     #[inline(always)]
-    fn convert(self, values: [F32x16; SPAN / LANES]) -> ([__m512i; 4], f32) {
-        let s = self.0;
+    fn convert(self, values: &[Vector<E>; MAX_VECTORS], codes: &mut [f32]) -> f32 {
+        let (s, values) = (self.0.floats(), &values[..SPAN / E::LANES]);
         let mut squares = [s.zero(); 2];
         for (i, value) in values.iter().enumerate() {
             squares[i % 2] = value.mul_add(*value, squares[i % 2]);
@@ -42,58 +57,53 @@ impl Shorts {
         // Squares this small are lost, so values that are smaller still become zero.
         let length = ((squares[0] + squares[1]).sum_lanes() + 1e-32).sqrt();
         let factor = s.splat(LENGTH / length);
-        // SAFETY: the token proves the instructions.
-        unsafe {
-            let mut codes = [_mm512_setzero_si512(); 4];
-            for i in 0..4 {
-                let (first, second) = (values[2 * i] * factor, values[2 * i + 1] * factor);
-                codes[i] = _mm512_packs_epi32(_mm512_cvtps_epi32(first.0), _mm512_cvtps_epi32(second.0));
-            }
-            (codes, length * LENGTH.recip())
+        for i in 0..values.len() / 2 {
+            s.write(self.0.pack(values[2 * i] * factor, values[2 * i + 1] * factor), &mut codes[i * E::LANES..]);
         }
+        length * LENGTH.recip()
     }
 }
 
-impl Method for Shorts {
-    type Engine = Avx512;
+impl<E: ShortProducts> Method for Shorts<E> {
+    type Engine = E;
     const NAME: &str = "int16";
     const SPAN: usize = SPAN;
     const HAS_OFFSET: bool = false;
 
     #[inline(always)]
-    fn engine(self) -> Avx512 {
+    fn engine(self) -> E {
         self.0
     }
 
     #[inline(always)]
     fn quantize(self, values: &[f32], strip: &mut Strip, slot: usize) {
-        let mut vectors = [self.0.zero(); SPAN / LANES];
-        for (i, vector) in vectors.iter_mut().enumerate() {
-            if let Some(values) = values.get(i * LANES..(i + 1) * LANES) {
-                *vector = self.0.read(values, 0.0);
+        let s = self.0.floats();
+        let (mut vectors, mut codes) = ([s.zero(); MAX_VECTORS], [0.0; CODE_WORDS]);
+        for (i, vector) in vectors[..SPAN / E::LANES].iter_mut().enumerate() {
+            if let Some(values) = values.get(i * E::LANES..(i + 1) * E::LANES) {
+                *vector = s.read(values, 0.0);
             }
         }
-        let codes;
-        (codes, strip.scales[slot]) = self.convert(vectors);
+        strip.scales[slot] = self.convert(&vectors, &mut codes);
         for (step, codes) in strip.steps.iter_mut().zip(cast::<_, [[i8; 8]; 32]>(codes)) {
             step[slot] = codes;
         }
     }
 
     fn fill(self, weights: &Weights, rows: Range<usize>, span: usize, staged: &mut Staged, out: &mut [f32]) {
-        let (s, weights) = (self.0, *weights);
+        let (s, weights) = (self.0.floats(), *weights);
         s.enable(
             #[inline(always)]
             move || {
-                const WIDTH: usize = VECTORS * LANES;
-                let out = &mut out[..CODE_WORDS * WIDTH + LANES];
-                for lane in 0..LANES {
+                let (lanes, width) = (E::LANES, VECTORS * E::LANES);
+                let out = &mut out[..CODE_WORDS * width + lanes];
+                for lane in 0..lanes {
                     let row = &weights.row((rows.start + lane).min(rows.end - 1))[2 * span * SPAN..];
-                    let mut vectors = [s.zero(); SPAN / LANES];
-                    for (i, vector) in vectors.iter_mut().enumerate() {
-                        if let Some(halves) = row.get(2 * i * LANES..2 * (i + 1) * LANES) {
+                    let mut vectors = [s.zero(); MAX_VECTORS];
+                    for (i, vector) in vectors[..SPAN / lanes].iter_mut().enumerate() {
+                        if let Some(halves) = row.get(2 * i * lanes..2 * (i + 1) * lanes) {
                             let halves = halves.as_ptr().cast::<u16>();
-                            if i % 2 == 0 {
+                            if (i * lanes).is_multiple_of(32) {
                                 prefetch(halves.wrapping_add(SPAN).cast());
                             }
                             // SAFETY: the slice has a vector's worth.
@@ -102,15 +112,13 @@ impl Method for Shorts {
                             };
                         }
                     }
-                    let codes;
-                    (codes, out[CODE_WORDS * WIDTH + lane]) = self.convert(vectors);
-                    staged.0[lane][..CODE_WORDS].copy_from_slice(&cast::<_, [f32; CODE_WORDS]>(codes));
+                    out[CODE_WORDS * width + lane] = self.convert(&vectors, &mut staged.0[lane][..CODE_WORDS]);
                 }
-                for word in (0..CODE_WORDS).step_by(LANES) {
+                for word in (0..CODE_WORDS).step_by(lanes) {
                     let mut square = staged.square(s, word);
                     s.transpose(&mut square);
-                    for i in 0..LANES {
-                        s.write(square[i], &mut out[(word + i) * WIDTH..]);
+                    for i in 0..lanes {
+                        s.write(square[i], &mut out[(word + i) * width..]);
                     }
                 }
             },
@@ -118,13 +126,13 @@ impl Method for Shorts {
     }
 
     #[inline(always)]
-    unsafe fn step<const PAIRS: usize>(
+    unsafe fn add_steps<const PAIRS: usize>(
         self,
-        sums: &mut [[Sums<Avx512>; VECTORS]; PAIRS],
-        weights: *const __m512i,
-        input: &Step,
+        sums: &mut [[Sums<E>; VECTORS]; PAIRS],
+        weights: *const E::Ints,
+        steps: &[Step],
     ) {
-        // SAFETY: the caller's promise, and the token proves the instructions.
-        unsafe { step::<PAIRS, true>(sums, weights, input) }
+        // SAFETY: the caller's promise.
+        unsafe { self.0.add_steps(sums, weights, steps) }
     }
 }
