@@ -117,10 +117,10 @@ enum lm_ggml_status lm_ggml_graph_compute_with_ctx(struct lm_ggml_context *ctx,
                                                    struct lm_ggml_cgraph *cgraph,
                                                    int n_threads);
 
-// Makes an i32 scalar, in a context that allocates data.
+// Makes an i32 scalar. Its data lies in the context, whether or not that of other tensors does.
 LM_GGML_API struct lm_ggml_tensor *lm_ggml_new_i32(struct lm_ggml_context *ctx, int32_t value);
 
-// Makes an f32 scalar, in a context that allocates data.
+// Makes an f32 scalar. Its data lies in the context, whether or not that of other tensors does.
 LM_GGML_API struct lm_ggml_tensor *lm_ggml_new_f32(struct lm_ggml_context *ctx, float value);
 
 // Sets every element to an integer. Returns the tensor.

@@ -59,10 +59,13 @@
 #define LM_GGML_ABORT(...) lm_ggml_abort(__FILE__, __LINE__, __VA_ARGS__)
 #define LM_GGML_ASSERT(condition) if (!(condition)) LM_GGML_ABORT("LM_GGML_ASSERT(%s) failed", #condition)
 
+struct lm_ggml_object;
+typedef struct lm_ggml_bf16_t lm_ggml_bf16_t;
+
 #ifdef NDEBUG
 #define LM_GGML_UNREACHABLE() __builtin_unreachable()
 #else
-#define LM_GGML_UNREACHABLE() LM_GGML_ABORT("reached the unreachable")
+#define LM_GGML_UNREACHABLE() do { LM_GGML_ASSERT(!"reached the unreachable"); __builtin_unreachable(); } while (0)
 #endif
 
 // LM_GGML_TENSOR_LOCALS(int64_t, ne0, t, ne) declares ne00 to ne03 from t->ne, or as zeros if t is NULL.
@@ -78,9 +81,6 @@
 #define LM_GGML_TENSOR_BINARY_OP_LOCALS01 RGGML_LAYOUT(0, src0) RGGML_LAYOUT(1, src1)
 #define LM_GGML_TENSOR_BINARY_OP_LOCALS LM_GGML_TENSOR_BINARY_OP_LOCALS01 RGGML_LAYOUT(, dst)
 #define LM_GGML_TENSOR_TERNARY_OP_LOCALS LM_GGML_TENSOR_BINARY_OP_LOCALS RGGML_LAYOUT(2, src2)
-
-struct lm_ggml_object;
-typedef struct lm_ggml_bf16_t lm_ggml_bf16_t;
 
 #ifdef __cplusplus
 extern "C" {
@@ -556,6 +556,27 @@ LM_GGML_API void lm_ggml_print_object(const struct lm_ggml_object *obj);
 // Logs where each object lies in a context.
 LM_GGML_API void lm_ggml_print_objects(const struct lm_ggml_context *ctx);
 
+// Adds the nodes that compute the gradient of the loss for each parameter.
+//
+// `grad_accs` is NULL, or has an entry for each node: NULL, or the tensor that its gradient is added to.
+LM_GGML_API
+void lm_ggml_build_backward_expand(struct lm_ggml_context *ctx,
+                                   struct lm_ggml_cgraph *cgraph,
+                                   struct lm_ggml_tensor **grad_accs);
+
+// Starts training afresh: gradients become 0, that of the loss 1, and AdamW's moments 0. NULL is ignored.
+LM_GGML_API void lm_ggml_graph_reset(struct lm_ggml_cgraph *cgraph);
+
+// A node's gradient, or NULL.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_graph_get_grad(const struct lm_ggml_cgraph *cgraph,
+                                              const struct lm_ggml_tensor *node);
+
+// The tensor that a node's gradient is added to, or NULL.
+LM_GGML_API
+struct lm_ggml_tensor *lm_ggml_graph_get_grad_acc(const struct lm_ggml_cgraph *cgraph,
+                                                  const struct lm_ggml_tensor *node);
+
 // Makes a graph with room for `LM_GGML_DEFAULT_GRAPH_SIZE` nodes, and no gradients.
 LM_GGML_API struct lm_ggml_cgraph *lm_ggml_new_graph(struct lm_ggml_context *ctx);
 
@@ -578,14 +599,6 @@ struct lm_ggml_tensor *lm_ggml_build_forward_select(struct lm_ggml_cgraph *cgrap
                                                     int n_tensors,
                                                     int idx);
 
-// Adds the nodes that compute the gradient of the loss for each parameter.
-//
-// `grad_accs` is NULL, or has an entry for each node: NULL, or the tensor that its gradient is added to.
-LM_GGML_API
-void lm_ggml_build_backward_expand(struct lm_ggml_context *ctx,
-                                   struct lm_ggml_cgraph *cgraph,
-                                   struct lm_ggml_tensor **grad_accs);
-
 // Makes a copy of a graph that shares its tensors, with room for gradients if it has them or that is forced.
 LM_GGML_API
 struct lm_ggml_cgraph *lm_ggml_graph_dup(struct lm_ggml_context *ctx,
@@ -594,9 +607,6 @@ struct lm_ggml_cgraph *lm_ggml_graph_dup(struct lm_ggml_context *ctx,
 
 // Replaces the contents of `dst` with those of `src`.
 LM_GGML_API void lm_ggml_graph_cpy(struct lm_ggml_cgraph *src, struct lm_ggml_cgraph *dst);
-
-// Starts training afresh: gradients become 0, that of the loss 1, and AdamW's moments 0. NULL is ignored.
-LM_GGML_API void lm_ggml_graph_reset(struct lm_ggml_cgraph *cgraph);
 
 // Removes all nodes and leaves.
 LM_GGML_API void lm_ggml_graph_clear(struct lm_ggml_cgraph *cgraph);
@@ -618,16 +628,6 @@ LM_GGML_API void lm_ggml_graph_add_node(struct lm_ggml_cgraph *cgraph, struct lm
 
 // The first leaf of that name, or else the first node, or NULL.
 LM_GGML_API struct lm_ggml_tensor *lm_ggml_graph_get_tensor(const struct lm_ggml_cgraph *cgraph, const char *name);
-
-// A node's gradient, or NULL.
-LM_GGML_API
-struct lm_ggml_tensor *lm_ggml_graph_get_grad(const struct lm_ggml_cgraph *cgraph,
-                                              const struct lm_ggml_tensor *node);
-
-// The tensor that a node's gradient is added to, or NULL.
-LM_GGML_API
-struct lm_ggml_tensor *lm_ggml_graph_get_grad_acc(const struct lm_ggml_cgraph *cgraph,
-                                                  const struct lm_ggml_tensor *node);
 
 // Logs a graph's nodes and leaves.
 LM_GGML_API void lm_ggml_graph_print(const struct lm_ggml_cgraph *cgraph);

@@ -117,10 +117,10 @@ enum wsp_ggml_status wsp_ggml_graph_compute_with_ctx(struct wsp_ggml_context *ct
                                                      struct wsp_ggml_cgraph *cgraph,
                                                      int n_threads);
 
-// Makes an i32 scalar, in a context that allocates data.
+// Makes an i32 scalar. Its data lies in the context, whether or not that of other tensors does.
 WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_new_i32(struct wsp_ggml_context *ctx, int32_t value);
 
-// Makes an f32 scalar, in a context that allocates data.
+// Makes an f32 scalar. Its data lies in the context, whether or not that of other tensors does.
 WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_new_f32(struct wsp_ggml_context *ctx, float value);
 
 // Sets every element to an integer. Returns the tensor.

@@ -59,10 +59,13 @@
 #define WSP_GGML_ABORT(...) wsp_ggml_abort(__FILE__, __LINE__, __VA_ARGS__)
 #define WSP_GGML_ASSERT(condition) if (!(condition)) WSP_GGML_ABORT("WSP_GGML_ASSERT(%s) failed", #condition)
 
+struct wsp_ggml_object;
+typedef struct wsp_ggml_bf16_t wsp_ggml_bf16_t;
+
 #ifdef NDEBUG
 #define WSP_GGML_UNREACHABLE() __builtin_unreachable()
 #else
-#define WSP_GGML_UNREACHABLE() WSP_GGML_ABORT("reached the unreachable")
+#define WSP_GGML_UNREACHABLE() do { WSP_GGML_ASSERT(!"reached the unreachable"); __builtin_unreachable(); } while (0)
 #endif
 
 // WSP_GGML_TENSOR_LOCALS(int64_t, ne0, t, ne) declares ne00 to ne03 from t->ne, or as zeros if t is NULL.
@@ -78,9 +81,6 @@
 #define WSP_GGML_TENSOR_BINARY_OP_LOCALS01 RGGML_LAYOUT(0, src0) RGGML_LAYOUT(1, src1)
 #define WSP_GGML_TENSOR_BINARY_OP_LOCALS WSP_GGML_TENSOR_BINARY_OP_LOCALS01 RGGML_LAYOUT(, dst)
 #define WSP_GGML_TENSOR_TERNARY_OP_LOCALS WSP_GGML_TENSOR_BINARY_OP_LOCALS RGGML_LAYOUT(2, src2)
-
-struct wsp_ggml_object;
-typedef struct wsp_ggml_bf16_t wsp_ggml_bf16_t;
 
 #ifdef __cplusplus
 extern "C" {
@@ -556,6 +556,27 @@ WSP_GGML_API void wsp_ggml_print_object(const struct wsp_ggml_object *obj);
 // Logs where each object lies in a context.
 WSP_GGML_API void wsp_ggml_print_objects(const struct wsp_ggml_context *ctx);
 
+// Adds the nodes that compute the gradient of the loss for each parameter.
+//
+// `grad_accs` is NULL, or has an entry for each node: NULL, or the tensor that its gradient is added to.
+WSP_GGML_API
+void wsp_ggml_build_backward_expand(struct wsp_ggml_context *ctx,
+                                    struct wsp_ggml_cgraph *cgraph,
+                                    struct wsp_ggml_tensor **grad_accs);
+
+// Starts training afresh: gradients become 0, that of the loss 1, and AdamW's moments 0. NULL is ignored.
+WSP_GGML_API void wsp_ggml_graph_reset(struct wsp_ggml_cgraph *cgraph);
+
+// A node's gradient, or NULL.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_graph_get_grad(const struct wsp_ggml_cgraph *cgraph,
+                                                const struct wsp_ggml_tensor *node);
+
+// The tensor that a node's gradient is added to, or NULL.
+WSP_GGML_API
+struct wsp_ggml_tensor *wsp_ggml_graph_get_grad_acc(const struct wsp_ggml_cgraph *cgraph,
+                                                    const struct wsp_ggml_tensor *node);
+
 // Makes a graph with room for `WSP_GGML_DEFAULT_GRAPH_SIZE` nodes, and no gradients.
 WSP_GGML_API struct wsp_ggml_cgraph *wsp_ggml_new_graph(struct wsp_ggml_context *ctx);
 
@@ -581,14 +602,6 @@ struct wsp_ggml_tensor *wsp_ggml_build_forward_select(struct wsp_ggml_cgraph *cg
                                                       int n_tensors,
                                                       int idx);
 
-// Adds the nodes that compute the gradient of the loss for each parameter.
-//
-// `grad_accs` is NULL, or has an entry for each node: NULL, or the tensor that its gradient is added to.
-WSP_GGML_API
-void wsp_ggml_build_backward_expand(struct wsp_ggml_context *ctx,
-                                    struct wsp_ggml_cgraph *cgraph,
-                                    struct wsp_ggml_tensor **grad_accs);
-
 // Makes a copy of a graph that shares its tensors, with room for gradients if it has them or that is forced.
 WSP_GGML_API
 struct wsp_ggml_cgraph *wsp_ggml_graph_dup(struct wsp_ggml_context *ctx,
@@ -597,9 +610,6 @@ struct wsp_ggml_cgraph *wsp_ggml_graph_dup(struct wsp_ggml_context *ctx,
 
 // Replaces the contents of `dst` with those of `src`.
 WSP_GGML_API void wsp_ggml_graph_cpy(struct wsp_ggml_cgraph *src, struct wsp_ggml_cgraph *dst);
-
-// Starts training afresh: gradients become 0, that of the loss 1, and AdamW's moments 0. NULL is ignored.
-WSP_GGML_API void wsp_ggml_graph_reset(struct wsp_ggml_cgraph *cgraph);
 
 // Removes all nodes and leaves.
 WSP_GGML_API void wsp_ggml_graph_clear(struct wsp_ggml_cgraph *cgraph);
@@ -621,16 +631,6 @@ WSP_GGML_API void wsp_ggml_graph_add_node(struct wsp_ggml_cgraph *cgraph, struct
 
 // The first leaf of that name, or else the first node, or NULL.
 WSP_GGML_API struct wsp_ggml_tensor *wsp_ggml_graph_get_tensor(const struct wsp_ggml_cgraph *cgraph, const char *name);
-
-// A node's gradient, or NULL.
-WSP_GGML_API
-struct wsp_ggml_tensor *wsp_ggml_graph_get_grad(const struct wsp_ggml_cgraph *cgraph,
-                                                const struct wsp_ggml_tensor *node);
-
-// The tensor that a node's gradient is added to, or NULL.
-WSP_GGML_API
-struct wsp_ggml_tensor *wsp_ggml_graph_get_grad_acc(const struct wsp_ggml_cgraph *cgraph,
-                                                    const struct wsp_ggml_tensor *node);
 
 // Logs a graph's nodes and leaves.
 WSP_GGML_API void wsp_ggml_graph_print(const struct wsp_ggml_cgraph *cgraph);

@@ -54,7 +54,7 @@ fn count_codes(ty: Type, block: &[u8], histogram: &mut [i64; 16]) {
 }
 
 fn wide_blocks(len: c_int) -> usize {
-    require!(len >= 0 && len as usize % BLOCK_LEN == 0, "a row of {len} elements is not whole q8_1 blocks");
+    require!(len >= 0 && (len as usize).is_multiple_of(BLOCK_LEN), "a row of {len} elements is not whole q8_1 blocks");
     len as usize / BLOCK_LEN
 }
 

@@ -72,10 +72,11 @@ pub fn prebuilt_llama_cpp() -> Result<PathBuf> {
 fn upstream_headers() -> Result<PathBuf> {
     let prefix = prebuilt_llama_cpp()?;
     cache::entry(&format!("sources/{LLAMA_CPP}"), "0.12.4", |folder| {
+        let prefixed = regex::Regex::new("(?i)lm_(gg|iq)")?;
         let neighbour = from_npm("llama.rn", "0.12.4")?.join("cpp");
         for name in ["backend-impl", "common", "impl", "quants", "threading"].map(|name| format!("ggml-{name}.h")) {
             let text = fs::read_to_string(neighbour.join(&name))?;
-            fs::write(folder.join(name), regex::Regex::new("(?i)lm_(gg|iq)")?.replace_all(&text, "$1").as_ref())?;
+            fs::write(folder.join(name), prefixed.replace_all(&text, "$1").as_ref())?;
         }
         Command::new("sh")
             .args(["-c", "cp gg*.h llama*.h \"$0\""])

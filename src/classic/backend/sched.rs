@@ -133,11 +133,10 @@ impl Sched {
 
     /// Gives whether to go on.
     fn run(self, backend: Backend, graph: Graph, mut nodes: Range<usize>) -> Result<bool, Status> {
-        // SAFETY: C gave us the callback with its data.
         let observe = |index, ask| {
-            self.observer
-                .get()
-                .is_some_and(|(callback, data)| unsafe { callback(graph.node(index).as_ptr(), ask, data) })
+            let Some((callback, data)) = self.observer.get() else { return false };
+            // SAFETY: C gave us the callback with its data.
+            unsafe { callback(graph.node(index).as_ptr(), ask, data) }
         };
         while !nodes.is_empty() {
             let wanted = nodes.clone().find(|&index| observe(index, true));

@@ -14,12 +14,12 @@ pub fn ggml_backend_sched_new(
 ) -> Option<Sched> {
     // SAFETY: the caller passes so many backends, and NULL or as many types.
     unsafe {
-        let backends = array_argument(backends, n_backends, "a list of backends").iter().enumerate();
-        Sched::new(backends.map(|(_index, &backend)| {
-            let backend: Backend = argument(backend, "a backend");
+        let backends = array_argument(backends, n_backends, "a list of backends");
+        Sched::new((0..backends.len()).map(|index| {
+            let backend: Backend = argument(backends[index], "a backend");
             #[cfg(named_buffers)]
             if !bufts.is_null() {
-                return (backend, argument(*bufts.add(_index), "a type of buffer"));
+                return (backend, argument(*bufts.add(index), "a type of buffer"));
             }
             (backend, backend.buffer_type())
         }))
