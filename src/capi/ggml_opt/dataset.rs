@@ -12,7 +12,7 @@ pub fn ggml_opt_dataset_init(
     #[otherwise(Type::F32)]
     type_data: Type,
     #[cfg(opt_dynamic_graphs)]
-    #[otherwise(Some(Type::F32))]
+    #[otherwise(Type::F32.into())]
     type_label: Option<Type>,
     ne_datapoint: i64,
     ne_label: i64,

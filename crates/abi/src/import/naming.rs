@@ -52,3 +52,36 @@ impl Naming {
         Release { library: format!("{own_prefix}ggml"), own_prefix, renames, ..release }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PLAIN: &str = "#define GGML_MAX_DIMS 4\nggml_new_tensor_1d(); ggml_quantize_chunk(); dequantize_row_q4_0();";
+
+    #[test]
+    fn each_fork_is_renamed_back_and_forth() {
+        for (spelt, library) in [
+            (PLAIN.to_owned(), "ggml"),
+            (PLAIN.replace("GGML_", "LM_GGML_").replace("ggml_", "lm_ggml_"), "lm_ggml"),
+            (
+                "#define WSP_GGML_MAX_DIMS 4\nwsp_ggml_new_tensor_1d(); wsp_ggml_wsp_quantize_chunk(); \
+                 wsp_dewsp_quantize_row_q4_0();"
+                    .to_owned(),
+                "wsp_ggml",
+            ),
+        ] {
+            let naming = Naming::infer(&Headers::from([("ggml.h", spelt.clone())])).unwrap();
+            let release = naming.apply_to(Release::default());
+            assert_eq!(naming.undo(&spelt), PLAIN);
+            assert_eq!(release.rename(PLAIN), spelt);
+            assert_eq!(release.library, library);
+        }
+    }
+
+    #[test]
+    fn a_foreign_header_is_refused() {
+        let error = Naming::infer(&Headers::from([("ggml.h", "int other(void);".into())])).err().unwrap();
+        assert!(error.to_string().contains("ggml_new_tensor_1d"), "{error}");
+    }
+}

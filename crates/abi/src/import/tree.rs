@@ -71,3 +71,35 @@ pub fn fingerprint(headers: &Headers) -> String {
     let texts = COVERED.split(' ').filter_map(|name| headers.get(name));
     format!("{:x}", texts.fold(Sha256::new(), Sha256::chain_update).finalize())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn package(header: &str) -> tempfile::TempDir {
+        let package = tempfile::tempdir().unwrap();
+        crate::write_if_changed(&package.path().join(header), "\n").unwrap();
+        fs::write(package.path().join("package.json"), r#"{"name": "@fork/llama.rn", "version": "1.2.3"}"#).unwrap();
+        package
+    }
+
+    #[test]
+    fn a_package_names_its_ggml_from_any_folder_on_the_way() {
+        for (header, folders) in [
+            ("cpp/ggml.h", &["", "cpp"][..]),
+            ("vendor/llama.cpp/ggml/include/ggml.h", &["", "vendor/llama.cpp", "vendor/llama.cpp/ggml/include"]),
+        ] {
+            let package = package(header);
+            for folder in folders {
+                assert_eq!(Tree::find(&package.path().join(folder)).unwrap().name("000000"), "llama.rn-1.2.3");
+            }
+        }
+    }
+
+    #[test]
+    fn public_headers_alone_are_refused() {
+        let package = package("include/ggml.h");
+        let error = Tree::find(package.path()).unwrap().headers().unwrap_err();
+        assert!(error.to_string().contains("-impl.h"), "{error}");
+    }
+}
