@@ -1,5 +1,6 @@
 // Every op builder leaves the tensors that the C library's does.
 
+#include "rggml.h"
 #include "same_graph.h"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -281,8 +282,10 @@ static void recurrent(void) {
 #endif
     SAME_OP(ggml_rwkv_wkv7, HEADS("r"), HEADS("w"), HEADS("k"), HEADS("v"), HEADS("a"), HEADS("b"), F(48, 2));
     SAME_OP(ggml_gated_linear_attn, HEADS("k"), HEADS("v"), HEADS("q"), HEADS("gate"), F(48, 2), 0.5f);
+    // Nothing in the headers says whether the C library takes a state with earlier ones, but this one does.
+    UNLESS_DELTA_NET_SNAPSHOTS(const int states = strcmp(rggml_abi(), "llama.cpp-b9222") == 0 ? 3 : 1;)
     SAME_OP(ggml_gated_delta_net, named(F(8, 5, 3, 2), "q"), plain(), strided(), F(8, 5, 3, 2), F(1, 5, 3, 2),
-            IF_DELTA_NET_SNAPSHOTS(F(8, 8, 5, 2), 3) UNLESS_DELTA_NET_SNAPSHOTS(F(320, 3, 2)));
+            IF_DELTA_NET_SNAPSHOTS(F(8, 8, 5, 2), 3) UNLESS_DELTA_NET_SNAPSHOTS(F(320, states, 2)));
     SAME_OP(ggml_dsv4_hc_comb, F(24, 5), F(3), F(24), 1e-6f, 20);
     SAME_OP(ggml_dsv4_hc_pre, F(8, 4, 5), F(4, 5));
     SAME_OP(ggml_dsv4_hc_post, F(8, 5), F(8, 4, 5), F(4, 5), F(4, 4, 5));

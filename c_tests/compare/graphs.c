@@ -151,10 +151,13 @@ static void backward(void) {
     GRADIENT((8, 9), (1), OP(ggml_get_rows, x, NEW(I32, 4)));
     GRADIENT_1(ggml_diag_mask_inf, x, 2);
     GRADIENT_1(ggml_diag_mask_zero, x, 2);
-    GRADIENT_1(ggml_soft_max_ext, x, F(8, 5), 0.2f, 8.0f);
+    // Until January 2025, the C library left the scale out of this gradient.
+    GRADIENT_1(ggml_soft_max_ext, x, F(8, 5), IF_GRADIENT_FIRST(0.2f) UNLESS_GRADIENT_FIRST(1.0f), 8.0f);
     GRADIENT_1(ggml_rope_ext, x, NEW(I32, 3), F(4), 8, GGML_ROPE_TYPE_NEOX, 512, 1e4f, 0.5f, 0.7f, 1.1f, 32.0f, 1.5f);
+#ifdef RGGML_HAS_GRADIENT_FIRST // Before that, it aborted on this one.
     GRADIENT_1(ggml_rope_multi, x, NEW(I32, 12), NULL, 8, (int[]){1, 2, 3, 4}, GGML_ROPE_TYPE_MROPE, 512, 1e4f, 0.5f,
                0.7f, 1.1f, 32.0f, 1.5f);
+#endif
     GRADIENT((11, 9, 4, 2), (1), OP(ggml_im2col, F(3, 2, 4, 5), x, 1, 2, 5, 6, 3, 4, true, GGML_TYPE_F32));
     GRADIENT((3, 2, 4, 5), (11, 9, 4, 2), OP(ggml_conv_2d, x, y, 1, 2, 5, 6, 3, 4));
     GRADIENT_1(ggml_pool_2d, x, GGML_OP_POOL_AVG, 4, 3, 1, 2, 1.0f, 2.0f);

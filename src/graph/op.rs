@@ -27,10 +27,11 @@ impl Op {
     /// Whether the result may overwrite a source of the same layout.
     pub fn can_inplace(self) -> bool {
         use Op::*;
-        matches!(self, Add | AddId | Add1 | Sub | Mul | Div | Sqr | Sqrt | Log | Unary | Scale | Fill)
+        matches!(self, Add | AddId | Add1 | Sub | Mul | Div | Sqr | Sqrt | Log | Unary | Scale)
             || matches!(self, DiagMaskZero | DiagMaskInf | Rope | RopeBack | SiluBack)
             || matches!(self, RmsNorm | RmsNormBack | SoftMax | SoftMaxBack)
             || (cfg!(clamp_inplace) && self == Clamp)
+            || (cfg!(fill_reuses_source) && self == Fill)
     }
 }
 

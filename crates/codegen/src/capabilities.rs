@@ -53,6 +53,7 @@ pub const CAPABILITIES: &[(&str, Sign)] = &[
     ("conv_f16_patches", Has("function ggml_is_contiguous_to_1")),
     ("copy_gradient_reshaped", Has("function ggml_opt_alloc")),
     ("f16_table", Has("variable ggml_table_f32_f16")),
+    ("fill_reuses_source", Has("function ggml_pad_circular")),
     ("fopen_descriptors", InSource("fdopen(dup(")),
     ("gated_stream_merge", Has("function ggml_dsv4_hc_pre_gated")),
     ("gradient_first", Has("function ggml_soft_max_ext_back")),
