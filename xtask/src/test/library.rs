@@ -71,7 +71,7 @@ pub fn avx512(options: &Options, tally: &mut Tally) -> Result<()> {
     for test in &mut commands {
         test.env("RGGML_ISA", "avx512");
     }
-    commands.push(Command::new(cpu_unit_tests()?));
+    commands.insert(0, Command::new(cpu_unit_tests()?));
     tally.check(NAME, || {
         let code = emulate::run(&commands)?;
         ensure!(code == 0, "a test ended with code {code}");

@@ -108,7 +108,7 @@ pub fn c_projects(options: &Options, tally: &mut Tally) -> Result<()> {
     tally.check("find_package, on an installed release", || {
         answers("installed", &[setting("CMAKE_PREFIX_PATH", &installed)])
     });
-    tally.check("find_package, on the binary archive with every release", || {
+    tally.check("find_package, on the binary archive with both releases", || {
         answers("unpacked", &[setting("CMAKE_PREFIX_PATH", &unpacked), format!("-DCOMPONENTS={LLAMA_RN}")])
     });
     tally.check("find_package names a release that is missing", || {
