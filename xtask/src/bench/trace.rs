@@ -10,8 +10,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// Instructions in a sample: enough that filling the pipeline is a small part of it.
+/// Instructions in a sample.
 const WINDOW: usize = 1000;
+/// A sample is modelled as a loop, since filling the pipeline takes up to a tenth of one pass.
+const PASSES: usize = 8;
 
 const LLVM: Tool = Tool { probe: &["llvm-mca-19", "--version"], packages: &["llvm-19"] };
 
@@ -64,14 +66,18 @@ impl Trace {
         let scratch = tempfile::NamedTempFile::new()?;
         fs::write(&scratch, self.assembly(scratch.path())?)?;
         let mut model = Command::new("llvm-mca-19");
-        model.args(["--mtriple=aarch64", "--iterations=1", "--call-latency=1", "--skip-unsupported-instructions=any"]);
-        model.args(["--all-views=false", "--summary-view", &format!("--mcpu={core}")]).arg(scratch.path());
+        model.args(["--mtriple=aarch64", "--call-latency=1", "--skip-unsupported-instructions=any"]);
+        model.args(["--all-views=false", "--summary-view", &format!("--mcpu={core}")]);
+        model.arg(format!("--iterations={PASSES}")).arg(scratch.path());
         let report = model.read()?;
         let total = |label: &str| -> f64 {
             report.lines().filter_map(|line| line.strip_prefix(label)?.trim().parse::<f64>().ok()).sum()
         };
         let modelled = total("Instructions:");
-        ensure!(modelled > 0.99 * self.samples.len() as f64, "the model of {core} lacks too many instructions");
+        ensure!(
+            modelled > 0.99 * (PASSES * self.samples.len()) as f64,
+            "the model of {core} lacks too many instructions"
+        );
         Ok(self.instructions as f64 * total("Total Cycles:") / modelled)
     }
 }

@@ -55,7 +55,6 @@ pub trait Bytes: Copy {
     fn load_eight(self, values: &[f32; 8]) -> Self::Eight;
     fn to_array(self, eight: Self::Eight) -> [f32; 8];
     fn mul_add(self, a: Self::Eight, b: Self::Eight, addend: Self::Eight) -> Self::Eight;
-    fn sum(self, eight: Self::Eight) -> f32;
     fn splat_f16(self, bytes: &[u8]) -> Self::Eight;
     /// The `f16` at `offset` in each of up to eight blocks of `stride` bytes, and zero for the missing blocks.
     fn gather_f16(self, blocks: &[u8], offset: usize, stride: usize) -> Self::Eight;

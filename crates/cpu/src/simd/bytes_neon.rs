@@ -4,7 +4,6 @@ use super::neon::{F32x4, widen_f16};
 use super::{Bytes, Floats, Neon};
 use bytemuck::{cast, pod_read_unaligned};
 use std::arch::aarch64::*;
-use std::arch::asm;
 use std::ops::{Add, Mul};
 
 #[derive(Clone, Copy)]
@@ -180,11 +179,6 @@ impl Bytes for Neon {
     }
 
     #[inline(always)]
-    fn sum(self, eight: F32x8) -> f32 {
-        (eight.0 + eight.1).sum_lanes()
-    }
-
-    #[inline(always)]
     fn splat_f16(self, bytes: &[u8]) -> F32x8 {
         let four = F32x4(widen_f16(unsafe { vdup_n_u16(pod_read_unaligned(&bytes[..2])) }));
         F32x8(four, four)
@@ -192,38 +186,18 @@ impl Bytes for Neon {
 
     #[inline(always)]
     fn gather_f16(self, blocks: &[u8], offset: usize, stride: usize) -> F32x8 {
-        if blocks.len() >= 8 * stride {
-            let (low, high): (uint16x4_t, uint16x4_t);
-            // The compiler would spend an instruction on each address.
-            // SAFETY: the eight blocks lie in the slice.
-            unsafe {
-                asm!(
-                    "ld1r {{{low:v}.4h}}, [{at}], {stride}",
-                    "ld1 {{{low:v}.h}}[1], [{at}], {stride}",
-                    "ld1 {{{low:v}.h}}[2], [{at}], {stride}",
-                    "ld1 {{{low:v}.h}}[3], [{at}], {stride}",
-                    "ld1r {{{high:v}.4h}}, [{at}], {stride}",
-                    "ld1 {{{high:v}.h}}[1], [{at}], {stride}",
-                    "ld1 {{{high:v}.h}}[2], [{at}], {stride}",
-                    "ld1 {{{high:v}.h}}[3], [{at}]",
-                    low = out(vreg) low, high = out(vreg) high,
-                    at = inout(reg) blocks[offset..7 * stride + offset + 2].as_ptr() => _, stride = in(reg) stride,
-                    options(pure, readonly, nostack, preserves_flags),
-                );
-            }
-            return F32x8(F32x4(widen_f16(low)), F32x4(widen_f16(high)));
-        }
-        let mut halves = [unsafe { vdup_n_u16(0) }; 2];
+        // The integer units join them, since they are idle.
+        let mut words = [0; 2];
         macro_rules! insert {
             ($($block:literal)*) => {$(
                 if blocks.len() >= ($block + 1) * stride {
-                    let value = pod_read_unaligned(&blocks[$block * stride + offset..][..2]);
-                    halves[$block / 4] = unsafe { vset_lane_u16::<{ $block % 4 }>(value, halves[$block / 4]) };
+                    let half: u16 = pod_read_unaligned(&blocks[$block * stride + offset..][..2]);
+                    words[$block / 4] |= u64::from(half) << ($block % 4 * 16);
                 }
             )*};
         }
         insert!(0 1 2 3 4 5 6 7);
-        F32x8(F32x4(widen_f16(halves[0])), F32x4(widen_f16(halves[1])))
+        unsafe { F32x8(F32x4(widen_f16(vcreate_u16(words[0]))), F32x4(widen_f16(vcreate_u16(words[1])))) }
     }
 
     #[inline(always)]

@@ -180,11 +180,6 @@ impl<T: Token> Bytes for T {
     }
 
     #[inline(always)]
-    fn sum(self, eight: F32x8) -> f32 {
-        eight.sum_lanes()
-    }
-
-    #[inline(always)]
     fn splat_f16(self, bytes: &[u8]) -> F32x8 {
         unsafe { F32x8(_mm256_cvtph_ps(_mm_set1_epi16(pod_read_unaligned(&bytes[..2])))) }
     }

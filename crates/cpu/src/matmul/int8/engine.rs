@@ -1,12 +1,12 @@
 //! What an instruction set supplies to the byte kernels.
 
+use super::Block;
 use super::formats::{Coding, Format};
 use super::input::Span;
 use crate::Isa;
 use crate::simd::{Bytes, MAX_LANES, Simd};
 
 pub type Codes<E> = <<E as Engine>::Bytes as Bytes>::Codes;
-pub type Eight<E> = <<E as Engine>::Bytes as Bytes>::Eight;
 
 /// The most tokens in any tile.
 pub const TILE_TOKENS: usize = 6;
@@ -40,33 +40,8 @@ pub trait Engine: Copy + Send + Sync {
         codes
     }
 
-    /// Puts the codes of four parts in the order of the input's.
-    #[inline(always)]
-    fn interleave<C: Coding>(self, parts: [Codes<Self>; 4]) -> [Codes<Self>; 4] {
-        parts
-    }
-
-    /// Multiplies the first or last four parts, interleaved, by the input's, as far as integer sums for [`Engine::finish`].
-    fn dot<C: Coding>(self, weights: &[Codes<Self>; 4], input: &Span, quad: usize) -> Codes<Self>;
-
-    /// Sums whose lanes add up to each token's dot product with some whole spans.
-    ///
-    /// # Safety
-    /// The input has `TOKENS` spans at every `stride`, for each of the weights'.
-    #[inline(always)]
-    unsafe fn dot_whole_spans<F: Format, const TOKENS: usize>(
-        self,
-        spans: &[u8],
-        input: *const Span,
-        stride: usize,
-    ) -> [Eight<Self>; TOKENS] {
-        // SAFETY: the caller's promise.
-        unsafe { super::dot::whole_spans::<Self, F, TOKENS>(self, spans, input, stride) }
-    }
-
-    /// The dot products of a run's groups, less the offset, from one result of [`Engine::dot`] or, if groups are
-    /// whole parts, two.
-    fn finish<C: Coding>(self, halves: [Codes<Self>; 2], starts: &[i32; 8]) -> Eight<Self>;
+    /// Writes the dot products of a block's rows with its tokens, of which there are at most `TOKENS`.
+    fn dot_rows<F: Format, const TOKENS: usize>(self, block: &Block);
 
     /// Turns `LANES` words of codes from each of `LANES` rows into the vectors that a panel holds.
     #[inline(always)]

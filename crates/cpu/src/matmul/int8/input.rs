@@ -24,7 +24,7 @@ pub const QUAD: usize = 4 * PART;
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Run {
     pub scales: [f32; 8],
-    /// What an integer sum needs added, to cancel the weights' offset.
+    /// What a dot product needs added to cancel the weights' offset, in the engine's own form.
     pub starts: [i32; 8],
     /// The sums of the values, which a bias multiplies.
     pub sums: [f32; 8],

@@ -2,8 +2,8 @@
 
 use super::products::{Products, WholeBytes};
 use super::quantize::round;
+use super::registers::{load_v0_to_v3, load_v4_to_v6};
 use super::zip_halves;
-use crate::matmul::int8::engine::TILE_TOKENS;
 use crate::matmul::int8::spanwise::{Folding, Step, Sums, Tiling, VECTORS};
 use crate::simd::F32x4;
 use bytemuck::cast;
@@ -65,13 +65,14 @@ impl<P: Products + WholeBytes> Folding for P {
     unsafe fn step<const PAIRS: usize>(
         self,
         sums: &mut [[Sums<Self>; VECTORS]; PAIRS],
-        weights: *const int32x4_t,
-        input: &Step,
+        weights: &mut *const int32x4_t,
+        input: &mut *const Step,
     ) {
-        let pairs: [int8x16_t; TILE_TOKENS / 2] = cast(*input);
+        // SAFETY: a step is three vectors.
+        let pairs = unsafe { load_v4_to_v6(input) };
         for word in 0..2 {
             // SAFETY: the caller's promise.
-            let weights = unsafe { *weights.add(word * VECTORS).cast::<[int8x16_t; VECTORS]>() };
+            let weights = unsafe { load_v0_to_v3(weights) };
             for v in 0..VECTORS {
                 for pair in 0..PAIRS {
                     let (sums, w, x) = (&mut sums[pair][v], weights[v], pairs[pair]);

@@ -2,42 +2,51 @@
 
 use super::zip_halves;
 use crate::matmul::int8::engine::{TILE_TOKENS, Tile};
-use crate::matmul::int8::formats::{Coding, PART, SPAN};
-use crate::matmul::int8::input::Span;
+use crate::matmul::int8::formats::{Coding, SPAN};
+use crate::matmul::int8::input::{Run, Span};
 use std::arch::aarch64::*;
 
-/// Vectors for one group of one pair: eight codes of each token at a time, then `[a, a, b, b]` of the scales and of
-/// the sums. A group's pairs follow each other.
-pub const fn pair_len<C: Coding>() -> usize {
-    C::GROUP / 8 + 1 + C::BIASED as usize
+pub const PAIRS: usize = TILE_TOKENS / 2;
+
+/// Vectors for one group: eight codes of each token at a time, then `[a, a, b, b]` of the scales and of the sums.
+/// Each of those has a vector for every pair.
+pub const fn group_len<C: Coding>() -> usize {
+    PAIRS * (C::GROUP / 8 + 1 + C::BIASED as usize)
 }
 
 /// # Safety
 /// As for `Engine::gather`.
 #[inline(never)]
 pub unsafe fn gather<C: Coding>(tile: Tile) {
-    let mut out = tile.gathered.cast::<float32x4_t>();
-    // SAFETY: the caller's promise.
+    let mut out = tile.gathered.cast::<[float32x4_t; PAIRS]>();
+    // SAFETY: the caller's promise. The spans and the room are whole runs, so four groups at a time fit.
     unsafe {
-        let mut push = |vector| {
-            out.write(vector);
-            out = out.add(1);
-        };
-        for index in 0..tile.parts * C::RUNS {
-            let (span, group) = (index / (SPAN / C::GROUP), index % (SPAN / C::GROUP));
-            for [a, b] in &*tile.input.add(span * tile.input_stride).cast::<[[Span; 2]; TILE_TOKENS / 2]>() {
-                for offset in (0..C::GROUP).step_by(PART / 2) {
-                    let codes = |token: &Span| {
-                        token.codes.as_ptr().byte_add(group * C::GROUP + offset).cast::<float32x4_t>().read()
-                    };
-                    zip_halves(codes(a), codes(b)).into_iter().for_each(&mut push);
+        for first in (0..tile.parts * C::RUNS).step_by(4) {
+            let (span, first) = (first / (SPAN / C::GROUP), first % (SPAN / C::GROUP));
+            let pairs = &*tile.input.add(span * tile.input_stride).cast::<[[Span; 2]; PAIRS]>();
+            let rows = group_len::<C>() / PAIRS;
+            for (pair, [a, b]) in pairs.iter().enumerate() {
+                let put = |group: usize, row: usize, vector| (*out.add(group * rows + row))[pair] = vector;
+                for i in 0..C::GROUP / 4 {
+                    let codes = |token: &Span| *token.codes.as_ptr().add(first * C::GROUP).cast::<float32x4_t>().add(i);
+                    let (group, step, [low, high]) =
+                        (16 * i / C::GROUP, 2 * i % (C::GROUP / 8), zip_halves(codes(a), codes(b)));
+                    put(group, step, low);
+                    put(group, step + 1, high);
                 }
-                let (a, b, lane) = (&a.runs[group / 8], &b.runs[group / 8], group % 8);
-                push(vcombine_f32(vdup_n_f32(a.scales[lane]), vdup_n_f32(b.scales[lane])));
+                let put_factors = |row: usize, of: fn(&Run) -> &[f32; 8]| {
+                    let [a, b] = [a, b].map(|token| vld1q_f32(of(&token.runs[first / 8]).as_ptr().add(first % 8)));
+                    for (half, both) in [vzip1q_f32(a, b), vzip2q_f32(a, b)].into_iter().enumerate() {
+                        put(2 * half, row, vzip1q_f32(both, both));
+                        put(2 * half + 1, row, vzip2q_f32(both, both));
+                    }
+                };
+                put_factors(C::GROUP / 8, |run| &run.scales);
                 if C::BIASED {
-                    push(vcombine_f32(vdup_n_f32(a.sums[lane]), vdup_n_f32(b.sums[lane])));
+                    put_factors(C::GROUP / 8 + 1, |run| &run.sums);
                 }
             }
+            out = out.add(4 * rows);
         }
     }
 }

@@ -1,23 +1,26 @@
 //! The byte engines of 64-bit ARM. They differ only in their [`Products`].
 
+mod byte_blocks;
+mod counters;
+mod dot;
 mod folding;
 mod gather;
 mod products;
 mod quantize;
+mod registers;
 mod tiles;
 
+use super::Block;
 use super::engine::{Engine, Tile};
-use super::formats::Coding;
-use super::input::{QUAD, Span};
+use super::formats::{Coding, Format};
+use super::input::Span;
 use crate::Isa;
-use crate::simd::{F32x4, F32x8, MAX_LANES, Neon, Simd};
+use crate::simd::{F32x4, MAX_LANES, Neon, Simd};
 use bytemuck::cast;
 use products::Products;
 use std::arch::aarch64::*;
 
 const ROWS: usize = 8;
-
-type Codes = [uint8x16_t; 2];
 
 // The target has NEON, so the blocks that take no pointer are sound.
 #[allow(clippy::undocumented_unsafe_blocks)]
@@ -47,27 +50,13 @@ impl<P: Products> Engine for P {
     }
 
     #[inline(always)]
-    fn dot<C: Coding>(self, weights: &[Codes; 4], input: &Span, quad: usize) -> Codes {
-        let (w, x): ([int8x16_t; 8], [int8x16_t; 8]) = (cast(*weights), cast(input.codes.as_chunks::<QUAD>().0[quad]));
-        unsafe {
-            let zero = vdupq_n_s32(0);
-            let totals = |a, b, c, d| vpaddq_s32(vpaddq_s32(a, b), vpaddq_s32(c, d));
-            // Clearing a register for each group would be a tenth of the work. So a sum starts from the group's first
-            // codes, whose register is free from here on, and the input's `starts` cancels them.
-            let half = |i: usize| self.dot_onto_input(w[i], x[i]);
-            let part = |i: usize| self.dot_words(half(2 * i), w[2 * i + 1], x[2 * i + 1]);
-            cast(match C::GROUP {
-                16 => [totals(half(0), half(1), half(2), half(3)), totals(half(4), half(5), half(6), half(7))],
-                _ => [totals(part(0), part(1), part(2), part(3)), zero],
-            })
+    fn dot_rows<F: Format, const TOKENS: usize>(self, block: &Block) {
+        // Cores without `sdot` follow few streams, and codebooks leave no registers for more rows.
+        if const { TOKENS == 1 && P::HAS_SDOT && (F::IS_BYTE_BLOCKS || F::PLANES[0].is_some()) } {
+            dot::rows::<P, F, 4, 1>(self, block);
+        } else {
+            dot::rows::<P, F, 1, TOKENS>(self, block);
         }
-    }
-
-    #[inline(always)]
-    fn finish<C: Coding>(self, [first, second]: [Codes; 2], starts: &[i32; 8]) -> F32x8 {
-        let totals: [int32x4_t; 2] = cast(if C::GROUP == 16 { first } else { [first[0], second[0]] });
-        let starts: [int32x4_t; 2] = cast(*starts);
-        F32x8::from_i32(unsafe { [vaddq_s32(totals[0], starts[0]), vaddq_s32(totals[1], starts[1])] })
     }
 
     /// The offset is taken off here, once, so that tiles start their sums from zero.

@@ -1,32 +1,43 @@
 //! The three ways to multiply bytes.
 //!
 //! `sdot` and `smmla` have no stable intrinsics. Each `asm!` names its own extension, so it inlines anywhere.
+//! Those of the tiles are not `pure`, which keeps them in order: a tile has no register to spare.
 
 use crate::Isa;
 use crate::matmul::int8::formats::Coding;
-use crate::simd::{Dotprod, I8mm, Neon};
+use crate::simd::{Dotprod, F32x4, I8mm, Neon};
 use std::arch::aarch64::*;
 use std::arch::asm;
 
 pub trait Products: Copy + Send + Sync {
     type Base: Products;
-    /// Whether tiles use [`Products::two_by_two`]. If not, they use [`Products::by_word`].
+    /// Whether tiles multiply two rows by two tokens. If not, they use [`Products::by_word`].
     const PAIRS_ROWS: bool;
+    const HAS_SDOT: bool = true;
 
     fn find(isa: Isa) -> Option<Self>;
 
     /// Adds 16 products to `sum`, in any lanes.
     fn dot_words(self, sum: int32x4_t, weights: int8x16_t, input: int8x16_t) -> int32x4_t;
 
-    /// The same with the input itself, read as words, for `sum`.
-    #[inline(always)]
-    fn dot_onto_input(self, weights: int8x16_t, input: int8x16_t) -> int32x4_t {
-        self.dot_words(bytemuck::cast(input), weights, input)
+    /// Adds the products of the first or last four of a span's blocks to a vector each, and gives their scales.
+    ///
+    /// # Safety
+    /// The span is eight blocks of an `f16` and 32 bytes. `cursor` is its start, or where the first four left it.
+    /// The last four leave it at the span's end.
+    unsafe fn dot_byte_blocks(
+        self,
+        _sums: &mut [int32x4_t; 4],
+        _cursor: &mut *const u8,
+        _quad: usize,
+        _input: &[int8x16_t; 8],
+    ) -> F32x4 {
+        unreachable!("there is no such instruction")
     }
 
     /// A group's dot products, `[t0·r0, t0·r1, t1·r0, t1·r1]`, from vectors with eight bytes of two rows or tokens.
     fn two_by_two<C: Coding>(self, _weights: &[int8x16_t; 4], _input: &[int8x16_t; 4]) -> int32x4_t {
-        unreachable!("rows are not paired")
+        unreachable!("there are faster instructions")
     }
 
     /// Adds the same for one vector of each to `sum`.
@@ -47,6 +58,7 @@ impl WholeBytes for I8mm {}
 
 impl Products for Neon {
     type Base = Neon;
+    const HAS_SDOT: bool = false;
     const PAIRS_ROWS: bool = true;
 
     fn find(_: Isa) -> Option<Neon> {
@@ -117,17 +129,15 @@ impl Products for Dotprod {
     }
 
     #[inline(always)]
-    fn dot_onto_input(self, weights: int8x16_t, mut input: int8x16_t) -> int32x4_t {
-        // SAFETY: the token proves the instruction, which touches only registers.
-        unsafe {
-            asm!(
-                ".arch_extension dotprod",
-                "sdot {0:v}.4s, {1:v}.16b, {0:v}.16b",
-                inout(vreg) input, in(vreg) weights,
-                options(pure, nomem, nostack, preserves_flags),
-            );
-        }
-        bytemuck::cast(input)
+    unsafe fn dot_byte_blocks(
+        self,
+        sums: &mut [int32x4_t; 4],
+        cursor: &mut *const u8,
+        quad: usize,
+        input: &[int8x16_t; 8],
+    ) -> F32x4 {
+        // SAFETY: the caller's promise, and the token proves the instruction.
+        unsafe { super::byte_blocks::dot(sums, cursor, quad, input) }
     }
 
     #[inline(always)]
@@ -138,7 +148,7 @@ impl Products for Dotprod {
                 ".arch_extension dotprod",
                 "sdot {:v}.4s, {:v}.16b, {:v}.4b[{}]",
                 inout(vreg) sum, in(vreg) weights, in(vreg) input, const WORD,
-                options(pure, nomem, nostack, preserves_flags),
+                options(nomem, nostack, preserves_flags),
             );
         }
         sum
@@ -159,11 +169,6 @@ impl Products for I8mm {
     }
 
     #[inline(always)]
-    fn two_by_two<C: Coding>(self, weights: &[int8x16_t; 4], input: &[int8x16_t; 4]) -> int32x4_t {
-        (0..C::GROUP / 8).fold(bytemuck::Zeroable::zeroed(), |sum, i| self.add_two_by_two(sum, weights[i], input[i]))
-    }
-
-    #[inline(always)]
     fn add_two_by_two(self, mut sum: int32x4_t, weights: int8x16_t, input: int8x16_t) -> int32x4_t {
         // SAFETY: the token proves the instruction, which touches only registers.
         unsafe {
@@ -171,7 +176,7 @@ impl Products for I8mm {
                 ".arch_extension i8mm",
                 "smmla {:v}.4s, {:v}.16b, {:v}.16b",
                 inout(vreg) sum, in(vreg) input, in(vreg) weights,
-                options(pure, nomem, nostack, preserves_flags),
+                options(nomem, nostack, preserves_flags),
             );
         }
         sum

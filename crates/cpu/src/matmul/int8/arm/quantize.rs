@@ -25,9 +25,8 @@ pub fn quantize<C: Coding>(values: &[f32], span: &mut Span) {
         }
         let (run, lane, total) = (&mut span.runs[index / 8], index % 8, i32::from(vaddvq_s16(total)));
         run.scales[lane] = peak / 127.0;
-        // The dot products start from the first codes, read as words.
-        run.starts[lane] = (-C::OFFSET.unwrap_or(0) * total).wrapping_sub(vaddvq_s32(cast(codes[0])));
         run.sums[lane] = run.scales[lane] * total as f32;
+        run.starts[lane] = cast(run.sums[lane] * -C::OFFSET.unwrap_or(0) as f32);
     }
 }
 

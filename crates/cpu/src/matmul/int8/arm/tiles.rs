@@ -1,9 +1,11 @@
 //! Eight rows by up to six tokens, with every sum in a register.
 
-use super::gather::pair_len;
+use super::counters;
+use super::gather::{PAIRS, group_len};
 use super::products::Products;
+use super::registers::{load_v0_to_v3, load_v4_to_v6, unrolled};
 use super::{ROWS, zip_halves};
-use crate::matmul::int8::engine::{TILE_TOKENS, Tile};
+use crate::matmul::int8::engine::Tile;
 use crate::matmul::int8::formats::Coding;
 use crate::matmul::int8::panel::span_words;
 use crate::matmul::int8::stage::CODE_WORDS;
@@ -13,20 +15,7 @@ use std::arch::aarch64::*;
 /// Two vectors for each token. With paired rows, a pair of tokens has a 2×2 block in each of its four.
 type Sums<const TOKENS: usize> = [[float32x4_t; 2]; TOKENS];
 
-/// Runs the block for each pair of tokens, unrolled, so that their sums stay in registers.
-macro_rules! for_each_pair {
-    ($pair:ident in $tokens:ident => $body:block) => {
-        for_each_pair!(@ $pair $tokens $body 0 1 2)
-    };
-    (@ $pair:ident $tokens:ident $body:block $($index:literal)*) => {{$(
-        if 2 * $index < $tokens {
-            let $pair: usize = $index;
-            $body
-        }
-    )*}};
-}
-
-/// One group of a tile.
+/// One group of a tile. Adding it moves the codes and the input on to the next.
 struct Group {
     codes: *const [int8x16_t; 2],
     /// The rows' scales. Their biases lie eight words on.
@@ -44,17 +33,17 @@ pub unsafe fn tile<P: Products, C: Coding, const TOKENS: usize>(p: P, tile: Tile
         let mut input = tile.gathered.cast_const().cast();
         for run in 0..(tile.parts * C::RUNS).div_ceil(8) {
             let span = tile.panel.add(run / C::RUNS * span_words::<C>() * ROWS);
-            let mut codes = span.add(run % C::RUNS * 2 * C::GROUP * ROWS).cast::<[int8x16_t; 2]>();
-            let mut scales = span.add((CODE_WORDS + run % C::RUNS * 16) * ROWS);
-            for _ in 0..(tile.parts * C::RUNS - 8 * run).min(8) {
-                let group = Group { codes, scales, input };
-                match P::PAIRS_ROWS {
-                    true => add_in_pairs::<P, C, TOKENS>(p, group, &mut sums),
-                    false => add_by_word::<P, C, TOKENS>(p, group, &mut sums),
+            let codes = span.add(run % C::RUNS * 2 * C::GROUP * ROWS).cast();
+            let mut group = Group { codes, scales: span.add((CODE_WORDS + run % C::RUNS * 16) * ROWS), input };
+            let end = group.scales.add((tile.parts * C::RUNS - 8 * run).min(8) * ROWS);
+            while group.scales != end {
+                match P::HAS_SDOT {
+                    true => add_by_steps::<P, C, TOKENS>(p, &mut group, &mut sums),
+                    false => add_by_pairs::<P, C, TOKENS>(p, &mut group, &mut sums),
                 }
-                (codes, scales) = (codes.add(C::GROUP / 4), scales.add(ROWS));
-                input = input.add(TILE_TOKENS / 2 * pair_len::<C>());
+                group.scales = group.scales.add(ROWS);
             }
+            input = group.input;
         }
         if P::PAIRS_ROWS {
             for [first, second] in sums.as_chunks_mut::<2>().0 {
@@ -66,8 +55,9 @@ pub unsafe fn tile<P: Products, C: Coding, const TOKENS: usize>(p: P, tile: Tile
     }
 }
 
+/// Finishes a pair of rows and tokens at a time, since its products take four registers.
 #[inline(always)]
-unsafe fn add_in_pairs<P: Products, C: Coding, const TOKENS: usize>(p: P, group: Group, sums: &mut Sums<TOKENS>) {
+unsafe fn add_by_pairs<P: Products, C: Coding, const TOKENS: usize>(p: P, group: &mut Group, sums: &mut Sums<TOKENS>) {
     let steps = C::GROUP / 8;
     // SAFETY: the pointers are good for one group.
     unsafe {
@@ -78,59 +68,90 @@ unsafe fn add_in_pairs<P: Products, C: Coding, const TOKENS: usize>(p: P, group:
             }
         }
         let twice = |pair: *const f32| cast(vld1q_dup_u64(pair.cast()));
-        for_each_pair!(pair in TOKENS => {
+        unrolled!(pair < TOKENS / 2 => {
             let sums = &mut sums.as_chunks_mut::<2>().0[pair];
-            let input = group.input.add(pair * pair_len::<C>());
+            let input = |row: usize| *group.input.add(row * PAIRS + pair);
             let mut codes = [vdupq_n_s8(0); 4];
             for (step, codes) in codes[..steps].iter_mut().enumerate() {
-                *codes = cast(*input.add(step));
+                *codes = cast(input(step));
             }
             macro_rules! row_pairs {
                 ($($rows:literal)*) => {$(
                     let (sum, scales) = (&mut sums[$rows / 2][$rows % 2], group.scales.add(2 * $rows));
                     let dots = vcvtq_f32_s32(p.two_by_two::<C>(&weights[$rows], &codes));
-                    *sum = vfmaq_f32(*sum, dots, vmulq_f32(twice(scales), *input.add(steps)));
+                    *sum = vfmaq_f32(*sum, dots, vmulq_f32(twice(scales), input(steps)));
                     if C::BIASED {
-                        *sum = vfmaq_f32(*sum, twice(scales.add(8 * ROWS)), *input.add(steps + 1));
+                        *sum = vfmaq_f32(*sum, twice(scales.add(8 * ROWS)), input(steps + 1));
                     }
                 )*};
             }
             row_pairs!(0 1 2 3);
         });
+        (group.codes, group.input) = (group.codes.add(2 * steps), group.input.add(group_len::<C>()));
     }
 }
 
+/// Keeps the whole tile's integer sums in registers, and passes eight bytes of each row and token by them at a time.
 #[inline(always)]
-unsafe fn add_by_word<P: Products, C: Coding, const TOKENS: usize>(p: P, group: Group, sums: &mut Sums<TOKENS>) {
-    let steps = C::GROUP / 8;
+unsafe fn add_by_steps<P: Products, C: Coding, const TOKENS: usize>(p: P, group: &mut Group, sums: &mut Sums<TOKENS>) {
     // SAFETY: the pointers are good for one group.
     unsafe {
-        let weights = std::slice::from_raw_parts(group.codes, 2 * steps);
-        let (scales, biases) = (group.scales.cast::<float32x4_t>(), group.scales.add(8 * ROWS).cast::<float32x4_t>());
-        for_each_pair!(pair in TOKENS => {
-            let [first, second] = &mut sums.as_chunks_mut::<2>().0[pair];
-            let input = group.input.add(pair * pair_len::<C>());
-            let mut dots = [[vdupq_n_s32(0); 2]; 2];
-            for step in 0..steps {
-                let (even, odd, codes) = (weights[2 * step], weights[2 * step + 1], cast(*input.add(step)));
-                for half in 0..2 {
-                    dots[0][half] = p.by_word::<0>(dots[0][half], even[half], codes);
-                    dots[1][half] = p.by_word::<2>(dots[1][half], even[half], codes);
-                }
-                for half in 0..2 {
-                    dots[0][half] = p.by_word::<1>(dots[0][half], odd[half], codes);
-                    dots[1][half] = p.by_word::<3>(dots[1][half], odd[half], codes);
-                }
+        let mut dots = counters::zeros(TOKENS / 2);
+        unrolled!(_step < C::GROUP / 8 => {
+            let (w, pairs) = (load_v0_to_v3(&mut group.codes), load_v4_to_v6(&mut group.input));
+            unrolled!(pair < TOKENS / 2 => {
+                let ([a, b, c, d], x) = (dots[pair], pairs[pair]);
+                dots[pair] = match P::PAIRS_ROWS {
+                    true => [
+                        p.add_two_by_two(a, w[0], x),
+                        p.add_two_by_two(b, w[2], x),
+                        p.add_two_by_two(c, w[1], x),
+                        p.add_two_by_two(d, w[3], x),
+                    ],
+                    false => {
+                        let (a, b) = (p.by_word::<0>(a, w[0], x), p.by_word::<0>(b, w[1], x));
+                        let (c, d) = (p.by_word::<2>(c, w[0], x), p.by_word::<2>(d, w[1], x));
+                        [
+                            p.by_word::<1>(a, w[2], x),
+                            p.by_word::<1>(b, w[3], x),
+                            p.by_word::<3>(c, w[2], x),
+                            p.by_word::<3>(d, w[3], x),
+                        ]
+                    }
+                };
+            });
+        });
+
+        // The rows' factors, as each of a pair's four vectors has its rows.
+        let of_rows = |factors: *const f32| {
+            let [low, high] = *factors.cast::<[float32x4_t; 2]>();
+            match P::PAIRS_ROWS {
+                true => cast([zip_halves(low, low), zip_halves(high, high)]),
+                false => [low, high, low, high],
             }
-            for half in 0..2 {
-                let scaled = |dots| vmulq_f32(vcvtq_f32_s32(dots), *scales.add(half));
-                first[half] = vfmaq_laneq_f32::<0>(first[half], scaled(dots[0][half]), *input.add(steps));
-                second[half] = vfmaq_laneq_f32::<2>(second[half], scaled(dots[1][half]), *input.add(steps));
-                if C::BIASED {
-                    first[half] = vfmaq_laneq_f32::<0>(first[half], *biases.add(half), *input.add(steps + 1));
-                    second[half] = vfmaq_laneq_f32::<2>(second[half], *biases.add(half), *input.add(steps + 1));
-                }
+        };
+        let add = |sums: &mut Sums<TOKENS>, pair: usize, i: usize, rows, tokens: int8x16_t| {
+            let tokens = cast(tokens);
+            let sum = &mut sums[2 * pair + i / 2][i % 2];
+            *sum = match i {
+                _ if P::PAIRS_ROWS => vfmaq_f32(*sum, rows, tokens),
+                0..2 => vfmaq_laneq_f32::<0>(*sum, rows, tokens),
+                _ => vfmaq_laneq_f32::<2>(*sum, rows, tokens),
+            };
+        };
+        let (scales, tokens) = (of_rows(group.scales), load_v4_to_v6(&mut group.input));
+        unrolled!(pair < TOKENS / 2 => {
+            for i in 0..4 {
+                add(sums, pair, i, vmulq_f32(counters::read(dots[pair][i]).0, scales[i]), tokens[pair]);
             }
         });
+        if C::BIASED {
+            let (biases, tokens) = (of_rows(group.scales.add(8 * ROWS)), load_v4_to_v6(&mut group.input));
+            unrolled!(pair < TOKENS / 2 => {
+                for i in 0..4 {
+                    add(sums, pair, i, biases[i], tokens[pair]);
+                }
+            });
+        }
     }
 }

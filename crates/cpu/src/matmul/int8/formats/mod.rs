@@ -1,7 +1,7 @@
 //! What a quantised type supplies: how to unpack its blocks to bytes and scales.
 
-// Only the AVX-512 engine reads planes.
-#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+// Each engine reads only some of the hints.
+#![allow(dead_code)]
 
 mod codebooks;
 mod fp4;
@@ -85,6 +85,8 @@ pub trait Format {
     /// What [`Format::codes`] does, if that is to join two planes and look the result up. An engine may know a faster way.
     const PLANES: [Option<Plane>; 2] = [None; 2];
     const TABLE: Option<[i8; 16]> = None;
+    /// Whether a block is an `f16` scale and a part's codes as they are.
+    const IS_BYTE_BLOCKS: bool = false;
 
     /// What [`Format::codes`] reads in place of the span, for work that is cheaper on all its parts at once.
     #[inline(always)]

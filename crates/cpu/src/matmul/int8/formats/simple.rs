@@ -100,6 +100,7 @@ pub struct Q8_0;
 impl Format for Q8_0 {
     const TYPE: Type = Type::Q8_0;
     type Coding = Signed<32>;
+    const IS_BYTE_BLOCKS: bool = true;
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {

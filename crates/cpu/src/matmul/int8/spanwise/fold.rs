@@ -32,15 +32,15 @@ pub trait Folding: Tiling {
         words
     }
 
-    /// Adds the products of one step, whose two words lie `VECTORS` vectors apart.
+    /// Adds the products of one step, whose two words lie `VECTORS` vectors apart, and moves both pointers past it.
     ///
     /// # Safety
-    /// `weights` is good for both, and aligned.
+    /// They are good for the step, and aligned.
     unsafe fn step<const PAIRS: usize>(
         self,
         sums: &mut [[Sums<Self>; VECTORS]; PAIRS],
-        weights: *const Self::Ints,
-        input: &Step,
+        weights: &mut *const Self::Ints,
+        input: &mut *const Step,
     );
 }
 
@@ -107,10 +107,10 @@ impl<E: Folding> Method for Folded<'_, E> {
         mut weights: *const E::Ints,
         steps: &[Step],
     ) {
-        for input in steps {
+        let Range { start: mut input, end } = steps.as_ptr_range();
+        while input != end {
             // SAFETY: the caller's promise.
-            unsafe { self.0.step(sums, weights, input) };
-            weights = weights.wrapping_add(2 * VECTORS);
+            unsafe { self.0.step(sums, &mut weights, &mut input) };
         }
     }
 }

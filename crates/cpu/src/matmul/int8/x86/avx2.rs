@@ -3,11 +3,13 @@
 //! Narrow codes cannot saturate it, and a whole group's sum fits in 16 bits once the offset is cancelled, so the
 //! additions may wrap on the way. Signed codes give their sign to the input, and are widened after every step.
 
+use super::dot::{self, Dots};
 use super::quantize::quantize;
 use super::{by_group, for_each_word, group_offset, interleave, quad_codes, word_offset};
 use crate::Isa;
+use crate::matmul::int8::Block;
 use crate::matmul::int8::engine::{Engine, TILE_TOKENS, Tile, offset};
-use crate::matmul::int8::formats::{Coding, PART, SPAN};
+use crate::matmul::int8::formats::{Coding, Format, PART, SPAN};
 use crate::matmul::int8::input::Span;
 use crate::matmul::int8::panel::span_words;
 use crate::matmul::int8::stage::CODE_WORDS;
@@ -49,6 +51,25 @@ impl Engine for Avx2 {
     }
 
     #[inline(always)]
+    fn dot_rows<F: Format, const TOKENS: usize>(self, block: &Block) {
+        dot::rows::<Self, F, TOKENS>(self, block);
+    }
+
+    #[inline(always)]
+    fn tile_tokens<C: Coding>() -> usize {
+        // Signed codes need registers for their magnitudes too.
+        if C::OFFSET.is_some() { TILE_TOKENS } else { 4 }
+    }
+
+    #[inline(always)]
+    unsafe fn tile<C: Coding, const TOKENS: usize>(self, operands: Tile, sums: *mut f32) {
+        // SAFETY: the caller's promise, and the token proves the instructions.
+        unsafe { tile::<C, TOKENS>(operands, sums.cast()) }
+    }
+}
+
+impl Dots for Avx2 {
+    #[inline(always)]
     fn interleave<C: Coding>(self, parts: [__m256i; 4]) -> [__m256i; 4] {
         // SAFETY: the token proves the instructions.
         unsafe { interleave(parts) }
@@ -79,18 +100,6 @@ impl Engine for Avx2 {
             }
             F32x8(to_f32::<C>(totals))
         }
-    }
-
-    #[inline(always)]
-    fn tile_tokens<C: Coding>() -> usize {
-        // Signed codes need registers for their magnitudes too.
-        if C::OFFSET.is_some() { TILE_TOKENS } else { 4 }
-    }
-
-    #[inline(always)]
-    unsafe fn tile<C: Coding, const TOKENS: usize>(self, operands: Tile, sums: *mut f32) {
-        // SAFETY: the caller's promise, and the token proves the instructions.
-        unsafe { tile::<C, TOKENS>(operands, sums.cast()) }
     }
 }
 

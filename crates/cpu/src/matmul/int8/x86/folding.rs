@@ -57,11 +57,14 @@ impl Folding for Avx512 {
     unsafe fn step<const PAIRS: usize>(
         self,
         sums: &mut [[Sums<Self>; VECTORS]; PAIRS],
-        weights: *const __m512i,
-        input: &Step,
+        weights: &mut *const __m512i,
+        input: &mut *const Step,
     ) {
         // SAFETY: the caller's promise.
-        unsafe { step::<PAIRS, false>(sums, weights, input) }
+        unsafe {
+            step::<PAIRS, false>(sums, *weights, &**input);
+            (*weights, *input) = (weights.add(2 * VECTORS), input.add(1));
+        }
     }
 }
 

@@ -1,8 +1,10 @@
 //! Byte products through AVX-512's `vpdpbusd`, which wants unsigned weights.
 
+use super::dot::{self, Dots};
 use super::quantize::quantize;
 use super::{by_group, for_each_word, group_offset, interleave, order_words, quad_codes, word_offset};
 use crate::Isa;
+use crate::matmul::int8::Block;
 use crate::matmul::int8::engine::{Engine, Tile, offset};
 use crate::matmul::int8::formats::{Coding, Format, PART, SPAN};
 use crate::matmul::int8::input::Span;
@@ -52,6 +54,19 @@ impl Engine for Avx512 {
     }
 
     #[inline(always)]
+    fn dot_rows<F: Format, const TOKENS: usize>(self, block: &Block) {
+        dot::rows::<Self, F, TOKENS>(self, block);
+    }
+
+    #[inline(always)]
+    unsafe fn tile<C: Coding, const TOKENS: usize>(self, operands: Tile, sums: *mut f32) {
+        // SAFETY: the caller's promise, and the token proves the instructions.
+        unsafe { tile::<C, TOKENS>(operands, &mut *sums.cast()) }
+    }
+}
+
+impl Dots for Avx512 {
+    #[inline(always)]
     fn interleave<C: Coding>(self, [a, b, c, d]: [__m256i; 4]) -> [__m256i; 4] {
         // SAFETY: the token proves the instructions.
         unsafe {
@@ -95,12 +110,6 @@ impl Engine for Avx512 {
             let totals = by_group::<C>(halves, |a, b| _mm256_add_epi32(a, b));
             F32x8(_mm256_cvtepi32_ps(_mm256_add_epi32(totals, cast(*starts))))
         }
-    }
-
-    #[inline(always)]
-    unsafe fn tile<C: Coding, const TOKENS: usize>(self, operands: Tile, sums: *mut f32) {
-        // SAFETY: the caller's promise, and the token proves the instructions.
-        unsafe { tile::<C, TOKENS>(operands, &mut *sums.cast()) }
     }
 }
 

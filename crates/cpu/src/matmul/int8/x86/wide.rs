@@ -133,7 +133,7 @@ unsafe fn to_lanes<C: Coding>(runs: [__m256; 2], lanes: __mmask16) -> __m512 {
 }
 
 /// # Safety
-/// As for `Engine::dot_whole_spans`, and the caller has AVX-512 VNNI.
+/// As for `Dots::dot_whole_spans`, and the caller has AVX-512 VNNI.
 #[inline(always)]
 pub unsafe fn dot<F: Format, const TOKENS: usize>(
     b: Avx512,
