@@ -19,7 +19,7 @@ void qemu_plugin_register_vcpu_syscall_ret_cb(uint64_t plugin, void (*callback)(
 
 int qemu_plugin_version = INTERFACE;
 
-enum { GETPPID = 173, MAX_SAMPLES = 256 };
+enum { GETPPID = 173, MAX_SAMPLES = 512 };
 
 struct block {
     size_t length;

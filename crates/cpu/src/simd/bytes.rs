@@ -60,6 +60,15 @@ pub trait Bytes: Copy {
     fn gather_f16(self, blocks: &[u8], offset: usize, stride: usize) -> Self::Eight;
     fn widen_u8(self, bytes: u64) -> Self::Eight;
     fn widen_i8(self, bytes: u64) -> Self::Eight;
+
+    /// The low four bytes of both words times one `f16`, and their high four times minus the next.
+    #[inline(always)]
+    fn scale_halves(self, [first, last]: [u64; 2], units: &[u8]) -> [Self::Eight; 2] {
+        let (low, high) = (first & 0xFFFF_FFFF | last << 32, first >> 32 | last >> 32 << 32);
+        let negated = self.splat_f16(&units[2..]) * self.splat(-1.0);
+        [self.widen_u8(low) * self.splat_f16(units), self.widen_u8(high) * negated]
+    }
+
     /// The `width` bits from bit `from` of each word.
     fn field_of_words(self, words: [u32; 8], from: usize, width: usize) -> Self::Eight;
     /// Eight unsigned fields of `width` bits, from the lowest.

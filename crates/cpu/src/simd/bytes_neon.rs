@@ -4,6 +4,7 @@ use super::neon::{F32x4, widen_f16};
 use super::{Bytes, Floats, Neon};
 use bytemuck::{cast, pod_read_unaligned};
 use std::arch::aarch64::*;
+use std::arch::asm;
 use std::ops::{Add, Mul};
 
 #[derive(Clone, Copy)]
@@ -40,7 +41,42 @@ fn load_half(bytes: &[u8]) -> uint8x16_t {
     pod_read_unaligned(&bytes[..16])
 }
 
-// Every block is sound because the target has NEON, and no intrinsic here takes a pointer.
+/// Between 2²³ and 2²⁴, a float's bits count in ones. Adding an integer to those of this one and then subtracting it
+/// spares a conversion, which takes two turns of the one unit that has it.
+pub const ORIGIN: f32 = 12_582_912.0;
+
+#[inline(always)]
+fn origin() -> F32x4 {
+    F32x4(cast([ORIGIN; 4]))
+}
+
+#[inline(always)]
+fn above_origin(shorts: int16x8_t) -> [F32x4; 2] {
+    let (low, high);
+    // SAFETY: it touches only registers. With intrinsics, the compiler widens before it adds.
+    unsafe {
+        asm!(
+            "saddw {low:v}.4s, {bits:v}.4s, {shorts:v}.4h",
+            "saddw2 {high:v}.4s, {bits:v}.4s, {shorts:v}.8h",
+            low = out(vreg) low, high = lateout(vreg) high, bits = in(vreg) origin().0, shorts = in(vreg) shorts,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    [F32x4(low), F32x4(high)]
+}
+
+/// Keeps the compiler from moving the work that made the word to the vector units, which are the busy ones.
+#[inline(always)]
+fn in_vector(word: u64) -> uint16x4_t {
+    let vector;
+    // SAFETY: it touches only registers.
+    unsafe {
+        asm!("fmov {:d}, {}", lateout(vreg) vector, in(reg) word, options(pure, nomem, nostack, preserves_flags));
+    }
+    vector
+}
+
+// Every block is sound because the target has NEON, and the one pointer is to a slice of the right length.
 #[allow(clippy::undocumented_unsafe_blocks)]
 impl Bytes for Neon {
     type Codes = [uint8x16_t; 2];
@@ -180,13 +216,17 @@ impl Bytes for Neon {
 
     #[inline(always)]
     fn splat_f16(self, bytes: &[u8]) -> F32x8 {
-        let four = F32x4(widen_f16(unsafe { vdup_n_u16(pod_read_unaligned(&bytes[..2])) }));
-        F32x8(four, four)
+        let half: u16 = pod_read_unaligned(&bytes[..2]);
+        let value;
+        // Converting one value takes half the time of four, and a product can take its factor from a lane.
+        unsafe {
+            asm!("fcvt {:s}, {:h}", lateout(vreg) value, in(vreg) half, options(pure, nomem, nostack, preserves_flags));
+        }
+        self.splat(value)
     }
 
     #[inline(always)]
     fn gather_f16(self, blocks: &[u8], offset: usize, stride: usize) -> F32x8 {
-        // The integer units join them, since they are idle.
         let mut words = [0; 2];
         macro_rules! insert {
             ($($block:literal)*) => {$(
@@ -197,23 +237,38 @@ impl Bytes for Neon {
             )*};
         }
         insert!(0 1 2 3 4 5 6 7);
-        unsafe { F32x8(F32x4(widen_f16(vcreate_u16(words[0]))), F32x4(widen_f16(vcreate_u16(words[1])))) }
+        // A lookup takes fewer instructions but more of the vector units, so each way does half.
+        let first = if blocks.len() >= (4 * stride).max(64) && offset + 3 * stride < 64 {
+            let at = |block: usize| 0x0101 * (offset + block * stride) as u16 + 0x0100;
+            unsafe { cast(vqtbl4_u8(vld1q_u8_x4(blocks[..64].as_ptr()), cast([at(0), at(1), at(2), at(3)]))) }
+        } else {
+            in_vector(words[0])
+        };
+        F32x8(F32x4(widen_f16(first)), F32x4(widen_f16(in_vector(words[1]))))
     }
 
     #[inline(always)]
     fn widen_u8(self, bytes: u64) -> F32x8 {
-        unsafe {
-            let shorts = vmovl_u8(vcreate_u8(bytes));
-            F32x8::from_i32(cast([vmovl_u16(vget_low_u16(shorts)), vmovl_high_u16(shorts)]))
-        }
+        let [low, high] = above_origin(cast(unsafe { vmovl_u8(cast(in_vector(bytes))) }));
+        F32x8(low - origin(), high - origin())
     }
 
     #[inline(always)]
     fn widen_i8(self, bytes: u64) -> F32x8 {
-        unsafe {
-            let shorts = vmovl_s8(vcreate_s8(bytes));
-            F32x8::from_i32([vmovl_s16(vget_low_s16(shorts)), vmovl_high_s16(shorts)])
-        }
+        let [low, high] = above_origin(unsafe { vmovl_s8(vcreate_s8(bytes)) });
+        F32x8(low - origin(), high - origin())
+    }
+
+    #[inline(always)]
+    fn scale_halves(self, [first, last]: [u64; 2], units: &[u8]) -> [F32x8; 2] {
+        let pair: f32 = pod_read_unaligned(&units[..4]);
+        let units = widen_f16(cast([pair, 0.0]));
+        let halves = |word| unsafe {
+            let [low, high] = above_origin(cast(vmovl_u8(cast(in_vector(word)))));
+            [vmulq_laneq_f32::<0>((low - origin()).0, units), vmulq_laneq_f32::<1>((origin() - high).0, units)]
+        };
+        let ([a, b], [c, d]) = (halves(first), halves(last));
+        [F32x8(F32x4(a), F32x4(c)), F32x8(F32x4(b), F32x4(d))]
     }
 
     #[inline(always)]

@@ -28,7 +28,7 @@ pub use prefetch::{prefetch, prefetch_at, prefetch_far};
 pub use {avx2::Avx2, avx2::F32x8, avx512::Avx512, avx512::F32x16};
 #[cfg(target_arch = "aarch64")]
 pub use {
-    bytes_neon::F32x8,
+    bytes_neon::{F32x8, ORIGIN},
     neon::{Dotprod, F32x4, I8mm, Neon, widen_f16},
 };
 

@@ -1,15 +1,10 @@
-//! Integer sums that are floats already.
-//!
-//! Between 2²³ and 2²⁴, a float's bits count in ones. So a sum that starts from the bits of [`ORIGIN`] needs only a
-//! subtraction, where a conversion takes two turns of the one unit that has it.
+//! Integer sums that are floats already, since they start from the bits of [`ORIGIN`].
 
 use super::registers::{load_v20_to_v23, load_v24_to_v27, load_v28_to_v31};
-use crate::simd::F32x4;
+use crate::simd::{F32x4, ORIGIN};
 use bytemuck::{Zeroable, cast};
 use std::arch::aarch64::*;
 use std::arch::asm;
-
-const ORIGIN: f32 = 12_582_912.0;
 
 /// Sums are loaded from here, which spares the vector units.
 static WHOLE_ORIGINS: [u32; 48] = [ORIGIN.to_bits(); _];

@@ -113,8 +113,9 @@ unsafe fn add_span<P: Products, F: Format, const ROWS: usize, const TOKENS: usiz
     }
     let has = |part: usize| len > F::TYPE.row_bytes(part * PART);
     unrolled!(quad < 1 + usize::from(has(4)) => {
-        // The first token's input is loaded once for all the rows.
-        let (first_codes, first_run) = (next_quad(), input[0].runs[quad * F::Coding::RUNS / 2]);
+        let run = quad * F::Coding::RUNS / 2;
+        // The first token's input is loaded once for all the rows, as far as there are registers.
+        let (first_codes, first_run) = (next_quad(), input[0].runs[run]);
         unrolled!(row < ROWS => {
             let mut weights = [cast([0u8; PART]); 4];
             unrolled!(i < 4 => {
@@ -123,14 +124,17 @@ unsafe fn add_span<P: Products, F: Format, const ROWS: usize, const TOKENS: usiz
                 }
             });
             let weights: [int8x16_t; 8] = cast(weights);
+            let (scales, biases) = (F::scales(Neon, spans[row], run), F::biases(Neon, spans[row], run));
             unrolled!(set < F::Coding::RUNS => {
+                // The high bits go first, so that unpacking the low ones may overwrite what was loaded.
+                let set = F::Coding::RUNS - 1 - set;
                 let (four, vectors) = (quad * F::Coding::RUNS + set, F::Coding::GROUP / 16);
-                let scales = half(F::scales(Neon, spans[row], four / 2), four);
-                let biases = half(F::biases(Neon, spans[row], four / 2), four);
+                let (scales, biases) = (half(scales, four), half(biases, four));
                 unrolled!(token < TOKENS => {
-                    let (run, mut sum) = (&input[token].runs[four / 2], sums[row][token]);
+                    let (run, mut sum) = (&input[token].runs[run], sums[row][token]);
                     let (codes, factors) = match token {
-                        0 => (first_codes, &first_run),
+                        0 if F::Coding::RUNS == 1 => (first_codes, &first_run),
+                        0 => (first_codes, run),
                         _ => (cast(input[token].codes.as_chunks::<QUAD>().0[quad]), run),
                     };
                     unrolled!(group < 4 => {

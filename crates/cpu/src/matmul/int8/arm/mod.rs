@@ -51,11 +51,13 @@ impl<P: Products> Engine for P {
 
     #[inline(always)]
     fn dot_rows<F: Format, const TOKENS: usize>(self, block: &Block) {
-        // Cores without `sdot` follow few streams, and codebooks leave no registers for more rows.
-        if const { TOKENS == 1 && P::HAS_SDOT && (F::IS_BYTE_BLOCKS || F::PLANES[0].is_some()) } {
-            dot::rows::<P, F, 4, 1>(self, block);
-        } else {
+        // Cores without `sdot` follow few streams. The more there is to unpack, the fewer rows have registers.
+        if const { TOKENS > 1 || !P::HAS_SDOT || !(F::IS_BYTE_BLOCKS || F::PLANES[0].is_some()) } {
             dot::rows::<P, F, 1, TOKENS>(self, block);
+        } else if const { F::PLANES[1].is_some() || F::Coding::GROUP < 32 } {
+            dot::rows::<P, F, 2, 1>(self, block);
+        } else {
+            dot::rows::<P, F, 4, 1>(self, block);
         }
     }
 

@@ -34,10 +34,9 @@ const fn four_bit_plane(start: usize) -> Option<Plane> {
 /// Four lie whole in a word of their own. The other four have a nibble in the last word, and their top bits above those.
 #[inline(always)]
 fn six_bit_factors<B: Bytes>(b: B, span: &[u8], which: usize) -> B::Eight {
-    let (own, shared) = (read::<u32>(span, 4 + 4 * which), read::<u32>(span, 12));
-    let later = (shared >> (4 * which) & 0x0F0F_0F0F) | (own >> 2 & 0x3030_3030);
-    let unit = b.splat_f16(&span[2 * which..]) * b.splat([1.0, -1.0][which]);
-    b.widen_u8(u64::from(own & 0x3F3F_3F3F) | u64::from(later) << 32) * unit
+    let (own, shared) = (read::<u64>(span, 4), u64::from(read::<u32>(span, 12)));
+    let later = (shared | shared >> 4 << 32) & LOW_NIBBLES | own >> 2 & 0x3030_3030_3030_3030;
+    b.scale_halves([own & 0x3F3F_3F3F_3F3F_3F3F, later], span)[which]
 }
 
 /// 16 pairs of four-bit scale and minimum, two-bit codes, and the `f16` of each.
