@@ -38,6 +38,7 @@ pub fn arm64(options: &Options, tally: &mut Tally) -> Result<()> {
     if !can_emulate(tally) {
         return Ok(());
     }
+    tally.check("clippy for the ARM kernels", clippy);
     let release = package::release(WHISPER_RN)?;
     let machine = Machine::Emulated(ARM64_CPUS[0]);
     let (ours, oracle) = (library::ours(&release, machine)?, library::oracle(&release, machine)?);
@@ -57,6 +58,22 @@ pub fn arm64(options: &Options, tally: &mut Tally) -> Result<()> {
         backend_ops::compare(Machine::Emulated(cpu), cpu.isa, extent, tally)?;
     }
     Ok(())
+}
+
+fn clippy() -> Result<()> {
+    let cargo = machine::cross_cargo(ARM64)?;
+    let mut clippy = machine::building_for(ARM64, cargo.with_file_name("cargo-clippy"))?;
+    clippy.env("CARGO", cargo).args([
+        "clippy",
+        "--quiet",
+        "--all-targets",
+        "--package",
+        "rggml-cpu",
+        "--target",
+        ARM64,
+    ]);
+    clippy.arg("--manifest-path").arg(crate::root().join("Cargo.toml"));
+    clippy.arg("--target-dir").arg(library::target_dir().join("cross")).args(["--", "-D", "warnings"]).run()
 }
 
 pub fn arm32(_: &Options, tally: &mut Tally) -> Result<()> {

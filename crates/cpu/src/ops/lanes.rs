@@ -30,6 +30,21 @@ pub fn update_with<S: Simd, const N: usize>(
 ) {
     assert!(others.iter().all(|other| other.len() >= row.len()));
     let mut at = 0;
+    // A core that runs in order needs several chains of work side by side.
+    while cfg!(target_arch = "aarch64") && at + 4 * S::LANES <= row.len() {
+        // SAFETY: every slice has four whole vectors at this place.
+        unsafe {
+            macro_rules! results {
+                ($($i:literal)*) => {
+                    [$(body(s.load(row.as_ptr().add(at + $i * S::LANES)), load_all(s, others, at + $i * S::LANES))),*]
+                };
+            }
+            for result in results!(0 1 2 3) {
+                result.store(row.as_mut_ptr().add(at));
+                at += S::LANES;
+            }
+        }
+    }
     while at + S::LANES <= row.len() {
         // SAFETY: every slice has a whole vector at this place.
         unsafe { body(s.load(row.as_ptr().add(at)), load_all(s, others, at)).store(row.as_mut_ptr().add(at)) };

@@ -183,6 +183,21 @@ impl Bytes for Neon {
     }
 
     #[inline(always)]
+    fn unzip_words(self, both: [Self::Codes; 2]) -> [Self::Codes; 2] {
+        let [a, b, c, d]: [uint32x4_t; 4] = cast(both);
+        unsafe { cast([vuzp1q_u32(a, b), vuzp1q_u32(c, d), vuzp2q_u32(a, b), vuzp2q_u32(c, d)]) }
+    }
+
+    #[inline(always)]
+    fn spread_sevens(self, [low, high]: Self::Codes) -> Self::Codes {
+        let spread = |words: uint32x4_t| unsafe {
+            let pairs = cast(vsliq_n_u32::<16>(words, vshrq_n_u32::<14>(words)));
+            vandq_u8(cast(vsliq_n_u16::<8>(pairs, vshrq_n_u16::<7>(pairs))), vdupq_n_u8(0x7F))
+        };
+        [spread(cast(low)), spread(cast(high))]
+    }
+
+    #[inline(always)]
     fn zip(self, even: Self::Codes, odd: Self::Codes) -> [Self::Codes; 2] {
         let zip = |i: usize| unsafe { [vzip1q_u8(even[i], odd[i]), vzip2q_u8(even[i], odd[i])] };
         [zip(0), zip(1)]

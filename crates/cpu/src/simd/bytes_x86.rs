@@ -24,6 +24,15 @@ fn load_half(bytes: &[u8]) -> __m128i {
     pod_read_unaligned(&bytes[..16])
 }
 
+/// Stops the compiler from moving the vector's elements one at a time.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn whole(mut vector: __m256i) -> __m256i {
+    // SAFETY: it is only a comment.
+    unsafe { asm!("/* {} */", inout(ymm_reg) vector, options(pure, nomem, nostack, preserves_flags)) };
+    vector
+}
+
 // Every block is sound because the token proves its instructions, and no intrinsic here takes a pointer.
 #[allow(clippy::undocumented_unsafe_blocks)]
 impl<T: Token> Bytes for T {
@@ -92,14 +101,28 @@ impl<T: Token> Bytes for T {
     }
 
     #[inline(always)]
-    fn join_4(self, [a, b, c, d]: [u64; 4]) -> __m256i {
-        unsafe { _mm256_setr_epi64x(a as i64, b as i64, c as i64, d as i64) }
+    fn join_4(self, words: [u64; 4]) -> __m256i {
+        // A broadcast needs only the load unit, and a blend any other. An insertion needs a shuffle.
+        unsafe {
+            let mut joined = whole(_mm256_set1_epi64x(words[0] as i64));
+            joined = _mm256_blend_epi32::<0x0C>(joined, whole(_mm256_set1_epi64x(words[1] as i64)));
+            joined = _mm256_blend_epi32::<0x30>(joined, whole(_mm256_set1_epi64x(words[2] as i64)));
+            _mm256_blend_epi32::<0xC0>(joined, whole(_mm256_set1_epi64x(words[3] as i64)))
+        }
     }
 
     #[inline(always)]
     fn join_8(self, words: [u32; 8]) -> __m256i {
-        let [a, b, c, d, e, f, g, h]: [i32; 8] = cast(words);
-        unsafe { _mm256_setr_epi32(a, b, c, d, e, f, g, h) }
+        unsafe {
+            let mut joined = whole(_mm256_set1_epi32(words[0] as i32));
+            macro_rules! blend {
+                ($($i:literal)*) => {$(
+                    joined = _mm256_blend_epi32::<{ 1 << $i }>(joined, whole(_mm256_set1_epi32(words[$i] as i32)));
+                )*};
+            }
+            blend!(1 2 3 4 5 6 7);
+            joined
+        }
     }
 
     #[inline(always)]
@@ -134,14 +157,25 @@ impl<T: Token> Bytes for T {
 
     #[inline(always)]
     fn pick(self, bytes: &[u8], indices: __m256i) -> __m256i {
-        #[inline]
-        #[target_feature(enable = "avx2")]
-        fn whole(mut table: __m256i) -> __m256i {
-            // It is only a comment, which stops the compiler from moving the bytes one at a time.
-            unsafe { asm!("/* {} */", inout(ymm_reg) table, options(pure, nomem, nostack, preserves_flags)) };
-            table
-        }
         unsafe { _mm256_shuffle_epi8(whole(_mm256_broadcastsi128_si256(load_half(bytes))), indices) }
+    }
+
+    #[inline(always)]
+    fn unzip_words(self, [a, b]: [__m256i; 2]) -> [__m256i; 2] {
+        unsafe {
+            let (even, odd) =
+                (_mm256_shuffle_ps::<0x88>(cast(a), cast(b)), _mm256_shuffle_ps::<0xDD>(cast(a), cast(b)));
+            [_mm256_permute4x64_epi64::<0xD8>(cast(even)), _mm256_permute4x64_epi64::<0xD8>(cast(odd))]
+        }
+    }
+
+    #[inline(always)]
+    fn spread_sevens(self, words: __m256i) -> __m256i {
+        unsafe {
+            let pairs = _mm256_blend_epi16::<0xAA>(words, _mm256_slli_epi32::<2>(words));
+            let high = _mm256_and_si256(_mm256_slli_epi16::<1>(pairs), _mm256_set1_epi16(0x7F00));
+            _mm256_or_si256(_mm256_and_si256(pairs, _mm256_set1_epi16(0x7F)), high)
+        }
     }
 
     #[inline(always)]

@@ -12,7 +12,7 @@ pub(crate) const MAX_HALVES: usize = 81;
 /// `N` points of `DIM` coordinates.
 pub struct Codebook<const DIM: usize, const N: usize> {
     pub points: [[i8; DIM]; N],
-    pub(crate) levels: &'static [i8],
+    pub levels: &'static [i8],
     /// Each point's low half.
     pub(crate) lows: [u8; N],
     /// The index of the first point with each high half.

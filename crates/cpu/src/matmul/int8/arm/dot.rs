@@ -85,9 +85,10 @@ unsafe fn add_span<P: Products, F: Format, const ROWS: usize, const TOKENS: usiz
     const { assert!(ROWS * TOKENS <= Counters::SPANS) };
     let mut counters = Counters::new();
     let mut codes = from_ref(input).cast::<int8x16_t>();
-    // SAFETY: it is called once for each of the first token's quads.
-    let mut next_quad =
-        || -> [int8x16_t; 8] { cast(unsafe { [load_v20_to_v23(&mut codes), load_v24_to_v27(&mut codes)] }) };
+    let mut next_quad = || -> [int8x16_t; 8] {
+        // SAFETY: it is called once for each of the first token's quads.
+        cast(unsafe { [load_v20_to_v23(&mut codes), load_v24_to_v27(&mut codes)] })
+    };
     if F::IS_BYTE_BLOCKS && ROWS > 1 {
         let input_scales = Neon.load_eight(&input[0].runs[0].scales);
         unrolled!(quad < 2 => {

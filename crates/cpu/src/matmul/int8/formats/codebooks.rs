@@ -2,20 +2,12 @@
 //!
 //! `rggml_quant::blocks` describes their layouts.
 
+use super::packed::pack;
 use super::*;
 use bytemuck::cast;
 use rggml_quant::blocks::BlockIq1M;
-use rggml_quant::codebook::{self, Codebook, with_parity};
-
-/// Seven sign bits and their parity, as bytes of 0 or -1.
-static EVEN_SIGNS: [[u8; 8]; 128] = {
-    let (mut masks, mut i) = ([[0; 8]; 128], 0);
-    while i < 128 * 8 {
-        masks[i / 8][i % 8] = 0xFF * (with_parity((i / 8) as u8) >> (i % 8) & 1);
-        i += 1;
-    }
-    masks
-};
+use rggml_quant::codebook::{self, Codebook};
+use std::ptr::read_volatile;
 
 /// A span's signs, a bit for each weight, and then its indices as `u16`.
 #[repr(align(32))]
@@ -25,7 +17,7 @@ pub struct Points {
 
 impl Points {
     #[inline(always)]
-    fn put<B: Bytes, const N: usize>(b: B, room: &mut MaybeUninit<Points>, vectors: [B::Codes; N]) -> &[u8] {
+    pub fn put<B: Bytes, const N: usize>(b: B, room: &mut MaybeUninit<Points>, vectors: [B::Codes; N]) -> &[u8] {
         // Otherwise the compiler breaks the room up into a variable for each index.
         let start = std::hint::black_box(room.as_mut_ptr()).cast::<[u8; PART]>();
         const { assert!(N * PART <= size_of::<Points>()) };
@@ -39,11 +31,17 @@ impl Points {
         unsafe { std::slice::from_raw_parts(start.cast(), N * PART) }
     }
 
+    /// An index into `N` points.
     #[inline(always)]
-    fn index(points: &[u8], number: usize) -> usize {
-        let index: &u16 = bytemuck::from_bytes(&points[PART + 2 * number..][..2]);
-        // SAFETY: it is a reference. The compiler would take the index out of a vector, which costs more than a load.
-        unsafe { std::ptr::read_volatile(index) }.into()
+    fn index<const N: usize>(points: &[u8], number: usize) -> usize {
+        let bytes = &points[PART + 2 * number..][..2];
+        // SAFETY: they are references. The compiler would take the index out of a vector, which costs more than a load.
+        unsafe {
+            match N {
+                256 => read_volatile(&bytes[0]).into(),
+                _ => usize::from(read_volatile(bytemuck::from_bytes::<u16>(bytes))) % N,
+            }
+        }
     }
 }
 
@@ -65,28 +63,22 @@ fn high_bits<B: Bytes>(b: B, source: &[u8], width: usize, first: impl Fn(usize) 
 }
 
 #[inline(always)]
-fn four_points<B: Bytes, const N: usize>(b: B, book: &Codebook<8, N>, index: impl Fn(usize) -> usize) -> B::Codes {
-    let point = |i| cast(book.points[index(i) % N]);
+fn four_points<B: Bytes, const N: usize>(b: B, book: &Codebook<8, N>, points: &[u8], part: usize) -> B::Codes {
+    let point = |i| cast(book.points[Points::index::<N>(points, 4 * part + i)]);
     b.join_4([point(0), point(1), point(2), point(3)])
 }
 
 #[inline(always)]
-fn eight_points<B: Bytes, const N: usize>(b: B, book: &Codebook<4, N>, index: impl Fn(usize) -> usize) -> B::Codes {
-    let point = |i| cast(book.points[index(i) % N]);
+fn eight_points<B: Bytes, const N: usize>(b: B, book: &Codebook<4, N>, points: &[u8], part: usize) -> B::Codes {
+    let point = |i| cast(book.points[Points::index::<N>(points, 8 * part + i)]);
     b.join_8([point(0), point(1), point(2), point(3), point(4), point(5), point(6), point(7)])
 }
 
-/// The masks for four fields of seven signs.
+/// Completes the seven signs in each byte with the eighth, which makes the number of negative weights even.
 #[inline(always)]
-fn even_signs<B: Bytes>(b: B, signs: impl Fn(usize) -> u32) -> B::Codes {
-    let mask = |i| cast(EVEN_SIGNS[signs(i) as usize % 128]);
-    b.join_4([mask(0), mask(1), mask(2), mask(3)])
-}
-
-/// Negates the codes whose mask is -1.
-#[inline(always)]
-fn negate<B: Bytes>(b: B, codes: B::Codes, masks: B::Codes) -> B::Codes {
-    b.xor(b.add(codes, masks), masks)
+fn with_parity<B: Bytes>(b: B, signs: B::Codes) -> B::Codes {
+    const PARITY: [i8; 16] = [0, -128, -128, 0, -128, 0, 0, -128, -128, 0, 0, -128, 0, -128, -128, 0];
+    b.or(signs, b.lookup(&PARITY, b.xor(b.field(signs, 0, 4, 0), b.field(signs, 4, 4, 0))))
 }
 
 /// `d * unit * (2 * field + 1)`.
@@ -107,11 +99,18 @@ impl Format for Iq2Xxs {
     const TYPE: Type = Type::IQ2_XXS;
     type Coding = Signed<32>;
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-43, 43]);
+    const PACKED: Option<Packed> = Some(Packed::of(&codebook::IQ2_XXS, &const { pack(&codebook::IQ2_XXS) }));
 
     #[inline(always)]
-    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
-        let (indices, signs) = (&span[2 + 8 * part..], read::<u32>(span, 6 + 8 * part));
-        negate(b, four_points(b, &codebook::IQ2_XXS, |i| indices[i].into()), even_signs(b, |i| signs >> (7 * i)))
+    fn points<B: Bytes>(b: B, span: &[u8]) -> [B::Codes; 5] {
+        let [indices, signs] = b.unzip_words([b.load(&span[2..]), b.load(&span[34..])]);
+        let [first, last] = b.zip(indices, b.load(&[0; PART]));
+        [with_parity(b, b.spread_sevens(signs)), first, last, first, last]
+    }
+
+    #[inline(always)]
+    fn codes<B: Bytes>(b: B, points: &[u8], part: usize) -> B::Codes {
+        b.negate(four_points(b, &codebook::IQ2_XXS, points, part), &points[4 * part..])
     }
 
     #[inline(always)]
@@ -126,19 +125,17 @@ impl Format for Iq2Xs {
     const TYPE: Type = Type::IQ2_XS;
     type Coding = Signed<16>;
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-43, 43]);
+    const PACKED: Option<Packed> = Some(Packed::of(&codebook::IQ2_XS, &const { pack(&codebook::IQ2_XS) }));
 
     #[inline(always)]
-    fn decode<'a, B: Bytes>(b: B, span: &'a [u8], room: &'a mut MaybeUninit<Points>) -> &'a [u8] {
-        const PARITY: [i8; 16] = [0, -128, -128, 0, -128, 0, 0, -128, -128, 0, 0, -128, 0, -128, -128, 0];
-        let words = [b.load(&span[2..]), b.load(&span[34..])];
-        let signs = b.field(b.odd_bytes(words), 1, 7, 0);
-        let parity = b.lookup(&PARITY, b.xor(b.field(signs, 0, 4, 0), b.field(signs, 4, 4, 0)));
-        Points::put(b, room, [b.or(signs, parity), words[0], words[1]])
+    fn points<B: Bytes>(b: B, span: &[u8]) -> [B::Codes; 5] {
+        let [first, last] = [b.load(&span[2..]), b.load(&span[34..])];
+        [with_parity(b, b.field(b.odd_bytes([first, last]), 1, 7, 0)), first, last, first, last]
     }
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, points: &[u8], part: usize) -> B::Codes {
-        b.negate(four_points(b, &codebook::IQ2_XS, |i| Points::index(points, 4 * part + i)), &points[4 * part..])
+        b.negate(four_points(b, &codebook::IQ2_XS, points, part), &points[4 * part..])
     }
 
     #[inline(always)]
@@ -153,16 +150,17 @@ impl Format for Iq2S {
     const TYPE: Type = Type::IQ2_S;
     type Coding = Signed<16>;
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-43, 43]);
+    const PACKED: Option<Packed> = Some(Packed::of(&codebook::IQ2_S, &const { pack(&codebook::IQ2_S) }));
 
     #[inline(always)]
-    fn decode<'a, B: Bytes>(b: B, span: &'a [u8], room: &'a mut MaybeUninit<Points>) -> &'a [u8] {
+    fn points<B: Bytes>(b: B, span: &[u8]) -> [B::Codes; 5] {
         let [first, last] = b.zip(b.load(&span[2..]), high_bits(b, &span[66..], 2, |i| 2 * i));
-        Points::put(b, room, [b.load(&span[34..]), first, last])
+        [b.load(&span[34..]), first, last, first, last]
     }
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, points: &[u8], part: usize) -> B::Codes {
-        b.negate(four_points(b, &codebook::IQ2_S, |i| Points::index(points, 4 * part + i)), &points[4 * part..])
+        b.negate(four_points(b, &codebook::IQ2_S, points, part), &points[4 * part..])
     }
 
     #[inline(always)]
@@ -177,11 +175,18 @@ impl Format for Iq3Xxs {
     const TYPE: Type = Type::IQ3_XXS;
     type Coding = Signed<32>;
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-62, 62]);
+    const PACKED: Option<Packed> = Some(Packed::of(&codebook::IQ3_XXS, &const { pack(&codebook::IQ3_XXS) }));
 
     #[inline(always)]
-    fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
-        let (indices, signs) = (&span[2 + 8 * part..], read::<u32>(span, 66 + 4 * part));
-        negate(b, eight_points(b, &codebook::IQ3_XXS, |i| indices[i].into()), even_signs(b, |i| signs >> (7 * i)))
+    fn points<B: Bytes>(b: B, span: &[u8]) -> [B::Codes; 5] {
+        let [p, q] = b.zip(b.load(&span[2..]), b.load(&[0; PART]));
+        let [r, s] = b.zip(b.load(&span[34..]), b.load(&[0; PART]));
+        [with_parity(b, b.spread_sevens(b.load(&span[66..]))), p, q, r, s]
+    }
+
+    #[inline(always)]
+    fn codes<B: Bytes>(b: B, points: &[u8], part: usize) -> B::Codes {
+        b.negate(eight_points(b, &codebook::IQ3_XXS, points, part), &points[4 * part..])
     }
 
     #[inline(always)]
@@ -196,17 +201,18 @@ impl Format for Iq3S {
     const TYPE: Type = Type::IQ3_S;
     type Coding = Narrow<32, 16, false>;
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-15, 15]);
+    const PACKED: Option<Packed> = Some(Packed::of(&codebook::IQ3_S, &const { pack(&codebook::IQ3_S) }));
 
     #[inline(always)]
-    fn decode<'a, B: Bytes>(b: B, span: &'a [u8], room: &'a mut MaybeUninit<Points>) -> &'a [u8] {
+    fn points<B: Bytes>(b: B, span: &[u8]) -> [B::Codes; 5] {
         let [p, q] = b.zip(b.load(&span[2..]), b.spread_bits(&span[66..], 1));
         let [r, s] = b.zip(b.load(&span[34..]), b.spread_bits(&span[70..], 1));
-        Points::put(b, room, [b.load(&span[74..]), p, q, r, s])
+        [b.load(&span[74..]), p, q, r, s]
     }
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, points: &[u8], part: usize) -> B::Codes {
-        let levels = eight_points(b, &codebook::IQ3_S, |i| Points::index(points, 8 * part + i));
+        let levels = eight_points(b, &codebook::IQ3_S, points, part);
         b.add(b.negate(levels, &points[4 * part..]), b.load(&[16; PART]))
     }
 
@@ -239,7 +245,7 @@ impl Format for Iq1S {
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, points: &[u8], part: usize) -> B::Codes {
-        b.add(four_points(b, &codebook::IQ1, |i| Points::index(points, 4 * part + i)), b.load(&[1; PART]))
+        b.add(four_points(b, &codebook::IQ1, points, part), b.load(&[1; PART]))
     }
 
     #[inline(always)]
@@ -272,7 +278,7 @@ impl Format for Iq1M {
     fn codes<B: Bytes>(b: B, points: &[u8], part: usize) -> B::Codes {
         /// By a level's low two bits.
         const CODES: [i8; 16] = [8, 16, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
-        let levels = four_points(b, &codebook::IQ1, |i| Points::index(points, 4 * part + i));
+        let levels = four_points(b, &codebook::IQ1, points, part);
         b.add(b.lookup(&CODES, b.field(levels, 0, 2, 0)), b.spread_bits(&points[4 * part..], 2))
     }
 

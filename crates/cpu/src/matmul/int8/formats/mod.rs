@@ -6,11 +6,13 @@
 mod codebooks;
 mod fp4;
 mod k_quants;
+mod packed;
 mod simple;
 mod ternary;
 
 use crate::simd::Bytes;
 use codebooks::Points;
+pub use packed::Packed;
 use rggml_quant::Type;
 use std::mem::MaybeUninit;
 
@@ -87,11 +89,20 @@ pub trait Format {
     const TABLE: Option<[i8; 16]> = None;
     /// Whether a block is an `f16` scale and a part's codes as they are.
     const IS_BYTE_BLOCKS: bool = false;
+    /// The codebook, if weights are its points with signs of their own.
+    const PACKED: Option<Packed> = None;
+
+    /// Then these are a span's signs, a bit for each weight, and its indices as `u16`. Points of eight need only half.
+    fn points<B: Bytes>(_b: B, _span: &[u8]) -> [B::Codes; 5] {
+        unreachable!("there is no codebook")
+    }
 
     /// What [`Format::codes`] reads in place of the span, for work that is cheaper on all its parts at once.
     #[inline(always)]
-    fn decode<'a, B: Bytes>(_b: B, span: &'a [u8], _room: &'a mut MaybeUninit<Points>) -> &'a [u8] {
-        span
+    fn decode<'a, B: Bytes>(b: B, span: &'a [u8], room: &'a mut MaybeUninit<Points>) -> &'a [u8] {
+        let Some(book) = Self::PACKED else { return span };
+        let all @ [signs, first, last, ..] = Self::points(b, span);
+        if book.dim == 8 { Points::put(b, room, [signs, first, last]) } else { Points::put(b, room, all) }
     }
 
     /// The codes of the span's weights from `PART * part` on.

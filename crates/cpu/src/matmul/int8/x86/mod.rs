@@ -1,6 +1,7 @@
 //! The byte engines of x86-64.
 
 mod avx2;
+mod books;
 mod dot;
 mod folding;
 mod quantize;

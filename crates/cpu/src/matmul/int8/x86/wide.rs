@@ -13,7 +13,7 @@ use std::arch::x86_64::*;
 use std::mem::MaybeUninit;
 
 /// The part that a lane has, and whether it is that part's second lane. It is the input's order.
-const fn place_of(lane: usize) -> (usize, usize) {
+pub const fn place_of(lane: usize) -> (usize, usize) {
     (lane / 8 * 4 + lane % 4, lane % 8 / 4)
 }
 
@@ -80,6 +80,9 @@ unsafe fn unpack<F: Format>(b: Avx512, span: &[u8]) -> [__m512i; 4] {
                     vectors[word] = _mm512_shuffle_epi8(table, vectors[word]);
                 }
             }
+            return vectors;
+        }
+        if let Some(vectors) = super::books::unpack::<F>(b, span) {
             return vectors;
         }
         let room = &mut MaybeUninit::uninit();
