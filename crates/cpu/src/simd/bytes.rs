@@ -47,6 +47,7 @@ pub trait Bytes: Copy {
     fn lookup(self, table: &[i8; 16], codes: Self::Codes) -> Self::Codes;
     /// The same, with 16 bytes of weights for the table.
     fn pick(self, bytes: &[u8], indices: Self::Codes) -> Self::Codes;
+    fn swap_middle_quarters(self, codes: Self::Codes) -> Self::Codes;
     /// The even 32-bit words, and the odd ones.
     fn unzip_words(self, both: [Self::Codes; 2]) -> [Self::Codes; 2];
     /// Gives a byte to each of the four fields of seven bits that start a 32-bit word.

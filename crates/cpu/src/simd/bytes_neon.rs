@@ -183,6 +183,12 @@ impl Bytes for Neon {
     }
 
     #[inline(always)]
+    fn swap_middle_quarters(self, codes: Self::Codes) -> Self::Codes {
+        let [a, b, c, d]: [u64; 4] = cast(codes);
+        cast([a, c, b, d])
+    }
+
+    #[inline(always)]
     fn unzip_words(self, both: [Self::Codes; 2]) -> [Self::Codes; 2] {
         let [a, b, c, d]: [uint32x4_t; 4] = cast(both);
         unsafe { cast([vuzp1q_u32(a, b), vuzp1q_u32(c, d), vuzp2q_u32(a, b), vuzp2q_u32(c, d)]) }

@@ -161,6 +161,11 @@ impl<T: Token> Bytes for T {
     }
 
     #[inline(always)]
+    fn swap_middle_quarters(self, codes: __m256i) -> __m256i {
+        unsafe { _mm256_permute4x64_epi64::<0xD8>(codes) }
+    }
+
+    #[inline(always)]
     fn unzip_words(self, [a, b]: [__m256i; 2]) -> [__m256i; 2] {
         unsafe {
             let (even, odd) =

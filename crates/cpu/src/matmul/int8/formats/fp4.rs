@@ -62,9 +62,7 @@ impl Format for Nvfp4 {
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
-        let mut runs = [0u64; 4];
-        b.store(b.nibbles(&span[part / 2 * 36 + 4 + part % 2 * 16..]), bytemuck::bytes_of_mut(&mut runs));
-        b.lookup(&CODES, b.join_4([runs[0], runs[2], runs[1], runs[3]]))
+        b.lookup(&CODES, b.swap_middle_quarters(b.nibbles(&span[part / 2 * 36 + 4 + part % 2 * 16..])))
     }
 
     #[inline(always)]
