@@ -2,8 +2,8 @@
 
 #include "llama_session.h"
 
+#include <iostream>
 #include <random>
-#include <sstream>
 
 // Streams the answer to --prompt, of at most --tokens tokens.
 static void chat(const Options &options) {
@@ -130,22 +130,23 @@ static void bench(const Options &options) {
     report("anonymous_mb", megabytes("RssAnon:"));
 }
 
-// Prints the seconds that a batch of each size in --sizes takes in an empty context, which may be for --embeddings.
+// Answers each size on the standard input with the seconds that such a batch takes in an empty context, which may be
+// for --embeddings.
 static void batches(const Options &options) {
     Session session(options);
     session.start(Session::BATCH, options.is_on("--embeddings"));
-    std::istringstream sizes(options.text("--sizes"));
-    for (int size; sizes >> size;) {
-        const int rounds = 5;
-        const Tokens tokens = random_tokens(session, rounds * size);
-        std::vector<double> seconds;
-        for (int round = 0; round < rounds; round++) {
+    for (int size; std::cin >> size;) {
+        const Tokens tokens = random_tokens(session, 2 * size);
+        double seconds = 0;
+        // The first batch warms up.
+        for (const auto first : {tokens.begin(), tokens.begin() + size}) {
             llama_memory_clear(session.memory(), false);
             const Stopwatch stopwatch;
-            session.decode({&tokens[round * size], &tokens[round * size] + size});
-            seconds.push_back(stopwatch.seconds());
+            session.decode({first, first + size});
+            seconds = stopwatch.seconds();
         }
-        report(std::to_string(size).c_str(), *std::min_element(seconds.begin(), seconds.end()));
+        session.pause();
+        std::cout << seconds << std::endl;
     }
 }
 

@@ -84,6 +84,9 @@ public:
         }
     }
 
+    // Stops the threads from spinning until the next batch.
+    void pause() { ggml_threadpool_pause(pool.get()); }
+
     // Appends one batch of tokens, and writes out the logits of each.
     void write_logits(Tokens tokens) {
         std::vector<int8_t> wanted(tokens.size(), true);

@@ -11,6 +11,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <iostream>
 #include <memory>
 #include <vector>
 
@@ -91,18 +92,26 @@ static void transcribe(const Options &options) {
 }
 
 #ifdef IS_CURRENT
-// Writes Silero's probability of speech for each frame, or with `--time on` the seconds that all take, one at a time.
+// Writes Silero's probability of speech for each frame. With `--time on`, it answers each line of the standard input
+// with the seconds that all take, one at a time.
 static void vad(const Options &options) {
     whisper_vad_context_params params = whisper_vad_default_context_params();
     params.n_threads = options.threads();
     const auto context =
         loaded(whisper_vad_init_from_file_with_params(options.text("--model").c_str(), params), whisper_vad_free, options);
     const std::vector<float> samples = read_audio(options);
-    const Stopwatch stopwatch;
-    require(whisper_vad_detect_speech(context.get(), samples.data(), samples.size()), "detecting speech failed");
+    const auto detect = [&] {
+        require(whisper_vad_detect_speech(context.get(), samples.data(), samples.size()), "detecting speech failed");
+    };
     if (options.is_on("--time")) {
-        return report("1", stopwatch.seconds());
+        for (std::string line; std::getline(std::cin, line);) {
+            const Stopwatch stopwatch;
+            detect();
+            std::cout << stopwatch.seconds() << std::endl;
+        }
+        return;
     }
+    detect();
     write_floats(whisper_vad_probs(context.get()), whisper_vad_n_probs(context.get()));
 }
 

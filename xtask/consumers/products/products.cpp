@@ -1,6 +1,7 @@
-// driver THREADS ROW_FILE TYPE DEPTH OUTPUTS EXPERTS TOKENS...
-// Prints each token count with the seconds that one product takes. Weights are repacked if the library can do that.
-// driver THREADS chain TOKENS...
+// driver THREADS ROW_FILE TYPE DEPTH OUTPUTS EXPERTS
+// Answers each token count on the standard input with the seconds that one product takes. Weights are repacked if the
+// library can do that.
+// driver THREADS chain
 // The same for a chain of 100 small products, which shows what handing work to threads costs.
 
 #include "ggml-cpp.h"
@@ -8,10 +9,10 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <iostream>
 #include <random>
 #include <vector>
 
@@ -65,15 +66,21 @@ static void fill_weights(const std::vector<ggml_tensor *> &copies, const char *r
     }
 }
 
-// A pass takes milliseconds, so on a shared machine only the fastest is free of other programs' time.
-static double best_seconds(ggml_backend_t cpu, ggml_cgraph *graph) {
-    std::vector<double> seconds(9);
-    for (double &time : seconds) {
-        const auto start = std::chrono::steady_clock::now();
-        GGML_ASSERT(ggml_backend_graph_compute(cpu, graph) == GGML_STATUS_SUCCESS);
-        time = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+// The first pass wakes the threads, and replaces what the other library left in the caches.
+static double warm_seconds(ggml_backend_t cpu, ggml_cgraph *graph) {
+    GGML_ASSERT(ggml_backend_graph_compute(cpu, graph) == GGML_STATUS_SUCCESS);
+    const auto start = std::chrono::steady_clock::now();
+    GGML_ASSERT(ggml_backend_graph_compute(cpu, graph) == GGML_STATUS_SUCCESS);
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+// The pool is paused between answers, or it would spin during the other library's turn.
+template <typename Time> static void answer(ggml_threadpool_t pool, Time time) {
+    for (int tokens; std::cin >> tokens;) {
+        const double seconds = time(tokens);
+        ggml_threadpool_pause(pool);
+        std::cout << seconds << std::endl;
     }
-    return *std::min_element(seconds.begin(), seconds.end());
 }
 
 static double time_chain(ggml_backend_t cpu, int tokens) {
@@ -86,7 +93,7 @@ static double time_chain(ggml_backend_t cpu, int tokens) {
     }
     ggml_cgraph *graph = ggml_new_graph(ctx.get());
     ggml_build_forward_expand(graph, last);
-    return best_seconds(cpu, graph);
+    return warm_seconds(cpu, graph);
 }
 
 static double time_product(ggml_backend_t cpu, const std::vector<ggml_tensor *> &copies, int tokens) {
@@ -108,24 +115,23 @@ static double time_product(ggml_backend_t cpu, const std::vector<ggml_tensor *> 
             }
         }
     }
-    return best_seconds(cpu, graph) / count;
+    return warm_seconds(cpu, graph) / count;
 }
 
 int main(int argc, char **argv) {
-    GGML_ASSERT(argc > 3);
+    GGML_ASSERT(argc > 2);
     ggml_log_set([](ggml_log_level, const char *, void *) {}, nullptr);
     const ggml_backend_ptr cpu(ggml_backend_cpu_init());
     ggml_threadpool_params params = ggml_threadpool_params_default(atoi(argv[1]));
     ggml_backend_cpu_set_n_threads(cpu.get(), params.n_threads);
-    ggml_backend_cpu_set_threadpool(cpu.get(), ggml_threadpool_new(&params));
+    ggml_threadpool_t pool = ggml_threadpool_new(&params);
+    ggml_backend_cpu_set_threadpool(cpu.get(), pool);
     if (strcmp(argv[2], "chain") == 0) {
-        for (int i = 3; i < argc; i++) {
-            printf("%s %g\n", argv[i], time_chain(cpu.get(), atoi(argv[i])));
-        }
+        answer(pool, [&](int tokens) { return time_chain(cpu.get(), tokens); });
         return 0;
     }
 
-    GGML_ASSERT(argc > 7);
+    GGML_ASSERT(argc == 7);
     const ggml_context_ptr ctx = new_context();
     std::vector<ggml_tensor *> copies;
     do {
@@ -134,8 +140,6 @@ int main(int argc, char **argv) {
     ggml_backend_buffer_type_t kind = preferred_buffer_type(ggml_backend_get_device(cpu.get()), copies[0]);
     const ggml_backend_buffer_ptr buffer(ggml_backend_alloc_ctx_tensors_from_buft(ctx.get(), kind));
     fill_weights(copies, argv[2]);
-    for (int i = 7; i < argc; i++) {
-        printf("%s %g\n", argv[i], time_product(cpu.get(), copies, atoi(argv[i])));
-    }
+    answer(pool, [&](int tokens) { return time_product(cpu.get(), copies, tokens); });
     return 0;
 }

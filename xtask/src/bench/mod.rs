@@ -109,15 +109,14 @@ impl Samples {
         Ok(())
     }
 
-    fn least(&self, name: &str) -> Option<f64> {
-        self.0.get(name)?.iter().copied().reduce(f64::min)
-    }
-
     fn median(&self, name: &str) -> Option<f64> {
-        let mut values = self.0.get(name)?.clone();
-        values.sort_by(f64::total_cmp);
-        Some(values[(values.len() - 1) / 2].midpoint(values[values.len() / 2]))
+        self.0.get(name).cloned().map(median)
     }
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
 }
 
 /// A row with everything built.
