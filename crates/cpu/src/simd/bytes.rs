@@ -28,6 +28,11 @@ pub trait Bytes: Copy {
     fn add(self, a: Self::Codes, b: Self::Codes) -> Self::Codes;
     /// Wraps. Each pair of bytes has one factor.
     fn multiply(self, codes: Self::Codes, factors: Self::Codes) -> Self::Codes;
+    /// Wraps.
+    #[inline(always)]
+    fn times_power_of_three(self, codes: Self::Codes, exponent: usize) -> Self::Codes {
+        self.multiply(codes, self.load(&[3u8.pow(exponent as u32); 32]))
+    }
     /// -1 where `a` is greater as a signed byte, and otherwise zero.
     fn greater(self, a: Self::Codes, b: Self::Codes) -> Self::Codes;
     /// -1 where `codes` has the one bit that `bits` has, and otherwise zero.

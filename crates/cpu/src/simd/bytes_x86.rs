@@ -91,6 +91,15 @@ impl<T: Token> Bytes for T {
     }
 
     #[inline(always)]
+    fn times_power_of_three(self, mut codes: __m256i, exponent: usize) -> __m256i {
+        // No instruction multiplies bytes, and each power can start from the one before.
+        for _ in 0..exponent {
+            codes = self.add(unsafe { whole(self.add(codes, codes)) }, codes);
+        }
+        codes
+    }
+
+    #[inline(always)]
     fn greater(self, a: __m256i, b: __m256i) -> __m256i {
         unsafe { _mm256_cmpgt_epi8(a, b) }
     }

@@ -2,7 +2,7 @@
 
 use super::Block;
 use super::formats::{Coding, Format};
-use super::input::Span;
+use super::input::{Quantizer, Span};
 use crate::Isa;
 use crate::simd::{Bytes, MAX_LANES, Simd};
 
@@ -42,6 +42,12 @@ pub trait Engine: Copy + Send + Sync {
 
     /// Writes the dot products of a block's rows with its tokens, of which there are at most `TOKENS`.
     fn dot_rows<F: Format, const TOKENS: usize>(self, block: &Block);
+
+    /// What fills the spans of those tokens, if [`Engine::quantize`] does not.
+    #[inline(always)]
+    fn dot_quantizer<F: Format>() -> Option<Quantizer> {
+        None
+    }
 
     /// Turns `LANES` words of codes from each of `LANES` rows into the vectors that a panel holds.
     #[inline(always)]

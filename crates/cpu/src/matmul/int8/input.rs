@@ -58,7 +58,14 @@ impl<'a> Input<'a> {
     }
 }
 
-pub fn quantize<'a>(work: &Work<'a>, product: &Product, kernel: fn(Isa, &[f32], &mut Span)) -> Result<Temp<'a, Span>> {
+pub type Quantizer = fn(Isa, &[f32], &mut Span);
+
+/// `kernel_of` gives each token's quantiser.
+pub fn quantize<'a>(
+    work: &Work<'a>,
+    product: &Product,
+    kernel_of: impl Fn(usize) -> Quantizer + Sync,
+) -> Result<Temp<'a, Span>> {
     let Product { depth, tokens, .. } = *product;
     let (isa, stride) = (work.isa, stride(tokens.len()));
     let count = (depth.div_ceil(SPAN) - 1) * stride + tokens.len();
@@ -71,7 +78,7 @@ pub fn quantize<'a>(work: &Work<'a>, product: &Product, kernel: fn(Isa, &[f32], 
     let out = SharedPtr(spans.as_mut_ptr());
     work.split_with(tokens.len(), 2 * depth, depth, |range, widened: &mut [f32]| {
         for index in range {
-            let row = product.input_floats(isa, &tokens[index], widened);
+            let (row, kernel) = (product.input_floats(isa, &tokens[index], widened), kernel_of(index));
             for (span, values) in row.chunks(SPAN).enumerate() {
                 // SAFETY: each token has its own spans, all below `count`.
                 kernel(isa, values, unsafe { &mut *out.get().add(span * stride + index) });

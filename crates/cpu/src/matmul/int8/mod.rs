@@ -25,7 +25,7 @@ use crate::work::Work;
 use crate::{Isa, Result};
 use engine::Engine;
 use formats::{Format, Visitor};
-use input::Input;
+use input::{Input, Quantizer};
 use rggml_quant::Type;
 use spanwise::{Foldable, Folded};
 use stage::Staged;
@@ -124,7 +124,8 @@ type Stager<'a> = &'a (dyn Fn(&Weights, Range<usize>, usize, &mut Staged) + Sync
 /// The kernels for one format on one instruction set, so that the code around them is compiled once.
 struct Kernels {
     panel_rows: usize,
-    quantize: fn(Isa, &[f32], &mut input::Span),
+    quantize: Quantizer,
+    quantize_for_dots: Option<Quantizer>,
     dot: fn(Isa, &Block),
     stage: fn(Isa, &Weights, Range<usize>, usize, &mut Staged),
     panels: fn(Isa, &Block, Stager, &mut [f32]),
@@ -140,6 +141,7 @@ impl<E: Engine> Visitor for Choose<E> {
         Kernels {
             panel_rows: E::PANEL_ROWS,
             quantize: |isa, values, span| E::Base::of(isa).quantize::<F::Coding>(values, span),
+            quantize_for_dots: E::Base::dot_quantizer::<F>(),
             dot: dot::multiply::<E::Base, F>,
             stage: stage::stage::<E::Base, F>,
             panels: panel::multiply::<E, F::Coding>,
@@ -151,10 +153,14 @@ impl<E: Engine> Visitor for Choose<E> {
 fn run(work: &Work, product: &Product, kernels: &Kernels, stage: Stager) -> Result {
     let Product { depth, outputs, matrices, tokens, .. } = *product;
     let isa = work.isa;
-    let spans = input::quantize(work, product, kernels.quantize)?;
+    let is_dotted = |matrix: &Matrix| matrix.tokens().len() <= dot::MAX_TOKENS;
+    let spans = input::quantize(work, product, |token| {
+        let matrix = || &matrices[matrices.partition_point(|matrix| matrix.tokens().end <= token)];
+        kernels.quantize_for_dots.filter(|_| is_dotted(matrix())).unwrap_or(kernels.quantize)
+    })?;
     let input = Input::new(&spans, tokens.len());
 
-    let has_panels = matrices.iter().any(|matrix| matrix.tokens().len() > dot::MAX_TOKENS);
+    let has_panels = !matrices.iter().all(is_dotted);
     work.name_kernel(if has_panels { "int8 panels" } else { "int8 dot" });
     let scratch_len = if has_panels { panel::SCRATCH_LEN } else { 0 };
     let panels = outputs.div_ceil(kernels.panel_rows);
@@ -165,9 +171,9 @@ fn run(work: &Work, product: &Product, kernels: &Kernels, stage: Stager) -> Resu
             let end = panels.min(first + tasks.len());
             let rows = first * kernels.panel_rows..outputs.min(end * kernels.panel_rows);
             let block = Block { product, input: &input, matrix, rows };
-            match matrix.tokens().len() {
-                ..=dot::MAX_TOKENS => (kernels.dot)(isa, &block),
-                _ => (kernels.panels)(isa, &block, stage, scratch),
+            match is_dotted(matrix) {
+                true => (kernels.dot)(isa, &block),
+                false => (kernels.panels)(isa, &block, stage, scratch),
             }
             tasks.start += end - first;
         }

@@ -40,10 +40,15 @@ pub fn any_byte(random: &mut Random) -> u8 {
 
 /// Whole numbers that reach 127 in every group, times a power of two that differs from part to part.
 fn exact_input(ty: Type, shape: [usize; 4]) -> Tensor {
+    exact_input_in_runs(ty, shape, 32)
+}
+
+/// The same, with one power for each `run` values.
+fn exact_input_in_runs(ty: Type, shape: [usize; 4], run: usize) -> Tensor {
     let mut random = Random(11);
     Tensor::from_fn(ty, shape, |[i, token, ..]| {
         let code = if i % 16 == token % 16 { -127.0 } else { (random.float() * 127.0).round() };
-        code * [1.0, 0.25, 0.0, 2.0, 0.5][(i / 32 + token) % 5]
+        code * [1.0, 0.25, 0.0, 2.0, 0.5][(i / run + token) % 5]
     })
 }
 
@@ -60,10 +65,12 @@ pub fn check(weights: &Tensor, input: &Tensor) {
 fn every_format_matches_the_reference_at_odd_sizes() {
     for ty in types() {
         for (depth, outputs, tokens) in
-            [(32, 5, 1), (576, 35, 2), (288, 17, 3), (480, 9, 4), (96, 70, 5), (2336, 33, 8)]
+            [(32, 5, 1), (576, 35, 2), (288, 17, 3), (480, 9, 4), (2336, 3, 1), (96, 70, 5), (2336, 33, 8)]
         {
             let depth = usize::next_multiple_of(depth, ty.block_len());
-            check(&weights(ty, [depth, outputs, 1, 1], any_byte), &exact_input(Type::F32, [depth, tokens, 1, 1]));
+            let may_share_a_scale = [Type::TQ1_0, Type::TQ2_0].contains(&ty) && tokens <= super::dot::MAX_TOKENS;
+            let input = exact_input_in_runs(Type::F32, [depth, tokens, 1, 1], if may_share_a_scale { 256 } else { 32 });
+            check(&weights(ty, [depth, outputs, 1, 1], any_byte), &input);
         }
     }
 }
@@ -96,12 +103,16 @@ fn views_and_broadcasts_match_the_reference() {
 
 #[test]
 fn experts_with_many_tokens_few_and_none_match_the_reference() {
-    let (experts, input) = (weights(Type::Q4_K, [256, 40, 5, 1], any_byte), exact_input(Type::F32, [256, 1, 9, 1]));
+    let input = exact_input(Type::F32, [256, 1, 9, 1]);
     let mut ids = Tensor::garbage(Type::I32, [2, 9, 1, 1]);
     for token in 0..9 {
         ids.row_bytes([token, 0, 0]).copy_from_slice(bytemuck::bytes_of(&[4, token as i32 / 4]));
     }
-    assert_matches_reference("experts", [40, 2, 9, 1], TOLERANCE, |work, dst| {
-        mul_mat_id(work, experts.view(), input.view(), ids.view(), dst).unwrap()
-    });
+    // Some of these put the input in one order for few tokens, and in another for many.
+    for ty in [Type::Q4_K, Type::MXFP4, Type::IQ1_M] {
+        let experts = weights(ty, [256, 40, 5, 1], any_byte);
+        assert_matches_reference(&format!("{ty} experts"), [40, 2, 9, 1], TOLERANCE, |work, dst| {
+            mul_mat_id(work, experts.view(), input.view(), ids.view(), dst).unwrap()
+        });
+    }
 }

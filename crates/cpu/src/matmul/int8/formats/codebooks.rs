@@ -2,14 +2,14 @@
 //!
 //! `rggml_quant::blocks` describes their layouts.
 
-use super::packed::pack;
+use super::books::{from_zero, pack};
 use super::*;
 use bytemuck::cast;
 use rggml_quant::blocks::BlockIq1M;
 use rggml_quant::codebook::{self, Codebook};
 use std::ptr::read_volatile;
 
-/// A span's signs, a bit for each weight, and then its indices as `u16`.
+/// A span's marks, a bit for each weight, and then its indices as `u16`.
 #[repr(align(32))]
 pub struct Points {
     _bytes: [u8; 5 * PART],
@@ -87,10 +87,12 @@ fn odd_multiples<B: Bytes>(b: B, fields: B::Eight, d: B::Eight, unit: f32) -> B:
     b.mul_add(fields, b.splat(2.0 * unit), b.splat(unit)) * d
 }
 
-/// The top nibbles of eight words that lie `stride` bytes apart.
+/// The top nibbles of eight words.
 #[inline(always)]
-fn top_nibbles<B: Bytes>(b: B, bytes: &[u8], stride: usize) -> B::Eight {
-    b.field_of_words(std::array::from_fn(|i| read(bytes, i * stride)), 28, 4)
+fn top_nibbles<B: Bytes>(b: B, words: B::Codes) -> B::Eight {
+    let mut bytes = [0; PART];
+    b.store(words, &mut bytes);
+    b.field_of_words(cast(bytes), 28, 4)
 }
 
 pub struct Iq2Xxs;
@@ -99,6 +101,7 @@ impl Format for Iq2Xxs {
     const TYPE: Type = Type::IQ2_XXS;
     type Coding = Signed<32>;
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-43, 43]);
+    const BOOK: Option<Book> = Some(Book::of(&codebook::IQ2_XXS.points, Marks::Negate));
     const PACKED: Option<Packed> = Some(Packed::of(&codebook::IQ2_XXS, &const { pack(&codebook::IQ2_XXS) }));
 
     #[inline(always)]
@@ -115,7 +118,8 @@ impl Format for Iq2Xxs {
 
     #[inline(always)]
     fn scales<B: Bytes>(b: B, span: &[u8], _run: usize) -> B::Eight {
-        odd_multiples(b, top_nibbles(b, &span[6..], 8), b.splat_f16(span), 0.125)
+        let [_, words] = b.unzip_words([b.load(&span[2..]), b.load(&span[34..])]);
+        odd_multiples(b, top_nibbles(b, words), b.splat_f16(span), 0.125)
     }
 }
 
@@ -125,6 +129,7 @@ impl Format for Iq2Xs {
     const TYPE: Type = Type::IQ2_XS;
     type Coding = Signed<16>;
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-43, 43]);
+    const BOOK: Option<Book> = Some(Book::of(&codebook::IQ2_XS.points, Marks::Negate));
     const PACKED: Option<Packed> = Some(Packed::of(&codebook::IQ2_XS, &const { pack(&codebook::IQ2_XS) }));
 
     #[inline(always)]
@@ -150,6 +155,7 @@ impl Format for Iq2S {
     const TYPE: Type = Type::IQ2_S;
     type Coding = Signed<16>;
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-43, 43]);
+    const BOOK: Option<Book> = Some(Book::of(&codebook::IQ2_S.points, Marks::Negate));
     const PACKED: Option<Packed> = Some(Packed::of(&codebook::IQ2_S, &const { pack(&codebook::IQ2_S) }));
 
     #[inline(always)]
@@ -175,6 +181,7 @@ impl Format for Iq3Xxs {
     const TYPE: Type = Type::IQ3_XXS;
     type Coding = Signed<32>;
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-62, 62]);
+    const BOOK: Option<Book> = Some(Book::of(&codebook::IQ3_XXS.points, Marks::Negate));
     const PACKED: Option<Packed> = Some(Packed::of(&codebook::IQ3_XXS, &const { pack(&codebook::IQ3_XXS) }));
 
     #[inline(always)]
@@ -191,7 +198,7 @@ impl Format for Iq3Xxs {
 
     #[inline(always)]
     fn scales<B: Bytes>(b: B, span: &[u8], _run: usize) -> B::Eight {
-        odd_multiples(b, top_nibbles(b, &span[66..], 4), b.splat_f16(span), 0.25)
+        odd_multiples(b, top_nibbles(b, b.load(&span[66..])), b.splat_f16(span), 0.25)
     }
 }
 
@@ -201,6 +208,7 @@ impl Format for Iq3S {
     const TYPE: Type = Type::IQ3_S;
     type Coding = Narrow<32, 16, false>;
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-15, 15]);
+    const BOOK: Option<Book> = Some(Book::of(&codebook::IQ3_S.points, Marks::Negate));
     const PACKED: Option<Packed> = Some(Packed::of(&codebook::IQ3_S, &const { pack(&codebook::IQ3_S) }));
 
     #[inline(always)]
@@ -236,11 +244,12 @@ impl Format for Iq1S {
     const TYPE: Type = Type::IQ1_S;
     type Coding = Narrow<32, 1, true>;
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-1, 1]);
+    const BOOK: Option<Book> = Some(Book::of(&const { from_zero(&codebook::IQ1, 1) }, Marks::None));
 
     #[inline(always)]
-    fn decode<'a, B: Bytes>(b: B, span: &'a [u8], room: &'a mut MaybeUninit<Points>) -> &'a [u8] {
+    fn points<B: Bytes>(b: B, span: &[u8]) -> [B::Codes; 5] {
         let [first, last] = b.zip(b.load(&span[2..]), high_bits(b, &span[34..], 3, |i| i / 4 * 16 + i % 4 * 3));
-        Points::put(b, room, [b.load(&[0; PART]), first, last])
+        [b.load(&[0; PART]), first, last, first, last]
     }
 
     #[inline(always)]
@@ -266,12 +275,13 @@ impl Format for Iq1M {
     const TYPE: Type = Type::IQ1_M;
     type Coding = Narrow<16, 9, false>;
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-9, 9]);
+    const BOOK: Option<Book> = Some(Book::of(&const { from_zero(&codebook::IQ1, 8) }, Marks::Raise(2)));
 
     #[inline(always)]
-    fn decode<'a, B: Bytes>(b: B, span: &'a [u8], room: &'a mut MaybeUninit<Points>) -> &'a [u8] {
+    fn points<B: Bytes>(b: B, span: &[u8]) -> [B::Codes; 5] {
         let [first, last] = b.zip(b.load(span), high_bits(b, &span[32..], 3, |i| 4 * i));
         let is_negative = b.has_bits(b.pick(&span[32..], bytes(b, |i| i / 2)), bytes(b, |i| 8 << (i % 2 * 4)));
-        Points::put(b, room, [b.xor(is_negative, b.load(&[0xFF; PART])), first, last])
+        [b.xor(is_negative, b.load(&[0xFF; PART])), first, last, first, last]
     }
 
     #[inline(always)]

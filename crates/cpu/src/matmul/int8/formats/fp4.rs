@@ -40,6 +40,8 @@ impl Format for Mxfp4 {
     const TYPE: Type = Type::MXFP4;
     type Coding = Narrow<32, OFFSET, false>;
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-12, 12]);
+    const NIBBLES: Option<[usize; 2]> = Some([1, 17]);
+    const TABLE: Option<[i8; 16]> = Some(CODES);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {

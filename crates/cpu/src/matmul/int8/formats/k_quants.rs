@@ -171,6 +171,7 @@ impl Format for Iq4Xs {
     const PLANES: [Option<Plane>; 2] = [nibble_plane(8, 16), None];
     const TABLE: Option<[i8; 16]> = Some(IQ4_VALUES);
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-127, 113]);
+    const NIBBLES: Option<[usize; 2]> = Some([8, 16]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {

@@ -3,16 +3,16 @@
 // Each engine reads only some of the hints.
 #![allow(dead_code)]
 
+mod books;
 mod codebooks;
 mod fp4;
 mod k_quants;
-mod packed;
 mod simple;
 mod ternary;
 
 use crate::simd::Bytes;
+pub use books::{Book, Marks, Packed};
 use codebooks::Points;
-pub use packed::Packed;
 use rggml_quant::Type;
 use std::mem::MaybeUninit;
 
@@ -89,10 +89,16 @@ pub trait Format {
     const TABLE: Option<[i8; 16]> = None;
     /// Whether a block is an `f16` scale and a part's codes as they are.
     const IS_BYTE_BLOCKS: bool = false;
-    /// The codebook, if weights are its points with signs of their own.
+    /// The first part's first byte, and the bytes to the next part's, if codes are [`Bytes::nibbles`] under the table.
+    const NIBBLES: Option<[usize; 2]> = None;
+    /// Whether all of a span's groups have the same scale, and codes below four.
+    const HAS_ONE_SCALE: bool = false;
+    /// The codebook, if weights are its points.
+    const BOOK: Option<Book> = None;
+    /// The same, if it is small and its marks are signs.
     const PACKED: Option<Packed> = None;
 
-    /// Then these are a span's signs, a bit for each weight, and its indices as `u16`. Points of eight need only half.
+    /// Then these are a span's marks, a bit for each weight, and its indices as `u16`. Points of eight need only half.
     fn points<B: Bytes>(_b: B, _span: &[u8]) -> [B::Codes; 5] {
         unreachable!("there is no codebook")
     }
@@ -100,9 +106,11 @@ pub trait Format {
     /// What [`Format::codes`] reads in place of the span, for work that is cheaper on all its parts at once.
     #[inline(always)]
     fn decode<'a, B: Bytes>(b: B, span: &'a [u8], room: &'a mut MaybeUninit<Points>) -> &'a [u8] {
-        let Some(book) = Self::PACKED else { return span };
-        let all @ [signs, first, last, ..] = Self::points(b, span);
-        if book.dim == 8 { Points::put(b, room, [signs, first, last]) } else { Points::put(b, room, all) }
+        let Some(dim) = (const { if let Some(book) = Self::BOOK { Some(book.dim) } else { None } }) else {
+            return span;
+        };
+        let all @ [marks, first, last, ..] = Self::points(b, span);
+        if dim == 8 { Points::put(b, room, [marks, first, last]) } else { Points::put(b, room, all) }
     }
 
     /// The codes of the span's weights from `PART * part` on.

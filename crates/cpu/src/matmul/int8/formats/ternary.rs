@@ -56,6 +56,7 @@ impl Format for Tq1_0 {
     const TYPE: Type = Type::TQ1_0;
     type Coding = Narrow<32, 1, false>;
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-1, 1]);
+    const HAS_ONE_SCALE: bool = true;
 
     /// The codes are `2 - digit`, which the scale's sign undoes.
     #[inline(always)]
@@ -63,17 +64,20 @@ impl Format for Tq1_0 {
         const POWERS: [usize; 5] = [1, 3, 9, 27, 81];
         const NONE: usize = 0x80;
         let pick = |start: usize, indices| b.pick(&span[start..], indices);
-        let (fractions, powers) = match part {
-            0..5 => (b.load(span), bytes(b, |_| POWERS[part])),
-            5..7 => (pick(32, bytes(b, |i| i % 16)), bytes(b, |i| POWERS[2 * (part - 5) + i / 16])),
+        // Adding 128 lets signed comparisons order the bytes. Tripling leaves it as it is.
+        let signed = |bytes| b.xor(bytes, b.load(&[0x80; PART]));
+        let fractions = match part {
+            0..5 => b.times_power_of_three(signed(b.load(span)), part),
+            5..7 => {
+                let first = b.multiply(signed(pick(32, bytes(b, |i| i % 16))), bytes(b, |i| POWERS[i / 16]));
+                b.times_power_of_three(first, 2 * (part - 5))
+            }
             _ => {
                 let middle = pick(32, bytes(b, |i| if i < 16 { i } else { NONE }));
                 let last = pick(36, bytes(b, |i| if i < 16 { NONE } else { 12 + i % 4 }));
-                (b.or(middle, last), bytes(b, |i| POWERS[if i < 16 { 4 } else { i / 4 - 4 }]))
+                b.multiply(signed(b.or(middle, last)), bytes(b, |i| POWERS[if i < 16 { 4 } else { i / 4 - 4 }]))
             }
         };
-        // Adding 128 lets signed comparisons order the bytes.
-        let fractions = b.xor(b.multiply(fractions, powers), b.load(&[0x80; PART]));
         let above = |third: u8| b.greater(fractions, b.load(&[third ^ 0x80; PART]));
         b.add(b.add(above(85), above(170)), b.load(&[2; PART]))
     }
@@ -92,6 +96,7 @@ impl Format for Tq2_0 {
     type Coding = Narrow<32, 1, false>;
     const PLANES: [Option<Plane>; 2] = [k_quants::two_bit_plane(0, 0), None];
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-1, 2]);
+    const HAS_ONE_SCALE: bool = true;
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {

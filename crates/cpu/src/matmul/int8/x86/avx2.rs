@@ -3,17 +3,17 @@
 //! Narrow codes cannot saturate it, and a whole group's sum fits in 16 bits once the offset is cancelled, so the
 //! additions may wrap on the way. Signed codes give their sign to the input, and are widened after every step.
 
-use super::dot::{self, Dots};
+use super::dots::{self, Dots};
 use super::quantize::quantize;
 use super::{by_group, for_each_word, group_offset, interleave, quad_codes, word_offset};
 use crate::Isa;
 use crate::matmul::int8::Block;
 use crate::matmul::int8::engine::{Engine, TILE_TOKENS, Tile, offset};
 use crate::matmul::int8::formats::{Coding, Format, PART, SPAN};
-use crate::matmul::int8::input::Span;
+use crate::matmul::int8::input::{Quantizer, Span};
 use crate::matmul::int8::panel::span_words;
 use crate::matmul::int8::stage::CODE_WORDS;
-use crate::simd::{Avx2, F32x8, Simd};
+use crate::simd::{Avx2, Avx512, F32x8, Simd};
 use bytemuck::cast;
 use std::arch::asm;
 use std::arch::x86_64::*;
@@ -52,7 +52,11 @@ impl Engine for Avx2 {
 
     #[inline(always)]
     fn dot_rows<F: Format, const TOKENS: usize>(self, block: &Block) {
-        dot::rows::<Self, F, TOKENS>(self, block);
+        dots::dot_rows::<Self, F, TOKENS>(self, block);
+    }
+
+    fn dot_quantizer<F: Format>() -> Option<Quantizer> {
+        dots::quantizer::<Self, F>()
     }
 
     #[inline(always)]
@@ -69,6 +73,11 @@ impl Engine for Avx2 {
 }
 
 impl Dots for Avx2 {
+    #[inline(always)]
+    fn wide(self) -> Option<Avx512> {
+        None
+    }
+
     #[inline(always)]
     fn interleave<C: Coding>(self, parts: [__m256i; 4]) -> [__m256i; 4] {
         // SAFETY: the token proves the instructions.
@@ -93,20 +102,21 @@ impl Dots for Avx2 {
     #[inline(always)]
     fn finish<C: Coding>(self, halves: [__m256i; 2], starts: &[i32; 8]) -> F32x8 {
         // SAFETY: the token proves the instructions.
-        unsafe {
-            let mut totals = by_group::<C>(halves, |a, b| add::<C>(a, b));
-            if offset::<Self, C>() != 0 {
-                totals = add::<C>(totals, cast(*starts));
-            }
-            F32x8(to_f32::<C>(totals))
-        }
+        unsafe { finish::<C>(by_group::<C>(halves, |a, b| add::<C>(a, b)), starts) }
     }
+}
+
+/// The dot products of a run's groups, from the sums of their [`products`].
+#[inline]
+#[target_feature(enable = "avx2")]
+pub fn finish<C: Coding>(totals: __m256i, starts: &[i32; 8]) -> F32x8 {
+    F32x8(to_f32::<C>(if offset::<Avx2, C>() == 0 { totals } else { add::<C>(totals, cast(*starts)) }))
 }
 
 /// Each word's products: as two `i16` for narrow codes, and otherwise as one `i32`.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn products<C: Coding>(codes: __m256i, input: __m256i) -> __m256i {
+pub fn products<C: Coding>(codes: __m256i, input: __m256i) -> __m256i {
     match C::OFFSET {
         Some(_) => _mm256_maddubs_epi16(codes, input),
         None => widen(_mm256_maddubs_epi16(_mm256_abs_epi8(codes), _mm256_sign_epi8(input, codes))),
@@ -115,7 +125,7 @@ fn products<C: Coding>(codes: __m256i, input: __m256i) -> __m256i {
 
 #[inline]
 #[target_feature(enable = "avx2")]
-fn add<C: Coding>(a: __m256i, b: __m256i) -> __m256i {
+pub fn add<C: Coding>(a: __m256i, b: __m256i) -> __m256i {
     if C::OFFSET.is_some() { _mm256_add_epi16(a, b) } else { _mm256_add_epi32(a, b) }
 }
 

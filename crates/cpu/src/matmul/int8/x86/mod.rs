@@ -1,14 +1,12 @@
 //! The byte engines of x86-64.
 
 mod avx2;
-mod books;
-mod dot;
+mod dots;
 mod folding;
 mod quantize;
 mod short_products;
 mod shorts;
 mod vnni;
-mod wide;
 
 pub use shorts::{Shorts, suits_shorts};
 

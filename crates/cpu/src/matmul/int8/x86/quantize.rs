@@ -1,19 +1,51 @@
 //! Quantises the input in 256-bit registers.
 
 use super::{interleave, order_words};
+use crate::Isa;
 use crate::matmul::int8::formats::{Coding, PART};
-use crate::matmul::int8::input::Span;
+use crate::matmul::int8::input::{Run, Span};
 use bytemuck::{cast, pod_read_unaligned};
 use std::arch::x86_64::*;
 
-/// Fills `span`, given how far the weights' codes lie above their values.
+/// Fills `span` for an engine's tiles, given how far the weights' codes lie above their values.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+pub fn quantize<C: Coding, const WIDE: bool>(values: &[f32], offset: i32, span: &mut Span) {
+    let mut parts = quantize_parts::<C, WIDE, false>(values, offset, &mut span.runs);
+    for part in &mut parts {
+        *part = order_words::<C, WIDE>(*part);
+    }
+    let [first, second] = cast(parts);
+    let (first, second) = (interleave(first), interleave(second));
+    span.codes = cast([0, 1, 2, 3].map(|word| [first[word], second[word]]));
+}
+
+/// Fills `span` for `vpmaddubsw`, with the four codes from `4 * word(vector, lane)` on in each lane.
+pub fn in_order<C: Coding, const ONE_SCALE: bool>(
+    isa: Isa,
+    values: &[f32],
+    span: &mut Span,
+    word: impl Fn(usize, usize) -> usize,
+) {
+    assert!(!matches!(isa, Isa::Portable(_)));
+    // SAFETY: the other instruction sets have AVX2.
+    let parts = unsafe { quantize_parts::<C, false, ONE_SCALE>(values, C::OFFSET.unwrap_or(0), &mut span.runs) };
+    let words: [u32; 64] = cast(parts);
+    span.codes = cast::<[u32; 64], _>(std::array::from_fn(|i| words[word(i / 8, i % 8)]));
+}
+
+/// Fills `runs`, and returns the codes in the values' order.
 ///
 /// Unless the engine is `WIDE`, a start is two `i16`, which cancel the offset in the even and the odd pairs of a group.
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-pub fn quantize<C: Coding, const WIDE: bool>(values: &[f32], offset: i32, span: &mut Span) {
+fn quantize_parts<C: Coding, const WIDE: bool, const ONE_SCALE: bool>(
+    values: &[f32],
+    offset: i32,
+    runs: &mut [Run; 2],
+) -> [__m256i; 8] {
     let mut parts = [_mm256_setzero_si256(); 8];
-    for (run, out) in span.runs[..C::RUNS].iter_mut().enumerate() {
+    for (run, out) in runs[..C::RUNS].iter_mut().enumerate() {
         let values = values.get(run * 8 * C::GROUP..).unwrap_or_default();
         let values = &values[..values.len().min(8 * C::GROUP)];
 
@@ -23,7 +55,10 @@ pub fn quantize<C: Coding, const WIDE: bool>(values: &[f32], offset: i32, span: 
                 *peak = _mm256_max_ps(_mm256_andnot_ps(_mm256_set1_ps(-0.0), cast(*eight)), *peak);
             }
         }
-        let peaks = fold_each(peaks, |a, b| _mm256_max_ps(a, b));
+        let mut peaks = fold_each(peaks, |a, b| _mm256_max_ps(a, b));
+        if ONE_SCALE {
+            peaks = fold_each([peaks; 8], |a, b| _mm256_max_ps(a, b));
+        }
         let scales = _mm256_div_ps(peaks, _mm256_set1_ps(127.0));
         // A group too small to have a finite inverse still gets codes in range.
         let inverses: [f32; 8] =
@@ -33,7 +68,7 @@ pub fn quantize<C: Coding, const WIDE: bool>(values: &[f32], offset: i32, span: 
         for (index, part) in values.as_chunks::<PART>().0.iter().enumerate() {
             let group = index * C::RUNS;
             let codes = round(part, inverses[group], inverses[group + C::RUNS - 1]);
-            parts[run * 4 + index] = order_words::<C, WIDE>(codes);
+            parts[run * 4 + index] = codes;
             let sums = _mm256_maddubs_epi16(_mm256_set1_epi8(1), codes);
             if C::GROUP == 16 {
                 pairs[group] = cast(_mm256_zextsi128_si256(_mm256_castsi256_si128(sums)));
@@ -49,9 +84,7 @@ pub fn quantize<C: Coding, const WIDE: bool>(values: &[f32], offset: i32, span: 
         out.starts = cast(if WIDE { _mm256_madd_epi16(pairs, cancel) } else { _mm256_mullo_epi16(pairs, cancel) });
         out.sums = cast(_mm256_mul_ps(_mm256_cvtepi32_ps(totals), scales));
     }
-    let [first, second] = cast(parts);
-    let (first, second) = (interleave(first), interleave(second));
-    span.codes = cast([0, 1, 2, 3].map(|word| [first[word], second[word]]));
+    parts
 }
 
 /// The nearest codes to a part's halves, each times its own factor.

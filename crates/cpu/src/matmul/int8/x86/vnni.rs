@@ -1,13 +1,13 @@
 //! Byte products through AVX-512's `vpdpbusd`, which wants unsigned weights.
 
-use super::dot::{self, Dots};
+use super::dots::{self, Dots};
 use super::quantize::quantize;
 use super::{by_group, for_each_word, group_offset, interleave, order_words, quad_codes, word_offset};
 use crate::Isa;
 use crate::matmul::int8::Block;
 use crate::matmul::int8::engine::{Engine, Tile, offset};
 use crate::matmul::int8::formats::{Coding, Format, PART, SPAN};
-use crate::matmul::int8::input::Span;
+use crate::matmul::int8::input::{Quantizer, Span};
 use crate::matmul::int8::panel::span_words;
 use crate::matmul::int8::stage::CODE_WORDS;
 use crate::simd::{Avx512, F32x8, Simd};
@@ -55,7 +55,11 @@ impl Engine for Avx512 {
 
     #[inline(always)]
     fn dot_rows<F: Format, const TOKENS: usize>(self, block: &Block) {
-        dot::rows::<Self, F, TOKENS>(self, block);
+        dots::dot_rows::<Self, F, TOKENS>(self, block);
+    }
+
+    fn dot_quantizer<F: Format>() -> Option<Quantizer> {
+        dots::quantizer::<Self, F>()
     }
 
     #[inline(always)]
@@ -66,6 +70,11 @@ impl Engine for Avx512 {
 }
 
 impl Dots for Avx512 {
+    #[inline(always)]
+    fn wide(self) -> Option<Avx512> {
+        Some(self)
+    }
+
     #[inline(always)]
     fn interleave<C: Coding>(self, [a, b, c, d]: [__m256i; 4]) -> [__m256i; 4] {
         // SAFETY: the token proves the instructions.
@@ -90,17 +99,6 @@ impl Dots for Avx512 {
             }
             sum
         }
-    }
-
-    #[inline(always)]
-    unsafe fn dot_whole_spans<F: Format, const TOKENS: usize>(
-        self,
-        spans: &[u8],
-        input: *const Span,
-        stride: usize,
-    ) -> [F32x8; TOKENS] {
-        // SAFETY: the caller's promise, and the token proves the instructions.
-        unsafe { super::wide::dot::<F, TOKENS>(self, spans, input, stride) }
     }
 
     #[inline(always)]

@@ -1,12 +1,13 @@
-//! A few tokens' dot products in 512-bit registers.
+//! The method for 512-bit registers.
 //!
 //! A span is four vectors, and each lane has 16 weights of one group. The time goes with the number of instructions,
 //! so formats that are planes of bits are permuted into that order as they are loaded.
 
-use super::word_at;
+use super::{Method, Parts};
 use crate::matmul::int8::dot::read_ahead;
 use crate::matmul::int8::formats::{Coding, Format, Plane, SPAN};
 use crate::matmul::int8::input::Span;
+use crate::matmul::int8::x86::word_at;
 use crate::simd::{Avx512, Bytes, F32x8};
 use bytemuck::{cast, pod_read_unaligned};
 use std::arch::x86_64::*;
@@ -82,7 +83,7 @@ unsafe fn unpack<F: Format>(b: Avx512, span: &[u8]) -> [__m512i; 4] {
             }
             return vectors;
         }
-        if let Some(vectors) = super::books::unpack::<F>(b, span) {
+        if let Some(vectors) = super::wide_points::unpack::<F>(b, span) {
             return vectors;
         }
         let room = &mut MaybeUninit::uninit();
@@ -135,50 +136,60 @@ unsafe fn to_lanes<C: Coding>(runs: [__m256; 2], lanes: __mmask16) -> __m512 {
     }
 }
 
-/// # Safety
-/// As for `Dots::dot_whole_spans`, and the caller has AVX-512 VNNI.
-#[inline(always)]
-pub unsafe fn dot<F: Format, const TOKENS: usize>(
-    b: Avx512,
-    spans: &[u8],
-    mut input: *const Span,
-    stride: usize,
-) -> [F32x8; TOKENS] {
-    let last = F::Coding::RUNS - 1;
-    // SAFETY: the caller's promise.
-    unsafe {
-        let (mut sums, mut biased) = ([_mm512_setzero_ps(); TOKENS], [b.splat(0.0); TOKENS]);
-        let mut rest = spans;
-        while let Some(span) = rest.split_off(..F::TYPE.row_bytes(SPAN)) {
-            read_ahead(span);
-            let codes = unpack::<F>(b, span);
-            let scales = [F::scales(b, span, 0), F::scales(b, span, last)];
-            let biases = [F::biases(b, span, 0), F::biases(b, span, last)];
-            for token in 0..TOKENS {
-                let Span { codes: values, runs } = &*input.add(token);
-                let mut dots = _mm512_setzero_si512();
-                if F::Coding::OFFSET != Some(0) {
-                    // A group that has two lanes starts only one.
-                    let lanes = if F::Coding::RUNS == 2 { 0xFFFF } else { 0x0F0F };
-                    dots = cast(to_lanes::<F::Coding>([cast(runs[0].starts), cast(runs[last].starts)], lanes));
+#[derive(Clone, Copy)]
+pub struct Wide(pub Avx512);
+
+impl<F: Format> Method<F> for Wide {
+    #[inline(always)]
+    fn add_span<const TOKENS: usize>(self, span: &[u8], input: &[Span; TOKENS], sums: &mut [F32x8; TOKENS]) {
+        Method::<F>::add_span(Parts(self.0), span, input, sums);
+    }
+
+    #[inline(always)]
+    unsafe fn whole_spans<const TOKENS: usize>(
+        self,
+        spans: &[u8],
+        mut input: *const Span,
+        stride: usize,
+    ) -> [F32x8; TOKENS] {
+        let (b, last) = (self.0, F::Coding::RUNS - 1);
+        // SAFETY: the caller's promise, and the token proves the instructions.
+        unsafe {
+            let (mut sums, mut biased) = ([_mm512_setzero_ps(); TOKENS], [b.splat(0.0); TOKENS]);
+            let mut rest = spans;
+            while let Some(span) = rest.split_off(..F::TYPE.row_bytes(SPAN)) {
+                read_ahead(span);
+                let codes = unpack::<F>(b, span);
+                let scales = [F::scales(b, span, 0), F::scales(b, span, last)];
+                let biases = [F::biases(b, span, 0), F::biases(b, span, last)];
+                for token in 0..TOKENS {
+                    let Span { codes: values, runs } = &*input.add(token);
+                    let mut dots = _mm512_setzero_si512();
+                    if F::Coding::OFFSET != Some(0) {
+                        // A group that has two lanes starts only one.
+                        let lanes = if F::Coding::RUNS == 2 { 0xFFFF } else { 0x0F0F };
+                        dots = cast(to_lanes::<F::Coding>([cast(runs[0].starts), cast(runs[last].starts)], lanes));
+                    }
+                    let values: [__m512i; 4] = cast(*values);
+                    for word in 0..4 {
+                        dots = _mm512_dpbusd_epi32(dots, codes[word], values[word]);
+                    }
+                    let factors =
+                        [scales[0] * b.load_eight(&runs[0].scales), scales[1] * b.load_eight(&runs[last].scales)];
+                    let factors = to_lanes::<F::Coding>([factors[0].0, factors[1].0], 0xFFFF);
+                    sums[token] = _mm512_fmadd_ps(_mm512_cvtepi32_ps(dots), factors, sums[token]);
+                    for run in 0..F::Coding::RUNS * usize::from(F::Coding::BIASED) {
+                        biased[token] = b.mul_add(biases[run], b.load_eight(&runs[run].sums), biased[token]);
+                    }
                 }
-                let values: [__m512i; 4] = cast(*values);
-                for word in 0..4 {
-                    dots = _mm512_dpbusd_epi32(dots, codes[word], values[word]);
-                }
-                let factors = [scales[0] * b.load_eight(&runs[0].scales), scales[1] * b.load_eight(&runs[last].scales)];
-                let factors = to_lanes::<F::Coding>([factors[0].0, factors[1].0], 0xFFFF);
-                sums[token] = _mm512_fmadd_ps(_mm512_cvtepi32_ps(dots), factors, sums[token]);
-                for run in 0..F::Coding::RUNS * usize::from(F::Coding::BIASED) {
-                    biased[token] = b.mul_add(biases[run], b.load_eight(&runs[run].sums), biased[token]);
-                }
+                input = input.wrapping_add(stride);
             }
-            input = input.wrapping_add(stride);
+            for token in 0..TOKENS {
+                let halves =
+                    F32x8(_mm512_castps512_ps256(sums[token])) + F32x8(_mm512_extractf32x8_ps::<1>(sums[token]));
+                biased[token] = if F::Coding::BIASED { biased[token] + halves } else { halves };
+            }
+            biased
         }
-        for token in 0..TOKENS {
-            let halves = F32x8(_mm512_castps512_ps256(sums[token])) + F32x8(_mm512_extractf32x8_ps::<1>(sums[token]));
-            biased[token] = if F::Coding::BIASED { biased[token] + halves } else { halves };
-        }
-        biased
     }
 }

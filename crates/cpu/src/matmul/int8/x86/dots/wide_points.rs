@@ -1,8 +1,8 @@
 //! Looks up a whole span's points with 512-bit permutations, where narrower registers take a load for each.
 
 use super::wide::place_of;
-use super::word_at;
 use crate::matmul::int8::formats::{Coding, Format, Packed};
+use crate::matmul::int8::x86::word_at;
 use crate::simd::Avx512;
 use bytemuck::{cast, cast_slice, pod_read_unaligned};
 use std::arch::x86_64::*;
