@@ -160,7 +160,7 @@ impl Task<'_> {
                 let inputs = (&scaled[index * queries * key..], key);
                 let outputs = (&mut self.scores[index * queries * piece..], piece);
                 // SAFETY: each query has a padded key's worth of input, and room for a piece's scores.
-                for_each_sweep(&keys, &turn.steps, ahead, queries, inputs, outputs, |sweep| unsafe {
+                for_each_sweep(&keys, &turn.steps, ahead, (isa, queries), inputs, outputs, |sweep| unsafe {
                     sweep.dot_rows(isa)
                 });
             }
@@ -180,7 +180,7 @@ impl Task<'_> {
                 let inputs = (&self.scores[index * queries * piece..], piece);
                 let outputs = (&mut partials[index * queries * partial..], partial);
                 // SAFETY: each query has a weight for each cell, and room for a padded value.
-                for_each_sweep(&values, &turn.steps, ahead, queries, inputs, outputs, |sweep| unsafe {
+                for_each_sweep(&values, &turn.steps, ahead, (isa, queries), inputs, outputs, |sweep| unsafe {
                     sweep.blend_rows(isa)
                 });
             }
@@ -196,7 +196,9 @@ impl Task<'_> {
             let inputs = (&self.scores[index * queries * piece..], piece);
             let outputs = (&mut partials[index * queries * partial..], partial);
             // SAFETY: each query has a padded weight for each cell, and room for a value.
-            for_each_sweep(&values, &steps, ahead, queries, inputs, outputs, |sweep| unsafe { sweep.dot_rows(isa) });
+            for_each_sweep(&values, &steps, ahead, (isa, queries), inputs, outputs, |sweep| unsafe {
+                sweep.dot_rows(isa)
+            });
         }
     }
 }
@@ -256,13 +258,13 @@ fn for_each_sweep(
     matrix: &View,
     steps: &Range<usize>,
     ahead: Ahead,
-    queries: usize,
+    (isa, queries): (Isa, usize),
     (inputs, input_stride): (&[f32], usize),
     (outputs, output_stride): (&mut [f32], usize),
     run: impl Fn(&Sweep),
 ) {
     let (inputs, outputs) = (inputs.as_ptr(), outputs.as_mut_ptr());
-    for batch in input_batches(queries) {
+    for batch in input_batches(isa, queries) {
         run(&Sweep {
             matrix,
             steps: steps.clone(),

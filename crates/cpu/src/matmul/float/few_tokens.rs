@@ -11,7 +11,7 @@ use std::array::from_fn;
 const LINE_ROWS: usize = 16;
 const BAND_BYTES: usize = 512 << 10;
 const CHUNK_TOKENS: usize = 48;
-const PREFETCH_BYTES: usize = 512;
+const PREFETCH_BYTES: usize = 2048;
 /// Weights that stay in the first-level cache while every token meets them.
 const REUSED_BYTES: usize = 8192;
 
@@ -39,7 +39,7 @@ pub fn multiply(work: &Work, operands: &Operands) {
             let (matrix, chunk) = (&matrices[outer / chunks], outer % chunks);
             let tokens = tokens_of_chunks(matrix, chunk..chunk + 1, chunks);
             let rows = bands.start * band_rows..outputs.min(bands.end * band_rows);
-            let is_reused = input_batches(tokens.len()).nth(1).is_some();
+            let is_reused = input_batches(isa, tokens.len()).nth(1).is_some();
             let weights = operands.weights(matrix).row_window(rows.clone());
             let steps = step_count(rows.len());
             let turn = if is_reused { reused_steps } else { steps };
@@ -49,7 +49,7 @@ pub fn multiply(work: &Work, operands: &Operands) {
                 let lead =
                     if stride == row_bytes { PREFETCH_BYTES } else { PREFETCH_BYTES.div_ceil(row_bytes) * stride };
                 ahead.start = ahead.start.wrapping_add(lead);
-                for batch in input_batches(tokens.len()) {
+                for batch in input_batches(isa, tokens.len()) {
                     let token = |n: usize| tokens.start + (batch.start + n).min(batch.end - 1);
                     let sweep = Sweep {
                         matrix: &weights,

@@ -10,19 +10,20 @@ use std::array::from_fn;
 use std::ops::Range;
 
 pub const STREAMS: usize = 4;
-/// Inputs that share each load from the matrix.
-pub const DOT_INPUTS: usize = 3;
+/// The most inputs that share each load from the matrix.
+pub const DOT_INPUTS: usize = if cfg!(target_arch = "x86_64") { 4 } else { 3 };
 
 const LANE_NUMBERS: [f32; MAX_LANES] = [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
 
-/// Splits `0..count` evenly into as few batches of at most [`DOT_INPUTS`] as can be.
+/// Splits `0..count` evenly into as few batches as there are registers for.
 #[inline]
-pub fn input_batches(count: usize) -> impl Iterator<Item = Range<usize>> {
+pub fn input_batches(isa: Isa, count: usize) -> impl Iterator<Item = Range<usize>> {
+    let most = if isa.lanes() == MAX_LANES { DOT_INPUTS } else { 3 };
     // Two pairs keep more sums in flight than three and one.
     let mut start = 0;
     std::iter::from_fn(move || {
         let left = count - start;
-        let len = if left == DOT_INPUTS + 1 { left / 2 } else { left.min(DOT_INPUTS) };
+        let len = if left == most + 1 { left.div_ceil(2) } else { left.min(most) };
         start += len;
         (len > 0).then_some(start - len..start)
     })
@@ -83,11 +84,11 @@ pub struct Sweep<'a> {
 /// `with_count!(count, N => kernel::<N>())` compiles the expression for each number of inputs, and runs one.
 macro_rules! with_count {
     ($count:expr, $n:ident => $body:expr) => {
-        with_count!($count, $n => $body; 1 2 3)
+        with_count!($count, $n => $body; 1 2 3 4)
     };
     ($count:expr, $n:ident => $body:expr; $($value:literal)*) => {
         match $count {
-            $($value => {
+            $($value if $value <= DOT_INPUTS => {
                 const $n: usize = $value;
                 $body
             })*
