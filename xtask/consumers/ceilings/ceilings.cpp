@@ -87,24 +87,34 @@ template <typename Work> static double best_seconds(int n_threads, Work work) {
     return best;
 }
 
+// Bytes a second, when each thread reads its share in this many streams.
+template <size_t STREAMS> static double bandwidth(const std::vector<Ints> &memory, int n_threads) {
+    constexpr size_t LINE = 64 / WIDTH, AHEAD = 4096 / WIDTH;
+    // An odd number of lines keeps the streams out of each other's cache sets.
+    const size_t length = (((memory.size() - AHEAD) / LINE / n_threads / STREAMS - 1) | 1) * LINE;
+    const double seconds = best_seconds(n_threads, [&](int thread) {
+        Ints sum = {};
+        for (size_t i = 0; i < length; i += LINE) {
+            for (size_t stream = 0; stream < STREAMS; stream++) {
+                const Ints *line = &memory[(thread * STREAMS + stream) * length + i];
+                __builtin_prefetch(line + AHEAD);
+                for (size_t part = 0; part < LINE; part++) {
+                    sum ^= line[part];
+                }
+            }
+        }
+        hide(sum);
+    });
+    return length * WIDTH * STREAMS * n_threads / seconds;
+}
+
 int main(int argc, char **argv) {
     const int n_threads = argc > 1 ? std::max(1, atoi(argv[1])) : 1;
     const double operations = 2.0 * n_threads * ROUNDS * CHAINS;
     printf("int8 %g\n", operations * WIDTH / best_seconds(n_threads, multiply<Ints>));
     printf("f32 %g\n", operations * WIDTH / sizeof(float) / best_seconds(n_threads, multiply<Floats>));
 
-    // Far more than any cache, read in several streams a thread to keep more loads in flight.
-    constexpr size_t STREAMS = 4;
-    const size_t length = (size_t(768) << 20) / WIDTH / n_threads / STREAMS;
-    const std::vector<Ints> memory(length * STREAMS * n_threads, Ints{1});
-    const double seconds = best_seconds(n_threads, [&](int thread) {
-        Ints sum = {};
-        for (size_t i = 0; i < length; i++) {
-            for (size_t stream = 0; stream < STREAMS; stream++) {
-                sum ^= memory[(thread * STREAMS + stream) * length + i];
-            }
-        }
-        hide(sum);
-    });
-    printf("bandwidth %g\n", memory.size() * WIDTH / seconds);
+    // Far more than any cache. Some CPUs keep more loads in flight with several streams, and some with one.
+    const std::vector<Ints> memory((size_t(768) << 20) / WIDTH, Ints{1});
+    printf("bandwidth %g\n", std::max(bandwidth<1>(memory, n_threads), bandwidth<4>(memory, n_threads)));
 }
