@@ -33,7 +33,7 @@ pub fn multiply(work: &Work, operands: &Operands) {
     let row_bytes = weight_type.row_bytes(depth);
     let reused_steps = (REUSED_BYTES / (STREAMS * row_bytes)).max(1);
 
-    let cost = outputs.min(band_rows) * depth * mean_tokens.min(CHUNK_TOKENS).div_ceil(4);
+    let cost = outputs.min(band_rows) * depth.div_ceil(2) * mean_tokens.min(CHUNK_TOKENS).div_ceil(4);
     work.split(matrices.len() * chunks * bands, cost, |items| {
         for (outer, bands) in runs(items, bands) {
             let (matrix, chunk) = (&matrices[outer / chunks], outer % chunks);

@@ -68,7 +68,8 @@ fn every_format_matches_the_reference_at_odd_sizes() {
             [(32, 5, 1), (576, 35, 2), (288, 17, 3), (480, 9, 4), (2336, 3, 1), (96, 70, 5), (2336, 33, 8)]
         {
             let depth = usize::next_multiple_of(depth, ty.block_len());
-            let may_share_a_scale = [Type::TQ1_0, Type::TQ2_0].contains(&ty) && tokens <= super::dot::MAX_TOKENS;
+            let may_share_a_scale =
+                [Type::TQ1_0, Type::TQ2_0, Type::Q2_K].contains(&ty) && tokens <= super::dot::MAX_TOKENS;
             let input = exact_input_in_runs(Type::F32, [depth, tokens, 1, 1], if may_share_a_scale { 256 } else { 32 });
             check(&weights(ty, [depth, outputs, 1, 1], any_byte), &input);
         }

@@ -47,6 +47,7 @@ impl Format for Q2K {
     type Coding = Narrow<16, 0, true>;
     const PLANES: [Option<Plane>; 2] = [two_bit_plane(16, 0), None];
     const FOLDABLE_RANGE: Option<[i32; 2]> = Some([0, 3]);
+    const MULTIPLES: Option<Multiples> = Some(Multiples { nibbles: 0, units: 80 });
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {

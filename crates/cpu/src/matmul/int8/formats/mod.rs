@@ -79,6 +79,15 @@ const fn nibble_plane(start: usize, stride: usize) -> Option<Plane> {
     plane!(part, half => start + part * stride, 4 * half; 4, 0)
 }
 
+/// Where a span has whole-number scales and biases for groups of 16, whose codes have no offset.
+#[derive(Clone, Copy)]
+pub struct Multiples {
+    /// A byte for each group, with the scale in its low half.
+    pub nibbles: usize,
+    /// The scales' `f16` unit, and then minus the biases'.
+    pub units: usize,
+}
+
 pub trait Format {
     const TYPE: Type;
     type Coding: Coding;
@@ -93,6 +102,7 @@ pub trait Format {
     const NIBBLES: Option<[usize; 2]> = None;
     /// Whether all of a span's groups have the same scale, and codes below four.
     const HAS_ONE_SCALE: bool = false;
+    const MULTIPLES: Option<Multiples> = None;
     /// The codebook, if weights are its points.
     const BOOK: Option<Book> = None;
     /// The same, if it is small and its marks are signs.

@@ -3,6 +3,7 @@
 //! Most of the work is to get each group into a lane of its own. The cheapest way depends on how a format stores its
 //! codes, so there is a method for each kind of format, and the input is put in the order that the method reads.
 
+mod multiples;
 mod nibbles;
 mod one_scale;
 mod parts;
@@ -18,6 +19,7 @@ use crate::matmul::int8::formats::{Coding, Format, SPAN};
 use crate::matmul::int8::input::{Quantizer, Span};
 use crate::matmul::int8::{Block, Weights};
 use crate::simd::{Bytes, F32x8, Floats, Simd};
+use multiples::ByMultiples;
 use nibbles::Nibbles;
 use one_scale::OneScale;
 use parts::Parts;
@@ -55,6 +57,7 @@ trait Method<F: Format>: Copy {
 enum Choice {
     Points,
     OneScale,
+    Multiples,
     Nibbles,
     Parts,
     Wide,
@@ -71,6 +74,8 @@ const fn choose<E: Engine, F: Format>() -> Choice {
         Choice::OneScale
     } else if is_wide {
         Choice::Wide
+    } else if F::MULTIPLES.is_some() {
+        Choice::Multiples
     } else if F::NIBBLES.is_some() {
         Choice::Nibbles
     } else {
@@ -85,6 +90,7 @@ pub fn dot_rows<E: Dots, F: Format, const TOKENS: usize>(e: E, block: &Block) {
     match const { choose::<E, F>() } {
         Choice::Points => rows::<F, TOKENS>(s, Points(b), block),
         Choice::OneScale => rows::<F, TOKENS>(s, OneScale(b), block),
+        Choice::Multiples => rows::<F, TOKENS>(s, ByMultiples(b), block),
         Choice::Nibbles => rows::<F, TOKENS>(s, Nibbles(b), block),
         Choice::Parts => rows::<F, TOKENS>(s, Parts(e), block),
         Choice::Wide => rows::<F, TOKENS>(s, Wide(e.wide().expect("the engine has 16 lanes")), block),
@@ -96,6 +102,7 @@ pub fn quantizer<E: Engine, F: Format>() -> Option<Quantizer> {
     match const { choose::<E, F>() } {
         Choice::Points => Some(points::quantize::<F::Coding>),
         Choice::OneScale => Some(one_scale::quantize::<F::Coding>),
+        Choice::Multiples => Some(multiples::quantize),
         Choice::Nibbles => Some(nibbles::quantize::<F::Coding>),
         Choice::Parts | Choice::Wide => None,
     }
