@@ -148,14 +148,16 @@ unsafe fn tile<C: Coding, const TOKENS: usize>(tile: Tile, out: &mut [[__m512; 2
                     }
                 });
                 let factors = panel.add((CODE_WORDS + 16 * run + lane) * ROWS).cast::<[__m512; 2]>();
+                let (scales, biases) = (*factors, *factors.add(8));
                 for token in 0..TOKENS {
                     let input = input[token].runs.get_unchecked(run);
+                    let (own_scale, own_sum) = (_mm512_set1_ps(input.scales[lane]), _mm512_set1_ps(input.sums[lane]));
                     for half in 0..2 {
                         let sum = &mut sums[token][half];
-                        let scale = _mm512_mul_ps((*factors)[half], _mm512_set1_ps(input.scales[lane]));
+                        let scale = _mm512_mul_ps(scales[half], own_scale);
                         *sum = _mm512_fmadd_ps(_mm512_cvtepi32_ps(totals[token][half]), scale, *sum);
                         if C::BIASED {
-                            *sum = _mm512_fmadd_ps((*factors.add(8))[half], _mm512_set1_ps(input.sums[lane]), *sum);
+                            *sum = _mm512_fmadd_ps(biases[half], own_sum, *sum);
                         }
                         *sum = cast(settled(cast(*sum)));
                     }
