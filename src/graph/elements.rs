@@ -12,7 +12,7 @@ impl Tensor {
         let offset = zip(index, self.strides()).map(|(i, stride)| (i as usize).wrapping_mul(stride));
         let offset = offset.fold(0, usize::wrapping_add);
         // Callers run an index on past the end of its row, so only the address is checked.
-        let is_inside = offset < self.byte_len() || zip(index, self.shape()).all(|(i, len)| (0..len).contains(&i));
+        let is_inside = zip(index, self.shape()).all(|(i, len)| (0..len).contains(&i)) || offset < self.byte_len();
         require!(is_inside, "{self} has no element {index:?}");
         self.data().wrapping_add(offset)
     }
