@@ -31,7 +31,7 @@ fn odd_sizes() {
 
 #[test]
 fn several_blocks_and_chunks() {
-    for sizes in [[1301, 131, 15], [70, 67, 203], [1301, 203, 1], [1301, 70, 5]] {
+    for sizes in [[1301, 131, 15], [70, 67, 203], [1301, 203, 1], [1301, 70, 4], [1301, 70, 5]] {
         check_sizes(F16, F32, sizes);
     }
 }

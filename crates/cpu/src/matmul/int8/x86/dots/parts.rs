@@ -30,25 +30,24 @@ pub struct Parts<E>(pub E);
 impl<E: Dots, F: Format> Method<F> for Parts<E> {
     #[inline(always)]
     fn add_span<const TOKENS: usize>(self, span: &[u8], input: &[Span; TOKENS], sums: &mut [F32x8; TOKENS]) {
-        let e = self.0;
-        let b = e.bytes();
+        let (e, b) = (self.0, self.0.bytes());
         let zero = b.load(&[0; PART]);
         let mut halves = [[zero; 2]; TOKENS];
         let room = &mut MaybeUninit::uninit();
         let decoded = F::decode(b, span, room);
         macro_rules! quad {
-        ($quad:literal: $($part:literal)*) => {
-            if span.len() > F::TYPE.row_bytes($quad * QUAD) {
-                let weights = e.interleave::<F::Coding>([$(match span.len() > F::TYPE.row_bytes($part * PART) {
-                    true => e.prepare::<F::Coding>(F::codes(b, decoded, $part)),
-                    false => zero,
-                }),*]);
-                for token in 0..TOKENS {
-                    halves[token][$quad] = e.dot::<F::Coding>(&weights, &input[token], $quad);
+            ($quad:literal: $($part:literal)*) => {
+                if span.len() > F::TYPE.row_bytes($quad * QUAD) {
+                    let weights = e.interleave::<F::Coding>([$(match span.len() > F::TYPE.row_bytes($part * PART) {
+                        true => e.prepare::<F::Coding>(F::codes(b, decoded, $part)),
+                        false => zero,
+                    }),*]);
+                    for token in 0..TOKENS {
+                        halves[token][$quad] = e.dot::<F::Coding>(&weights, &input[token], $quad);
+                    }
                 }
-            }
-        };
-    }
+            };
+        }
         macro_rules! run {
             ($run:literal) => {
                 add_run::<F, _, TOKENS>(
