@@ -2,7 +2,7 @@
 
 use super::{Options, Tally};
 use crate::command::{Run, cargo};
-use crate::{library, nightly, package};
+use crate::{abi, library, nightly, package, system};
 use anyhow::{Context, Result};
 use std::process::Command;
 
@@ -37,6 +37,8 @@ pub fn clippy(_: &Options, tally: &mut Tally) -> Result<()> {
 }
 
 pub fn unit(_: &Options, tally: &mut Tally) -> Result<()> {
+    // The importer's tests parse headers.
+    system::require(&[abi::LIBCLANG])?;
     tally.check("cargo test", || cargo().args(["test", "--quiet", "--workspace", "--no-fail-fast"]).run());
     Ok(())
 }
