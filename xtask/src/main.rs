@@ -19,6 +19,7 @@ mod machine;
 mod models;
 mod nightly;
 mod package;
+mod phone;
 mod pypi;
 mod recipe;
 mod system;

@@ -2,43 +2,29 @@
 
 use super::Options;
 use super::trace::{self, Trace};
-use crate::cache;
 use crate::command::{announce, command_line};
 use crate::consumer::Driver;
 use crate::library::{self, Library};
-use crate::machine::{self, CORTEX_A53, CORTEX_A76, Cpu, MAX, Machine};
+use crate::machine::{CORTEX_A53, CORTEX_A76, Cpu, MAX, Machine};
 use crate::models::{self, WHISPER_TINY};
 use crate::package::{self, LLAMA_RN, WHISPER_RN};
-use crate::system::{self, Tool};
+use crate::{cache, phone};
 use anyhow::{Result, ensure};
-use rggml_codegen::Release;
 use rggml_quant::Type;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, thread};
 
-/// The Android NDK's compiler is Clang of about this age.
-const CLANG: Tool =
-    Tool { probe: &["clang-19", "-fuse-ld=lld-19", "-Wl,--version"], packages: &["clang-19", "lld-19"] };
-
 struct Phone {
     cpu: &'static Cpu,
     /// LLVM's models of the cores that have these instructions.
     cores: &'static [&'static str],
-    /// The best `-march` that each consumer ships for it.
-    llama_rn: &'static str,
-    whisper_rn: &'static str,
 }
 
 const PHONES: [Phone; 3] = [
-    Phone { cpu: &CORTEX_A53, cores: &["cortex-a53"], llama_rn: "armv8-a", whisper_rn: "armv8-a" },
-    Phone { cpu: &CORTEX_A76, cores: &["neoverse-n1"], llama_rn: "armv8.2-a+dotprod", whisper_rn: "armv8.2-a+fp16" },
-    Phone {
-        cpu: &MAX,
-        cores: &["neoverse-n2", "neoverse-v2"],
-        llama_rn: "armv8.2-a+dotprod+i8mm",
-        whisper_rn: "armv8.2-a+fp16",
-    },
+    Phone { cpu: &CORTEX_A53, cores: &["cortex-a53"] },
+    Phone { cpu: &CORTEX_A76, cores: &["neoverse-n1"] },
+    Phone { cpu: &MAX, cores: &["neoverse-n2", "neoverse-v2"] },
 ];
 
 const WORK: [(&str, Type); 6] = [
@@ -110,26 +96,7 @@ impl Run {
             command.args(["--tokens", &GENERATED_TOKENS.to_string()]);
             Ok((command, library.path))
         };
-        Ok([command(self.consumers_build(&release)?)?, command(library::ours(&release, machine)?)?])
-    }
-
-    /// The C library with the options of the package's Android build.
-    fn consumers_build(&self, release: &Release) -> Result<Library> {
-        system::require(&[CLANG])?;
-        let (march, more) = match self.release {
-            LLAMA_RN => (self.phone.llama_rn, ";-fvectorize;-ffp-model=fast;-fno-finite-math-only"),
-            _ => (self.phone.whisper_rn, ""),
-        };
-        let settings = [
-            ("FLAGS", &*format!("-O3;-flto;-march={march}{more}")),
-            ("CMAKE_SHARED_LINKER_FLAGS", "-O3 -flto -fuse-ld=lld-19"),
-            ("CMAKE_EXE_LINKER_FLAGS", "-fuse-ld=lld-19"),
-            ("CMAKE_C_COMPILER", "clang-19"),
-            ("CMAKE_CXX_COMPILER", "clang++-19"),
-            ("CMAKE_C_COMPILER_TARGET", machine::ARM64),
-            ("CMAKE_CXX_COMPILER_TARGET", machine::ARM64),
-        ];
-        library::oracle_built_with(release, Machine::Emulated(self.phone.cpu), &format!("-{march}"), &settings)
+        Ok([command(phone::consumers_build(&release, self.phone.cpu)?)?, command(library::ours(&release, machine)?)?])
     }
 
     /// A row of the table for each core.

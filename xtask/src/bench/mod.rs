@@ -5,6 +5,7 @@ mod chart;
 mod cliffs;
 mod report;
 mod rows;
+mod special_values;
 mod trace;
 
 use crate::cache;
@@ -33,6 +34,9 @@ pub struct Options {
     /// Times products of every type, and some small models, at each batch size, in place of the usual rows
     #[arg(long, conflicts_with_all = ["only", "prompt_tokens", "batch", "chart"])]
     cliffs: bool,
+    /// Times our kernels on NaN, infinity and subnormal values beside ordinary ones, in place of the usual rows
+    #[arg(long, conflicts_with_all = ["cliffs", "arm", "only", "prompt_tokens", "batch", "chart"])]
+    special_values: bool,
     /// Counts instructions and models cycles on three emulated ARM CPUs, in place of timing this one
     #[arg(long, conflicts_with_all = ["cliffs", "avx2", "chart", "only", "repeat", "threads"])]
     arm: bool,
@@ -133,6 +137,9 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if options.cliffs {
         return cliffs::run(options);
+    }
+    if options.special_values {
+        return special_values::run(options);
     }
     for part in &options.rows {
         ensure!(

@@ -3,6 +3,7 @@
 use super::tensor::Tensor;
 use crate::hub;
 use anyhow::{Context, Result, bail};
+use rggml_gguf::{Header, Value};
 use rggml_quant::Type;
 use safetensors::{Dtype, SafeTensors};
 use serde_json::Value as Json;
@@ -80,6 +81,25 @@ impl<'a> Checkpoint<'a> {
             *types.get_mut(id as usize).context("a special token lies outside the vocabulary")? = CONTROL;
         }
         Ok(types)
+    }
+
+    /// Adds a byte-pair tokenizer, under llama.cpp's name for the way that it splits text first.
+    pub fn add_byte_pairs(&self, splitting: &str, header: &mut Header) -> Result<()> {
+        let merges = self.tokenizer["model"]["merges"].as_array().context("tokenizer.json has no merges")?;
+        // Older files have "a b", and newer ones ["a", "b"].
+        let merges = merges.iter().map(|merge| match merge {
+            Json::Array(pair) => pair.iter().filter_map(Json::as_str).collect::<Vec<_>>().join(" "),
+            _ => merge.as_str().unwrap_or_default().to_owned(),
+        });
+        header.set("tokenizer.ggml.model", "gpt2")?;
+        header.set("tokenizer.ggml.pre", splitting)?;
+        header.set("tokenizer.ggml.tokens", Value::string_array(self.tokens()?)?)?;
+        header.set("tokenizer.ggml.token_type", &self.token_types()?[..])?;
+        header.set("tokenizer.ggml.merges", Value::string_array(merges)?)?;
+        header.set("tokenizer.ggml.bos_token_id", self.count("bos_token_id")?)?;
+        header.set("tokenizer.ggml.eos_token_id", self.count("eos_token_id")?)?;
+        header.set("tokenizer.ggml.add_bos_token", false)?;
+        Ok(())
     }
 
     /// The tensors, in the order of their names, as `convert` changes them. It drops one by returning `None`.

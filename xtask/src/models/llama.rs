@@ -2,10 +2,9 @@
 
 use super::checkpoint::{Checkpoint, rename};
 use super::tensor::write_gguf;
-use anyhow::{Context, Result, ensure};
-use rggml_gguf::{Header, Value};
+use anyhow::{Result, ensure};
+use rggml_gguf::Header;
 use rggml_quant::Type;
-use serde_json::Value as Json;
 use std::path::Path;
 
 const NAMES: &[(&str, &str)] = &[
@@ -114,20 +113,7 @@ pub fn write(checkpoint: &Checkpoint, ty: Type, path: &Path) -> Result<()> {
 }
 
 fn add_tokenizer(checkpoint: &Checkpoint, header: &mut Header) -> Result<()> {
-    let merges = checkpoint.tokenizer["model"]["merges"].as_array().context("tokenizer.json has no merges")?;
-    // Older files have "a b", and newer ones ["a", "b"].
-    let merges = merges.iter().map(|merge| match merge {
-        Json::Array(pair) => pair.iter().filter_map(Json::as_str).collect::<Vec<_>>().join(" "),
-        _ => merge.as_str().unwrap_or_default().to_owned(),
-    });
-    header.set("tokenizer.ggml.model", "gpt2")?;
-    header.set("tokenizer.ggml.pre", "smollm")?;
-    header.set("tokenizer.ggml.tokens", Value::string_array(checkpoint.tokens()?)?)?;
-    header.set("tokenizer.ggml.token_type", &checkpoint.token_types()?[..])?;
-    header.set("tokenizer.ggml.merges", Value::string_array(merges)?)?;
-    header.set("tokenizer.ggml.bos_token_id", checkpoint.count("bos_token_id")?)?;
-    header.set("tokenizer.ggml.eos_token_id", checkpoint.count("eos_token_id")?)?;
-    header.set("tokenizer.ggml.add_bos_token", false)?;
+    checkpoint.add_byte_pairs("smollm", header)?;
     if let Some(template) = checkpoint.source.json("tokenizer_config.json")?["chat_template"].as_str() {
         header.set("tokenizer.chat_template", template)?;
     }

@@ -2,6 +2,7 @@
 
 mod bert;
 mod checkpoint;
+mod gpt2;
 mod llama;
 mod random;
 mod tensor;
@@ -17,6 +18,8 @@ use std::path::{Path, PathBuf};
 pub use whisper::MAGIC as WHISPER_MAGIC;
 
 pub const SMOLLM: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+pub const SMOLLM_360M: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+pub const GPT2: &str = "openai-community/gpt2";
 pub const WHISPER_TINY: &str = "openai/whisper-tiny";
 pub const WHISPER_BASE: &str = "openai/whisper-base";
 pub const MINILM: &str = "sentence-transformers/all-MiniLM-L6-v2";
@@ -87,6 +90,7 @@ fn convert(name: &str, source: &Source, ty: Type) -> Result<PathBuf> {
         let checkpoint = Checkpoint::open(source)?;
         match checkpoint.config["model_type"].as_str() {
             Some("bert") => bert::write(&checkpoint, ty, path),
+            Some("gpt2") => gpt2::write(&checkpoint, ty, path),
             Some("llama") => llama::write(&checkpoint, ty, path),
             Some("whisper") => whisper::write(&checkpoint, ty, path),
             other => bail!("cannot convert a model of type {}: give a GGUF file instead", other.unwrap_or("unknown")),
@@ -105,6 +109,6 @@ fn cached(name: &str, inputs: &str, write: impl FnOnce(&Path) -> Result<()>) -> 
     Ok(folder.join(FILE))
 }
 
-fn short_name(repository: &str) -> &str {
+pub fn short_name(repository: &str) -> &str {
     repository.rsplit_once('/').map_or(repository, |(_, name)| name)
 }

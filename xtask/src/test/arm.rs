@@ -1,6 +1,6 @@
 //! Our builds for ARM, under QEMU.
 
-use super::{Options, Tally, backend_ops, chat, library as c_tests, logits, speech};
+use super::{Options, Tally, backend_ops, chat, exactness, library as c_tests, logits, speech};
 use crate::cmake::Build;
 use crate::command::Run;
 use crate::consumer::Driver;
@@ -25,6 +25,7 @@ pub fn build_ahead() -> Result<()> {
     // SAFETY: it has no precondition. On Linux it applies to this thread, and to the programs that it starts.
     unsafe { libc::nice(19) };
     library::ours(&package::release(WHISPER_RN)?, Machine::Emulated(ARM64_CPUS[0]))?;
+    Driver::on_ours(LLAMA_RN, Machine::Emulated(ARM64_CPUS[0]))?;
     for target in [ANDROID, IOS] {
         for release in package::current()? {
             Build { release: &release, target: Some(target) }.archive()?;
@@ -133,6 +134,7 @@ pub fn models(options: &Options, tally: &mut Tally) -> Result<()> {
         let (llama, model) = (Driver::on_ours(LLAMA_RN, machine)?, options.models.get(SMOLLM, Type::Q8_0)?);
         tally.measure(&format!("SmolLM2 answers on {}", cpu.name), || chat::ask(&llama, &model, &[]));
         logits::on_emulator(options, &llama, cpu.name, tally)?;
+        exactness::on_emulator(options, &llama, cpu, tally)?;
         speech::on_emulator(options, &Driver::on_ours(WHISPER_RN, machine)?, cpu.name, tally)?;
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! SmolLM2's logits over a page of prose, against the C library's.
 
+use super::reference::Reference;
 use super::{Options, Tally, floats};
 use crate::consumer::Driver;
 use crate::machine::Machine::Host;
@@ -9,7 +10,6 @@ use anyhow::{Context, Result, ensure};
 use rggml_quant::Type;
 use std::path::Path;
 
-const VOCABULARY: usize = 49152;
 const F16_LIMIT: f64 = 0.0001;
 
 /// Prompts and single tokens take different kernels.
@@ -40,7 +40,8 @@ struct Prose<'a> {
 impl<'a> Prose<'a> {
     fn new(options: &'a Options, tokens: &'a str) -> Result<Prose<'a>> {
         let (oracle, length) = (Driver::on_oracle(LLAMA_RN)?, ["--tokens", tokens]);
-        let reference = Reference::new(&logits(&oracle, &options.models.get(SMOLLM, Type::F16)?, &length)?);
+        let reference =
+            Reference::new(&logits(&oracle, &options.models.get(SMOLLM, Type::F16)?, &length)?, tokens.parse()?);
         Ok(Prose { options, length, oracle, reference })
     }
 
@@ -72,9 +73,11 @@ impl<'a> Prose<'a> {
 }
 
 pub fn contexts(options: &Options, tally: &mut Tally) -> Result<()> {
+    const TOKENS: usize = 128;
     let model = options.models.get(SMOLLM, Type::F16)?;
     let (ours, oracle) = (Driver::on_ours(LLAMA_RN, Host)?, Driver::on_oracle(LLAMA_RN)?);
-    let run = |driver, settings: &[&str]| logits(driver, &model, &[&["--tokens", "128"], settings].concat());
+    let run =
+        |driver, settings: &[&str]| logits(driver, &model, &[&["--tokens", &TOKENS.to_string()], settings].concat());
     let plain = run(&ours, &[])?;
 
     tally.check("a run repeats bit for bit", || {
@@ -97,7 +100,7 @@ pub fn contexts(options: &Options, tally: &mut Tally) -> Result<()> {
         ("a LoRA adapter", ["--lora", adapter], true),
     ] {
         tally.measure(&format!("{name} matches the C library"), || {
-            let reference = Reference::new(&run(&oracle, &settings)?);
+            let reference = Reference::new(&run(&oracle, &settings)?, TOKENS);
             let found = reference.divergence(&run(&ours, &settings)?)?;
             ensure!(found <= F16_LIMIT, "the divergence is {found:.6}");
             let effect = reference.divergence(&plain)?;
@@ -111,58 +114,4 @@ pub fn contexts(options: &Options, tally: &mut Tally) -> Result<()> {
 fn logits(driver: &Driver, model: &Path, settings: &[&str]) -> Result<Vec<f32>> {
     let text = crate::root().join("xtask/src/test/prose.txt");
     floats(driver.command("logits", model).arg("--text").arg(text).args(["--flash-attention", "on"]).args(settings))
-}
-
-/// The probabilities that others are measured against, in rows of [`VOCABULARY`].
-struct Reference {
-    probabilities: Vec<f32>,
-    /// The sum of each row's entropy.
-    entropy: f64,
-}
-
-impl Reference {
-    fn new(logits: &[f32]) -> Reference {
-        let mut probabilities = Vec::with_capacity(logits.len());
-        for row in logits.chunks(VOCABULARY) {
-            let total = log_sum_exp(row);
-            probabilities.extend(row.iter().map(|&logit| (f64::from(logit) - total).exp() as f32));
-        }
-        Reference { entropy: cross_entropy(&probabilities, logits), probabilities }
-    }
-
-    /// The mean Kullback-Leibler divergence of `logits` from the reference.
-    fn divergence(&self, logits: &[f32]) -> Result<f64> {
-        ensure!(logits.len() == self.probabilities.len(), "the number of logits differs");
-        Ok((cross_entropy(&self.probabilities, logits) - self.entropy) / logits.len().div_ceil(VOCABULARY) as f64)
-    }
-}
-
-fn cross_entropy(probabilities: &[f32], logits: &[f32]) -> f64 {
-    let mut sum = 0.0;
-    for (probabilities, logits) in probabilities.chunks(VOCABULARY).zip(logits.chunks(VOCABULARY)) {
-        let total = log_sum_exp(logits);
-        for (&probability, &logit) in probabilities.iter().zip(logits) {
-            sum += f64::from(probability) * (total - f64::from(logit));
-        }
-    }
-    sum
-}
-
-/// Logits are far too small to overflow an `f64` here.
-fn log_sum_exp(logits: &[f32]) -> f64 {
-    logits.iter().map(|&logit| f64::from(logit).exp()).sum::<f64>().ln()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn divergence_has_its_textbook_value() {
-        let fair_coin = Reference::new(&[3.0, 3.0]);
-        let expected = 0.5 * (0.5f64 / 0.9).ln() + 0.5 * (0.5f64 / 0.1).ln();
-        assert!((fair_coin.divergence(&[9f32.ln(), 0.0]).unwrap() - expected).abs() < 1e-6);
-        assert!(fair_coin.divergence(&[-1.0, -1.0]).unwrap().abs() < 1e-12);
-        assert!(fair_coin.divergence(&[f32::NAN, 0.0]).unwrap().is_nan());
-    }
 }

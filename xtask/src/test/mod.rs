@@ -4,14 +4,17 @@ mod arm;
 mod backend_ops;
 mod bad_files;
 mod chat;
+mod exactness;
 mod foreign;
 mod library;
 mod logits;
 mod memory;
+mod model_file;
 mod other_writers;
 mod packaging;
 mod prebuilt;
 mod quantize;
+mod reference;
 mod releases;
 mod rust;
 mod speech;
@@ -79,6 +82,7 @@ const STEPS: &[Step] = &[
         run: prebuilt::run,
     },
     Step { name: "arm64", about: "One binary passes the C tests on three emulated CPUs", run: arm::arm64 },
+    Step { name: "exactness", about: "Three models stay within the exactness limit, also on ARM", run: exactness::run },
     Step { name: "phones", about: "The static libraries for Android and iOS build", run: arm::phones },
     Step { name: "scripts", about: "The linters and type checkers of the npm package", run: packaging::scripts },
     Step { name: "c-projects", about: "C projects use the library in each way", run: packaging::c_projects },
@@ -107,7 +111,7 @@ pub struct Options {
     /// Tests the AVX-512 kernels in an emulator, if this CPU cannot run them
     #[arg(long)]
     emulate: bool,
-    /// Runs all of test-backend-ops and its gradient mode (on ARM, the slice), and compiles both packages under the React Native hook
+    /// Runs all of test-backend-ops and its gradient mode (on ARM, the slice) and every case of the exactness limit, and compiles both packages under the React Native hook
     #[arg(long)]
     all_cases: bool,
     /// Checks every release that can be downloaded, and not only a few

@@ -1,5 +1,6 @@
 //! llama.cpp's quantiser writes as good a model on our library as on the C one.
 
+use super::model_file::ModelFile;
 use super::{Options, Tally, chat};
 use crate::command::Run;
 use crate::consumer::{self, Driver};
@@ -8,11 +9,8 @@ use crate::machine::Machine::Host;
 use crate::models::SMOLLM;
 use crate::package::{self, LLAMA_RN};
 use crate::recipe::Recipe;
-use anyhow::{Context, Result, ensure};
-use rggml_gguf::{Header, Reader};
+use anyhow::{Result, ensure};
 use rggml_quant::Type;
-use std::fs;
-use std::path::Path;
 
 pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
     let release = package::release(LLAMA_RN)?;
@@ -28,7 +26,8 @@ pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
     }
 
     tally.measure("Q4_K_M has the C library's header, and no more error", || {
-        let (original, ours, theirs) = (Model::read(&original)?, Model::read(&ours)?, Model::read(&theirs)?);
+        let (original, ours, theirs) =
+            (ModelFile::read(&original)?, ModelFile::read(&ours)?, ModelFile::read(&theirs)?);
         ensure!(ours.header_bytes() == theirs.header_bytes(), "the headers differ");
         let mut differing = 0;
         for name in original.header.tensors().keys().map(|name| name.as_bytes()) {
@@ -43,35 +42,6 @@ pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
     });
     tally.measure("the quantised model answers", || chat::ask(&Driver::on_ours(LLAMA_RN, Host)?, &ours, &[]));
     Ok(())
-}
-
-struct Model {
-    header: Header,
-    file: Vec<u8>,
-}
-
-impl Model {
-    fn read(path: &Path) -> Result<Model> {
-        let file = fs::read(path)?;
-        Ok(Model { header: Reader::from_bytes(&file).read_header()?, file })
-    }
-
-    fn header_bytes(&self) -> &[u8] {
-        &self.file[..self.header.data_offset() as usize]
-    }
-
-    fn data(&self, name: &[u8]) -> Result<(Type, &[u8])> {
-        let tensor = self.header.tensor(name).context("a tensor is missing")?;
-        let start = (self.header.data_offset() + tensor.offset()) as usize;
-        Ok((tensor.ty(), self.file.get(start..start + tensor.size() as usize).context("the file is cut off")?))
-    }
-
-    fn values(&self, name: &[u8]) -> Result<Vec<f32>> {
-        let (ty, data) = self.data(name)?;
-        let mut values = vec![0.0; data.len() / ty.block_bytes() * ty.block_len()];
-        rggml_quant::dequantize(ty, data, &mut values);
-        Ok(values)
-    }
 }
 
 fn squared_error(values: &[f32], exact: &[f32]) -> f64 {

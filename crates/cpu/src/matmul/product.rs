@@ -2,8 +2,7 @@
 //!
 //! Broadcasting and experts both come down to a list of weight matrices, each with the input rows that meet it.
 
-use crate::work::{Temp, Work};
-use crate::{Isa, Result, View};
+use crate::{Isa, View};
 use bytemuck::{Pod, Zeroable};
 use rggml_quant::Type;
 use std::ops::Range;
@@ -21,6 +20,9 @@ pub struct Product<'a> {
     pub input_type: Type,
     /// Bytes from block to block.
     pub input_stride: usize,
+    /// The tokens that a matrix meets if all get an equal share. Kernels round differently, and are chosen by this
+    /// and not by the real counts, so that no token's result depends on which experts the others picked.
+    pub typical_tokens: usize,
     pub matrices: &'a [Matrix],
     pub tokens: &'a [Token],
 }
@@ -42,6 +44,15 @@ pub struct Token {
 }
 
 impl Matrix {
+    /// With no tokens yet. Its first will be number `first_token` of the product.
+    pub fn new(weights: *const u8, first_token: usize) -> Matrix {
+        Matrix { weights: weights.expose_provenance(), first_token, end_token: first_token }
+    }
+
+    pub fn add_token(&mut self) {
+        self.end_token += 1;
+    }
+
     #[inline(always)]
     pub fn weights(&self) -> *const u8 {
         with_exposed_provenance(self.weights)
@@ -55,6 +66,10 @@ impl Matrix {
 }
 
 impl Token {
+    pub fn new(input: *const u8, output: *mut u8) -> Token {
+        Token { input: input.expose_provenance(), output: output.expose_provenance() }
+    }
+
     #[inline(always)]
     pub fn input(&self) -> *const u8 {
         with_exposed_provenance(self.input)
@@ -67,6 +82,32 @@ impl Token {
 }
 
 impl Product<'_> {
+    /// The sizes and types, with no matrix or token.
+    pub fn empty(weights: &View, input: &View, typical_tokens: usize) -> Product<'static> {
+        Product {
+            depth: weights.row_len(),
+            outputs: weights.shape()[1],
+            weight_type: weights.ty(),
+            weight_strides: [weights.strides()[0], weights.strides()[1]],
+            input_type: input.ty(),
+            input_stride: input.strides()[0],
+            typical_tokens,
+            matrices: &[],
+            tokens: &[],
+        }
+    }
+
+    pub fn has_dense_float_input(&self) -> bool {
+        self.input_type == Type::F32 && self.input_stride == size_of::<f32>()
+    }
+
+    /// The most scratch that a kernel takes for each token: to widen it, or else to quantise it.
+    pub fn copied_bytes_per_token(&self) -> usize {
+        let widened = if self.has_dense_float_input() { 0 } else { self.depth * size_of::<f32>() };
+        let quantized = if self.weight_type.is_quantized() { super::int8::bytes_per_token(self.depth) } else { 0 };
+        widened.max(quantized)
+    }
+
     pub fn weight_row(&self, matrix: &Matrix, row: usize) -> View {
         self.row(matrix.weights().wrapping_add(row * self.weight_strides[1]), self.weight_type, self.weight_strides[0])
     }
@@ -78,7 +119,7 @@ impl Product<'_> {
     /// A token's own memory if that holds plain floats, and otherwise a copy in `room`.
     pub fn input_floats<'a>(&self, isa: Isa, token: &'a Token, room: &'a mut [f32]) -> &'a [f32] {
         let start = token.input().cast::<f32>();
-        if self.input_type == Type::F32 && self.input_stride == size_of::<f32>() && start.is_aligned() {
+        if self.has_dense_float_input() && start.is_aligned() {
             // SAFETY: the row is dense `f32`, and nothing writes while the input is read.
             return unsafe { std::slice::from_raw_parts(start, self.depth) };
         }
@@ -89,45 +130,5 @@ impl Product<'_> {
     fn row(&self, data: *const u8, ty: Type, stride: usize) -> View {
         // SAFETY: the row is part of a view that the product was made from.
         unsafe { View::new(data.cast_mut(), ty, [self.depth, 1, 1, 1], [stride, 0, 0, 0]) }
-    }
-}
-
-/// Collects a product's tokens, matrix by matrix.
-pub struct Rows<'a> {
-    matrices: Temp<'a, Matrix>,
-    tokens: Temp<'a, Token>,
-    matrix_count: usize,
-    token_count: usize,
-}
-
-impl<'a> Rows<'a> {
-    pub fn with_room(work: &Work<'a>, tokens: usize, matrices: usize) -> Result<Rows<'a>> {
-        Ok(Rows { matrices: work.temp(matrices)?, tokens: work.temp(tokens)?, matrix_count: 0, token_count: 0 })
-    }
-
-    pub fn push(&mut self, input: *const u8, output: *mut u8) {
-        self.tokens[self.token_count] = Token { input: input.expose_provenance(), output: output.expose_provenance() };
-        self.token_count += 1;
-    }
-
-    /// Gives `weights` the tokens pushed since the last matrix.
-    pub fn end_matrix(&mut self, weights: *const u8) {
-        let first_token = self.matrices[..self.matrix_count].last().map_or(0, |last| last.end_token);
-        let matrix = Matrix { weights: weights.expose_provenance(), first_token, end_token: self.token_count };
-        self.matrices[self.matrix_count] = matrix;
-        self.matrix_count += 1;
-    }
-
-    pub fn product(&self, weights: &View, input: &View) -> Product<'_> {
-        Product {
-            depth: weights.row_len(),
-            outputs: weights.shape()[1],
-            weight_type: weights.ty(),
-            weight_strides: [weights.strides()[0], weights.strides()[1]],
-            input_type: input.ty(),
-            input_stride: input.strides()[0],
-            matrices: &self.matrices[..self.matrix_count],
-            tokens: &self.tokens[..self.token_count],
-        }
     }
 }

@@ -23,9 +23,9 @@ pub use bytes::Bytes;
 pub use isa::Isa;
 pub(crate) use isa::dispatch;
 pub use portable::Portable;
-pub use prefetch::{prefetch, prefetch_at, prefetch_far};
+pub use prefetch::{prefetch, prefetch_at};
 #[cfg(target_arch = "x86_64")]
-pub use {avx2::Avx2, avx2::F32x8, avx512::Avx512, avx512::F32x16};
+pub use {avx2::Avx2, avx2::F32x8, avx512::Avx512};
 #[cfg(target_arch = "aarch64")]
 pub use {
     bytes_neon::{F32x8, ORIGIN},

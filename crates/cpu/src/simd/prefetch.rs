@@ -21,19 +21,3 @@ pub fn prefetch_at<const OFFSET: usize>(address: *const u8) {
     }
     let _ = address;
 }
-
-/// The same into the second-level cache, for what is needed later.
-#[inline(always)]
-pub fn prefetch_far(address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: SSE is part of x86-64.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: the instruction is only a hint.
-    unsafe {
-        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
-    }
-    let _ = address;
-}

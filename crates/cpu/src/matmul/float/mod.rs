@@ -13,7 +13,6 @@ use super::Product;
 use super::product::Matrix;
 use crate::work::{SharedPtr, Work};
 use crate::{Result, View};
-use rggml_quant::Type;
 use std::ops::Range;
 
 pub fn multiply(work: &Work, product: &Product) -> Result {
@@ -21,7 +20,7 @@ pub fn multiply(work: &Work, product: &Product) -> Result {
     if depth == 0 {
         return super::reference::multiply(work, product);
     }
-    let is_ready = product.input_type == Type::F32 && product.input_stride == size_of::<f32>();
+    let is_ready = product.has_dense_float_input();
     let mut widened = work.temp::<f32>(if is_ready { 0 } else { tokens.len().saturating_mul(depth) })?;
     let (isa, widened) = (work.isa, SharedPtr(widened.as_mut_ptr()));
     if !is_ready {
@@ -34,8 +33,7 @@ pub fn multiply(work: &Work, product: &Product) -> Result {
         });
     }
     let operands = Operands { product, widened: (!is_ready).then_some(widened) };
-    let is_narrow =
-        tokens.len() <= few_tokens::limit(isa, depth) * matrices.len() || 2 * outputs <= tile::panel_width(isa);
+    let is_narrow = product.typical_tokens <= few_tokens::limit(isa, depth) || 2 * outputs <= tile::panel_width(isa);
     if is_narrow && format::is_loadable(isa, &operands.weights(&matrices[0])) {
         work.name_kernel("float dot");
         few_tokens::multiply(work, &operands);

@@ -1,4 +1,4 @@
-use crate::matmul::{mul_mat, mul_mat_id};
+use crate::matmul::{mul_mat, mul_mat_id, mul_mat_with};
 use crate::testing::{Tensor, assert_matches_reference};
 use rggml_quant::Type::{self, BF16, F16, F32, I32, Q4_0, Q4_K, Q8_0};
 
@@ -50,11 +50,8 @@ fn quantised_weights() {
         let (weights, input) = (Tensor::random(ty, [768, 21, 1, 1], 1), Tensor::random(F32, [768, tokens, 1, 1], 2));
         let (weights, input) = (weights.view(), input.view());
         assert_matches_reference(&format!("{ty} by {tokens}"), [21, tokens, 1, 1], 1e-5, |work, dst| {
-            let mut rows = crate::matmul::Rows::with_room(work, tokens, 1).unwrap();
-            (0..tokens).for_each(|token| rows.push(input.row_ptr([token, 0, 0]), dst.row_ptr([token, 0, 0])));
-            rows.end_matrix(weights.data());
-            let multiply = if work.use_reference { crate::matmul::reference::multiply } else { super::multiply };
-            multiply(work, &rows.product(weights, input)).unwrap()
+            let kernel = if work.use_reference { crate::matmul::reference::multiply } else { super::multiply };
+            mul_mat_with(kernel, work, weights, input, dst).unwrap()
         });
     }
 }

@@ -13,10 +13,14 @@ pub const MAX_TOKENS: usize = 4;
 const READ_AHEAD: usize = 4096;
 
 pub fn multiply<E: Engine, F: Format>(isa: Isa, block: &Block) {
-    match block.matrix.tokens().len() {
-        1 => E::of(isa).dot_rows::<F, 1>(block),
-        2 => E::of(isa).dot_rows::<F, 2>(block),
-        _ => E::of(isa).dot_rows::<F, MAX_TOKENS>(block),
+    // One expert may get many tokens where most get few.
+    for first in block.tokens.clone().step_by(MAX_TOKENS) {
+        let block = &Block { tokens: first..block.tokens.end.min(first + MAX_TOKENS), ..block.clone() };
+        match block.tokens.len() {
+            1 => E::of(isa).dot_rows::<F, 1>(block),
+            2 => E::of(isa).dot_rows::<F, 2>(block),
+            _ => E::of(isa).dot_rows::<F, MAX_TOKENS>(block),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::Block;
 use super::formats::{Coding, Format};
+use super::grid::Grid;
 use super::input::{Quantizer, Span};
 use crate::Isa;
 use crate::simd::{Bytes, MAX_LANES, Simd};
@@ -31,8 +32,8 @@ pub trait Engine: Copy + Send + Sync {
     fn floats(self) -> Self::Floats;
     fn bytes(self) -> Self::Bytes;
 
-    /// Quantises whole parts, up to a span of them. The factors of missing groups become zero.
-    fn quantize<C: Coding>(self, values: &[f32], span: &mut Span);
+    /// Quantises whole parts, up to a span of them, which are finite. Missing groups get finite factors, and add nothing.
+    fn quantize<C: Coding>(self, values: &[f32], grid: Grid, span: &mut Span);
 
     /// Turns a format's codes into those that this engine multiplies.
     #[inline(always)]

@@ -2,6 +2,8 @@
 
 use super::engine::TILE_TOKENS;
 use super::formats::{PART, SPAN};
+use super::grid::Grid;
+use super::range;
 use crate::matmul::Product;
 use crate::work::{SharedPtr, Temp, Work};
 use crate::{Isa, Result};
@@ -58,13 +60,18 @@ impl<'a> Input<'a> {
     }
 }
 
-pub type Quantizer = fn(Isa, &[f32], &mut Span);
+pub fn bytes_per_token(depth: usize) -> usize {
+    depth.div_ceil(SPAN) * size_of::<Span>()
+}
 
-/// `kernel_of` gives each token's quantiser.
+pub type Quantizer = fn(Isa, &[f32], Grid, &mut Span);
+
+/// Also writes each token's [`range::factor`] to `factors`.
 pub fn quantize<'a>(
     work: &Work<'a>,
     product: &Product,
-    kernel_of: impl Fn(usize) -> Quantizer + Sync,
+    quantizer: Quantizer,
+    factors: &mut [f64],
 ) -> Result<Temp<'a, Span>> {
     let Product { depth, tokens, .. } = *product;
     let (isa, stride) = (work.isa, stride(tokens.len()));
@@ -75,13 +82,23 @@ pub fn quantize<'a>(
         .chunks_mut(stride)
         .for_each(|span| span.iter_mut().skip(tokens.len()).for_each(|spare| *spare = Span::zeroed()));
     spans[count..].fill(Span::zeroed());
-    let out = SharedPtr(spans.as_mut_ptr());
-    work.split_with(tokens.len(), 2 * depth, depth, |range, widened: &mut [f32]| {
-        for index in range {
-            let (row, kernel) = (product.input_floats(isa, &tokens[index], widened), kernel_of(index));
-            for (span, values) in row.chunks(SPAN).enumerate() {
+    assert_eq!(factors.len(), tokens.len());
+    let (out, factors) = (SharedPtr(spans.as_mut_ptr()), SharedPtr(factors.as_mut_ptr()));
+    let grid = Grid::of(product.weight_type);
+    work.split_with(tokens.len(), 2 * depth, depth + SPAN, |indices, scratch: &mut [f32]| {
+        let (widened, divided) = scratch.split_at_mut(depth);
+        for index in indices {
+            let row = product.input_floats(isa, &tokens[index], widened);
+            let factor = range::factor(isa, row);
+            // SAFETY: each token has its own factor.
+            unsafe { factors.get().add(index).write(factor) };
+            for (span, mut values) in row.chunks(SPAN).enumerate() {
+                if factor != 1.0 {
+                    range::divide(values, factor, divided);
+                    values = &divided[..values.len()];
+                }
                 // SAFETY: each token has its own spans, all below `count`.
-                kernel(isa, values, unsafe { &mut *out.get().add(span * stride + index) });
+                quantizer(isa, values, grid, unsafe { &mut *out.get().add(span * stride + index) });
             }
         }
     })?;

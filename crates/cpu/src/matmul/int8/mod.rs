@@ -10,24 +10,24 @@ mod arm;
 mod dot;
 mod engine;
 mod formats;
+mod grid;
 mod input;
 mod panel;
-mod spanwise;
+mod range;
 mod stage;
 #[cfg(test)]
 mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+pub use input::bytes_per_token;
+
 use super::{Matrix, Product};
-use crate::simd::prefetch_far;
 use crate::work::Work;
 use crate::{Isa, Result};
 use engine::Engine;
 use formats::{Format, Visitor};
 use input::{Input, Quantizer};
-use rggml_quant::Type;
-use spanwise::{Foldable, Folded};
 use stage::Staged;
 use std::ops::Range;
 
@@ -37,14 +37,6 @@ pub fn multiply(work: &Work, product: &Product) -> Option<Result> {
         return None;
     }
     let isa = work.isa;
-    #[cfg(target_arch = "x86_64")]
-    if x86::suits_shorts(product) && spanwise::pays(product) {
-        return match isa {
-            Isa::Portable(_) => None,
-            Isa::Avx2(engine) => Some(spanwise::multiply(x86::Shorts(engine), work, product)),
-            Isa::Avx512(engine) => Some(spanwise::multiply(x86::Shorts(engine), work, product)),
-        };
-    }
     let kernels = match isa {
         Isa::Portable(_) => None::<Kernels>,
         #[cfg(target_arch = "x86_64")]
@@ -59,18 +51,6 @@ pub fn multiply(work: &Work, product: &Product) -> Option<Result> {
         Isa::I8mm(engine) => formats::visit(product.weight_type, Choose(engine)),
     }?;
     let stage = &|weights: &Weights, rows, span, staged: &mut Staged| (kernels.stage)(isa, weights, rows, span, staged);
-    if let Some(codes) = kernels.foldable.as_ref().filter(|_| spanwise::pays(product)) {
-        match isa {
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx512(engine) => return Some(spanwise::multiply(Folded(engine, stage, codes), work, product)),
-            #[cfg(target_arch = "aarch64")]
-            Isa::Dotprod(engine) => return Some(spanwise::multiply(Folded(engine, stage, codes), work, product)),
-            #[cfg(target_arch = "aarch64")]
-            Isa::I8mm(engine) => return Some(spanwise::multiply(Folded(engine, stage, codes), work, product)),
-            // The others multiply narrow codes faster than whole bytes.
-            _ => {}
-        }
-    }
     Some(run(work, product, &kernels, stage))
 }
 
@@ -78,7 +58,6 @@ pub fn multiply(work: &Work, product: &Product) -> Option<Result> {
 #[derive(Clone, Copy)]
 pub struct Weights {
     data: *const u8,
-    ty: Type,
     /// In bytes, from row to row.
     stride: usize,
     row_bytes: usize,
@@ -89,17 +68,7 @@ pub struct Weights {
 impl Weights {
     fn of(product: &Product, matrix: &Matrix) -> Weights {
         let Product { weight_type: ty, weight_strides: [_, stride], depth, outputs: rows, .. } = *product;
-        Weights { data: matrix.weights(), ty, stride, row_bytes: ty.row_bytes(depth), depth, rows }
-    }
-
-    /// Asks for share `index` of `count` of the block that follows this one: the next columns, or else the next rows.
-    fn read_ahead(&self, rows: &Range<usize>, columns: &Range<usize>, index: usize, count: usize) {
-        let (row, column) = if columns.end < self.depth { (rows.start, columns.end) } else { (rows.end, 0) };
-        let (skipped, len) = (self.ty.row_bytes(column), self.ty.row_bytes(columns.len()));
-        for row in row + index * rows.len() / count..row + (index + 1) * rows.len() / count {
-            let start = self.data.wrapping_add(row * self.stride + skipped);
-            (0..len).step_by(64).for_each(|byte| prefetch_far(start.wrapping_add(byte)));
-        }
+        Weights { data: matrix.weights(), stride, row_bytes: ty.row_bytes(depth), depth, rows }
     }
 
     #[inline(always)]
@@ -110,12 +79,14 @@ impl Weights {
     }
 }
 
-/// Some rows of one matrix, and all its tokens.
+/// Some rows of one matrix, and some of its tokens.
+#[derive(Clone)]
 pub struct Block<'a> {
     product: &'a Product<'a>,
     input: &'a Input<'a>,
     matrix: &'a Matrix,
     rows: Range<usize>,
+    tokens: Range<usize>,
 }
 
 /// [`stage::stage`] for one format and engine.
@@ -129,7 +100,6 @@ struct Kernels {
     dot: fn(Isa, &Block),
     stage: fn(Isa, &Weights, Range<usize>, usize, &mut Staged),
     panels: fn(Isa, &Block, Stager, &mut [f32]),
-    foldable: Option<Foldable>,
 }
 
 struct Choose<E>(E);
@@ -140,12 +110,11 @@ impl<E: Engine> Visitor for Choose<E> {
     fn visit<F: Format>(self) -> Kernels {
         Kernels {
             panel_rows: E::PANEL_ROWS,
-            quantize: |isa, values, span| E::Base::of(isa).quantize::<F::Coding>(values, span),
+            quantize: |isa, values, grid, span| E::Base::of(isa).quantize::<F::Coding>(values, grid, span),
             quantize_for_dots: E::Base::dot_quantizer::<F>(),
             dot: dot::multiply::<E::Base, F>,
             stage: stage::stage::<E::Base, F>,
             panels: panel::multiply::<E, F::Coding>,
-            foldable: const { Foldable::of::<F>() },
         }
     }
 }
@@ -153,16 +122,14 @@ impl<E: Engine> Visitor for Choose<E> {
 fn run(work: &Work, product: &Product, kernels: &Kernels, stage: Stager) -> Result {
     let Product { depth, outputs, matrices, tokens, .. } = *product;
     let isa = work.isa;
-    let is_dotted = |matrix: &Matrix| matrix.tokens().len() <= dot::MAX_TOKENS;
-    let spans = input::quantize(work, product, |token| {
-        let matrix = || &matrices[matrices.partition_point(|matrix| matrix.tokens().end <= token)];
-        kernels.quantize_for_dots.filter(|_| is_dotted(matrix())).unwrap_or(kernels.quantize)
-    })?;
+    let is_dotted = product.typical_tokens <= dot::MAX_TOKENS;
+    let mut factors = work.temp::<f64>(tokens.len())?;
+    let quantizer = kernels.quantize_for_dots.filter(|_| is_dotted).unwrap_or(kernels.quantize);
+    let spans = input::quantize(work, product, quantizer, &mut factors)?;
     let input = Input::new(&spans, tokens.len());
 
-    let has_panels = !matrices.iter().all(is_dotted);
-    work.name_kernel(if has_panels { "int8 panels" } else { "int8 dot" });
-    let scratch_len = if has_panels { panel::SCRATCH_LEN } else { 0 };
+    work.name_kernel(if is_dotted { "int8 dot" } else { "int8 panels" });
+    let scratch_len = if is_dotted { 0 } else { panel::SCRATCH_LEN };
     let panels = outputs.div_ceil(kernels.panel_rows);
     let cost = kernels.panel_rows * depth / 4 * tokens.len().div_ceil(matrices.len());
     work.split_with(matrices.len() * panels, cost, scratch_len, |mut tasks, scratch| {
@@ -170,12 +137,14 @@ fn run(work: &Work, product: &Product, kernels: &Kernels, stage: Stager) -> Resu
             let (matrix, first) = (&matrices[tasks.start / panels], tasks.start % panels);
             let end = panels.min(first + tasks.len());
             let rows = first * kernels.panel_rows..outputs.min(end * kernels.panel_rows);
-            let block = Block { product, input: &input, matrix, rows };
-            match is_dotted(matrix) {
+            let block = Block { product, input: &input, matrix, rows, tokens: matrix.tokens() };
+            match is_dotted {
                 true => (kernels.dot)(isa, &block),
                 false => (kernels.panels)(isa, &block, stage, scratch),
             }
             tasks.start += end - first;
         }
-    })
+    })?;
+    range::restore(work, product, &factors);
+    Ok(())
 }

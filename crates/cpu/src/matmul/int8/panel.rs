@@ -92,7 +92,7 @@ fn sweep<E: Engine, C: Coding>(e: E, block: &Block, rows: Range<usize>, spans: R
     let gathered = gathered.as_mut_ptr();
     let panel_len = spans.len() * span_words::<C>() * E::PANEL_ROWS;
     let parts = (block.product.depth.min(spans.end * SPAN) - spans.start * SPAN) / PART;
-    let all = block.matrix.tokens();
+    let all = &block.tokens;
     e.floats().enable(
         #[inline(always)]
         || {
@@ -142,7 +142,7 @@ fn sweep<E: Engine, C: Coding>(e: E, block: &Block, rows: Range<usize>, spans: R
 /// # Safety
 /// `out` has that room.
 #[inline(always)]
-pub unsafe fn emit<E: Engine>(e: E, sums: &[f32], room: usize, out: *mut f32, add: bool) {
+unsafe fn emit<E: Engine>(e: E, sums: &[f32], room: usize, out: *mut f32, add: bool) {
     // SAFETY: the caller's promise.
     unsafe {
         if sums.len() <= room {

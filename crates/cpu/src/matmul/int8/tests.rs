@@ -6,7 +6,7 @@ use rggml_quant::{Type, dequantize};
 /// The input quantises exactly, so only the order of `f32` additions differs from the reference.
 const TOLERANCE: f32 = 2e-5;
 
-pub fn types() -> impl Iterator<Item = Type> {
+fn types() -> impl Iterator<Item = Type> {
     struct Exists;
     impl Visitor for Exists {
         type Output = ();
@@ -16,7 +16,7 @@ pub fn types() -> impl Iterator<Item = Type> {
 }
 
 /// Blocks of arbitrary bytes, drawn again until their values are moderate.
-pub fn weights(ty: Type, shape: [usize; 4], mut byte: impl FnMut(&mut Random) -> u8) -> Tensor {
+fn weights(ty: Type, shape: [usize; 4], mut byte: impl FnMut(&mut Random) -> u8) -> Tensor {
     let (mut tensor, mut random) = (Tensor::garbage(ty, shape), Random(7));
     let mut values = vec![0.0; ty.block_len()];
     for row in 0..tensor.view().row_count() {
@@ -34,7 +34,7 @@ pub fn weights(ty: Type, shape: [usize; 4], mut byte: impl FnMut(&mut Random) ->
     tensor
 }
 
-pub fn any_byte(random: &mut Random) -> u8 {
+fn any_byte(random: &mut Random) -> u8 {
     random.bits() as u8
 }
 
@@ -52,7 +52,7 @@ fn exact_input_in_runs(ty: Type, shape: [usize; 4], run: usize) -> Tensor {
     })
 }
 
-pub fn check(weights: &Tensor, input: &Tensor) {
+fn check(weights: &Tensor, input: &Tensor) {
     let (w, x) = (weights.view(), input.view());
     let [_, tokens, planes, batches] = x.shape();
     let case = format!("{} {:?} by {} {:?}", w.ty(), w.shape(), x.ty(), x.shape());
@@ -107,11 +107,11 @@ fn experts_with_many_tokens_few_and_none_match_the_reference() {
     let input = exact_input(Type::F32, [256, 1, 9, 1]);
     let mut ids = Tensor::garbage(Type::I32, [2, 9, 1, 1]);
     for token in 0..9 {
-        ids.row_bytes([token, 0, 0]).copy_from_slice(bytemuck::bytes_of(&[4, token as i32 / 4]));
+        ids.row_bytes([token, 0, 0]).copy_from_slice(bytemuck::bytes_of(&[3, token as i32 / 8]));
     }
-    // Some of these put the input in one order for few tokens, and in another for many.
-    for ty in [Type::Q4_K, Type::MXFP4, Type::IQ1_M] {
-        let experts = weights(ty, [256, 40, 5, 1], any_byte);
+    // With six experts each has few tokens on average, and all are dotted. With four, all get panels.
+    for (ty, count) in [Type::Q4_K, Type::MXFP4, Type::IQ1_M].into_iter().flat_map(|ty| [(ty, 4), (ty, 6)]) {
+        let experts = weights(ty, [256, 40, count, 1], any_byte);
         assert_matches_reference(&format!("{ty} experts"), [40, 2, 9, 1], TOLERANCE, |work, dst| {
             mul_mat_id(work, experts.view(), input.view(), ids.view(), dst).unwrap()
         });

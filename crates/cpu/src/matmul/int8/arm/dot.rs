@@ -19,8 +19,8 @@ use std::ptr::from_ref;
 
 #[inline(never)]
 pub fn rows<P: Products, F: Format, const ROWS: usize, const TOKENS: usize>(p: P, block: &Block) {
-    let tokens = &block.product.tokens[block.matrix.tokens()];
-    let (input, stride) = (block.input.from(0, block.matrix.tokens().start).as_ptr(), block.input.stride());
+    let tokens = &block.product.tokens[block.tokens.clone()];
+    let (input, stride) = (block.input.from(0, block.tokens.start).as_ptr(), block.input.stride());
     let weights = Weights::of(block.product, block.matrix);
     let (span_bytes, whole) = (F::TYPE.row_bytes(SPAN), weights.depth / SPAN);
     let rest = if F::TYPE.block_len() < SPAN { weights.row_bytes % span_bytes } else { 0 };

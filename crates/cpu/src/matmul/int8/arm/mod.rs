@@ -3,7 +3,6 @@
 mod byte_blocks;
 mod counters;
 mod dot;
-mod folding;
 mod gather;
 mod products;
 mod quantize;
@@ -13,6 +12,7 @@ mod tiles;
 use super::Block;
 use super::engine::{Engine, Tile};
 use super::formats::{Coding, Format};
+use super::grid::Grid;
 use super::input::Span;
 use crate::Isa;
 use crate::simd::{F32x4, MAX_LANES, Neon, Simd};
@@ -45,8 +45,8 @@ impl<P: Products> Engine for P {
         Neon
     }
 
-    fn quantize<C: Coding>(self, values: &[f32], span: &mut Span) {
-        unsafe { quantize::quantize::<C>(values, span) }
+    fn quantize<C: Coding>(self, values: &[f32], grid: Grid, span: &mut Span) {
+        unsafe { quantize::quantize::<C>(values, grid, span) }
     }
 
     #[inline(always)]

@@ -51,11 +51,6 @@ pub trait Products: Copy + Send + Sync {
     }
 }
 
-/// Those that multiply whole bytes as fast as narrow codes.
-pub trait WholeBytes {}
-impl WholeBytes for Dotprod {}
-impl WholeBytes for I8mm {}
-
 impl Products for Neon {
     type Base = Neon;
     const HAS_SDOT: bool = false;

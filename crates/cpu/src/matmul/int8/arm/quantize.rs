@@ -1,22 +1,28 @@
 //! Quantises the input with NEON.
 
 use crate::matmul::int8::formats::Coding;
+use crate::matmul::int8::grid::{Grid, PerGroup};
 use crate::matmul::int8::input::Span;
 use bytemuck::{Zeroable, cast, cast_slice_mut};
 use std::arch::aarch64::*;
 
 #[target_feature(enable = "neon")]
-pub fn quantize<C: Coding>(values: &[f32], span: &mut Span) {
+pub fn quantize<C: Coding>(values: &[f32], grid: Grid, span: &mut Span) {
+    let mut peaks = PerGroup::default();
+    for (peak, group) in peaks.as_flattened_mut().iter_mut().zip(values.chunks_exact(C::GROUP)) {
+        let mut lanes = vdupq_n_f32(0.0);
+        for four in group.as_chunks::<4>().0 {
+            lanes = vmaxq_f32(lanes, vabsq_f32(cast(*four)));
+        }
+        *peak = vmaxvq_f32(lanes);
+    }
+    let tops = grid.tops::<C>(&peaks);
+
     span.runs = Zeroable::zeroed();
     let codes = cast_slice_mut::<_, [i8; 16]>(&mut span.codes).chunks_exact_mut(C::GROUP / 16);
     for (index, (group, codes)) in values.chunks_exact(C::GROUP).zip(codes).enumerate() {
-        let mut peaks = vdupq_n_f32(0.0);
-        for four in group.as_chunks::<4>().0 {
-            peaks = vmaxnmq_f32(peaks, vabsq_f32(cast(*four)));
-        }
-        let peak = vmaxnmvq_f32(peaks);
-        // A group too small to have a finite inverse still gets codes in range.
-        let inverse = (127.0 / peak).min(f32::MAX);
+        let top = tops.as_flattened()[index];
+        let inverse = 127.0 / top;
         let mut total = vdupq_n_s16(0);
         for (sixteen, out) in group.as_chunks::<16>().0.iter().zip(&mut *codes) {
             let codes = round(sixteen, inverse);
@@ -24,7 +30,7 @@ pub fn quantize<C: Coding>(values: &[f32], span: &mut Span) {
             *out = cast(codes);
         }
         let (run, lane, total) = (&mut span.runs[index / 8], index % 8, i32::from(vaddvq_s16(total)));
-        run.scales[lane] = peak / 127.0;
+        run.scales[lane] = top / 127.0;
         run.sums[lane] = run.scales[lane] * total as f32;
         run.starts[lane] = cast(run.sums[lane] * -C::OFFSET.unwrap_or(0) as f32);
     }
@@ -33,7 +39,7 @@ pub fn quantize<C: Coding>(values: &[f32], span: &mut Span) {
 /// The nearest codes to `values * factor`.
 #[inline]
 #[target_feature(enable = "neon")]
-pub fn round(values: &[f32; 16], factor: f32) -> int8x16_t {
+fn round(values: &[f32; 16], factor: f32) -> int8x16_t {
     let [a, b, c, d]: [float32x4_t; 4] = cast(*values);
     let round = |four| vreinterpretq_s16_s32(vcvtnq_s32_f32(vmulq_n_f32(four, factor)));
     vuzp1q_s8(cast(vuzp1q_s16(round(a), round(b))), cast(vuzp1q_s16(round(c), round(d))))

@@ -130,26 +130,30 @@ unsafe fn add_by_steps<P: Products, C: Coding, const TOKENS: usize>(p: P, group:
                 false => [low, high, low, high],
             }
         };
-        let add = |sums: &mut Sums<TOKENS>, pair: usize, i: usize, rows, tokens: int8x16_t| {
-            let tokens = cast(tokens);
-            let sum = &mut sums[2 * pair + i / 2][i % 2];
-            *sum = match i {
-                _ if P::PAIRS_ROWS => vfmaq_f32(*sum, rows, tokens),
-                0..2 => vfmaq_laneq_f32::<0>(*sum, rows, tokens),
-                _ => vfmaq_laneq_f32::<2>(*sum, rows, tokens),
-            };
-        };
         let (scales, tokens) = (of_rows(group.scales), load_v4_to_v6(&mut group.input));
         unrolled!(pair < TOKENS / 2 => {
             for i in 0..4 {
-                add(sums, pair, i, vmulq_f32(counters::read(dots[pair][i]).0, scales[i]), tokens[pair]);
+                // The token's scale goes first: it is known to be moderate, and MXFP4's may be any power of two.
+                let (dots, tokens) = (counters::read(dots[pair][i]).0, cast(tokens[pair]));
+                let dots = match i {
+                    _ if P::PAIRS_ROWS => vmulq_f32(dots, tokens),
+                    0..2 => vmulq_laneq_f32::<0>(dots, tokens),
+                    _ => vmulq_laneq_f32::<2>(dots, tokens),
+                };
+                let sum = &mut sums[2 * pair + i / 2][i % 2];
+                *sum = vfmaq_f32(*sum, dots, scales[i]);
             }
         });
         if C::BIASED {
             let (biases, tokens) = (of_rows(group.scales.add(8 * ROWS)), load_v4_to_v6(&mut group.input));
             unrolled!(pair < TOKENS / 2 => {
                 for i in 0..4 {
-                    add(sums, pair, i, biases[i], tokens[pair]);
+                    let (sum, tokens) = (&mut sums[2 * pair + i / 2][i % 2], cast(tokens[pair]));
+                    *sum = match i {
+                        _ if P::PAIRS_ROWS => vfmaq_f32(*sum, biases[i], tokens),
+                        0..2 => vfmaq_laneq_f32::<0>(*sum, biases[i], tokens),
+                        _ => vfmaq_laneq_f32::<2>(*sum, biases[i], tokens),
+                    };
                 }
             });
         }

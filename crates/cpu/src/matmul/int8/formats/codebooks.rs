@@ -100,7 +100,6 @@ pub struct Iq2Xxs;
 impl Format for Iq2Xxs {
     const TYPE: Type = Type::IQ2_XXS;
     type Coding = Signed<32>;
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-43, 43]);
     const BOOK: Option<Book> = Some(Book::of(&codebook::IQ2_XXS.points, Marks::Negate));
     const PACKED: Option<Packed> = Some(Packed::of(&codebook::IQ2_XXS, &const { pack(&codebook::IQ2_XXS) }));
 
@@ -128,7 +127,6 @@ pub struct Iq2Xs;
 impl Format for Iq2Xs {
     const TYPE: Type = Type::IQ2_XS;
     type Coding = Signed<16>;
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-43, 43]);
     const BOOK: Option<Book> = Some(Book::of(&codebook::IQ2_XS.points, Marks::Negate));
     const PACKED: Option<Packed> = Some(Packed::of(&codebook::IQ2_XS, &const { pack(&codebook::IQ2_XS) }));
 
@@ -154,7 +152,6 @@ pub struct Iq2S;
 impl Format for Iq2S {
     const TYPE: Type = Type::IQ2_S;
     type Coding = Signed<16>;
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-43, 43]);
     const BOOK: Option<Book> = Some(Book::of(&codebook::IQ2_S.points, Marks::Negate));
     const PACKED: Option<Packed> = Some(Packed::of(&codebook::IQ2_S, &const { pack(&codebook::IQ2_S) }));
 
@@ -180,7 +177,6 @@ pub struct Iq3Xxs;
 impl Format for Iq3Xxs {
     const TYPE: Type = Type::IQ3_XXS;
     type Coding = Signed<32>;
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-62, 62]);
     const BOOK: Option<Book> = Some(Book::of(&codebook::IQ3_XXS.points, Marks::Negate));
     const PACKED: Option<Packed> = Some(Packed::of(&codebook::IQ3_XXS, &const { pack(&codebook::IQ3_XXS) }));
 
@@ -207,7 +203,6 @@ pub struct Iq3S;
 impl Format for Iq3S {
     const TYPE: Type = Type::IQ3_S;
     type Coding = Narrow<32, 16, false>;
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-15, 15]);
     const BOOK: Option<Book> = Some(Book::of(&codebook::IQ3_S.points, Marks::Negate));
     const PACKED: Option<Packed> = Some(Packed::of(&codebook::IQ3_S, &const { pack(&codebook::IQ3_S) }));
 
@@ -243,7 +238,6 @@ impl Iq1S {
 impl Format for Iq1S {
     const TYPE: Type = Type::IQ1_S;
     type Coding = Narrow<32, 1, true>;
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-1, 1]);
     const BOOK: Option<Book> = Some(Book::of(&const { from_zero(&codebook::IQ1, 1) }, Marks::None));
 
     #[inline(always)]
@@ -274,7 +268,6 @@ pub struct Iq1M;
 impl Format for Iq1M {
     const TYPE: Type = Type::IQ1_M;
     type Coding = Narrow<16, 9, false>;
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-9, 9]);
     const BOOK: Option<Book> = Some(Book::of(&const { from_zero(&codebook::IQ1, 8) }, Marks::Raise(2)));
 
     #[inline(always)]

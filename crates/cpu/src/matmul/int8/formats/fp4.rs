@@ -39,7 +39,6 @@ pub struct Mxfp4;
 impl Format for Mxfp4 {
     const TYPE: Type = Type::MXFP4;
     type Coding = Narrow<32, OFFSET, false>;
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-12, 12]);
     const NIBBLES: Option<[usize; 2]> = Some([1, 17]);
     const TABLE: Option<[i8; 16]> = Some(CODES);
 
@@ -60,7 +59,6 @@ pub struct Nvfp4;
 impl Format for Nvfp4 {
     const TYPE: Type = Type::NVFP4;
     type Coding = Narrow<16, OFFSET, false>;
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-12, 12]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {

@@ -46,7 +46,6 @@ impl Format for Q2K {
     const TYPE: Type = Type::Q2_K;
     type Coding = Narrow<16, 0, true>;
     const PLANES: [Option<Plane>; 2] = [two_bit_plane(16, 0), None];
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([0, 3]);
     const MULTIPLES: Option<Multiples> = Some(Multiples { nibbles: 0, units: 80 });
 
     #[inline(always)]
@@ -72,7 +71,6 @@ impl Format for Q3K {
     const TYPE: Type = Type::Q3_K;
     type Coding = Narrow<16, 4, false>;
     const PLANES: [Option<Plane>; 2] = [two_bit_plane(32, 0), one_bit_plane(0, 2)];
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-4, 3]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -95,7 +93,6 @@ impl Format for Q4K {
     const TYPE: Type = Type::Q4_K;
     type Coding = Narrow<32, 0, true>;
     const PLANES: [Option<Plane>; 2] = [four_bit_plane(16), None];
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([0, 15]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -171,7 +168,6 @@ impl Format for Iq4Xs {
     type Coding = Signed<32>;
     const PLANES: [Option<Plane>; 2] = [nibble_plane(8, 16), None];
     const TABLE: Option<[i8; 16]> = Some(IQ4_VALUES);
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-127, 113]);
     const NIBBLES: Option<[usize; 2]> = Some([8, 16]);
 
     #[inline(always)]

@@ -91,8 +91,6 @@ pub struct Multiples {
 pub trait Format {
     const TYPE: Type;
     type Coding: Coding;
-    /// The least and the greatest `code - OFFSET`, if codes are so coarse that rounding them to bytes loses little.
-    const FOLDABLE_RANGE: Option<[i32; 2]> = None;
     /// What [`Format::codes`] does, if that is to join two planes and look the result up. An engine may know a faster way.
     const PLANES: [Option<Plane>; 2] = [None; 2];
     const TABLE: Option<[i8; 16]> = None;

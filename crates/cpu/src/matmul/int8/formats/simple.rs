@@ -16,7 +16,6 @@ impl Format for Q4_0 {
     const TYPE: Type = Type::Q4_0;
     type Coding = Narrow<32, 8, false>;
     const PLANES: [Option<Plane>; 2] = [nibble_plane(2, 18), None];
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-8, 7]);
     const NIBBLES: Option<[usize; 2]> = Some([2, 18]);
 
     #[inline(always)]
@@ -36,7 +35,6 @@ pub struct Q4_1;
 impl Format for Q4_1 {
     const TYPE: Type = Type::Q4_1;
     type Coding = Narrow<32, 0, true>;
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([0, 15]);
     const NIBBLES: Option<[usize; 2]> = Some([4, 20]);
 
     #[inline(always)]
@@ -123,7 +121,6 @@ impl Format for Iq4Nl {
     type Coding = Signed<32>;
     const PLANES: [Option<Plane>; 2] = [nibble_plane(2, 18), None];
     const TABLE: Option<[i8; 16]> = Some(IQ4_VALUES);
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-127, 113]);
     const NIBBLES: Option<[usize; 2]> = Some([2, 18]);
 
     #[inline(always)]

@@ -15,7 +15,6 @@ pub struct Q1_0;
 impl Format for Q1_0 {
     const TYPE: Type = Type::Q1_0;
     type Coding = Narrow<32, 1, false>;
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-1, 1]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -34,7 +33,6 @@ pub struct Q2_0;
 impl Format for Q2_0 {
     const TYPE: Type = Type::Q2_0;
     type Coding = Narrow<32, 1, false>;
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-1, 2]);
 
     #[inline(always)]
     fn codes<B: Bytes>(b: B, span: &[u8], part: usize) -> B::Codes {
@@ -55,7 +53,6 @@ pub struct Tq1_0;
 impl Format for Tq1_0 {
     const TYPE: Type = Type::TQ1_0;
     type Coding = Narrow<32, 1, false>;
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-1, 1]);
     const HAS_ONE_SCALE: bool = true;
 
     /// The codes are `2 - digit`, which the scale's sign undoes.
@@ -95,7 +92,6 @@ impl Format for Tq2_0 {
     const TYPE: Type = Type::TQ2_0;
     type Coding = Narrow<32, 1, false>;
     const PLANES: [Option<Plane>; 2] = [k_quants::two_bit_plane(0, 0), None];
-    const FOLDABLE_RANGE: Option<[i32; 2]> = Some([-1, 2]);
     const HAS_ONE_SCALE: bool = true;
 
     #[inline(always)]

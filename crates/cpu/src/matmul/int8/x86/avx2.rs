@@ -10,6 +10,7 @@ use crate::Isa;
 use crate::matmul::int8::Block;
 use crate::matmul::int8::engine::{Engine, TILE_TOKENS, Tile, offset};
 use crate::matmul::int8::formats::{Coding, Format, PART, SPAN};
+use crate::matmul::int8::grid::Grid;
 use crate::matmul::int8::input::{Quantizer, Span};
 use crate::matmul::int8::panel::span_words;
 use crate::matmul::int8::stage::CODE_WORDS;
@@ -42,11 +43,11 @@ impl Engine for Avx2 {
         self
     }
 
-    fn quantize<C: Coding>(self, values: &[f32], span: &mut Span) {
+    fn quantize<C: Coding>(self, values: &[f32], grid: Grid, span: &mut Span) {
         // SAFETY: the token proves the instructions.
         self.enable(
             #[inline(always)]
-            || unsafe { quantize::<C, false>(values, offset::<Self, C>(), span) },
+            || unsafe { quantize::<C, false>(values, grid, offset::<Self, C>(), span) },
         );
     }
 

@@ -2,13 +2,8 @@
 
 mod avx2;
 mod dots;
-mod folding;
 mod quantize;
-mod short_products;
-mod shorts;
 mod vnni;
-
-pub use shorts::{Shorts, suits_shorts};
 
 use super::formats::Coding;
 use super::input::Span;

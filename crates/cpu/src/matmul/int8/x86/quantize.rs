@@ -3,6 +3,7 @@
 use super::{interleave, order_words};
 use crate::Isa;
 use crate::matmul::int8::formats::{Coding, PART};
+use crate::matmul::int8::grid::{Grid, PerGroup};
 use crate::matmul::int8::input::{Run, Span};
 use bytemuck::{cast, pod_read_unaligned};
 use std::arch::x86_64::*;
@@ -10,8 +11,8 @@ use std::arch::x86_64::*;
 /// Fills `span` for an engine's tiles, given how far the weights' codes lie above their values.
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-pub fn quantize<C: Coding, const WIDE: bool>(values: &[f32], offset: i32, span: &mut Span) {
-    let mut parts = quantize_parts::<C, WIDE, false>(values, offset, &mut span.runs);
+pub fn quantize<C: Coding, const WIDE: bool>(values: &[f32], grid: Grid, offset: i32, span: &mut Span) {
+    let mut parts = quantize_parts::<C, WIDE>(values, grid, offset, &mut span.runs);
     for part in &mut parts {
         *part = order_words::<C, WIDE>(*part);
     }
@@ -21,15 +22,16 @@ pub fn quantize<C: Coding, const WIDE: bool>(values: &[f32], offset: i32, span: 
 }
 
 /// Fills `span` for `vpmaddubsw`, with the four codes from `4 * word(vector, lane)` on in each lane.
-pub fn in_order<C: Coding, const ONE_SCALE: bool>(
+pub fn in_order<C: Coding>(
     isa: Isa,
     values: &[f32],
+    grid: Grid,
     span: &mut Span,
     word: impl Fn(usize, usize) -> usize,
 ) {
     assert!(!matches!(isa, Isa::Portable(_)));
     // SAFETY: the other instruction sets have AVX2.
-    let parts = unsafe { quantize_parts::<C, false, ONE_SCALE>(values, C::OFFSET.unwrap_or(0), &mut span.runs) };
+    let parts = unsafe { quantize_parts::<C, false>(values, grid, C::OFFSET.unwrap_or(0), &mut span.runs) };
     let words: [u32; 64] = cast(parts);
     span.codes = cast::<[u32; 64], _>(std::array::from_fn(|i| words[word(i / 8, i % 8)]));
 }
@@ -39,30 +41,27 @@ pub fn in_order<C: Coding, const ONE_SCALE: bool>(
 /// Unless the engine is `WIDE`, a start is two `i16`, which cancel the offset in the even and the odd pairs of a group.
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-fn quantize_parts<C: Coding, const WIDE: bool, const ONE_SCALE: bool>(
+fn quantize_parts<C: Coding, const WIDE: bool>(
     values: &[f32],
+    grid: Grid,
     offset: i32,
     runs: &mut [Run; 2],
 ) -> [__m256i; 8] {
+    let values_of = |run: usize| {
+        let values = values.get(run * 8 * C::GROUP..).unwrap_or_default();
+        &values[..values.len().min(8 * C::GROUP)]
+    };
+    let mut peaks = PerGroup::default();
+    for (run, peaks) in peaks[..C::RUNS].iter_mut().enumerate() {
+        *peaks = run_peaks::<C>(values_of(run));
+    }
+    let tops = grid.tops::<C>(&peaks);
+
     let mut parts = [_mm256_setzero_si256(); 8];
     for (run, out) in runs[..C::RUNS].iter_mut().enumerate() {
-        let values = values.get(run * 8 * C::GROUP..).unwrap_or_default();
-        let values = &values[..values.len().min(8 * C::GROUP)];
-
-        let mut peaks = [_mm256_setzero_ps(); 8];
-        for (peak, group) in peaks.iter_mut().zip(values.chunks_exact(C::GROUP)) {
-            for eight in group.as_chunks::<8>().0 {
-                *peak = _mm256_max_ps(_mm256_andnot_ps(_mm256_set1_ps(-0.0), cast(*eight)), *peak);
-            }
-        }
-        let mut peaks = fold_each(peaks, |a, b| _mm256_max_ps(a, b));
-        if ONE_SCALE {
-            peaks = fold_each([peaks; 8], |a, b| _mm256_max_ps(a, b));
-        }
-        let scales = _mm256_div_ps(peaks, _mm256_set1_ps(127.0));
-        // A group too small to have a finite inverse still gets codes in range.
-        let inverses: [f32; 8] =
-            cast(_mm256_min_ps(_mm256_div_ps(_mm256_set1_ps(127.0), peaks), _mm256_set1_ps(f32::MAX)));
+        let (values, tops) = (values_of(run), cast(tops[run]));
+        let scales = _mm256_div_ps(tops, _mm256_set1_ps(127.0));
+        let inverses: [f32; 8] = cast(_mm256_div_ps(_mm256_set1_ps(127.0), tops));
 
         let mut pairs = [_mm256_setzero_ps(); 8];
         for (index, part) in values.as_chunks::<PART>().0.iter().enumerate() {
@@ -85,6 +84,19 @@ fn quantize_parts<C: Coding, const WIDE: bool, const ONE_SCALE: bool>(
         out.sums = cast(_mm256_mul_ps(_mm256_cvtepi32_ps(totals), scales));
     }
     parts
+}
+
+/// The largest magnitude in each of up to eight groups.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+fn run_peaks<C: Coding>(values: &[f32]) -> [f32; 8] {
+    let mut peaks = [_mm256_setzero_ps(); 8];
+    for (peak, group) in peaks.iter_mut().zip(values.chunks_exact(C::GROUP)) {
+        for eight in group.as_chunks::<8>().0 {
+            *peak = _mm256_max_ps(_mm256_andnot_ps(_mm256_set1_ps(-0.0), cast(*eight)), *peak);
+        }
+    }
+    cast(fold_each(peaks, |a, b| _mm256_max_ps(a, b)))
 }
 
 /// The nearest codes to a part's halves, each times its own factor.

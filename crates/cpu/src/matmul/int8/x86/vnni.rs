@@ -7,6 +7,7 @@ use crate::Isa;
 use crate::matmul::int8::Block;
 use crate::matmul::int8::engine::{Engine, Tile, offset};
 use crate::matmul::int8::formats::{Coding, Format, PART, SPAN};
+use crate::matmul::int8::grid::Grid;
 use crate::matmul::int8::input::{Quantizer, Span};
 use crate::matmul::int8::panel::span_words;
 use crate::matmul::int8::stage::CODE_WORDS;
@@ -39,11 +40,11 @@ impl Engine for Avx512 {
         self
     }
 
-    fn quantize<C: Coding>(self, values: &[f32], span: &mut Span) {
+    fn quantize<C: Coding>(self, values: &[f32], grid: Grid, span: &mut Span) {
         // SAFETY: the token proves the instructions.
         self.enable(
             #[inline(always)]
-            || unsafe { quantize::<C, true>(values, offset::<Self, C>(), span) },
+            || unsafe { quantize::<C, true>(values, grid, offset::<Self, C>(), span) },
         );
     }
 

@@ -113,8 +113,8 @@ fn rows<F: Format, const TOKENS: usize>(s: impl Simd, method: impl Method<F>, bl
     s.enable(
         #[inline(always)]
         move || {
-            let tokens = &block.product.tokens[block.matrix.tokens()];
-            let (input, stride) = (block.input.from(0, block.matrix.tokens().start).as_ptr(), block.input.stride());
+            let tokens = &block.product.tokens[block.tokens.clone()];
+            let (input, stride) = (block.input.from(0, block.tokens.start).as_ptr(), block.input.stride());
             let weights = Weights::of(block.product, block.matrix);
             let whole = weights.depth / SPAN;
             for row in block.rows.clone() {

@@ -5,6 +5,7 @@
 use super::Method;
 use crate::Isa;
 use crate::matmul::int8::formats::{Format, Multiples, Narrow};
+use crate::matmul::int8::grid::Grid;
 use crate::matmul::int8::input::Span;
 use crate::simd::{Bytes, F32x8};
 use bytemuck::{cast, cast_ref};
@@ -17,8 +18,8 @@ const fn group_at(lane: usize) -> usize {
 }
 
 /// The first run's starts are the sums of each group's codes.
-pub fn quantize(isa: Isa, values: &[f32], span: &mut Span) {
-    super::one_scale::quantize::<Narrow<32, 0, false>>(isa, values, span);
+pub fn quantize(isa: Isa, values: &[f32], grid: Grid, span: &mut Span) {
+    super::one_scale::quantize::<Narrow<32, 0, false>>(isa, values, grid, span);
     let groups: &[[i8; 16]; 16] = cast_ref(&span.codes);
     let sums: [i16; 16] = from_fn(|lane| groups[group_at(lane)].iter().copied().map(i16::from).sum());
     span.runs[0].starts = cast(sums);

@@ -3,6 +3,7 @@
 use super::{Method, add_run};
 use crate::Isa;
 use crate::matmul::int8::formats::{Coding, Format, PART};
+use crate::matmul::int8::grid::Grid;
 use crate::matmul::int8::input::Span;
 use crate::matmul::int8::x86::avx2::{add, finish, products};
 use crate::matmul::int8::x86::interleave;
@@ -12,8 +13,8 @@ use bytemuck::{cast, pod_read_unaligned};
 use std::arch::x86_64::*;
 
 /// Vector `i` has word `i` of every part.
-pub fn quantize<C: Coding>(isa: Isa, values: &[f32], span: &mut Span) {
-    in_order::<C, false>(isa, values, span, |vector, lane| 8 * lane + vector);
+pub fn quantize<C: Coding>(isa: Isa, values: &[f32], grid: Grid, span: &mut Span) {
+    in_order::<C>(isa, values, grid, span, |vector, lane| 8 * lane + vector);
 }
 
 #[derive(Clone, Copy)]

@@ -3,6 +3,7 @@
 use super::{Method, add_run};
 use crate::Isa;
 use crate::matmul::int8::formats::{Coding, Format};
+use crate::matmul::int8::grid::Grid;
 use crate::matmul::int8::input::Span;
 use crate::matmul::int8::x86::avx2::{add, finish, products};
 use crate::matmul::int8::x86::quantize::in_order;
@@ -10,8 +11,8 @@ use crate::simd::{Bytes, F32x8};
 use bytemuck::cast;
 use std::arch::x86_64::*;
 
-pub fn quantize<C: Coding>(isa: Isa, values: &[f32], span: &mut Span) {
-    in_order::<C, true>(isa, values, span, |vector, lane| 8 * vector + lane);
+pub fn quantize<C: Coding>(isa: Isa, values: &[f32], grid: Grid, span: &mut Span) {
+    in_order::<C>(isa, values, grid.undivided(), span, |vector, lane| 8 * vector + lane);
 }
 
 #[derive(Clone, Copy)]

@@ -7,6 +7,7 @@ use super::{Method, add_run};
 use crate::Isa;
 use crate::matmul::int8::dot::read_ahead;
 use crate::matmul::int8::formats::{Book, Coding, Format, Marks, SPAN};
+use crate::matmul::int8::grid::Grid;
 use crate::matmul::int8::input::Span;
 use crate::matmul::int8::x86::avx2::settled;
 use crate::matmul::int8::x86::quantize::in_order;
@@ -25,8 +26,8 @@ const fn eight_at<C: Coding>(vector: usize, quarter: usize) -> usize {
     group * C::GROUP / 8 + within
 }
 
-pub fn quantize<C: Coding>(isa: Isa, values: &[f32], span: &mut Span) {
-    in_order::<C, false>(isa, values, span, |vector, lane| 2 * eight_at::<C>(vector, lane / 2) + lane % 2);
+pub fn quantize<C: Coding>(isa: Isa, values: &[f32], grid: Grid, span: &mut Span) {
+    in_order::<C>(isa, values, grid, span, |vector, lane| 2 * eight_at::<C>(vector, lane / 2) + lane % 2);
 }
 
 /// A span's marks, and its indices, which all lie within the codebook.

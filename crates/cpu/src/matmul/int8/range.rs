@@ -1,0 +1,56 @@
+//! Brings any token into the range where its scales can neither overflow nor lose bits.
+//!
+//! A huge or tiny token is multiplied by a power of two before it is quantised, and its results are divided by it.
+//! Bytes cannot hold NaN or infinity, so a token that has one is multiplied as zeros, and its results become NaN.
+
+use crate::Isa;
+use crate::matmul::Product;
+use crate::simd::dispatch;
+use crate::work::Work;
+
+/// The exponents of the peaks that need no help. Others move only this far, which leaves the most room to the weights.
+const ORDINARY_EXPONENTS: [i64; 2] = [-20, 60];
+
+/// What a token's results must be multiplied by: 1, unless the token is to go through [`divide`].
+pub fn factor(isa: Isa, token: &[f32]) -> f64 {
+    // As integers, NaN and infinity are above every finite magnitude.
+    let peak = dispatch!(isa, _s => {
+        let mut peak = 0;
+        for value in token {
+            peak = peak.max(value.abs().to_bits());
+        }
+        f32::from_bits(peak)
+    });
+    if !peak.is_finite() {
+        return f64::NAN;
+    }
+    // No `f32` is subnormal as an `f64`, so the exponent can be read from the bits.
+    const BIAS: i64 = 1023;
+    let exponent = if peak == 0.0 { 0 } else { (f64::from(peak).to_bits() >> 52) as i64 - BIAS };
+    let excess = exponent - exponent.clamp(ORDINARY_EXPONENTS[0], ORDINARY_EXPONENTS[1]);
+    f64::from_bits(((excess + BIAS) as u64) << 52)
+}
+
+/// Copies `values` to `out`, without their token's `factor`.
+pub fn divide(values: &[f32], factor: f64, out: &mut [f32]) {
+    let inverse = factor.recip();
+    for (out, &value) in out.iter_mut().zip(values) {
+        *out = if factor.is_nan() { 0.0 } else { (f64::from(value) * inverse) as f32 };
+    }
+}
+
+/// Gives each token's results their factor back.
+pub fn restore(work: &Work, product: &Product, factors: &[f64]) {
+    if factors.iter().all(|&factor| factor == 1.0) {
+        return;
+    }
+    work.split(factors.len(), product.outputs, |tokens| {
+        for token in tokens.filter(|&token| factors[token] != 1.0) {
+            let (results, factor) = (product.tokens[token].output(), factors[token]);
+            for result in (0..product.outputs).map(|row| results.wrapping_add(row)) {
+                // SAFETY: the element lies in the token's output, which no other thread has.
+                unsafe { result.write_unaligned((f64::from(result.read_unaligned()) * factor) as f32) };
+            }
+        }
+    });
+}
