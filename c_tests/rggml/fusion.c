@@ -106,7 +106,49 @@ static void run(uint32_t seed, bool is_plain, struct seen *seen) {
     ggml_free(ctx);
 }
 
+// The first query sees no cell, and the second all but the last, whose key is NaN.
+static void test_masked_cells(bool is_plain, bool reads_probabilities, const float *sink) {
+    enum { CELLS = 21 };
+    struct ggml_context *ctx = ggml_init((struct ggml_init_params){1 << 20, NULL, true});
+    struct ggml_tensor *queries = input(ctx, GGML_TYPE_F32, 1, 2, 1), *keys = input(ctx, GGML_TYPE_F32, 1, CELLS, 1);
+    struct ggml_tensor *values = input(ctx, GGML_TYPE_F32, CELLS, 1, 1), *mask = input(ctx, GGML_TYPE_F32, CELLS, 2, 1);
+    struct ggml_tensor *sinks = sink ? input(ctx, GGML_TYPE_F32, 1, 1, 1) : NULL;
+    struct ggml_tensor *weights = ggml_soft_max_ext(ctx, ggml_mul_mat(ctx, keys, queries), mask, 0.5f, 0);
+    ggml_soft_max_add_sinks(weights, sinks);
+    if (reads_probabilities) {
+        ggml_set_output(weights);
+    }
+    struct ggml_tensor *result = ggml_cont(ctx, ggml_mul_mat(ctx, values, weights));
+    struct ggml_cgraph *graph = ggml_new_graph(ctx);
+    ggml_build_forward_expand(graph, result);
+    ggml_gallocr_t allocator = ggml_gallocr_new(ggml_backend_cpu_buffer_type());
+    CHECK(ggml_gallocr_alloc_graph(allocator, graph));
+
+    ggml_set_f32(queries, 1);
+    ggml_set_f32(values, 21);
+    ggml_set_f32_1d(ggml_set_f32(keys, 0), CELLS - 1, NAN);
+    for (int i = 0; i < 2 * CELLS; i++) {
+        ggml_set_f32_1d(mask, i, i < CELLS || i == 2 * CELLS - 1 ? -INFINITY : 0);
+    }
+    if (sink) {
+        ggml_set_f32(sinks, *sink);
+    }
+    struct ggml_cplan plan = ggml_graph_plan(graph, 1, NULL);
+    plan.use_ref = is_plain;
+    CHECK(ggml_graph_compute(graph, &plan) == GGML_STATUS_SUCCESS);
+    CHECK(ggml_get_f32_1d(result, 0) == 0 && fabsf(ggml_get_f32_1d(result, 1) - (sink && *sink == 0 ? 20 : 21)) < 1e-4f);
+    for (int cell = 0; reads_probabilities && cell < CELLS; cell++) {
+        CHECK(ggml_get_f32_1d(weights, cell) == 0);
+    }
+    ggml_gallocr_free(allocator);
+    ggml_free(ctx);
+}
+
 int main(void) {
+    const float *sinks[] = {NULL, &(float){0}, &(float){-INFINITY}};
+    for (size_t i = 0; i < 4 * COUNT_OF(sinks); i++) {
+        test_masked_cells(i & 1, i & 2, sinks[i / 4]);
+    }
     static struct seen plain, fused, again;
     for (uint32_t seed = 0; seed < 30 * READER_COUNT; seed++) {
         run(seed, true, &plain);

@@ -29,10 +29,16 @@ pub fn alibi_slope(max_bias: f32, head: usize, heads: usize) -> f32 {
 }
 
 /// Turns logits into probabilities. `sink` is a further logit that only takes its share.
+///
+/// A row that is all minus infinity gives zeros, as it does in fused attention.
 pub fn soft_max_row(isa: Isa, row: &mut [f32], sink: Option<f32>) {
-    let max = lanes::max(isa, row).max(sink.unwrap_or(f32::NEG_INFINITY));
-    let sum = exponentiate(isa, row, max) + sink.map_or(0.0, |sink| (sink - max).exp());
-    lanes::scale(isa, row, 1.0 / sum);
+    let sink = sink.unwrap_or(f32::NEG_INFINITY);
+    // It is kept finite, since the difference of two infinities is NaN.
+    let max = lanes::max(isa, row).max(sink).max(f32::MIN);
+    let sum = exponentiate(isa, row, max) + (sink - max).exp();
+    if sum != 0.0 {
+        lanes::scale(isa, row, 1.0 / sum);
+    }
 }
 
 /// Replaces each `x` by `e^(x - max)`, and returns their sum.
@@ -57,7 +63,10 @@ pub fn soft_max(
     match mask {
         Some(mask) => walk.reading([mask]).each(|row, [mask], at| {
             let slope = alibi_slope(max_bias, at.index[1], heads);
-            dispatch!(isa, s => update!(s, row, [mask], |x, mask| mask.mul_add(s.splat(slope), x * s.splat(scale))));
+            // A masked cell is hidden even if its score is NaN or infinite, as in fused attention.
+            dispatch!(isa, s => update!(s, row, [mask], |x, mask| {
+                mask.select_below(s.splat(f32::MIN), mask, mask.mul_add(s.splat(slope), x * s.splat(scale)))
+            }));
             finish(row, at.index[1]);
         }),
         None => walk.each(|row, [], at| {
