@@ -21,6 +21,20 @@ impl View {
             })
     }
 
+    /// Whether two elements may lie at one address, as in a view of a signal's overlapping windows.
+    ///
+    /// They cannot if each dimension steps over all that the denser ones cover.
+    pub(crate) fn may_overlap_itself(&self) -> bool {
+        let mut steps = self.shape().map(|len| len.saturating_sub(1));
+        steps[0] >>= self.ty().block_len().trailing_zeros();
+        // A view may step backwards, with a stride that has wrapped.
+        let stride = |dim: usize| (self.strides()[dim] as isize).unsigned_abs();
+        (0..4).filter(|&dim| steps[dim] > 0).any(|dim| {
+            let denser = (0..4).filter(|&other| other != dim && stride(other) <= stride(dim));
+            stride(dim) < self.ty().block_bytes() + denser.map(|other| steps[other] * stride(other)).sum::<usize>()
+        })
+    }
+
     /// Whether every row is a valid `[f32]`.
     #[inline]
     pub fn has_f32_rows(&self) -> bool {

@@ -32,6 +32,13 @@ pub fn copy(work: &Work, src: &View, dst: &View) -> Result {
         copy(work, src, &between)?;
         return copy(work, &between.reshaped(dst.shape())?, dst);
     };
+    if let [src, dst] = &views
+        && dst.may_overlap_itself()
+    {
+        // One thread writes in order, so that the last element wins.
+        dst.row_indices(0..dst.row_count()).for_each(|index| src.line(index).copy_to(work.isa, dst.line(index)));
+        return Ok(());
+    }
     if same_type {
         views = views.map(|view| view.bits_as_f32());
     }
@@ -138,5 +145,15 @@ pub fn patch(work: &Work, patch: Patch, base: &View, values: &View, dst: &View) 
     ensure_fit(values.row_len().is_multiple_of(dst.ty().block_len()))?;
     let window = dst.window(patch.offset, values.shape(), [dst.ty().block_bytes(), row, plane, batch])?;
     copy(work, base, dst)?;
-    if patch.adds { binary(work, Binary::Add, &window, values, &window) } else { copy(work, values, &window) }
+    if !patch.adds {
+        return copy(work, values, &window);
+    }
+    if !window.may_overlap_itself() {
+        return binary(work, Binary::Add, &window, values, &window);
+    }
+    // Rows that share elements are added one after another.
+    window.row_indices(0..window.row_count()).try_for_each(|index| {
+        let row_of = |view: View| (0..3).fold(view, |view, dim| view.narrowed(dim + 1, index[dim]..index[dim] + 1));
+        binary(work, Binary::Add, &row_of(window), &row_of(*values), &row_of(window))
+    })
 }

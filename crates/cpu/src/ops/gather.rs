@@ -40,29 +40,45 @@ pub fn get_rows(work: &Work, table: &View, ids: &View, dst: &View) -> Result {
     })
 }
 
-/// `ids` repeats along the planes and batches of `src`.
+/// `ids` repeats along the planes and batches of `src`. Of rows with the same index, the last wins.
+///
+/// So that no two threads write one row, they share out the destination and not the source. Each task takes a band
+/// of the destination's rows, reads all the indices in order, and copies the rows that fall in its band.
 pub fn set_rows(work: &Work, src: &View, ids: &View, dst: &View) -> Result {
-    let (isa, [len, rows, ..], choices) = (work.isa, src.shape(), dst.shape()[1]);
-    let choice = |[row, plane, batch]: [usize; 3]| {
-        let [i1, i2, _] = ids.repeated_index([plane, batch, 0]);
-        ids.choice([row, i1, i2], choices)
-    };
-    if len == 1 {
-        // llama.cpp fills a transposed cache through rows of one element.
-        let (src, dst, pieces) = (src.transposed(), dst.transposed(), rows.div_ceil(PIECE));
-        return try_split(work, src.row_count() * pieces, 8 * rows.min(PIECE), |items| {
-            items.into_iter().try_for_each(|item| {
-                let (index @ [_, plane, batch], start) = (src.row_index(item / pieces), item % pieces * PIECE);
-                let values = src.line(index).part(start..rows.min(start + PIECE));
-                values.scatter(isa, dst.line(index), |i| choice([start + i, plane, batch]))
-            })
-        });
+    if src.is_empty() {
+        return Ok(());
     }
-    try_split(work, src.row_count(), len * if dst.ty().is_quantized() { 16 } else { 2 }, |rows| {
-        src.row_indices(rows).try_for_each(|index @ [_, plane, batch]| {
-            src.line(index).copy_to(isa, dst.line([choice(index)?, plane, batch]));
-            Ok(())
-        })
+    let (isa, [len, rows, planes, batches], choices) = (work.isa, src.shape(), dst.shape()[1]);
+    // Several bands for a thread even out unlike cores, but short rows do not repay reading the indices again.
+    let bands = (work.threads() * (len / 16).clamp(1, 4)).div_ceil(planes * batches).min(rows);
+    let row_cost = (len * if dst.ty().is_quantized() { 16 } else { 2 }).max(8);
+    try_split(work, planes * batches * bands, rows.div_ceil(bands) * row_cost, |items| {
+        for matrix in items.start / bands..items.end.div_ceil(bands) {
+            let (plane, batch) = (matrix % planes, matrix / planes);
+            let [i1, i2, _] = ids.repeated_index([plane, batch, 0]);
+            let choice = |row| ids.choice([row, i1, i2], choices);
+            // A cache's indices rise, so bands between the first and the last get equal work. The outer two are open.
+            let (first, last) = (choice(0)?, choice(rows - 1)?);
+            let edge = |item: usize| match item.saturating_sub(matrix * bands) {
+                0 => 0,
+                band if band < bands => first.min(last) + (first.abs_diff(last) + 1).div_ceil(bands) * band,
+                _ => choices,
+            };
+            let own = edge(items.start)..edge(items.end);
+            let place = |row| choice(row).map(|place| own.contains(&place).then_some(place));
+            if len == 1 {
+                // llama.cpp fills a transposed cache through rows of one element.
+                let index = [0, plane, batch];
+                src.transposed().line(index).scatter(isa, dst.transposed().line(index), place)?;
+                continue;
+            }
+            for row in 0..rows {
+                if let Some(place) = place(row)? {
+                    src.line([row, plane, batch]).copy_to(isa, dst.line([place, plane, batch]));
+                }
+            }
+        }
+        Ok(())
     })
 }
 

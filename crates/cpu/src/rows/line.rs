@@ -125,8 +125,8 @@ impl Line {
         }
     }
 
-    /// Copies each element to the place in `to` that `place` gives for it, until that fails.
-    pub fn scatter<E>(self, isa: Isa, to: Line, place: impl Fn(usize) -> Result<usize, E>) -> Result<(), E> {
+    /// Copies each element to the place in `to` that `place` gives for it, if any, until that fails.
+    pub fn scatter<E>(self, isa: Isa, to: Line, place: impl Fn(usize) -> Result<Option<usize>, E>) -> Result<(), E> {
         assert!(!self.ty.is_quantized() && !to.ty.is_quantized());
         let mut batch = Batch([0; _]);
         for start in (0..self.len).step_by(BATCH) {
@@ -134,7 +134,7 @@ impl Line {
             let converted = Line { len: part.len, ..to }.gathered_in(&mut batch);
             part.copy_to(isa, converted);
             for i in 0..part.len {
-                let place = place(start + i)?;
+                let Some(place) = place(start + i)? else { continue };
                 assert!(place < to.len, "an element outside its row");
                 let (from, to) =
                     (converted.data.wrapping_add(i * converted.stride), to.data.wrapping_add(place * to.stride));
