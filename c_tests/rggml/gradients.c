@@ -61,6 +61,12 @@ int main(void) {
     check_gradient(x, ggml_mul(ctx, x, ggml_mean(ctx, x)));
     check_gradient(x, ggml_cont(ctx, ggml_transpose(ctx, ggml_cpy(ctx, x, matrix(6, 2)))));
     check_gradient(x, ggml_cont(ctx, ggml_transpose(ctx, ggml_cont(ctx, x))));
+    const int64_t broadcasts[][2] = {{2, 1}, {1, 2}, {2, 2}};
+    for (size_t i = 0; i < COUNT_OF(broadcasts); i++) {
+        struct ggml_tensor *weights = random_tensor((int64_t[]){2, 1, 2, 2});
+        ggml_set_param(weights);
+        check_gradient(weights, ggml_mul_mat(ctx, weights, random_tensor((int64_t[]){2, 1, 2 * broadcasts[i][0], 2 * broadcasts[i][1]})));
+    }
 #ifdef RGGML_HAS_ROPE_SET_OFFSET
     check_gradient(x, ggml_rope_set_offset(ggml_rope(ctx, x, ggml_new_i32(ctx, 1), 2, GGML_ROPE_TYPE_NORMAL), 2));
 #endif

@@ -182,9 +182,18 @@ impl Rule {
         if terms.same_shape(weights) {
             return terms;
         }
-        require!(terms.dim(3) == 1, "MUL_MAT cannot pass a gradient to {weights}, which is broadcast in a 4-D product");
-        let ([columns, rows, matrices, _], [_, row, matrix, _]) = (weights.shape(), terms.strides());
+        let ([columns, rows, matrices, batches], [_, row, matrix, _]) = (weights.shape(), terms.strides());
         let copies = terms.dim(2) / matrices;
+        if terms.dim(3) > 1 {
+            // A tensor has too few dimensions to sum over both at once.
+            let sum_neighbours = |a: Tensor, len: i64, copies: i64, count: i64| {
+                let by_copy = self.ctx.reshape(a, [len, copies, count, 1]);
+                self.ctx.node(Op::RepeatBack, [by_copy]).result(a.ty(), [len, 1, count, 1])
+            };
+            let by_batch = sum_neighbours(terms, columns * rows, copies, matrices * terms.dim(3));
+            let sum = sum_neighbours(by_batch, columns * rows * matrices, terms.dim(3) / batches, batches);
+            return self.ctx.reshape(sum, weights.shape());
+        }
         let by_copy =
             self.ctx.view(terms, [columns, rows, matrices, copies], &[row, matrix * copies as usize, matrix], 0);
         self.ctx.repeat_back(by_copy, weights)
