@@ -230,7 +230,9 @@ static void convolutions(void) {
     SAME_OP(ggml_im2col_back, F(24, 15, 9, 2), F(3, 2, 4, 5), (int64_t[]){11, 9, 4, 2}, WINDOW_2D, true);
     SAME_OP(ggml_im2col_3d, F(3, 2, 4, 6), F(11, 9, 8, 4), 2, WINDOW_3D, GGML_TYPE_F16);
     SAME_OP(ggml_col2im_1d, NEW(F16, 12, 5), 2, 3, 1);
-    SAME_OP(ggml_conv_1d, NEW(F16, 3, 4, 5), F(11, 4, 2), 2, 1, 3);
+    SAME_OP(ggml_conv_1d, NEW(F16, 3, 4, 5), F(11, 4), 2, 1, 3);
+    // The other releases mix up the filters of a batch, unless there is only one.
+    SAME_OP(ggml_conv_1d, NEW(F16, 3, 4, 1 IF_CONV_1D_BATCHES(+4)), F(11, 4, 2), 2, 1, 3);
     SAME_OP(ggml_conv_1d_ph, NEW(BF16, 5, 4, 6), F(11, 4), 3, 1);
     IF_CONV_1D_DW_ANY_LENGTH(SAME_OP(ggml_conv_1d_dw, NEW(F16, 3, 1, 4), F(11, 4), 2, 1, 3));
     SAME_OP(ggml_conv_1d_dw_ph, NEW(BF16, 5, 1, 4), F(11, 4), 1 IF_CONV_1D_DW_ANY_LENGTH(+2), 1);

@@ -151,8 +151,13 @@ impl Context {
         if !cfg!(staged_convolutions) {
             let patches = self.im2col(kernel, input, window.into(), N == 2, Type::F16);
             let matrix = |a: Tensor| self.reshape(a, [patch_len, a.element_count() / patch_len, 1, 1]).of_rank(2);
-            // ggml labels the batch as outermost without moving it there, and callers are written to match.
-            return self.reshape(self.mul_mat(matrix(patches), matrix(kernel)), shape).of_rank(N as c_int + 2);
+            let mut product = self.mul_mat(matrix(patches), matrix(kernel));
+            // ggml never moves the batch outermost. Its graph is kept where that changes nothing.
+            if batches > 1 && filters > 1 {
+                let by_filter = self.reshape(product, [places.iter().product(), batches, filters, 1]);
+                product = self.cont(self.permute(by_filter, [0, 2, 1, 3]), shape);
+            }
+            return self.reshape(product, shape).of_rank(N as c_int + 2);
         }
         let [unfold, multiply] = [[Op::Conv1dStage0, Op::Conv1dStage1], [Op::Conv2dStage0, Op::Conv2dStage1]][N - 1];
         let patches = self

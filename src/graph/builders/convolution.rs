@@ -119,8 +119,8 @@ impl Context {
         let patches = self.im2col(kernel, input, window.into(), false, patch_type(kernel));
         let ([_, len, batches, _], filters) = (patches.shape(), kernel.dim(2));
         let product = self.filter_patches(patches, kernel, filters);
-        if !cfg!(conv_1d_batches) {
-            // ggml labels the batch as outermost without moving it there, and callers are written to match.
+        // Older releases never move the batch outermost. Their graph is kept where that changes nothing.
+        if !cfg!(conv_1d_batches) && (batches == 1 || filters == 1) {
             return self.reshape(product, [len, filters, batches, 1]);
         }
         let by_batch = self.permute(self.reshape(product, [len, batches, filters, 1]), [0, 2, 1, 3]);
@@ -128,11 +128,18 @@ impl Context {
     }
 
     pub fn conv_1d_depthwise(self, kernel: Tensor, input: Tensor, window: Window<1>) -> Tensor {
-        let one_channel = |x: Tensor| self.reshape(x, [x.dim(0), 1, x.dim(1), x.dim(2)]);
-        let filters = if cfg!(conv_1d_dw_any_length) { kernel } else { one_channel(kernel) };
-        let patches = self.im2col(filters, one_channel(input), window.into(), false, patch_type(kernel));
-        let product = self.mul_mat(patches, kernel);
-        self.reshape(product, [product.dim(0), product.dim(2), 1, 1])
+        let [k0, k1, k2, _] = kernel.shape();
+        let filters = if cfg!(conv_1d_dw_any_length) { kernel } else { self.reshape(kernel, [k0, 1, k1, k2]) };
+        let [len, channels, batches, _] = input.shape();
+        let signals = self.reshape(input, [len, 1, channels * batches, 1]);
+        let patches = self.im2col(filters, signals, window.into(), false, patch_type(kernel));
+        let [patch_len, places, ..] = patches.shape();
+        // Only the first operand of a product is broadcast, so the kernel goes first if a batch shares it.
+        let product = match batches {
+            1 => self.mul_mat(patches, kernel),
+            _ => self.mul_mat(kernel, self.reshape(patches, [patch_len, places, channels, batches])),
+        };
+        self.reshape(product, [places, channels, batches, 1])
     }
 
     pub fn conv_2d(self, kernel: Tensor, input: Tensor, window: Window<2>) -> Tensor {
