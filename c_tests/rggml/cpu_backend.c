@@ -82,6 +82,49 @@ static void transposed_convolution_takes_a_batch(void) {
     CHECK(compute(result) == GGML_STATUS_SUCCESS && ggml_get_f32_nd(result, 3, 3, 0, 1) == 3);
 }
 
+static struct ggml_tensor *holding(enum ggml_type type, int n0, int n1, int n2, const float *values) {
+    struct ggml_tensor *t = ggml_new_tensor_3d(ctx, type, n0, n1, n2);
+    for (int i = 0; i < ggml_nelements(t); i++) ggml_set_f32_1d(t, i, values[i]);
+    return t;
+}
+
+static bool computes_to(struct ggml_tensor *result, const struct ggml_tensor *expected) {
+    CHECK(compute(result) == GGML_STATUS_SUCCESS && ggml_are_same_shape(result, expected));
+    return memcmp(result->data, expected->data, ggml_nbytes(expected)) == 0;
+}
+
+static void convolution_keeps_a_batch_apart(void) {
+    struct ggml_tensor *filters = holding(GGML_TYPE_F16, 1, 1, 2, (float[]){1, 10});
+    struct ggml_tensor *signals = holding(GGML_TYPE_F32, 2, 1, 2, (float[]){1, 2, 3, 4});
+    struct ggml_tensor *expected = holding(GGML_TYPE_F32, 2, 2, 2, (float[]){1, 2, 10, 20, 3, 4, 30, 40});
+    CHECK(computes_to(ggml_conv_1d(ctx, filters, signals, 1, 0, 1), expected));
+    CHECK(computes_to(ggml_conv_1d_ph(ctx, filters, signals, 1, 1), expected));
+}
+
+static void depthwise_convolution_takes_a_batch(void) {
+    struct ggml_tensor *filters = holding(GGML_TYPE_F16, 2, 1, 2, (float[]){1, 10, 100, -1});
+    struct ggml_tensor *signals = holding(GGML_TYPE_F32, 3, 2, 2, (float[]){1, 2, 3, 4, 5, 6, 7, 8, 9, 3, 2, 1});
+    struct ggml_tensor *expected = holding(GGML_TYPE_F32, 2, 2, 2, (float[]){21, 32, 395, 494, 87, 98, 298, 199});
+    CHECK(computes_to(ggml_conv_1d_dw(ctx, filters, signals, 1, 0, 1), expected));
+}
+
+// With one block in a row, the strides of these look like those of whole rows.
+static void transposed_blocks_fail(void) {
+    struct ggml_tensor *blocks = ggml_set_zero(ggml_new_tensor_2d(ctx, GGML_TYPE_Q8_0, 32, 32));
+    struct ggml_tensor *turned = ggml_transpose(ctx, blocks);
+    struct ggml_tensor *results[] = {
+        ggml_cast(ctx, turned, GGML_TYPE_F32),
+        ggml_mul_mat(ctx, ggml_permute(ctx, blocks, 1, 0, 2, 3), ones(32, 1, 1, 1)),
+        ggml_cast(ctx, ggml_reshape_2d(ctx, turned, 64, 16), GGML_TYPE_F32),
+        ggml_cpy(ctx, ones(32, 32, 1, 1), turned),
+    };
+    for (size_t i = 0; i < COUNT_OF(results); i++) {
+        CHECK(compute(results[i]) == GGML_STATUS_FAILED && strstr(last_message, "blocks"));
+    }
+    CHECK(compute(ggml_cast(ctx, ggml_transpose(ctx, turned), GGML_TYPE_F32)) == GGML_STATUS_SUCCESS);
+    CHECK(compute(ggml_cast(ctx, ggml_permute(ctx, blocks, 0, 2, 1, 3), GGML_TYPE_F32)) == GGML_STATUS_SUCCESS);
+}
+
 static void note_worker(struct ggml_tensor *dst, int ith, int nth, void *worker) {
     static _Atomic int arrived;
     (void)dst;
@@ -129,6 +172,9 @@ int main(void) {
     unfit_operands_fail();
     transposed_view_is_summed();
     transposed_convolution_takes_a_batch();
+    convolution_keeps_a_batch_apart();
+    depthwise_convolution_takes_a_batch();
+    transposed_blocks_fail();
     threads_live_as_long_as_some_backend();
     ggml_free(ctx);
     return 0;

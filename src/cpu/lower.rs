@@ -11,6 +11,14 @@ use std::array;
 /// Why the CPU cannot compute a node.
 pub type Refusal = &'static str;
 
+/// Refuses the views of quantised types that the kernels cannot tell from whole rows.
+pub fn check_blocks(node: Tensor) -> Result<(), Refusal> {
+    match node.sources().any(operands::runs_across_blocks) {
+        true => Err("a view cuts through the blocks of a quantised type"),
+        false => Ok(()),
+    }
+}
+
 /// The op that computes `node`, which is no view.
 pub fn op(node: Tensor) -> Result<Op, Refusal> {
     use abi::Op as C;
@@ -18,6 +26,7 @@ pub fn op(node: Tensor) -> Result<Op, Refusal> {
     let size = |index| usize::try_from(int(index)).map_err(|_| "a size is negative");
     let source = |index: usize| operands::in_order(node)[index].ok_or("an operand is missing");
     let quantises = || Ok(node.ty().needs_importance() && source(0)?.ty() != node.ty());
+    check_blocks(node)?;
     Ok(match node.op() {
         C::MulMat if int(1) == GGML_HINT_SRC0_IS_HADAMARD.0 => Op::Hadamard,
         C::MulMat => Op::MulMat,

@@ -59,6 +59,25 @@ unsafe fn reshaped(node: Tensor, slot: usize, operand: Tensor) -> View {
     unsafe { View::new(operand.data(), operand.ty(), shape.map(|len| len as usize), strides) }
 }
 
+/// Whether `operand` is quantised, and was turned so that its rows run across the blocks.
+///
+/// With one block in a row the strides do not show that, so this follows the ops that made the view.
+pub fn runs_across_blocks(operand: Tensor) -> bool {
+    // The dimension of `view` that the operand's rows run along.
+    let (mut view, mut along) = (operand, 0);
+    while view.is_view() && view.ty().is_quantized() {
+        along = match view.op() {
+            Op::Transpose => [1, 0, 2, 3][along],
+            Op::Permute => (0..GGML_MAX_DIMS).find(|&dim| view.param_i32(dim) == along as i32).unwrap_or(along),
+            Op::Reshape if along == 0 => 0,
+            _ => break,
+        };
+        let Some(source) = view.source(0) else { break };
+        view = source;
+    }
+    along != 0
+}
+
 fn keeps_snapshots(delta_net: Tensor) -> bool {
     let [len, _, tokens, sequences] = delta_net.source(2).map_or([0; 4], Tensor::shape);
     delta_net.dim(1) > (tokens + len) * sequences
