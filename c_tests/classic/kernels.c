@@ -162,24 +162,43 @@ static void products(void) {
     EACH(int, heads, 4, 6) CASE(TIGHT, ggml_alibi, R(8, 5, heads), 3, heads, 8.0f);
 }
 
+// Turns a tensor of shape [16, 3, 5] in the halves of its rows. The C library scales those frequencies twice, so it
+// is given the same pairs as neighbours.
+static tensor *scaled_halves(float extrapolation) {
+    tensor *x = R(16, 3, 5), *positions = BELOW(30, 5);
+    if (on_oracle) x = OP(ggml_cont_3d, OP(ggml_transpose, OP(ggml_reshape_3d, x, 8, 2, 15)), 16, 3, 5);
+    x = OP(ggml_rope_custom, x, positions, 16, on_oracle ? 0 : 2, 0, 512, 9e3f, 0.5f, extrapolation, 1.1f, 32.0f, 1.5f);
+    return on_oracle ? OP(ggml_cont, OP(ggml_transpose, OP(ggml_reshape_3d, x, 2, 8, 15))) : x;
+}
+
 static void rotations(void) {
 #define TURNED param(R(16, 3, 5, 2)), BELOW(30, 5)
     EACH(int, mode, 0, 2) EACH(int, dims, 8, 16) {
         WITH_INPLACE(SUMMED, ggml_rope, TURNED, dims, mode, 0);
         EACH(float, ext, 0, 0.7f) {
-            WITH_INPLACE(SUMMED, ggml_rope_custom, TURNED, dims, mode, 0, 512, 9e3f, 0.5f, ext, 1.1f, 32.0f, 1.5f);
+            WITH_INPLACE(SUMMED, ggml_rope_custom, TURNED, dims, mode, 0, 512, 9e3f, mode ? 1 : 0.5f, ext, 1.1f, 32.0f, 1.5f);
 #ifndef RGGML_HAS_SHORT_ROPE_BACK
-            CASE(SUMMED, ggml_rope_back, TURNED, dims, mode, 0, 512, 9e3f, 0.5f, ext, 1.1f, 32.0f, 1.5f, 0.0f, false);
+            CASE(SUMMED, ggml_rope_back, TURNED, dims, mode, 0, 512, 9e3f, mode ? 1 : 0.5f, ext, 1.1f, 32.0f, 1.5f, 0.0f, false);
 #endif
         }
         IF_SHORT_ROPE_BACK(CASE(SUMMED, ggml_rope_back, TURNED, dims, mode, 0, 9e3f, mode ? 1 : 0.5f, 0.0f, false));
     }
+    EACH(float, ext, 0, 0.7f) AGREE(SUMMED, note_result(scaled_halves(ext)));
     CASE(1e-3, ggml_rope, H(16, 3, 5), BELOW(30, 5), 16, 2, 0);
     WITH_INPLACE(SUMMED, ggml_rope, TURNED, 8, 4, 12);
     for (int down = 0; down < 2; down++) {
         CASE(SUMMED, ggml_rope_xpos_inplace, TURNED, 16, 64.0f, down);
         CASE(SUMMED, ggml_rope_back, TURNED, 16, 0, 0, UNLESS_SHORT_ROPE_BACK(0, ) 1e4f, 1.0f,
              UNLESS_SHORT_ROPE_BACK(0.0f, 1.0f, 0.0f, 0.0f, ) 64.0f, down);
+    }
+}
+
+// The C library mixes up the filters of a batch, so it is given one image at a time.
+static void note_batch(bool is_2d) {
+    tensor *filters = is_2d ? H(3, 2, 4, 5) : H(3, 4, 5), *batch = is_2d ? R(7, 6, 4, 3) : R(7, 4, 3);
+    for (int image = 0; image < (on_oracle ? 3 : 1); image++) {
+        tensor *x = on_oracle ? OP(ggml_view_3d, batch, 7, batch->ne[1], is_2d ? 4 : 1, batch->nb[1], batch->nb[2], image * batch->nb[2 + is_2d]) : batch;
+        note_result(is_2d ? OP(ggml_conv_2d, filters, x, 1, 2, 2, 1, 2, 1) : OP(ggml_conv_1d, filters, x, 1, 0, 1));
     }
 }
 
@@ -190,7 +209,8 @@ static void images(void) {
     CASE(SUMMED, ggml_conv_2d_sk_p0, H(3, 3, 4, 5), R(12, 9, 4));
     CASE(SUMMED, ggml_conv_2d_s1_ph, H(3, 3, 4, 5), R(12, 9, 4));
     // With as many filters as places, the first release finds the second image's patches.
-    CASE(SUMMED, ggml_conv_1d, H(3, 4, 5), R(7, 4, 2), 1, 0, 1);
+    IF_STAGED_CONVOLUTIONS(CASE(SUMMED, ggml_conv_1d, H(3, 4, 5), R(7, 4, 2), 1, 0, 1));
+    for (int is_2d = 0; is_2d < 2; is_2d++) AGREE(SUMMED, note_batch(is_2d));
     CASE(0, ggml_im2col, H(3, 2, 4, 5), R(11, 9, 4, 2), 1, 2, 2, 1, 2, 1, true);
     CASE(0, ggml_im2col, H(3, 4, 5), R(21, 4, 2), 2, 0, 1, 0, 1, 0, false);
     CASE(SUMMED, ggml_conv_transpose_1d, R(3, 5, 4), R(9, 4), 2, 0, 1);

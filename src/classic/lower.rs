@@ -12,6 +12,7 @@ pub fn op(node: Tensor) -> Result<Op, Refusal> {
     use abi::Op as C;
     let size = |index| usize::try_from(node.param_i32(index)).map_err(|_| "a size is negative");
     let causal = node.param_i32(0) != 0;
+    later::check_blocks(node)?;
     Ok(match node.op() {
         C::Alibi => Retired::Alibi { heads: size(1)?, max_bias: node.param_f32(2) }.into(),
         C::Concat => Op::Concat { dim: 2 },
@@ -57,26 +58,21 @@ fn rope(node: Tensor) -> Op {
         ramp: [0.0; 2],
         backwards: node.op() == abi::Op::RopeBack,
     };
+    let scaled = Rope {
+        frequency_scale: scale,
+        magnitude: attn_factor,
+        extrapolation: ext_factor,
+        ramp: yarn_range(rotated_len, trained_context, base, beta_fast, beta_slow),
+        ..plain
+    };
     let (rope, form) = if mode & GLM != 0 {
         (plain, Some(Form::Glm { limit: context.saturating_sub(2) }))
     } else if mode & HALVES != 0 {
-        // These releases scale the frequencies twice here, and put every pair at the start of YaRN's ramp.
-        let frequency_scale = scale * (scale * (1.0 - ext_factor) + ext_factor);
-        let magnitude = attn_factor * if ext_factor == 0.0 { 1.0 } else { 1.0 - 0.1 * scale.ln() };
-        let has_blocks = cfg!(rope_in_blocks) && row_len >= 2 * dims;
-        (Rope { frequency_scale, magnitude, ..plain }, has_blocks.then_some(Form::Blocks))
+        (scaled, (cfg!(rope_in_blocks) && row_len >= 2 * dims).then_some(Form::Blocks))
     } else {
         // The whole row turns, with the frequencies that `dims` elements would have.
-        let rope = Rope {
-            mode: RopeMode::Neighbours,
-            dims: row_len,
-            frequency_base: base.powf(row_len as f32 / dims as f32),
-            frequency_scale: scale,
-            magnitude: attn_factor,
-            extrapolation: ext_factor,
-            ramp: yarn_range(rotated_len, trained_context, base, beta_fast, beta_slow),
-            ..plain
-        };
+        let frequency_base = base.powf(row_len as f32 / dims as f32);
+        let rope = Rope { mode: RopeMode::Neighbours, dims: row_len, frequency_base, ..scaled };
         (rope, (xpos_base != 0.0).then_some(Form::Xpos { period: if xpos_down { -xpos_base } else { xpos_base } }))
     };
     form.map_or(Op::Rope(rope), |form| Retired::Rotation(Rotation::new(form, rope)).into())

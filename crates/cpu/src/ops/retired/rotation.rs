@@ -32,14 +32,19 @@ impl Rotation {
     }
 
     fn rope(&self, block: usize) -> Rope {
-        let Rotation { form, dims, numbers: [frequency_base, scale, magnitude, extrapolation], ramp, backwards } =
-            *self;
+        let Rotation {
+            form,
+            dims,
+            numbers: [frequency_base, frequency_scale, magnitude, extrapolation],
+            ramp,
+            backwards,
+        } = *self;
         Rope {
             mode: if matches!(form, Form::Xpos { .. }) { RopeMode::Neighbours } else { RopeMode::Halves },
             dims,
             offset: block * dims,
             frequency_base,
-            frequency_scale: if form == Form::Blocks { scale / frequency_base.powi(block as i32) } else { scale },
+            frequency_scale,
             magnitude,
             extrapolation,
             ramp,
@@ -56,13 +61,14 @@ impl Rotation {
         work.update(src, dst).cost(8).spare(dims).each(|row, [], at| {
             let position = positions.integer([at.index[1], 0, 0]).expect("the type was checked");
             for block in 0..blocks {
-                let turns = match (self.form, block) {
-                    (Form::Glm { limit }, 0) => position.min(limit.into()),
-                    (Form::Glm { limit }, _) => (position - i64::from(limit)).max(0),
-                    _ => position,
-                };
                 let (rope, table) = (self.rope(block), &mut at.spare[..dims]);
-                rope.fill_table(isa, [turns as f32; 4], None, table);
+                let turns = match (self.form, block) {
+                    (Form::Glm { limit }, 0) => position.min(limit.into()) as f32,
+                    (Form::Glm { limit }, _) => (position - i64::from(limit)).max(0) as f32,
+                    // Slowing the position lowers YaRN's extrapolated frequencies along with the scaled ones.
+                    _ => position as f32 / rope.frequency_base.powi(block as i32),
+                };
+                rope.fill_table(isa, [turns; 4], None, table);
                 if let Form::Xpos { period } = self.form {
                     for (index, entry) in table.iter_mut().enumerate() {
                         let place = (2 * index % dims) as f32 / dims as f32;
