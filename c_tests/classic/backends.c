@@ -1,6 +1,8 @@
 // Buffers, backends, their list and the scheduler, against the C library's.
 
 #include "classic_device.h"
+// It hides the names that the release lacks, so it comes after ggml's headers.
+#include "aborts.h"
 
 static ggml_backend_t cpu;
 
@@ -83,6 +85,8 @@ static void note_scheduled(void) {
         IF_NAMED_BUFFERS(note(CALL(ggml_backend_sched_get_n_splits)(sched)); note(device_nodes));
         IF_NAMED_BUFFERS(note(CALL(ggml_backend_sched_get_node_backend)(sched, x) == cpu));
     }
+    // The copies of a second run would be put on top of the tensors of the first.
+    if (!on_oracle) CHECK_ABORTS("new tensors", ggml_backend_sched_graph_compute(sched, graph));
     CHECK(device_nodes > 0 && CALL(ggml_backend_sched_get_buffer)(sched, &device)->iface.get_base == device_base);
     CALL(ggml_backend_sched_free)(sched);
     CALL(ggml_tallocr_free)(stores[0]);

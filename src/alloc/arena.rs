@@ -35,6 +35,15 @@ impl TensorArena {
         Ok(self.tensors[self.used - 1])
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.tensors.is_empty()
+    }
+
+    /// Whether `tensor` is one of the arena's, in use or not.
+    pub fn contains(&self, tensor: Tensor) -> bool {
+        self.tensors.contains(&tensor)
+    }
+
     /// Lets the tensors be used again.
     pub fn recycle(&mut self) {
         self.used = 0;

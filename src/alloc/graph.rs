@@ -1,14 +1,15 @@
-//! The graph allocator: a plan, and the buffers that it is carried out in.
+//! The graph allocator: two plans, and the buffers that they are carried out in.
 
 use super::plan::{Plan, needs_memory};
+use super::pool::Pool;
 use super::{Listing, planner};
 use crate::abi::{BufferUsage, Status};
-use crate::buffer::{BufferType, OwnedBuffer};
+use crate::buffer::{Buffer, BufferType};
 use crate::foreign::Outcome;
 use crate::graph::Tensor;
 use crate::report::{fatal, log};
-use crate::space::Space;
 use rggml_fallible::{Allocated, TryVec, try_vec};
+use std::mem;
 
 /// Allocates graphs, sharing memory among tensors that are not live at the same time.
 #[allow(non_camel_case_types)]
@@ -16,11 +17,10 @@ pub struct ggml_gallocr {
     pools: Vec<Pool>,
     /// The pool of each of the caller's buffer types. Equal types share one.
     pool_of: Vec<usize>,
+    /// The plan of the last graph.
     plan: Plan,
-    /// The pool that was asked for, for each leaf and step of the plan.
-    wanted: Vec<usize>,
-    /// The plan is whole, and the buffers hold it.
-    is_reserved: bool,
+    /// The reservation, while a graph that it does not fit has its turn, and otherwise that graph's plan.
+    other_plan: Plan,
 }
 
 #[allow(non_camel_case_types)]
@@ -28,36 +28,13 @@ pub type ggml_gallocr_t = *mut ggml_gallocr;
 
 pub use ggml_gallocr as GraphAllocator;
 
-/// The memory of one buffer type.
-pub(super) struct Pool {
-    pub kind: BufferType,
-    pub space: Space,
-    /// One for each chunk of the space, with its base.
-    buffers: Vec<(OwnedBuffer, *mut u8)>,
-}
-
-impl Pool {
-    /// Replaces the buffers unless they hold the space already.
-    fn grow(&mut self) -> Outcome {
-        let held = |chunk: usize| self.buffers.get(chunk).map(|(buffer, _)| buffer.size());
-        if self.space.chunk_sizes().enumerate().all(|(chunk, size)| held(chunk) >= Some(size)) {
-            return Ok(());
-        }
-        // Free first: there may not be room for both.
-        self.buffers.clear();
-        let mut buffers = Vec::new();
-        for size in self.space.chunk_sizes() {
-            let Some(buffer) = OwnedBuffer::allocate(self.kind, size) else {
-                log!(Error, "cannot allocate {} bytes of {} memory for a graph", self.space.total_size(), self.kind);
-                return Err(Status::AllocFailed);
-            };
-            buffer.set_usage(BufferUsage::Compute);
-            let base = buffer.base();
-            buffers.try_push((buffer, base))?;
-        }
-        self.buffers = buffers;
-        Ok(())
-    }
+/// Which plan serves a graph.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fit {
+    /// That of the last graph, so tensors in the same role have the same addresses.
+    Current,
+    Other,
+    Neither,
 }
 
 impl GraphAllocator {
@@ -66,15 +43,11 @@ impl GraphAllocator {
         for kind in kinds {
             let index = pools.iter().position(|pool| pool.kind == kind).unwrap_or(pools.len());
             if index == pools.len() {
-                pools.try_push(Pool {
-                    kind,
-                    space: Space::new(kind.alignment(), kind.max_size()),
-                    buffers: Vec::new(),
-                })?;
+                pools.try_push(Pool::new(kind))?;
             }
             pool_of.try_push(index)?;
         }
-        Ok(GraphAllocator { pools, pool_of, plan: Plan::default(), wanted: Vec::new(), is_reserved: false })
+        Ok(GraphAllocator { pools, pool_of, plan: Plan::default(), other_plan: Plan::default() })
     }
 
     pub fn buffer_count(&self) -> usize {
@@ -93,15 +66,33 @@ impl GraphAllocator {
         let pool = self.pool_index(buffer);
         match self.pool_of[..buffer].contains(&pool) {
             true => 0,
-            false => self.pools[pool].buffers.iter().map(|(buffer, _)| buffer.size()).sum(),
+            false => self.pools[pool].buffers().map(Buffer::size).sum(),
         }
     }
 
-    fn make_plan(&mut self, listing: &Listing) -> Outcome {
-        self.is_reserved = false;
-        self.wanted = try_vec(listing.entries().map(|entry| self.pool_index(entry.buffer)))?;
+    /// Plans for `listing`, and keeps the reservation. The new plan is ready after [`Self::grow`].
+    pub fn make_plan(&mut self, listing: &Listing) -> Outcome {
+        if self.plan.is_reservation {
+            mem::swap(&mut self.plan, &mut self.other_plan);
+        }
+        self.plan.is_ready = false;
+        self.plan.wanted = try_vec(listing.entries().map(|entry| self.pool_index(entry.buffer)))?;
         self.plan.describe(listing)?;
-        planner::assign_blocks(&mut self.plan, &self.wanted, &mut self.pools)
+        planner::assign_blocks(&mut self.plan, &mut self.pools)
+    }
+
+    /// Whether the buffers hold the plan. Growing for one plan can shrink a chunk that the other needs.
+    pub fn has_room(&self) -> bool {
+        self.plan.slots.iter().filter_map(|slot| slot.block).all(|block| self.pools[block.pool].holds(block))
+    }
+
+    /// Grows the buffers to hold the plan that was just made.
+    pub fn grow(&mut self) -> Outcome {
+        self.pools.iter_mut().try_for_each(Pool::grow)?;
+        self.plan.is_ready = true;
+        // Callers that never reserve allocate their largest graph first.
+        self.plan.is_reservation = !self.other_plan.is_reservation;
+        Ok(())
     }
 
     /// The bytes that each buffer would need. They are `usize::MAX` if there is no listing, or it cannot be planned.
@@ -114,30 +105,39 @@ impl GraphAllocator {
     /// Plans for `listing` and grows the buffers to suit, without changing a tensor.
     pub fn reserve(&mut self, listing: &Listing) -> Outcome {
         self.make_plan(listing)?;
-        self.pools.iter_mut().try_for_each(Pool::grow)?;
-        self.is_reserved = true;
+        self.grow()?;
+        (self.other_plan.is_ready, self.other_plan.is_reservation, self.plan.is_reservation) = (false, false, true);
         Ok(())
     }
 
     /// Whether `listing` asks for the same buffer types as the plan was made for.
     pub fn has_same_buffers(&self, listing: &Listing) -> bool {
-        listing.entries().map(|entry| self.pool_index(entry.buffer)).eq(self.wanted.iter().copied())
+        listing.entries().map(|entry| self.pool_index(entry.buffer)).eq(self.plan.wanted.iter().copied())
     }
 
-    /// Whether the reserved plan serves `listing` too.
-    pub fn bind(&mut self, listing: &Listing) -> bool {
-        self.is_reserved && self.plan.bind(listing)
+    /// Finds a plan that serves `listing` and passes the test `suits`, and makes it the current one.
+    fn bind(&mut self, listing: &Listing, suits: &dyn Fn(&Self) -> bool) -> Fit {
+        for fit in [Fit::Current, Fit::Other] {
+            let is_whole = self.plan.is_ready && (fit == Fit::Current || self.has_room());
+            if is_whole && suits(self) && self.plan.bind(listing) {
+                return fit;
+            }
+            mem::swap(&mut self.plan, &mut self.other_plan);
+        }
+        Fit::Neither
     }
 
-    /// Points the tensors at their memory, after `reserve` or `bind` has succeeded for them.
+    /// Finds a plan that serves `listing`, with each tensor in the buffer type that it asks for.
+    pub fn bind_in_same_buffers(&mut self, listing: &Listing) -> Fit {
+        self.bind(listing, &|allocator| allocator.has_same_buffers(listing))
+    }
+
+    /// Points the tensors at their memory, after a plan was made and grown for them, or bound.
     pub fn place(&self) -> Outcome {
-        self.pools.iter().flat_map(|pool| &pool.buffers).for_each(|(buffer, _)| buffer.reset());
+        self.pools.iter().flat_map(Pool::buffers).for_each(Buffer::reset);
         for (slot, &tensor) in self.plan.slots.iter().zip(self.plan.tensors.iter().flatten()) {
             let placed = match slot.block {
-                Some(block) if needs_memory(tensor) => {
-                    let (buffer, base) = &self.pools[block.pool].buffers[block.address.chunk];
-                    buffer.attach(tensor, base.wrapping_add(block.address.offset))
-                }
+                Some(block) if needs_memory(tensor) => self.pools[block.pool].attach(tensor, block.address),
                 _ if tensor.is_pending_view() => tensor.init_view(),
                 _ => Ok(()),
             };
@@ -152,19 +152,30 @@ impl GraphAllocator {
 
     /// Takes the graph out of the buffers. A second try would take placed tensors for the caller's, and plan over them.
     fn withdraw(&self) {
-        let buffers = || self.pools.iter().flat_map(|pool| &pool.buffers);
-        let is_placed = |tensor: &Tensor| buffers().any(|(buffer, _)| tensor.buffer() == Some(**buffer));
-        self.plan.tensors.iter().flatten().copied().filter(is_placed).for_each(Tensor::detach);
+        self.plan.tensors.iter().flatten().copied().filter(|&tensor| self.has_placed(tensor)).for_each(Tensor::detach);
+    }
+
+    /// Whether `tensor` has its memory from this allocator, for whichever graph.
+    pub fn has_placed(&self, tensor: Tensor) -> bool {
+        let mut buffers = self.pools.iter().flat_map(Pool::buffers);
+        buffers.any(|buffer| tensor.buffer() == Some(buffer)) || self.has_freed(tensor)
+    }
+
+    /// Whether `tensor` lay in a buffer that has since been replaced.
+    pub fn has_freed(&self, tensor: Tensor) -> bool {
+        let buffer = tensor.buffer().filter(|buffer| buffer.usage() == BufferUsage::Compute);
+        buffer.is_some_and(|buffer| self.pools.iter().any(|pool| pool.has_outgrown(buffer)))
     }
 
     /// Allocates a graph, reserving again if that is needed and there is no choice of buffer.
     pub fn allocate(&mut self, listing: &Listing) -> Outcome {
-        if !self.bind(listing) {
+        if self.bind(listing, &|_| true) == Fit::Neither {
             if self.buffer_count() > 1 {
                 log!(Debug, "a graph allocator with several buffers must be reserved for each new graph");
                 return Err(Status::Failed);
             }
-            self.reserve(listing)?;
+            self.make_plan(listing)?;
+            self.grow()?;
         }
         self.place()
     }

@@ -6,9 +6,10 @@ mod linear;
 mod listing;
 mod plan;
 mod planner;
+mod pool;
 
 pub use arena::TensorArena;
-pub use graph::{GraphAllocator, ggml_gallocr, ggml_gallocr_t};
+pub use graph::{Fit, GraphAllocator, ggml_gallocr, ggml_gallocr_t};
 pub use linear::{allocate_tensors, total_size};
 pub use listing::Listing;
 pub use plan::needs_memory;

@@ -71,6 +71,12 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// The operands of every step, in order.
     pub operands: Vec<SlotId>,
+    /// The pool that was asked for, for each leaf and then each step.
+    pub wanted: Vec<usize>,
+    /// Every tensor has its block, and the buffers were grown to hold them.
+    pub is_ready: bool,
+    /// It is for the caller's largest graph, and outlives the plans for others.
+    pub is_reservation: bool,
     /// Each slot's tensor, in the graph that was last described or bound. It has no gaps once that has succeeded.
     pub tensors: Vec<Option<Tensor>>,
     ids: FxHashMap<Tensor, SlotId>,

@@ -1,7 +1,7 @@
 //! Walks a graph's steps, giving each tensor a block and taking it back after the tensor's last reader.
 
-use super::graph::Pool;
 use super::plan::{Block, Plan, Slot, SlotId, can_overwrite, needs_memory};
+use super::pool::Pool;
 use crate::abi::Status;
 use crate::foreign::Outcome;
 use crate::graph::Tensor;
@@ -25,11 +25,11 @@ struct Planner<'a> {
     pools: &'a mut [Pool],
 }
 
-/// Fills in the blocks of a plan that was just described. `wanted` has the pool of each leaf, then of each step.
-pub fn assign_blocks(plan: &mut Plan, wanted: &[usize], pools: &mut [Pool]) -> Outcome {
+/// Fills in the blocks of a plan that was just described.
+pub fn assign_blocks(plan: &mut Plan, pools: &mut [Pool]) -> Outcome {
     pools.iter_mut().for_each(|pool| pool.space.clear());
     let demands = count_demands(plan)?;
-    let (leaf_pools, step_pools) = wanted.split_at(plan.leafs.len());
+    let (leaf_pools, step_pools) = plan.wanted.split_at(plan.leafs.len());
     let steps = || {
         let mut rest = plan.operands.as_slice();
         plan.steps.iter().zip(step_pools).map(move |(step, &pool)| {

@@ -143,6 +143,14 @@ impl OwnedBuffer {
         OwnedBuffer(buffer)
     }
 
+    /// Frees the memory, and keeps the struct that tensors point to.
+    pub fn into_header(self) -> Box<ggml_backend_buffer> {
+        let buffer = self.release();
+        try_call!(buffer, free_buffer());
+        // SAFETY: `Buffer::new` made the box, and we were its only owner.
+        unsafe { Box::from_raw(buffer.as_ptr()) }
+    }
+
     /// Leaves it to the caller to free the buffer.
     pub fn release(self) -> Buffer {
         mem::ManuallyDrop::new(self).0
@@ -173,7 +181,7 @@ impl Tensor {
     /// The buffer that holds the data. A view has one even before it is initialised.
     #[inline]
     pub fn storage(self) -> Option<Buffer> {
-        self.view_source().unwrap_or(self).buffer()
+        self.owner().buffer()
     }
 
     /// Whether this is a view that waits for `init_view`. One of data in a context never does.

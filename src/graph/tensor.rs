@@ -117,6 +117,12 @@ impl Tensor {
         self.view_source().is_some()
     }
 
+    /// The tensor that has the data: the one that it views, or else itself.
+    #[inline]
+    pub fn owner(self) -> Tensor {
+        self.view_source().unwrap_or(self)
+    }
+
     /// Keeps the allocator from reusing the tensor's data, which for a view is its owner's.
     pub fn mark_output(self) {
         for tensor in iter::successors(Some(self), |tensor| tensor.view_source()) {

@@ -1,6 +1,7 @@
 //! Chooses a backend for each tensor.
 //!
-//! Applications tune where their weights lie to ggml's choices, so these are the same.
+//! Applications tune where their weights lie to ggml's choices, so these are the same, but for the rule that
+//! an op runs where it can reach the memory that it writes.
 
 use super::Lane;
 use crate::abi::{BufferUsage, Op, TensorFlag};
@@ -59,7 +60,8 @@ impl Assignment {
 
     /// Whether `lane` can read `tensor` where it lies, or will lie.
     pub(super) fn is_reachable(&self, tensor: Tensor, lane: usize, lanes: &[Lane]) -> bool {
-        let kind = tensor.storage().map(Buffer::kind).or_else(|| Some(lanes[self.own_or_owners(tensor)?].kind));
+        let home = || self.get(tensor.owner()).or_else(|| self.get(tensor));
+        let kind = tensor.storage().map(Buffer::kind).or_else(|| Some(lanes[home()?].kind));
         kind.is_some_and(|kind| lanes[lane].device.supports_buffer_type(kind))
     }
 
@@ -95,6 +97,34 @@ impl Assignment {
         for leaf in graph.leafs() {
             self.fill(leaf, |known| known.own_or_owners(leaf).or(Some(cpu)));
         }
+        self.follow_memory(graph, lanes);
+    }
+
+    /// Moves each tensor whose memory is not for its lane to choose, such as an op in place, to a lane that reaches it.
+    /// This overrides the caller's choices too.
+    fn follow_memory(&mut self, graph: Graph, lanes: &[Lane]) {
+        // If no lane can run an op where its target would lie, the target goes to the CPU, which runs them all.
+        for writer in computed_nodes(graph).filter(|node| node.is_view() && node.storage().is_none()) {
+            if self.lane_at_memory(writer, lanes).is_none() {
+                self.set(writer.owner(), lanes.len() - 1);
+            }
+        }
+        for tensor in graph.leafs().chain(graph.nodes()).filter(|tensor| tensor.is_view() || tensor.buffer().is_some())
+        {
+            if self.get(tensor).is_some_and(|lane| !self.is_reachable(tensor, lane, lanes)) {
+                let lane = match tensor.storage() {
+                    Some(_) => anchor(tensor, lanes, false),
+                    None => self.lane_at_memory(tensor, lanes).or(self.get(tensor.owner())),
+                };
+                lane.inspect(|&lane| self.set(tensor, lane));
+            }
+        }
+    }
+
+    /// A lane that supports the op of `view` and reaches its memory: its owner's if possible.
+    fn lane_at_memory(&self, view: Tensor, lanes: &[Lane]) -> Option<usize> {
+        let mut candidates = self.get(view.owner()).into_iter().chain(0..lanes.len());
+        candidates.find(|&lane| self.is_reachable(view, lane, lanes) && lanes[lane].device.supports_op(view))
     }
 
     /// With one backend there is nothing to ask it but whether it can reach the data.

@@ -7,11 +7,12 @@ mod assign;
 mod experts;
 mod run;
 mod split;
+mod stand_ins;
 mod trace;
 
 use super::{Backend, Device, Event};
 use crate::abi::*;
-use crate::alloc::{GraphAllocator, Listing};
+use crate::alloc::{Fit, GraphAllocator, Listing, needs_memory};
 use crate::buffer::BufferType;
 use crate::foreign::Outcome;
 use crate::graph::{Graph, Tensor};
@@ -66,6 +67,13 @@ struct Schedule {
     listing: Listing,
 }
 
+impl Schedule {
+    fn restore_operands(&self, graph: Graph) {
+        // It cannot fail for the graph that was split last.
+        let _ = self.splits.stand_ins.restore(graph);
+    }
+}
+
 /// Shares graphs among backends, allocates them and computes them.
 #[allow(non_camel_case_types)]
 pub struct ggml_backend_sched {
@@ -82,6 +90,8 @@ pub struct ggml_backend_sched {
     stage: Cell<usize>,
     next_stage: Cell<usize>,
     is_allocated: Cell<bool>,
+    /// A graph was queued, and nobody has waited for it.
+    is_busy: Cell<bool>,
 }
 
 #[allow(non_camel_case_types)]
@@ -146,6 +156,7 @@ impl Scheduler {
             stage: 0.into(),
             next_stage: 0.into(),
             is_allocated: false.into(),
+            is_busy: false.into(),
         })
     }
 
@@ -189,8 +200,13 @@ impl Scheduler {
         self.is_allocated.set(false);
     }
 
-    pub fn synchronize(&self) {
+    fn wait(&self) {
         self.backends().for_each(Backend::synchronize);
+        self.is_busy.set(false);
+    }
+
+    pub fn synchronize(&self) {
+        self.wait();
         // Generating a token at a time then uses the same addresses each time, which lets backends replay their work.
         if !self.is_allocated.get() {
             self.next_stage.set(0);
@@ -201,8 +217,28 @@ impl Scheduler {
     ///
     /// If there is no memory, the graph is left as it was.
     pub fn split(&self, graph: Graph) -> Outcome {
+        self.reclaim(graph)?;
+        self.divide(graph)
+    }
+
+    /// Undoes what an earlier allocation did to the tensors of `graph`. Gives whether any had our memory.
+    fn reclaim(&self, graph: Graph) -> Result<bool, Status> {
+        let restored = shared(&self.schedule).splits.stand_ins.restore(graph);
+        restored.inspect_err(|_| self.reset())?;
+        let (allocator, tensors) = (shared(&self.allocator), || graph.leafs().chain(graph.nodes()));
+        // With nothing new to place, the graph can run where it lies, and keep the inputs that it was given.
+        let can_stay = self.lanes.len() == 1 && !tensors().any(|t| needs_memory(t) || allocator.has_freed(t));
+        let mut had_memory = false;
+        for tensor in tensors().filter(|&tensor| !can_stay && allocator.has_placed(tensor)) {
+            tensor.detach();
+            had_memory = true;
+        }
+        Ok(had_memory)
+    }
+
+    fn divide(&self, graph: Graph) -> Outcome {
         graph.renew_uid();
-        self.make_schedule(graph).inspect_err(|_| self.abandon())?;
+        self.make_schedule(graph).inspect_err(|_| self.abandon(graph))?;
         if self.trace_level > 0 {
             trace::log_splits(&shared(&self.schedule), &self.lanes, self.trace_level > 1);
         }
@@ -223,9 +259,11 @@ impl Scheduler {
         self.reset();
         self.synchronize();
         let is_split = self.split(graph).is_ok();
-        let schedule = &mut *exclusive(&self.schedule);
+        let schedule = shared(&self.schedule);
         report(&mut exclusive(&self.allocator).measure(is_split.then_some(&schedule.listing)));
-        schedule.splits.restore_operands();
+        if is_split {
+            schedule.restore_operands(graph);
+        }
     }
 
     /// Grows the buffers to hold `graph`, and resets.
@@ -233,48 +271,63 @@ impl Scheduler {
         self.synchronize();
         self.split(graph)?;
         let reserved = exclusive(&self.allocator).reserve(&shared(&self.schedule).listing);
-        self.abandon();
+        self.abandon(graph);
         reserved
     }
 
     /// Gives the caller its graph back as it was, so that it can be allocated later.
-    fn abandon(&self) {
-        exclusive(&self.schedule).splits.restore_operands();
+    fn abandon(&self, graph: Graph) {
+        shared(&self.schedule).restore_operands(graph);
         self.reset();
     }
 
     pub fn allocate(&self, graph: Graph) -> Outcome {
         require!(!self.is_allocated.get(), "the scheduler must be reset before it allocates another graph");
-        self.stage.set(self.next_stage.get());
-        self.next_stage.set((self.stage.get() + 1) % self.stage_count);
+        // A graph that comes again keeps its stage, and so the addresses of its inputs.
+        if !self.reclaim(graph)? {
+            self.stage.set(self.next_stage.get());
+            self.next_stage.set((self.stage.get() + 1) % self.stage_count);
+        }
         let previous_counts = shared(&self.schedule).listing.counts();
-        self.split(graph)?;
-        self.place(graph, previous_counts).inspect_err(|_| self.abandon())?;
+        self.divide(graph)?;
+        self.place(graph, previous_counts).inspect_err(|_| self.abandon(graph))?;
         self.is_allocated.set(true);
         Ok(())
     }
 
     fn place(&self, graph: Graph, previous_counts: (usize, usize)) -> Outcome {
         let listing = &shared(&self.schedule).listing;
-        let has_same_buffers = shared(&self.allocator).has_same_buffers(listing);
-        if !(has_same_buffers && exclusive(&self.allocator).bind(listing)) {
-            let (leafs, nodes) = listing.counts();
-            if let Hook { callback: Some(callback), user_data } = self.hooks.on_growth.get() {
-                let (sched, is_resized) = (std::ptr::from_ref(self).cast_mut(), (leafs, nodes) != previous_counts);
-                // SAFETY: C gave us the callback with its data.
-                unsafe { callback(sched, graph.as_ptr(), !has_same_buffers, is_resized, user_data) }
-            }
-            let is_surprise = has_same_buffers && (leafs, nodes) == previous_counts;
-            require!(
-                self.realloc_check < if is_surprise { 1 } else { 2 },
-                "a graph of {nodes} nodes and {leafs} leaves does not fit what was reserved, which {} forbids",
-                renamed!("GGML_SCHED_DEBUG_REALLOC")
-            );
-            // Earlier graphs may still be using addresses that the new plan gives to other tensors.
-            self.backends().for_each(Backend::synchronize);
-            exclusive(&self.allocator).reserve(listing)?;
+        let fit = exclusive(&self.allocator).bind_in_same_buffers(listing);
+        if fit == Fit::Neither {
+            self.report_misfit(graph, listing, previous_counts);
+            exclusive(&self.allocator).make_plan(listing)?;
         }
-        exclusive(&self.allocator).place()
+        // A running graph may be using addresses that another plan gives to other tensors, or a buffer that is to go.
+        if fit != Fit::Current && (self.is_busy.get() || !shared(&self.allocator).has_room()) {
+            self.wait();
+        }
+        let allocator = &mut *exclusive(&self.allocator);
+        if fit == Fit::Neither {
+            allocator.grow()?;
+        }
+        allocator.place()
+    }
+
+    /// Tells the caller's hook, or aborts if the debugging variable asks for that.
+    fn report_misfit(&self, graph: Graph, listing: &Listing, previous_counts: (usize, usize)) {
+        let has_same_buffers = shared(&self.allocator).has_same_buffers(listing);
+        let (leafs, nodes) = listing.counts();
+        let is_resized = (leafs, nodes) != previous_counts;
+        if let Hook { callback: Some(callback), user_data } = self.hooks.on_growth.get() {
+            let sched = std::ptr::from_ref(self).cast_mut();
+            // SAFETY: C gave us the callback with its data.
+            unsafe { callback(sched, graph.as_ptr(), !has_same_buffers, is_resized, user_data) }
+        }
+        require!(
+            self.realloc_check < if has_same_buffers && !is_resized { 1 } else { 2 },
+            "a graph of {nodes} nodes and {leafs} leaves does not fit what was reserved, which {} forbids",
+            renamed!("GGML_SCHED_DEBUG_REALLOC")
+        );
     }
 
     /// Queues the allocated graph, or if there is none, allocates and queues `graph`.
@@ -283,6 +336,7 @@ impl Scheduler {
             self.reset();
             self.allocate(graph).map_err(|_| Status::AllocFailed)?;
         }
+        self.is_busy.set(true);
         run::run(&shared(&self.schedule), &self.lanes, self.stage.get(), &self.hooks)
     }
 

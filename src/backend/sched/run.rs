@@ -69,6 +69,10 @@ pub(super) fn run(schedule: &Schedule, lanes: &[Lane], stage: usize, hooks: &Hoo
             }
         }
         let flow = observer.compute(lane.backend, graph)?;
+        for transfer in transfers.iter().filter(|transfer| transfer.returns) {
+            lane.backend.synchronize();
+            transfer.source.copy_from(transfer.copy)?;
+        }
         if let Some(event) = lane.events[stage] {
             lane.backend.record(event);
         }

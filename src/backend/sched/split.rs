@@ -1,9 +1,10 @@
 //! Cuts a graph into runs of nodes on one backend, and makes copies of the operands that a run cannot reach.
 
 use super::assign::{Assignment, is_weight};
+use super::stand_ins::StandIns;
 use super::{Lane, PIPELINE_DEPTH};
-use crate::abi::{TensorFlag, ggml_cgraph};
-use crate::alloc::{Listing, TensorArena};
+use crate::abi::{Op, TensorFlag, ggml_cgraph};
+use crate::alloc::Listing;
 use crate::foreign::adopt;
 use crate::graph::{Graph, Tensor};
 use crate::report::fatal;
@@ -21,6 +22,8 @@ pub struct Transfer {
     pub source: Tensor,
     /// The stand-in of the current stage.
     pub copy: Tensor,
+    /// The split changes the stand-in, so it is copied back afterwards.
+    pub returns: bool,
     lane: usize,
     /// The stand-in of each stage.
     stages: [Option<Tensor>; PIPELINE_DEPTH],
@@ -47,11 +50,9 @@ pub struct Splits {
     staged_inputs: Vec<Transfer>,
     /// The current stage's stand-in for a tensor on a lane.
     copies: FxHashMap<(Tensor, usize), Tensor>,
-    /// Each operand that was replaced: the node, the operand's index, and what it was.
-    replaced: Vec<(Tensor, usize, Tensor)>,
     /// For a node, the tensors that its backend needs to stay allocated until it has run.
     kept: FxHashMap<Tensor, Vec<Tensor>>,
-    arena: TensorArena,
+    pub stand_ins: StandIns,
 }
 
 impl Splits {
@@ -65,9 +66,8 @@ impl Splits {
         self.transfers.clear();
         self.staged_inputs.clear();
         self.copies.clear();
-        self.replaced.clear();
         self.kept.clear();
-        self.arena.recycle();
+        self.stand_ins.recycle();
     }
 
     pub(super) fn cut(
@@ -113,13 +113,6 @@ impl Splits {
         result
     }
 
-    /// Points the nodes back at their own operands. The graph must still exist.
-    pub fn restore_operands(&mut self) {
-        for (node, index, source) in self.replaced.drain(..) {
-            node.set_source(index, Some(source));
-        }
-    }
-
     /// Lists the graph as it will run, with each copy made at the start of its split.
     pub fn list_for_allocation(&self, graph: Graph, assignment: &Assignment, listing: &mut Listing) -> Allocated {
         listing.clear();
@@ -131,6 +124,10 @@ impl Splits {
             for node in split.graph().nodes() {
                 listing.push_node(node, assignment.lane(node))?;
                 self.kept.get(&node).into_iter().flatten().try_for_each(|&kept| listing.push_read(kept, split.lane))?;
+            }
+            for transfer in self.transfers(split).iter().filter(|transfer| transfer.returns) {
+                listing.push_read(transfer.copy, split.lane)?;
+                listing.push_read(transfer.source, assignment.lane(transfer.source))?;
             }
         }
         // As leaves, the copies of each stage keep their addresses from one graph to the next.
@@ -194,26 +191,43 @@ impl Cutter<'_> {
                     self.splits.staged_inputs.try_push(staged)?;
                 }
             }
-            if self.is_remote(source) {
-                if self.copy_of(source, lane).is_none() {
-                    let transfer = self.replicate(source, lane, None)?;
-                    self.splits.transfers.try_push(transfer)?;
-                }
-                self.splits.replaced.try_push((node, slot, source))?;
-                node.set_source(slot, self.copy_of(source, lane));
+            // AdamW writes its moments as well as its weights, and they may lie on different devices.
+            let returns = node.op() == Op::OptStepAdamw && matches!(slot, 2 | 3);
+            if returns {
+                self.forget_copies_of(source.owner());
             }
+            if self.is_remote(source) {
+                let copy = match self.copy_of(source, lane) {
+                    Some(copy) => copy,
+                    None => {
+                        let transfer = Transfer { returns, ..self.replicate(source, lane, None)? };
+                        self.splits.transfers.try_push(transfer)?;
+                        transfer.copy
+                    }
+                };
+                self.splits.stand_ins.substitute(node, slot, source, copy)?;
+            }
+        }
+        if let Some(target) = node.view_source() {
+            self.forget_copies_of(target);
         }
         Ok(())
     }
 
+    /// Makes later readers copy the data of `owner` again, since a node writes to it.
+    fn forget_copies_of(&mut self, owner: Tensor) {
+        // A staged input stands for itself.
+        self.splits.copies.retain(|&(source, _), &mut copy| source.owner() != owner || copy == source);
+    }
+
     /// Makes a stand-in for each stage, or for each but the current one if that is given.
     fn replicate(&mut self, source: Tensor, lane: usize, current: Option<Tensor>) -> Allocated<Transfer> {
-        let mut transfer = Transfer { source, copy: source, lane, stages: [None; PIPELINE_DEPTH] };
+        let mut transfer = Transfer { source, copy: source, returns: false, lane, stages: [None; PIPELINE_DEPTH] };
         for stage in 0..self.stage_count {
             let copy = match current.filter(|_| stage == self.stage) {
                 Some(current) => current,
                 None => {
-                    let copy = self.splits.arena.with_layout_of(source)?;
+                    let copy = self.splits.stand_ins.make(source)?;
                     let backend = self.lanes[lane].backend.name().to_bytes();
                     copy.set_name(&[backend, b"#", source.name().as_bytes(), b"#", &[b'0' + stage as u8]]);
                     copy

@@ -29,7 +29,7 @@ pub fn assign(homes: &mut Homes, graph: Graph, backend_count: usize, home_of: im
         let wish = homes.get(&node).copied();
         for tensor in [node].into_iter().chain(node.sources()) {
             let reader = wish.or_else(|| first_reader(homes, graph, node)).unwrap_or(fallback);
-            let home = *homes.entry(tensor.view_source().unwrap_or(tensor)).or_insert(reader);
+            let home = *homes.entry(tensor.owner()).or_insert(reader);
             homes.insert(tensor, home);
         }
     }

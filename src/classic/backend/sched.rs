@@ -163,6 +163,17 @@ impl Sched {
         let mut homes = self.homes.take();
         assign(&mut homes, graph, self.members.len(), |buffer| self.home_of(buffer));
         let division = self.divide(graph, &mut homes)?;
+        if division.splits.iter().any(|split| !split.inputs.is_empty()) {
+            // The allocators have forgotten that memory, and would put the copies on top of it.
+            let is_forgotten =
+                |node: Tensor, own: TensorAllocator| node.buffer() == Some(own.buffer()) && !own.holds(node);
+            for node in graph.nodes().filter(|node| node.is_computed() && !node.is_view()) {
+                require!(
+                    !self.members.iter().any(|member| is_forgotten(node, member.allocator)),
+                    "{node} has its memory from before the scheduler was reset: build the graph from new tensors"
+                );
+            }
+        }
         self.split_count.set(division.splits.len());
         let steps = |split: &Split| {
             split.inputs.clone().into_iter().chain(split.nodes.clone().map(move |index| graph.node(index)))

@@ -156,7 +156,7 @@ fn point_at_source(view: Tensor, byte_len: usize, slot: usize) -> io::Result<()>
     let source = view.source(slot).filter(|&source| source != view).ok_or_else(misfit)?;
     let own_offset =
         if view.op() == Op::View { bytemuck::cast::<_, [usize; 64 / size_of::<usize>()]>(view.params())[0] } else { 0 };
-    let (owner, offset) = (source.view_source().unwrap_or(source), source.view_offset().saturating_add(own_offset));
+    let (owner, offset) = (source.owner(), source.view_offset().saturating_add(own_offset));
     if offset.saturating_add(byte_len) > owner.byte_len() {
         return Err(misfit());
     }
