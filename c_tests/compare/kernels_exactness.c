@@ -92,6 +92,16 @@ static void check(enum ggml_type type, const hard_kind *kind, int rows, int dept
     ggml_free(ctx);
 }
 
+static int depth_for(enum ggml_type type) {
+    // For these the C library also rounds each block's sum to f16, and that can cancel a part of its other error by
+    // luck. All rows share the luck of a column, so it takes more large columns to even it out, and not more rows.
+    if (type == GGML_TYPE_Q4_1 || type == GGML_TYPE_Q5_1) {
+        return MAX_DEPTH;
+    }
+    // Where the type allows it, a row ends part way through 256 values.
+    return ggml_blck_size(type) == 256 ? 512 : 384;
+}
+
 int main(void) {
     check(GGML_TYPE_Q4_0, &HARD_KINDS[DEAD_COLUMN_160], 64, 512, 64);
     check(GGML_TYPE_F16, &HARD_KINDS[DEAD_COLUMN_30000], 64, 512, 64);
@@ -105,8 +115,7 @@ int main(void) {
         for (int kind = 0; is_weight_type(type) && kind < (int)COUNT_OF(HARD_KINDS); kind++) {
             if (suits(&HARD_KINDS[kind], type) && (type + kind) % slice == 0) {
                 random_state = 100 * type + kind;
-                // Where the type allows it, a row ends part way through 256 values.
-                check(type, &HARD_KINDS[kind], ROWS, ggml_blck_size(type) == 256 ? 512 : 384, TOKENS);
+                check(type, &HARD_KINDS[kind], ROWS, depth_for(type), TOKENS);
             }
         }
     }

@@ -37,8 +37,9 @@ static float input_with_outliers(int column, int token) {
     return plain_input(column, token) * (uniform() < 0.01f ? 100 : 1);
 }
 static float input_in_channels(int column, int token) { return plain_input(column, token) * channel_size(column); }
-// As attention's probabilities: one sink, and many small values that all round the same way.
-static float input_with_a_sink(int column, int token) { return column == token ? 1 : 1e-5f * (float)(1 + 9 * token); }
+// As attention's probabilities: one sink, and many small values that all round the same way. They are scaled up to
+// where the C library's f16 scales keep their bits, or its error would be theirs, and the same luck in every row.
+static float input_with_a_sink(int column, int token) { return column == token ? 1000 : 0.01f * (float)(1 + 9 * token); }
 
 enum { DEAD_COLUMN_160 = 1, DEAD_COLUMN_30000, SMALL_UNDER_LARGE };
 

@@ -54,7 +54,8 @@ pub fn arm64(options: &Options, tally: &mut Tally) -> Result<()> {
     c_tests::build(&build, Some(&oracle), None, &["conformance", "compare.kernels"])?;
     for cpu in ARM64_CPUS {
         let tests = format!("^conformance.*library-ours$|^compare.kernels.*{}$", cpu.isa);
-        tally.check(&format!("the conformance and kernel tests on {}", cpu.name), || ctest(&build, cpu, &tests));
+        let name = format!("the conformance and kernel tests on {}", cpu.name);
+        tally.check(&name, || ctest(&build, cpu, &tests, options));
         let extent = if options.all_cases { "slice" } else { "sample" };
         backend_ops::compare(Machine::Emulated(cpu), cpu.isa, extent, tally)?;
     }
@@ -77,19 +78,22 @@ fn clippy() -> Result<()> {
     clippy.arg("--target-dir").arg(library::target_dir().join("cross")).args(["--", "-D", "warnings"]).run()
 }
 
-pub fn arm32(_: &Options, tally: &mut Tally) -> Result<()> {
+pub fn arm32(options: &Options, tally: &mut Tally) -> Result<()> {
     if !can_emulate(tally) {
         return Ok(());
     }
     Machine::Emulated(&CORTEX_A15).compiler()?;
     let build = Build { release: &package::release(WHISPER_RN)?, target: Some(CORTEX_A15.target) };
     c_tests::build(&build, None, None, &["conformance"])?;
-    tally.check("the conformance tests with 32-bit pointers", || ctest(&build, &CORTEX_A15, "^conformance"));
+    tally.check("the conformance tests with 32-bit pointers", || ctest(&build, &CORTEX_A15, "^conformance", options));
     Ok(())
 }
 
-fn ctest(build: &Build, cpu: &Cpu, tests: &str) -> Result<()> {
-    let report = c_tests::runner(build)?.args(["-R", tests]).env("QEMU_CPU", cpu.name).read()?;
+fn ctest(build: &Build, cpu: &Cpu, tests: &str, options: &Options) -> Result<()> {
+    let mut runner = c_tests::runner(build)?;
+    // That is one kind of hard input for each type.
+    runner.env("RGGML_TEST_SLICE", if options.all_cases { "1" } else { "14" });
+    let report = runner.args(["-R", tests]).env("QEMU_CPU", cpu.name).read()?;
     ensure!(!report.contains("Skipped"), "a test did not run:\n{report}");
     Ok(())
 }

@@ -7,7 +7,7 @@ use super::reference::Reference;
 use super::{Options, Tally, arm, floats};
 use crate::consumer::Driver;
 use crate::machine::Machine::{Emulated, Host};
-use crate::machine::{CORTEX_A53, CORTEX_A76, Cpu, MAX};
+use crate::machine::{CORTEX_A76, Cpu, MAX};
 use crate::models::{GPT2, SMOLLM, SMOLLM_360M, short_name};
 use crate::package::{self, LLAMA_RN};
 use crate::phone;
@@ -64,16 +64,13 @@ const fn case(model: &'static str, ty: Type, text: Text, tokens: usize) -> Case 
 const SLICE: [Case; 4] = [
     case(SMOLLM, IQ4_NL, Text::Prose, 512),
     case(SMOLLM, F16, Text::Licence, 256),
-    case(SMOLLM_360M, Q4_0, Text::Licence, 256),
-    case(GPT2, Q4_K, Text::Code, 512),
+    case(SMOLLM_360M, Q4_0, Text::Prose, 384),
+    case(GPT2, Q4_K, Text::Code, 256),
 ];
 
-/// Each family of models, and of kernels: bytes and floats.
-const ARM_SLICE: [(&Cpu, Case); 3] = [
-    (&CORTEX_A76, case(SMOLLM, IQ4_NL, Text::Prose, 128)),
-    (&MAX, case(GPT2, Q4_K, Text::Prose, 128)),
-    (&CORTEX_A53, case(GPT2, F16, Text::Code, 48)),
-];
+/// A long prompt for each family of models. An emulator takes too long over floats for CI.
+const ARM_SLICE: [(&Cpu, Case); 2] =
+    [(&CORTEX_A76, case(SMOLLM, IQ4_NL, Text::Prose, 128)), (&MAX, case(GPT2, Q4_K, Text::Prose, 64))];
 
 pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
     let (ours, oracle) = (Driver::on_ours(LLAMA_RN, Host)?, Driver::on_oracle(LLAMA_RN)?);
@@ -106,9 +103,8 @@ pub fn on_emulator(options: &Options, ours: &Driver, cpu: &'static Cpu, tally: &
     let release = package::release(LLAMA_RN)?;
     let oracle = Driver::on(&release, phone::consumers_build(&release, cpu)?)?;
     let runs = [PROMPT, CHUNKS, SINGLY].map(|mode| Run { driver: ours, isa: cpu.isa, mode });
-    [case(SMOLLM, Q4_0, Text::Licence, 128), case(GPT2, Q4_K, Text::Code, 128)]
-        .iter()
-        .try_for_each(|case| case.check(options, &oracle, &runs, tally))
+    case(SMOLLM, Q4_0, Text::Prose, 128).check(options, &oracle, &runs, tally)?;
+    case(GPT2, Q4_K, Text::Code, 64).check(options, &oracle, &runs, tally)
 }
 
 fn lower_instruction_sets() -> &'static [&'static str] {

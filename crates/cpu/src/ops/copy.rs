@@ -32,9 +32,8 @@ pub fn copy(work: &Work, src: &View, dst: &View) -> Result {
         copy(work, src, &between)?;
         return copy(work, &between.reshaped(dst.shape())?, dst);
     };
-    if let [src, dst] = &views
-        && dst.may_overlap_itself()
-    {
+    if views[1].may_overlap_itself() {
+        let [src, dst] = &views;
         // One thread writes in order, so that the last element wins.
         dst.row_indices(0..dst.row_count()).for_each(|index| src.line(index).copy_to(work.isa, dst.line(index)));
         return Ok(());

@@ -22,8 +22,6 @@ pub trait Engine: Copy + Send + Sync {
     type Base: Engine;
     /// Weight rows in a panel: a multiple of `LANES`.
     const PANEL_ROWS: usize;
-    /// What [`Engine::prepare`] adds to signed codes.
-    const SIGNED_OFFSET: i32;
     const LANES: usize = <Self::Floats as Simd>::LANES;
 
     /// The token inside `isa`, which is this one.
@@ -89,11 +87,4 @@ pub struct Tile {
     #[cfg_attr(not(target_arch = "aarch64"), allow(dead_code))]
     pub gathered: *mut f32,
     pub parts: usize,
-}
-
-/// How far an engine's codes lie above their values.
-#[inline(always)]
-#[cfg(target_arch = "x86_64")]
-pub fn offset<E: Engine, C: Coding>() -> i32 {
-    C::OFFSET.unwrap_or(E::SIGNED_OFFSET)
 }

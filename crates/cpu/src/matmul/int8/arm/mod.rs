@@ -29,7 +29,6 @@ impl<P: Products> Engine for P {
     type Bytes = Neon;
     type Base = P::Base;
     const PANEL_ROWS: usize = ROWS;
-    const SIGNED_OFFSET: i32 = 0;
 
     fn of(isa: Isa) -> P {
         P::find(isa).expect("the kernels were chosen for this instruction set")

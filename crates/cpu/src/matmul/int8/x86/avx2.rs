@@ -8,7 +8,7 @@ use super::quantize::quantize;
 use super::{by_group, for_each_word, group_offset, interleave, quad_codes, word_offset};
 use crate::Isa;
 use crate::matmul::int8::Block;
-use crate::matmul::int8::engine::{Engine, TILE_TOKENS, Tile, offset};
+use crate::matmul::int8::engine::{Engine, TILE_TOKENS, Tile};
 use crate::matmul::int8::formats::{Coding, Format, PART, SPAN};
 use crate::matmul::int8::grid::Grid;
 use crate::matmul::int8::input::{Quantizer, Span};
@@ -21,12 +21,17 @@ use std::arch::x86_64::*;
 
 const ROWS: usize = 16;
 
+/// How far the codes that are multiplied lie above their values.
+#[inline(always)]
+fn offset<C: Coding>() -> i32 {
+    C::OFFSET.unwrap_or(0)
+}
+
 impl Engine for Avx2 {
     type Floats = Avx2;
     type Bytes = Avx2;
     type Base = Avx2;
     const PANEL_ROWS: usize = ROWS;
-    const SIGNED_OFFSET: i32 = 0;
 
     fn of(isa: Isa) -> Avx2 {
         let Isa::Avx2(token) = isa else { unreachable!("the kernels were chosen for this instruction set") };
@@ -47,7 +52,7 @@ impl Engine for Avx2 {
         // SAFETY: the token proves the instructions.
         self.enable(
             #[inline(always)]
-            || unsafe { quantize::<C, false>(values, grid, offset::<Self, C>(), span) },
+            || unsafe { quantize::<C, false>(values, grid, offset::<C>(), span) },
         );
     }
 
@@ -111,7 +116,7 @@ impl Dots for Avx2 {
 #[inline]
 #[target_feature(enable = "avx2")]
 pub fn finish<C: Coding>(totals: __m256i, starts: &[i32; 8]) -> F32x8 {
-    F32x8(to_f32::<C>(if offset::<Avx2, C>() == 0 { totals } else { add::<C>(totals, cast(*starts)) }))
+    F32x8(to_f32::<C>(if offset::<C>() == 0 { totals } else { add::<C>(totals, cast(*starts)) }))
 }
 
 /// Each word's products: as two `i16` for narrow codes, and otherwise as one `i32`.
@@ -169,7 +174,7 @@ unsafe fn tile<C: Coding, const TOKENS: usize>(tile: Tile, sums: *mut [[__m256; 
                     let weights = *weights.add(word);
                     for (token, totals) in totals.iter_mut().enumerate() {
                         let four = _mm256_set1_epi32(*codes.add(token).byte_add(word_offset::<C, false>(word)).cast());
-                        if word == 0 && offset::<Avx2, C>() != 0 {
+                        if word == 0 && offset::<C>() != 0 {
                             *totals = [_mm256_set1_epi32(input[token].runs.get_unchecked(run).starts[lane]); 2];
                         }
                         totals[0] = settled(add::<C>(totals[0], products::<C>(weights[0], four)));

@@ -5,7 +5,7 @@ use super::quantize::quantize;
 use super::{by_group, for_each_word, group_offset, interleave, order_words, quad_codes, word_offset};
 use crate::Isa;
 use crate::matmul::int8::Block;
-use crate::matmul::int8::engine::{Engine, Tile, offset};
+use crate::matmul::int8::engine::{Engine, Tile};
 use crate::matmul::int8::formats::{Coding, Format, PART, SPAN};
 use crate::matmul::int8::grid::Grid;
 use crate::matmul::int8::input::{Quantizer, Span};
@@ -17,13 +17,14 @@ use std::arch::asm;
 use std::arch::x86_64::*;
 
 const ROWS: usize = 32;
+/// What `prepare` adds to signed codes, to make them unsigned.
+const SIGNED_OFFSET: i32 = 128;
 
 impl Engine for Avx512 {
     type Floats = Avx512;
     type Bytes = Avx512;
     type Base = Avx512;
     const PANEL_ROWS: usize = ROWS;
-    const SIGNED_OFFSET: i32 = 128;
 
     fn of(isa: Isa) -> Avx512 {
         let Isa::Avx512(token) = isa else { unreachable!("the kernels were chosen for this instruction set") };
@@ -44,7 +45,7 @@ impl Engine for Avx512 {
         // SAFETY: the token proves the instructions.
         self.enable(
             #[inline(always)]
-            || unsafe { quantize::<C, true>(values, grid, offset::<Self, C>(), span) },
+            || unsafe { quantize::<C, true>(values, grid, C::OFFSET.unwrap_or(SIGNED_OFFSET), span) },
         );
     }
 
