@@ -1,7 +1,7 @@
 //! The functions of `rggml.h`, which ggml does not have.
 
 use crate::capi::prelude::*;
-use crate::report::{fatal, log};
+use crate::report::{fatal, log, lossy};
 
 /// The version of rggml.
 #[export]
@@ -18,7 +18,7 @@ pub fn rggml_abi() -> *const c_char {
 /// `ggml_abort` for text that is already formatted.
 #[export]
 pub fn rggml_abort_text(file: Text, line: c_int, text: Text) -> ! {
-    fatal!("{}:{line}: {}", file.to_string_lossy(), text.to_string_lossy())
+    fatal!("{}:{line}: {}", lossy(file), lossy(text))
 }
 
 /// Writes text to the log as it is.

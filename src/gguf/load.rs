@@ -3,7 +3,7 @@
 use super::gguf_context;
 use crate::abi::{IntoC, Type, gguf_init_params};
 use crate::graph::{OwnedContext, TENSOR_OVERHEAD};
-use crate::report::log;
+use crate::report::{OsError, log};
 use rggml_fallible::try_box;
 use rggml_gguf::{Cause, Header, Reader, Result};
 use std::fmt::Display;
@@ -51,7 +51,9 @@ pub unsafe fn load(
             Box::into_raw(file)
         }
         Err(error) => {
-            log!(Error, "cannot read GGUF from {origin}: {error}");
+            let os_error = if let Cause::Io(error) = &error.cause { error.raw_os_error().map(OsError) } else { None };
+            let cause: &dyn Display = os_error.as_ref().map_or(&error, |os_error| os_error);
+            log!(Error, "cannot read GGUF from {origin}: {cause}");
             ptr::null_mut()
         }
     }

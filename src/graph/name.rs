@@ -2,8 +2,9 @@
 
 use super::Tensor;
 use crate::abi::GGML_MAX_NAME;
-use std::ffi::CStr;
+use std::ffi::{CStr, OsStr};
 use std::fmt;
+use std::os::unix::ffi::OsStrExt;
 
 /// A copy of a tensor's name.
 #[derive(Clone, Copy)]
@@ -18,7 +19,7 @@ impl Name {
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(&String::from_utf8_lossy(self.as_bytes()))
+        OsStr::from_bytes(self.as_bytes()).display().fmt(f)
     }
 }
 

@@ -1,18 +1,16 @@
 //! What happens when a caller breaks a contract.
 
 use super::line::Line;
-use super::lock;
+use super::setting::Setting;
+use super::{print_backtrace, stderr};
 use crate::abi::ggml_abort_callback_t;
-use std::backtrace::Backtrace;
-use std::io::Write;
-use std::sync::Mutex;
-use std::{env, fmt, io, mem, process, thread};
+use std::{fmt, process};
 
-static CALLBACK: Mutex<ggml_abort_callback_t> = Mutex::new(None);
+static CALLBACK: Setting<ggml_abort_callback_t> = Setting::new(None);
 
 /// Returns the callback that was set before.
 pub fn set_callback(callback: ggml_abort_callback_t) -> ggml_abort_callback_t {
-    mem::replace(&mut *lock(&CALLBACK), callback)
+    CALLBACK.replace(callback)
 }
 
 /// Tells the callback, or else stderr, and aborts. The callback may throw instead of returning.
@@ -22,12 +20,11 @@ pub fn abort_with(message: fmt::Arguments) -> ! {
     let line = Line::new(message);
     #[cfg(target_os = "android")]
     tell_android(line.as_c_str());
-    let callback = *lock(&CALLBACK);
-    match callback {
+    match CALLBACK.get() {
         // SAFETY: C gave us the callback, and the string outlives the call.
         Some(callback) => unsafe { callback(line.as_c_str().as_ptr()) },
         None => {
-            let _ = writeln!(io::stderr(), "{message}");
+            stderr::write_line(message);
             print_backtrace();
         }
     }
@@ -60,12 +57,6 @@ fn flush_stdout() {
     unsafe { libc::fflush(stdout) };
 }
 
-pub fn print_backtrace() {
-    if env::var_os(rggml_macros::renamed!("GGML_NO_BACKTRACE")).is_none() {
-        let _ = writeln!(io::stderr(), "{}", Backtrace::force_capture());
-    }
-}
-
 /// Reports a broken contract and aborts. Bad data and lack of memory are not broken contracts.
 macro_rules! fatal {
     ($($message:tt)*) => {
@@ -84,21 +75,3 @@ macro_rules! require {
     };
 }
 pub(crate) use require;
-
-/// Runs `body`, letting a C++ exception through but no Rust panic. `catch_unwind` would stop both.
-#[inline(always)]
-pub fn stop_panics<T>(body: impl FnOnce() -> T) -> T {
-    struct Guard;
-    impl Drop for Guard {
-        #[cold]
-        fn drop(&mut self) {
-            if thread::panicking() {
-                fatal!("rggml: internal error");
-            }
-        }
-    }
-    let guard = Guard;
-    let result = body();
-    mem::forget(guard);
-    result
-}

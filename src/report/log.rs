@@ -1,12 +1,11 @@
 //! The log, which goes to the application's callback or to stderr.
 
 use super::line::Line;
-use super::lock;
+use super::setting::Setting;
+use super::stderr;
 use crate::abi::{IntoC, LogLevel, c_void, ggml_log_callback, ggml_log_level};
 use std::ffi::CStr;
-use std::io::Write;
-use std::sync::Mutex;
-use std::{fmt, io, ptr};
+use std::{fmt, ptr};
 
 #[derive(Clone, Copy)]
 pub struct Sink {
@@ -17,14 +16,14 @@ pub struct Sink {
 // SAFETY: ggml's contract lets any thread call the log callback with its data.
 unsafe impl Send for Sink {}
 
-static SINK: Mutex<Sink> = Mutex::new(Sink { callback: None, user_data: ptr::null_mut() });
+static SINK: Setting<Sink> = Setting::new(Sink { callback: None, user_data: ptr::null_mut() });
 
 pub fn sink() -> Sink {
-    *lock(&SINK)
+    SINK.get()
 }
 
 pub fn set_sink(sink: Sink) {
-    *lock(&SINK) = sink;
+    SINK.replace(sink);
 }
 
 pub fn write(level: ggml_log_level, text: &CStr) {
@@ -36,8 +35,7 @@ pub fn write(level: ggml_log_level, text: &CStr) {
 }
 
 pub fn write_to_stderr(text: &CStr) {
-    // There is nowhere to report that the log is closed.
-    let _ = io::stderr().write_all(text.to_bytes());
+    stderr::write(text.to_bytes());
 }
 
 pub fn write_line(level: LogLevel, message: fmt::Arguments) {

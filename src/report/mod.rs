@@ -1,14 +1,23 @@
 //! Logging, reporting a lack of memory, and aborting on a broken contract.
+//!
+//! Nothing here uses the heap, since the failure to report may be that there is none.
 
 pub mod abort;
+mod backtrace;
 mod line;
 pub mod log;
 mod memory;
+mod panic;
+mod setting;
+mod stderr;
+mod text;
 
-pub use abort::stop_panics;
 pub(crate) use abort::{fatal, require};
+pub use backtrace::print_backtrace;
 pub(crate) use log::log;
 pub use memory::{boxed_or_null, logged};
+pub use panic::stop_panics;
+pub use text::{OsError, lossy};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -1,7 +1,7 @@
 //! Memory, locking and backtraces for backends.
 
 use crate::capi::prelude::*;
-use crate::report::{abort, lock, log};
+use crate::report::{lock, log, print_backtrace};
 use std::ptr;
 use std::sync::{Condvar, Mutex, PoisonError};
 
@@ -44,5 +44,5 @@ pub fn ggml_aligned_free(ptr: *mut c_void, _size: usize) {
 /// Writes the calling thread's stack to stderr, unless `GGML_NO_BACKTRACE` is set.
 #[export]
 pub fn ggml_print_backtrace() {
-    abort::print_backtrace();
+    print_backtrace();
 }
