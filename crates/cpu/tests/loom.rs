@@ -2,6 +2,8 @@
 
 #[path = "../src/pool/board.rs"]
 mod board;
+#[path = "../src/pool/crew.rs"]
+mod crew;
 #[path = "../src/pool/pace.rs"]
 mod pace;
 #[allow(dead_code)]
@@ -23,6 +25,15 @@ mod system {
 
         pub fn join(self) {
             self.0.join().unwrap();
+        }
+    }
+
+    #[derive(PartialEq)]
+    pub struct Standing;
+
+    impl Standing {
+        pub fn of_this_thread() -> Standing {
+            Standing
         }
     }
 

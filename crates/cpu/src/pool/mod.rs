@@ -3,10 +3,13 @@
 //! The calling thread posts a loop and works on it too. It waits for the loop's tasks, never for a thread, so a worker
 //! that is asleep, slow or descheduled holds up nothing that it has not begun.
 //!
-//! Only `system` touches the standard library's threads and atomics. `tests/loom.rs` replaces it with a model.
+//! The rest reaches threads and atomics only through `system`, which `tests/loom.rs` replaces with a model.
 
 mod board;
+mod crew;
 mod pace;
+mod signals;
+mod standing;
 mod system;
 #[cfg(test)]
 mod tests;

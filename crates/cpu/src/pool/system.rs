@@ -1,10 +1,12 @@
 //! What the pool needs from the system. None of it aborts for lack of memory, as `std::thread` does.
 
+use super::signals;
 use rggml_fallible::try_box;
 use std::ffi::c_void;
 use std::time::{Duration, Instant};
 use std::{hint, mem, ptr, thread};
 
+pub use super::standing::Standing;
 pub use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
 pub use std::sync::{Condvar, Mutex};
 
@@ -28,11 +30,12 @@ pub struct Thread(libc::pthread_t);
 unsafe impl Send for Thread {}
 
 impl Thread {
-    /// `None` if the system refuses. If `body` unwinds, the process aborts.
+    /// Starts a thread with the standing of this one. `None` if the system refuses. If `body` unwinds, the process aborts.
     pub fn spawn<F: FnOnce() + Send + 'static>(body: F) -> Option<Thread> {
         // iOS gives a thread only 512 KiB, and custom ops run here too.
         const STACK: usize = 2 << 20;
         extern "C" fn start<F: FnOnce()>(body: *mut c_void) -> *mut c_void {
+            signals::allow_crashes();
             name_thread();
             // SAFETY: `spawn` gave this thread the box.
             let body = unsafe { Box::from_raw(body.cast::<F>()) };
@@ -47,8 +50,10 @@ impl Thread {
             if !cfg!(miri) {
                 libc::pthread_attr_init(&mut attributes);
                 libc::pthread_attr_setstacksize(&mut attributes, STACK);
+                #[cfg(target_vendor = "apple")]
+                Standing::of_this_thread().hand_down(&mut attributes);
             }
-            let error = libc::pthread_create(&mut id, &attributes, start::<F>, body.cast());
+            let error = signals::while_blocked(|| libc::pthread_create(&mut id, &attributes, start::<F>, body.cast()));
             if !cfg!(miri) {
                 libc::pthread_attr_destroy(&mut attributes);
             }
@@ -109,9 +114,24 @@ pub fn spin_until(limit: Duration, ready: impl Fn() -> bool) -> bool {
             return false;
         }
         if waited >= SELFISH {
-            thread::yield_now();
+            offer_core();
         }
     }
+}
+
+#[cfg(not(target_vendor = "apple"))]
+use thread::yield_now as offer_core;
+
+/// Apple's `sched_yield` drops the thread to the lowest priority of all, until it runs again or a whole time slice has
+/// passed. This yields to threads of the same priority or higher, and changes nothing.
+#[cfg(target_vendor = "apple")]
+fn offer_core() {
+    const ANY_THREAD: u32 = 0;
+    const SWITCH_OPTION_NONE: libc::c_int = 0;
+    unsafe extern "C" {
+        safe fn thread_switch(successor: u32, option: libc::c_int, milliseconds: u32) -> libc::c_int;
+    }
+    thread_switch(ANY_THREAD, SWITCH_OPTION_NONE, 0);
 }
 
 /// A pause between looks at something that is slow to happen.

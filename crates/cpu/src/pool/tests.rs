@@ -74,7 +74,19 @@ fn a_slow_worker_learns_to_take_no_more_than_it_can_finish_with_the_others() {
 #[test]
 fn the_pool_outlives_a_body_that_unwinds_on_the_calling_thread() {
     let pool = Pool::new(PoolOptions::default()).unwrap();
-    let failing = std::panic::AssertUnwindSafe(|| pool.run(50, 1, &|_, _| std::panic::resume_unwind(Box::new(()))));
+    let failing = std::panic::AssertUnwindSafe(|| {
+        let has_thrown = AtomicUsize::new(0);
+        pool.run(50, pool.grow(2), &|_, thread| {
+            if thread == 0 {
+                has_thrown.store(1, SeqCst);
+                std::panic::resume_unwind(Box::new(()));
+            }
+            // The worker must leave a task for the caller.
+            while has_thrown.load(SeqCst) == 0 {
+                thread::yield_now();
+            }
+        })
+    });
     assert!(std::panic::catch_unwind(failing).is_err());
     let done = AtomicUsize::new(0);
     pool.run(50, pool.grow(2), &|range, _| {

@@ -1,12 +1,17 @@
-//! Starting, waking and ending the workers.
+//! Giving each caller workers that run as it does.
+//!
+//! A worker that a background thread started would hold up a foreground caller, and without privileges its priority
+//! cannot be raised. So no worker changes: callers of each standing get a crew that such a caller started.
 
-use super::board::{Board, Body};
-use super::pace::Pace;
-use super::system::{self, AtomicBool, Condvar, Mutex, Thread, fence};
+use super::board::Body;
+use super::crew::Crew;
+use super::system::{self, Standing};
 use rggml_fallible::{Allocated, Arc, try_arc};
 use std::cell::RefCell;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
+
+/// Enough that callers in the background, at the default and in the foreground can take turns and start no thread.
+const MAX_CREWS: usize = 3;
 
 pub struct PoolOptions {
     /// How long a worker looks for more work before it sleeps.
@@ -25,15 +30,9 @@ impl Default for PoolOptions {
 }
 
 pub struct Pool {
-    shared: Arc<Shared>,
-    /// The calling thread's.
-    pace: Pace,
-    workers: RefCell<Vec<(Thread, Arc<Bed>)>>,
-}
-
-struct Shared {
-    board: Board,
-    options: PoolOptions,
+    options: Arc<PoolOptions>,
+    /// The most recently used comes first.
+    crews: RefCell<Vec<(Standing, Crew)>>,
 }
 
 impl Pool {
@@ -41,86 +40,34 @@ impl Pool {
 
     /// Starts no thread until one is needed.
     pub fn new(options: PoolOptions) -> Allocated<Pool> {
-        let shared = try_arc(Shared { board: Board::default(), options })?;
-        Ok(Pool { shared, pace: Pace::default(), workers: RefCell::default() })
+        let mut crews = Vec::new();
+        crews.try_reserve_exact(MAX_CREWS)?;
+        Ok(Pool { options: try_arc(options)?, crews: crews.into() })
     }
 
     pub fn cores(&self) -> usize {
-        self.shared.options.cores.or_else(system::cores).unwrap_or(usize::MAX)
+        self.options.cores.or_else(system::cores).unwrap_or(usize::MAX)
     }
 
-    /// Makes sure of `threads` threads, the caller's included. Returns fewer if the system refuses more.
+    /// Makes sure of `threads` threads for this caller, its own included. Returns fewer if the system refuses more.
     pub fn grow(&self, threads: usize) -> usize {
-        let mut workers = self.workers.borrow_mut();
-        while workers.len() + 1 < threads && workers.try_reserve(1).is_ok() {
-            let Ok(bed) = try_arc(Bed::default()) else { break };
-            let (shared, number, its_bed) = (self.shared.clone(), workers.len() + 1, bed.clone());
-            let Some(thread) = Thread::spawn(move || serve(&shared, number, &its_bed)) else { break };
-            workers.push((thread, bed));
+        if threads <= 1 {
+            return threads;
         }
-        threads.min(workers.len() + 1)
+        let (standing, mut crews) = (Standing::of_this_thread(), self.crews.borrow_mut());
+        match crews.iter().position(|(own, _)| *own == standing) {
+            Some(index) => (0..index).rev().for_each(|before| crews.swap(before, before + 1)),
+            None => {
+                let Ok(crew) = Crew::new() else { return 1 };
+                crews.truncate(MAX_CREWS - 1);
+                crews.insert(0, (standing, crew));
+            }
+        }
+        crews[0].1.grow(threads, &self.options)
     }
 
-    /// Covers `0..tasks` with calls of `body(range, thread)`, on threads numbered below `width`.
+    /// Covers `0..tasks` with calls of `body(range, thread)`, on threads numbered below `width`, which is from `grow`.
     pub fn run(&self, tasks: usize, width: usize, body: Body) {
-        self.shared.board.run(tasks, width, body, &self.pace, || self.wake(width.min(tasks) - 1));
-    }
-
-    /// Tells the first workers that the board has changed.
-    fn wake(&self, count: usize) {
-        fence(SeqCst);
-        self.workers.borrow().iter().take(count).for_each(|(_, bed)| bed.wake());
-    }
-}
-
-impl Drop for Pool {
-    fn drop(&mut self) {
-        self.shared.board.close();
-        self.wake(usize::MAX);
-        self.workers.take().into_iter().for_each(|(thread, _)| thread.join());
-    }
-}
-
-fn serve(Shared { board, options }: &Shared, number: usize, bed: &Bed) {
-    if let Some(on_start) = &options.on_start {
-        on_start(number);
-    }
-    let pace = Pace::default();
-    while !board.is_closed() {
-        board.help(number, &pace);
-        if !system::spin_until(options.spin, || board.wants(number)) {
-            bed.sleep_unless(|| board.wants(number));
-        }
-    }
-}
-
-/// Where one worker sleeps.
-#[derive(Default)]
-struct Bed {
-    is_taken: AtomicBool,
-    lock: Mutex<()>,
-    bell: Condvar,
-}
-
-impl Bed {
-    fn sleep_unless(&self, is_wanted: impl Fn() -> bool) {
-        let Ok(guard) = self.lock.lock() else { return };
-        self.is_taken.store(true, Relaxed);
-        // With the poster's fence, this makes one of us see what the other wrote.
-        fence(SeqCst);
-        if !is_wanted() {
-            drop(self.bell.wait(guard));
-        }
-        self.is_taken.store(false, Relaxed);
-    }
-
-    fn wake(&self) {
-        if self.is_taken.load(Relaxed) {
-            // The worker holds the lock until it can hear the bell.
-            let guard = self.lock.lock();
-            self.is_taken.store(false, Relaxed);
-            drop(guard);
-            self.bell.notify_one();
-        }
+        if width > 1 { self.crews.borrow()[0].1.run(tasks, width, body) } else { body(0..tasks, 0) }
     }
 }

@@ -1,0 +1,95 @@
+//! Starting, waking and ending the workers that share a board.
+
+use super::board::{Board, Body};
+use super::pace::Pace;
+use super::system::{self, AtomicBool, Condvar, Mutex, Thread, fence};
+use super::workers::PoolOptions;
+use rggml_fallible::{Allocated, Arc, try_arc};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+pub struct Crew {
+    board: Arc<Board>,
+    /// The calling thread's.
+    pace: Pace,
+    workers: Vec<(Thread, Arc<Bed>)>,
+}
+
+impl Crew {
+    pub fn new() -> Allocated<Crew> {
+        Ok(Crew { board: try_arc(Board::default())?, pace: Pace::default(), workers: Vec::new() })
+    }
+
+    /// Makes sure of `threads` threads, the caller's included. Returns fewer if the system refuses more.
+    pub fn grow(&mut self, threads: usize, options: &Arc<PoolOptions>) -> usize {
+        while self.workers.len() + 1 < threads && self.workers.try_reserve(1).is_ok() {
+            let Ok(bed) = try_arc(Bed::default()) else { break };
+            let (board, options, its_bed) = (self.board.clone(), options.clone(), bed.clone());
+            let number = self.workers.len() + 1;
+            let Some(thread) = Thread::spawn(move || serve(&board, &options, number, &its_bed)) else { break };
+            self.workers.push((thread, bed));
+        }
+        threads.min(self.workers.len() + 1)
+    }
+
+    pub fn run(&self, tasks: usize, width: usize, body: Body) {
+        self.board.run(tasks, width, body, &self.pace, || self.wake(width.min(tasks) - 1));
+    }
+
+    /// Tells the first workers that the board has changed.
+    fn wake(&self, count: usize) {
+        fence(SeqCst);
+        self.workers.iter().take(count).for_each(|(_, bed)| bed.wake());
+    }
+}
+
+impl Drop for Crew {
+    fn drop(&mut self) {
+        self.board.close();
+        self.wake(usize::MAX);
+        self.workers.drain(..).for_each(|(thread, _)| thread.join());
+    }
+}
+
+fn serve(board: &Board, options: &PoolOptions, number: usize, bed: &Bed) {
+    if let Some(on_start) = &options.on_start {
+        on_start(number);
+    }
+    let pace = Pace::default();
+    while !board.is_closed() {
+        board.help(number, &pace);
+        if !system::spin_until(options.spin, || board.wants(number)) {
+            bed.sleep_unless(|| board.wants(number));
+        }
+    }
+}
+
+/// Where one worker sleeps.
+#[derive(Default)]
+struct Bed {
+    is_taken: AtomicBool,
+    lock: Mutex<()>,
+    bell: Condvar,
+}
+
+impl Bed {
+    fn sleep_unless(&self, is_wanted: impl Fn() -> bool) {
+        let Ok(guard) = self.lock.lock() else { return };
+        self.is_taken.store(true, Relaxed);
+        // With the poster's fence, this makes one of us see what the other wrote.
+        fence(SeqCst);
+        if !is_wanted() {
+            drop(self.bell.wait(guard));
+        }
+        self.is_taken.store(false, Relaxed);
+    }
+
+    fn wake(&self) {
+        if self.is_taken.load(Relaxed) {
+            // The worker holds the lock until it can hear the bell.
+            let guard = self.lock.lock();
+            self.is_taken.store(false, Relaxed);
+            drop(guard);
+            self.bell.notify_one();
+        }
+    }
+}
