@@ -3,7 +3,7 @@
 use super::abi::*;
 use super::lower;
 use crate::clock;
-use crate::cpu::runner::Runner;
+use crate::cpu::runner::{Runner, Tenant};
 use crate::cpu::{self, failure, operands};
 use crate::foreign::Outcome;
 use crate::graph::{Graph, Tensor};
@@ -19,11 +19,15 @@ pub fn plan(threads: c_int) -> ggml_cplan {
 }
 
 pub fn compute(graph: Graph, plan: ggml_cplan) -> Outcome {
+    compute_for(None, graph, plan)
+}
+
+pub fn compute_for(tenant: Option<&Tenant>, graph: Graph, plan: ggml_cplan) -> Outcome {
     let ggml_cplan { n_threads, abort_callback, abort_callback_data, .. } = plan;
     let clocks = || [clock::microseconds(libc::CLOCK_PROCESS_CPUTIME_ID), clock::now()];
     let start = clocks();
     let plan = crate::abi::ggml_cplan { n_threads, abort_callback, abort_callback_data, ..Default::default() };
-    let outcome = cpu::compute(graph, plan);
+    let outcome = cpu::compute_for(tenant, graph, plan);
     let end = clocks();
     graph.nodes().filter(|_| outcome.is_ok()).for_each(|node| node.set_runs(node.runs().wrapping_add(1)));
     graph.update(|header| {

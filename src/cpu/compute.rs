@@ -1,6 +1,7 @@
 //! Computing a C graph.
 
-use super::runner::{self, Runner};
+use super::placement::Pinned;
+use super::runner::{self, Runner, Tenant};
 #[cfg(not(classic))]
 use super::schedule::lower_into;
 use super::{ThreadPool, features, numa, profile};
@@ -24,6 +25,11 @@ pub fn plan(threads: c_int, pool: Option<ThreadPool>) -> ggml_cplan {
 }
 
 pub fn compute(graph: Graph, plan: ggml_cplan) -> Outcome {
+    compute_for(None, graph, plan)
+}
+
+/// Computes in a backend's memory, or without one in memory that stays with the threads.
+pub fn compute_for(tenant: Option<&Tenant>, graph: Graph, plan: ggml_cplan) -> Outcome {
     require!(plan.n_threads > 0, "a plan needs a thread, and this one has {}", plan.n_threads);
     let pool: Option<ThreadPool> = adopt(plan.threadpool);
     let threads = plan.n_threads.min(pool.map_or(GGML_MAX_N_THREADS as c_int, ThreadPool::thread_count));
@@ -35,8 +41,15 @@ pub fn compute(graph: Graph, plan: ggml_cplan) -> Outcome {
     // SAFETY: C gave us the callback with its data.
     let mut should_stop = || plan.abort_callback.is_some_and(|callback| unsafe { callback(plan.abort_callback_data) });
 
+    let mut memory = tenant.map(Tenant::take_memory).transpose()?;
     let mut runner = pool.map_or_else(runner::take_shared, ThreadPool::take_runner)?;
-    let _placed = numa::place_caller();
+    if let Some(memory) = &mut memory {
+        runner.swap_memory(memory);
+    }
+    // The calling thread is the app's, so it is placed only for as long as the graph takes.
+    let seat = pool.and_then(|pool| pool.seat_of_caller(&runner.mask));
+    let _pinned = seat.as_ref().or_else(|| numa::home(0)).map(Pinned::to);
+    let _prioritised = pool.and_then(ThreadPool::prioritise_caller);
     let outcome = lower_into(&mut runner, graph).and_then(|()| {
         let Runner { executor, graph, origins, .. } = &mut *runner;
         let mut timings = (cfg!(classic) || profile::is_on()).then(Vec::new);
@@ -52,6 +65,10 @@ pub fn compute(graph: Graph, plan: ggml_cplan) -> Outcome {
             _ => failure(origins[node], error, Status::Failed),
         })
     });
+    if let (Some(tenant), Some(mut memory)) = (tenant, memory) {
+        runner.swap_memory(&mut memory);
+        tenant.return_memory(memory);
+    }
     match pool {
         Some(pool) => pool.return_runner(runner),
         None => runner::return_shared(runner),

@@ -1,6 +1,7 @@
 //! Lowers C graphs for `rggml-cpu` to run, and keeps the threads that run them.
 
 mod compute;
+mod cores;
 mod custom;
 pub mod features;
 pub mod lower;
@@ -11,7 +12,8 @@ mod profile;
 pub mod runner;
 #[cfg(not(classic))]
 mod schedule;
+mod slot;
 mod thread_pool;
 
-pub use compute::{compute, failure, plan};
+pub use compute::{compute, compute_for, failure, plan};
 pub use thread_pool::{ThreadPool, default_pool_params, ggml_threadpool};

@@ -1,7 +1,7 @@
 //! Keeping threads near their memory, on machines with several nodes of it.
 
-use super::placement::{self, Cores};
-use super::runner;
+use super::cores::Cores;
+use super::{placement, runner};
 use crate::abi::NumaStrategy;
 use crate::report::log;
 use std::fs;
@@ -38,15 +38,15 @@ fn parse_cores(list: &str) -> Cores {
         let (first, last) = text.split_once('-').unwrap_or((text, text));
         Some(first.parse().ok()?..=last.parse().ok()?)
     };
-    list.trim().split(',').filter_map(range).flatten().take(placement::MAX_CORES).collect()
+    list.trim().split(',').filter_map(range).flatten().take(Cores::LIMIT).collect()
 }
 
-fn homes(strategy: NumaStrategy, mut nodes: Vec<Cores>, current_core: Option<u16>) -> Vec<Cores> {
+fn homes(strategy: NumaStrategy, mut nodes: Vec<Cores>, current_core: Option<usize>) -> Vec<Cores> {
     match strategy {
         _ if nodes.len() < 2 => nodes.clear(),
         // A node may have memory and no cores.
         NumaStrategy::Distribute => nodes.retain(|cores| !cores.is_empty()),
-        NumaStrategy::Isolate => nodes.retain(|cores| current_core.is_some_and(|core| cores.contains(&core))),
+        NumaStrategy::Isolate => nodes.retain(|cores| current_core.is_some_and(|core| cores.contains(core))),
         NumaStrategy::Numactl => nodes = vec![placement::affinity()],
         NumaStrategy::Disabled | NumaStrategy::Mirror => nodes.clear(),
     }
@@ -57,7 +57,7 @@ pub fn is_numa() -> bool {
     NUMA.get().is_some_and(|numa| numa.node_count > 1)
 }
 
-fn home(thread: usize) -> Option<&'static Cores> {
+pub(super) fn home(thread: usize) -> Option<&'static Cores> {
     let homes = &NUMA.get()?.homes;
     homes.get(thread.checked_rem(homes.len())?)
 }
@@ -65,21 +65,6 @@ fn home(thread: usize) -> Option<&'static Cores> {
 pub(super) fn place_worker(number: usize) {
     if let Some(cores) = home(number) {
         placement::set_affinity(cores);
-    }
-}
-
-/// Gives the calling thread its own affinity back when dropped.
-pub(super) struct Placed(Cores);
-
-pub(super) fn place_caller() -> Option<Placed> {
-    let (home, before) = (home(0)?, placement::affinity());
-    placement::set_affinity(home);
-    Some(Placed(before))
-}
-
-impl Drop for Placed {
-    fn drop(&mut self) {
-        placement::set_affinity(&self.0);
     }
 }
 
@@ -92,7 +77,7 @@ mod tests {
         let nodes = || ["0-1,4\n", "\n", "2-3\n"].map(parse_cores).to_vec();
         assert_eq!(
             homes(NumaStrategy::Distribute, nodes(), Some(3)),
-            [&[0, 1, 4][..], &[2, 3]].map(|cores| Cores::try_from(cores).unwrap())
+            [Cores::from_iter([0, 1, 4]), Cores::from_iter([2, 3])]
         );
         assert_eq!(homes(NumaStrategy::Isolate, nodes(), Some(3)), [Cores::from_iter([2, 3])]);
         assert!(homes(NumaStrategy::Disabled, nodes(), Some(3)).is_empty());

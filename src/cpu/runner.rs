@@ -1,77 +1,75 @@
 //! Threads and memory that outlive a graph.
 //!
-//! whisper.cpp makes a backend for a single small graph, and many callers make a plan for each. Starting threads and
-//! mapping scratch every time would cost more than such graphs do, so idle runners wait here.
+//! whisper.cpp makes a backend for a single small graph, and many callers make a plan for each. Starting threads every
+//! time would cost more than such graphs do, so idle runners wait here. A backend brings its own memory to the runner,
+//! so that freeing a large model returns it.
 
+use super::cores::Cores;
 use super::numa;
+use super::slot::Slot;
 use crate::graph::Tensor;
-use rggml_cpu::{Executor, PoolOptions};
+use rggml_cpu::{Executor, PoolOptions, Scratch};
 use rggml_fallible::{Allocated, try_box};
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
-use std::{mem, process, ptr};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::{mem, process};
 
 pub struct Runner {
     pub executor: Executor,
     pub graph: rggml_cpu::Graph,
     /// The C node behind each node of `graph`.
     pub origins: Vec<Tensor>,
+    /// The cores that its workers were told to keep to, if any.
+    pub(super) mask: Cores,
     process: u32,
 }
 
+/// All of a runner that grows with its graphs.
+#[derive(Default)]
+pub(super) struct Memory {
+    scratch: Scratch,
+    graph: rggml_cpu::Graph,
+    origins: Vec<Tensor>,
+}
+
 impl Runner {
-    pub fn new(options: PoolOptions) -> Allocated<Box<Runner>> {
+    pub(super) fn new(options: PoolOptions, mask: Cores) -> Allocated<Box<Runner>> {
         try_box(Runner {
             executor: Executor::new(options)?,
             graph: Default::default(),
             origins: Vec::new(),
+            mask,
             process: process::id(),
         })
     }
+
+    pub(super) fn swap_memory(&mut self, memory: &mut Memory) {
+        mem::swap(self.executor.scratch(), &mut memory.scratch);
+        mem::swap(&mut self.graph, &mut memory.graph);
+        mem::swap(&mut self.origins, &mut memory.origins);
+    }
 }
 
-/// Room for one idle runner. It takes no lock, which another thread could hold when the process forks.
-#[derive(Default)]
-pub struct Slot(AtomicPtr<Runner>);
-
-impl Slot {
-    pub fn take(&self) -> Option<Box<Runner>> {
-        let runner = self.0.swap(ptr::null_mut(), AcqRel);
-        // SAFETY: the pointer came from a box, and the swap made it ours.
-        let runner = (!runner.is_null()).then(|| unsafe { Box::from_raw(runner) })?;
+impl Slot<Runner> {
+    /// After a fork, a runner's threads have stayed in the parent, so it can be neither used nor joined.
+    pub(super) fn take_live(&self) -> Option<Box<Runner>> {
+        let runner = self.take()?;
         if runner.process != process::id() {
-            // Its threads stayed in the parent, so it can be neither used nor joined.
             mem::forget(runner);
             return None;
         }
         Some(runner)
     }
-
-    /// Gives the runner back if the slot is full.
-    pub fn offer(&self, runner: Box<Runner>) -> Option<Box<Runner>> {
-        let runner = Box::into_raw(runner);
-        // SAFETY: a pointer that was not stored is still ours.
-        self.0
-            .compare_exchange(ptr::null_mut(), runner, AcqRel, Relaxed)
-            .err()
-            .map(|_| unsafe { Box::from_raw(runner) })
-    }
 }
 
-impl Drop for Slot {
-    fn drop(&mut self) {
-        self.take();
-    }
-}
-
-static IDLE: [Slot; 4] = [const { Slot(AtomicPtr::new(ptr::null_mut())) }; _];
+static IDLE: [Slot<Runner>; 4] = [const { Slot::empty() }; _];
 static USERS: AtomicUsize = AtomicUsize::new(0);
 
 /// A runner that nobody else has. Graphs that run at once, or within each other, each get their own.
 pub fn take_shared() -> Allocated<Box<Runner>> {
-    IDLE.iter().find_map(Slot::take).map(Ok).unwrap_or_else(|| {
+    IDLE.iter().find_map(Slot::take_live).map(Ok).unwrap_or_else(|| {
         end_with_library();
-        Runner::new(PoolOptions { on_start: Some(try_box(numa::place_worker)?), ..PoolOptions::default() })
+        Runner::new(PoolOptions { on_start: Some(try_box(numa::place_worker)?), ..PoolOptions::default() }, Cores::NONE)
     })
 }
 
@@ -93,20 +91,29 @@ pub fn return_shared(runner: Box<Runner>) {
 }
 
 pub fn release_idle() {
-    IDLE.iter().for_each(|slot| drop(slot.take()));
+    IDLE.iter().for_each(|slot| drop(slot.take_live()));
 }
 
-/// A backend's interest in the idle runners. They are released when the last one is dropped.
-pub struct Interest(());
+/// What a backend holds: its own memory, and an interest in the idle runners, which are released with the last backend.
+pub struct Tenant(Slot<Memory>);
 
-impl Interest {
-    pub fn new() -> Interest {
+impl Tenant {
+    pub fn new() -> Tenant {
         USERS.fetch_add(1, Relaxed);
-        Interest(())
+        Tenant(Slot::empty())
+    }
+
+    /// Graphs that run at once on one backend each get their own.
+    pub(super) fn take_memory(&self) -> Allocated<Box<Memory>> {
+        self.0.take().map_or_else(|| try_box(Memory::default()), Ok)
+    }
+
+    pub(super) fn return_memory(&self, memory: Box<Memory>) {
+        self.0.offer(memory);
     }
 }
 
-impl Drop for Interest {
+impl Drop for Tenant {
     fn drop(&mut self) {
         if USERS.fetch_sub(1, Relaxed) == 1 {
             release_idle();

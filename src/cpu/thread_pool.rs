@@ -1,8 +1,10 @@
 //! The caller's own thread pools.
 
+use super::cores::Cores;
 use super::numa;
-use super::placement::{self, Cores};
-use super::runner::{Runner, Slot};
+use super::placement::{self, Prioritised};
+use super::runner::Runner;
+use super::slot::Slot;
 use crate::abi::*;
 use crate::report::{boxed_or_null, require};
 use rggml_cpu::PoolOptions;
@@ -22,15 +24,17 @@ pub fn default_pool_params(n_threads: c_int) -> ggml_threadpool_params {
 pub struct ggml_threadpool {
     layout: Layout,
     spin: Duration,
-    is_paused: AtomicBool,
-    runner: Slot,
+    /// Whether the system has refused a caller the pool's priority. That is then not tried, or logged, for each graph.
+    was_refused: AtomicBool,
+    runner: Slot<Runner>,
 }
 
 /// Where and how urgently each thread runs.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 struct Layout {
     threads: usize,
-    cores: Cores,
+    /// Empty if there is none.
+    mask: Cores,
     is_strict: bool,
     priority: Priority,
 }
@@ -40,34 +44,48 @@ handle! {
 }
 
 impl Layout {
-    /// Places the current thread. Number 0 is the caller, who takes the core after the workers'.
-    fn place(&self, number: usize) {
-        placement::set_priority(self.priority);
-        match self.cores.len() {
-            0 => {}
-            count if self.is_strict => {
-                placement::set_affinity(&[self.cores[(number + self.threads - 1) % self.threads % count]])
-            }
-            _ => placement::set_affinity(&self.cores),
+    /// What is left of the mask in a process that has only these cores.
+    ///
+    /// If lost cores would leave threads without one, there is no mask: the system's choice is better than crowding.
+    fn mask_within(&self, available: &Cores) -> Cores {
+        let left = self.mask.intersection(available);
+        if left.len() < self.threads.min(self.mask.len()) { Cores::NONE } else { left }
+    }
+
+    /// The mask as it can be kept now. The system may take cores away at any time, and give them back.
+    fn current_mask(&self) -> Cores {
+        if self.mask.is_empty() {
+            return Cores::NONE;
+        }
+        let own = placement::affinity();
+        if self.mask.intersection(&own) == self.mask {
+            return self.mask;
+        }
+        self.mask_within(&own.union(&placement::process_affinity()))
+    }
+
+    /// The cores of `mask` that a thread keeps to. Number 0 is the caller, who takes the core after the workers'.
+    fn seat(&self, mask: &Cores, number: usize) -> Option<Cores> {
+        match self.threads.min(mask.len()) {
+            0 => None,
+            seats if self.is_strict => Some(mask.only((number + seats - 1) % seats)),
+            _ => Some(*mask),
         }
     }
 }
 
 impl ThreadPool {
-    /// The calling thread counts as one of the pool's, and is placed too unless the pool starts paused.
+    /// Starts no thread, and leaves the calling one as it is.
     pub fn new(params: &ggml_threadpool_params) -> Option<ThreadPool> {
         require!(params.n_threads > 0, "a thread pool needs a thread, and {} were asked for", params.n_threads);
         let layout = Layout {
             threads: (params.n_threads as usize).min(GGML_MAX_N_THREADS),
-            cores: (0..).zip(params.cpumask).filter_map(|(core, is_set)| is_set.then_some(core)).collect(),
+            mask: (0..).zip(params.cpumask).filter_map(|(core, is_set)| is_set.then_some(core)).collect(),
             is_strict: params.strict_cpu,
             priority: params.prio.checked().unwrap_or(Priority::Normal),
         };
-        if !params.paused {
-            layout.place(0);
-        }
         let spin = PoolOptions::default().spin * params.poll.min(100) / DEFAULT_POLL;
-        let pool = ggml_threadpool { layout, spin, is_paused: params.paused.into(), runner: Slot::default() };
+        let pool = ggml_threadpool { layout, spin, was_refused: false.into(), runner: Slot::empty() };
         // SAFETY: the box lives until `free`.
         unsafe { ThreadPool::from_ptr(boxed_or_null(Ok(pool))) }
     }
@@ -75,6 +93,7 @@ impl ThreadPool {
     /// # Safety
     /// The pool is not used again.
     pub unsafe fn free(self) {
+        drop(self.state().runner.take_live());
         // SAFETY: it came from `new`.
         drop(unsafe { Box::from_raw(self.as_ptr()) });
     }
@@ -88,28 +107,64 @@ impl ThreadPool {
         self.state().layout.threads as c_int
     }
 
-    /// Idle workers go to sleep by themselves, within the time that the polling level allows. So a pause only means
-    /// that another thread may call next, and must be placed.
-    pub fn set_paused(self, is_paused: bool) {
-        self.state().is_paused.store(is_paused, Relaxed);
+    /// Workers are placed when they start, so when the usable mask has changed they are replaced.
+    pub(super) fn take_runner(self) -> Allocated<Box<Runner>> {
+        let ggml_threadpool { layout, spin, runner, .. } = self.state();
+        let mask = layout.current_mask();
+        runner.take_live().filter(|runner| runner.mask == mask).map(Ok).unwrap_or_else(|| {
+            let (layout, cores) = (*layout, Some(mask.len()).filter(|&count| count > 0));
+            let on_start = move |number| {
+                placement::set_priority(layout.priority);
+                match layout.seat(&mask, number) {
+                    Some(seat) => placement::set_affinity(&seat),
+                    None => numa::place_worker(number),
+                }
+            };
+            Runner::new(PoolOptions { spin: *spin, cores, on_start: Some(try_box(on_start)?) }, mask)
+        })
     }
 
-    pub(super) fn take_runner(self) -> Allocated<Box<Runner>> {
-        let state = self.state();
-        if state.is_paused.swap(false, Relaxed) {
-            state.layout.place(0);
+    pub(super) fn seat_of_caller(self, mask: &Cores) -> Option<Cores> {
+        self.state().layout.seat(mask, 0)
+    }
+
+    pub(super) fn prioritise_caller(self) -> Option<Prioritised> {
+        let ggml_threadpool { layout, was_refused, .. } = self.state();
+        if layout.priority == Priority::Normal || was_refused.load(Relaxed) {
+            return None;
         }
-        state.runner.take().map(Ok).unwrap_or_else(|| {
-            let (layout, cores) = (state.layout.clone(), Some(state.layout.cores.len()).filter(|&count| count > 0));
-            let on_start = move |number| {
-                numa::place_worker(number);
-                layout.place(number);
-            };
-            Runner::new(PoolOptions { spin: state.spin, cores, on_start: Some(try_box(on_start)?) })
-        })
+        let prioritised = Prioritised::to(layout.priority);
+        was_refused.store(prioritised.is_none(), Relaxed);
+        prioritised
     }
 
     pub(super) fn return_runner(self, runner: Box<Runner>) {
         self.state().runner.offer(runner);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn strict(threads: usize, mask: impl IntoIterator<Item = usize>) -> Layout {
+        Layout { threads, mask: mask.into_iter().collect(), is_strict: true, priority: Priority::Normal }
+    }
+
+    #[test]
+    fn a_mask_is_kept_only_while_it_has_a_core_for_each_thread_that_had_one() {
+        let within = |threads, cores| strict(threads, 4..8).mask_within(&Cores::from_iter(0..cores));
+        assert_eq!([within(4, 8), within(6, 8)], [Cores::from_iter(4..8); 2]);
+        assert_eq!(within(2, 6), Cores::from_iter(4..6));
+        assert_eq!([within(3, 6), within(1, 4)], [Cores::NONE; 2]);
+    }
+
+    #[test]
+    fn threads_that_share_a_loop_have_a_core_each() {
+        for threads in 2..6 {
+            let layout = strict(threads, [3, 70]);
+            let seats = [0, 1].map(|number| layout.seat(&layout.mask, number).unwrap());
+            assert_eq!(seats, [70, 3].map(|core| Cores::from_iter([core])));
+        }
     }
 }

@@ -59,6 +59,11 @@ impl Executor {
         Ok(())
     }
 
+    /// Swapping this lets one set of threads serve several owners, each with memory of its own.
+    pub fn scratch(&mut self) -> &mut Scratch {
+        &mut self.scratch
+    }
+
     pub(crate) fn work(&mut self, settings: Settings) -> Work<'_> {
         Work::new(&self.pool, &self.scratch, settings)
     }

@@ -25,3 +25,4 @@ pub use pool::PoolOptions;
 pub use simd::Isa;
 pub use timing::Timing;
 pub use view::View;
+pub use work::Scratch;

@@ -3,7 +3,7 @@
 use super::device;
 use crate::abi::*;
 use crate::backend::Backend;
-use crate::cpu::runner::Interest;
+use crate::cpu::runner::Tenant;
 use crate::cpu::{self, ThreadPool};
 use crate::foreign::{adopt, status};
 use crate::graph::Graph;
@@ -19,8 +19,12 @@ static GUID: ggml_guid =
 #[repr(C)]
 struct CpuBackend {
     backend: ggml_backend,
+    context: Context,
+}
+
+struct Context {
     options: ggml_cplan,
-    _interest: Interest,
+    tenant: Tenant,
 }
 
 /// A graph with the options of the time when it was planned.
@@ -43,11 +47,10 @@ pub fn open() -> Option<Backend> {
     let backend = ggml_backend { guid, iface, device, context: ptr::null_mut() };
     let whole = Box::into_raw(logged(try_box(CpuBackend {
         backend,
-        options: cpu::plan(0, None),
-        _interest: Interest::new(),
+        context: Context { options: cpu::plan(0, None), tenant: Tenant::new() },
     }))?);
     // SAFETY: the box is ours until it is returned.
-    unsafe { (*whole).backend.context = (&raw mut (*whole).options).cast() };
+    unsafe { (*whole).backend.context = (&raw mut (*whole).context).cast() };
     adopt(whole.cast::<ggml_backend>())
 }
 
@@ -56,10 +59,19 @@ pub fn is_cpu(backend: Backend) -> bool {
     ptr::eq(backend.guid(), &GUID)
 }
 
-fn with_options<R>(backend: Backend, body: impl FnOnce(&mut ggml_cplan) -> R) -> R {
+fn context(backend: Backend) -> *mut Context {
     require!(is_cpu(backend), "backend {:?} is not the CPU's", backend.name());
-    // SAFETY: the context of our backend is its options, and no `body` calls C.
-    body(unsafe { &mut *backend.context().cast() })
+    backend.context().cast()
+}
+
+fn with_options<R>(backend: Backend, body: impl FnOnce(&mut ggml_cplan) -> R) -> R {
+    // SAFETY: the backend is live, and no `body` calls C.
+    body(unsafe { &mut (*context(backend)).options })
+}
+
+fn compute_on(backend: Backend, graph: Graph, plan: ggml_cplan) -> Status {
+    // SAFETY: the backend outlives the call.
+    status(cpu::compute_for(Some(unsafe { &(*context(backend)).tenant }), graph, plan))
 }
 
 pub fn set_threads(backend: Backend, threads: c_int) {
@@ -101,7 +113,7 @@ fn free(backend: Backend) {
 
 #[callback]
 fn compute(backend: Backend, graph: Graph) -> Status {
-    status(cpu::compute(graph, current_plan(backend)))
+    compute_on(backend, graph, current_plan(backend))
 }
 
 #[callback]
@@ -116,9 +128,9 @@ fn free_plan(_backend: ggml_backend_t, plan: ggml_backend_graph_plan_t) {
 }
 
 #[callback]
-fn compute_plan(_backend: ggml_backend_t, plan: ggml_backend_graph_plan_t) -> Status {
+fn compute_plan(backend: Backend, plan: ggml_backend_graph_plan_t) -> Status {
     let planned = plan.cast::<Planned>();
     // SAFETY: the plan is a live box from `create_plan`.
     let (graph, plan) = unsafe { (argument(&raw mut (*planned).graph, "a plan"), (*planned).plan) };
-    status(cpu::compute(graph, plan))
+    compute_on(backend, graph, plan)
 }

@@ -16,7 +16,7 @@ pub fn ggml_is_numa() -> bool {
     numa::is_numa()
 }
 
-/// A pool of threads, of which the caller's is one: it gets the pool's priority and affinity too.
+/// A pool of threads, of which the caller's is one: it has the pool's priority and affinity while it computes.
 #[export]
 pub fn ggml_threadpool_new(params: &mut ggml_threadpool_params) -> Option<ThreadPool> {
     ThreadPool::new(params)
@@ -38,19 +38,20 @@ pub fn ggml_threadpool_get_n_threads(threadpool: ThreadPool) -> c_int {
 /// Rests the pool until it is resumed or given a graph. Its threads are asleep within a few milliseconds.
 #[export]
 pub fn ggml_threadpool_pause(threadpool: ThreadPool) {
-    threadpool.set_paused(true);
+    // Idle workers go to sleep by themselves, within the time that the polling level allows.
+    let _ = threadpool;
 }
 
 /// Ends a pause.
 #[export]
 pub fn ggml_threadpool_resume(threadpool: ThreadPool) {
-    threadpool.set_paused(false);
+    let _ = threadpool;
 }
 
 /// A plan for `ggml_graph_compute`. With `n_threads` of 0 or less it uses all the pool's threads, or without a pool 4.
 #[export]
 pub fn ggml_graph_plan(cgraph: ConstGraph, n_threads: c_int, threadpool: Option<ThreadPool>) -> ggml_cplan {
-    // No plan depends on its graph, because scratch memory stays with the threads.
+    // No plan depends on its graph, because the library keeps the scratch memory.
     let _ = cgraph;
     cpu::plan(n_threads, threadpool)
 }

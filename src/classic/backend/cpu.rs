@@ -5,8 +5,8 @@ use crate::classic::abi::*;
 use crate::classic::buffer::{BufferType, host};
 use crate::classic::capi::prelude::{ConstGraph, ConstTensor};
 use crate::classic::{compute, lower};
-use crate::cpu::runner::Interest;
-use crate::foreign::{adopt, field};
+use crate::cpu::runner::Tenant;
+use crate::foreign::{Outcome, adopt, field};
 use crate::graph::Graph;
 use crate::report::{boxed_or_null, require};
 use rggml_macros::callback;
@@ -18,7 +18,7 @@ use std::ptr;
 struct CpuBackend {
     backend: ggml_backend,
     threads: Cell<c_int>,
-    _interest: Interest,
+    tenant: Tenant,
 }
 
 /// Its address is every CPU backend's context, and tells them from the others.
@@ -46,9 +46,7 @@ pub fn open() -> Option<Backend> {
         ..Default::default()
     };
     let backend = ggml_backend { iface, context: (&raw const MARK).cast_mut().cast() };
-    adopt(
-        boxed_or_null(Ok(CpuBackend { backend, threads: 0.into(), _interest: Interest::new() })).cast::<ggml_backend>(),
-    )
+    adopt(boxed_or_null(Ok(CpuBackend { backend, threads: 0.into(), tenant: Tenant::new() })).cast::<ggml_backend>())
 }
 
 impl Backend {
@@ -58,9 +56,18 @@ impl Backend {
 
     /// The most threads that a CPU backend uses, or 0 for the default.
     pub fn threads(&self) -> &Cell<c_int> {
+        self.cpu_parts().0
+    }
+
+    fn compute_on_cpu(self, graph: Graph, threads: c_int) -> Outcome {
+        compute::compute_for(Some(self.cpu_parts().1), graph, compute::plan(threads))
+    }
+
+    fn cpu_parts(&self) -> (&Cell<c_int>, &Tenant) {
         require!(self.is_cpu(), "backend {self} is not the CPU's");
+        let whole = self.as_ptr().cast::<CpuBackend>();
         // SAFETY: `open` made it.
-        unsafe { &(*self.as_ptr().cast::<CpuBackend>()).threads }
+        unsafe { (&(*whole).threads, &(*whole).tenant) }
     }
 }
 
@@ -89,13 +96,13 @@ fn supports_op(_backend: Backend, node: ConstTensor) -> bool {
 #[cfg(named_buffers)]
 #[callback]
 fn compute_graph(backend: Backend, graph: Graph) -> bool {
-    compute::compute(graph, compute::plan(backend.threads().get())).is_ok()
+    backend.compute_on_cpu(graph, backend.threads().get()).is_ok()
 }
 
 #[cfg(not(named_buffers))]
 #[callback]
 fn compute_graph(backend: Backend, graph: Graph) {
-    compute::insist(compute::compute(graph, compute::plan(backend.threads().get())));
+    compute::insist(backend.compute_on_cpu(graph, backend.threads().get()));
 }
 
 /// A graph with the threads of the time when it was planned.
@@ -117,9 +124,9 @@ fn free_plan(_backend: Backend, plan: ggml_backend_graph_plan_t) {
 }
 
 #[callback]
-fn compute_plan(_backend: Backend, plan: ggml_backend_graph_plan_t) {
+fn compute_plan(backend: Backend, plan: ggml_backend_graph_plan_t) {
     // SAFETY: `create_plan` made it.
     let (graph, threads): &mut Planned = unsafe { argument(plan.cast::<Planned>(), "a plan") };
     // SAFETY: the plan outlives the call.
-    compute::insist(compute::compute(unsafe { argument(&raw mut *graph, "a plan") }, compute::plan(*threads)));
+    compute::insist(backend.compute_on_cpu(unsafe { argument(&raw mut *graph, "a plan") }, *threads));
 }

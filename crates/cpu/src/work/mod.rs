@@ -1,5 +1,6 @@
 //! What a kernel is given: an instruction set, threads and scratch memory.
 
+mod block;
 mod scratch;
 
 pub use scratch::{Scratch, Temp};
