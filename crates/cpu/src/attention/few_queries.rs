@@ -2,6 +2,16 @@
 //!
 //! The cache is cut into pieces before the threads start, so that they can share even one head and every run rounds
 //! alike. A task reads a piece once for all of a batch's queries. Each query's partial results are then merged.
+//!
+//! Partial results for every piece would grow with the cache. So the pieces are dealt in turn into a limited number of
+//! piles, and a task sums its pile's as it goes:
+//!
+//! ```text
+//! for each pile p, on any thread:  partial[p] = piece p + piece (p + piles) + piece (p + 2 · piles) + ...
+//! for each query, on any thread:   result = partial[0] + partial[1] + ...
+//! ```
+//!
+//! Dealing in turn keeps the piles even when a mask leaves only a window of the cache.
 
 use super::mask::{Coverage, Outline, read_masks};
 use super::problem::{Group, Problem};
@@ -19,6 +29,11 @@ use std::ops::Range;
 /// The most cells in a piece, and the most scores, which stay in the second-level cache.
 const PIECE_CELLS: usize = 1024;
 const PIECE_SCORES: usize = 32 << 10;
+/// The room for partial results that each thread brings, and the piles that it gets even if they need more.
+const THREAD_PARTIALS: usize = 128 << 10;
+const THREAD_PILES: usize = 4;
+/// Batches are taken a few at a time, with about this many queries in all.
+const ROUND_QUERIES: usize = 1024;
 const TURN_STEPS: usize = 8;
 const TURN_CELLS: usize = TURN_STEPS * STREAMS;
 
@@ -39,9 +54,18 @@ struct Layout {
 }
 
 pub fn attend(work: &Work, problem: &Problem) -> Result {
+    let (batch_groups, count) = (problem.batch_groups(), problem.group_count());
+    let step = ROUND_QUERIES.div_ceil(batch_groups * problem.group_queries()) * batch_groups;
+    for first in (0..count).step_by(step) {
+        attend_batches(work, problem, &try_vec((first..count.min(first + step)).map(|index| problem.group(index)))?)?;
+    }
+    Ok(())
+}
+
+/// `groups` are those of some whole batches.
+fn attend_batches(work: &Work, problem: &Problem, groups: &[Group]) -> Result {
     let (isa, queries) = (work.isa, problem.group_queries());
     let [key, value] = [problem.key_len, problem.value_len].map(|len| len.next_multiple_of(MAX_LANES));
-    let groups = try_vec((0..problem.group_count()).map(|index| problem.group(index)))?;
     let query = |row: usize| groups[row / queries].query(row % queries);
     let (rows, batch_rows) = (groups.len() * queries, problem.batch_groups() * queries);
 
@@ -60,31 +84,60 @@ pub fn attend(work: &Work, problem: &Problem) -> Result {
     }
     let scaled = &*scaled;
 
-    let mut partials = work.temp::<f32>(rows * pieces * layout.partial)?;
-    let (shared, item_len) = (SharedPtr(partials.as_mut_ptr()), batch_rows * layout.partial);
-    let lens = [batch_rows * room, batch_rows * piece, piece * key.max(value)];
-    let cost = cells.min(piece) * (key + value) * batch_rows.div_ceil(4);
-    work.split_with(rows / batch_rows * pieces, cost, lens.iter().sum(), |items, scratch| {
-        let [scores, masks, staging] = carve(scratch, lens);
-        let mut task = Task { isa, problem, layout, outline, groups: &[], scores, masks, staging };
+    let (batches, item_len) = (rows / batch_rows, batch_rows * layout.partial);
+    let thread_piles = (THREAD_PARTIALS / item_len).max(THREAD_PILES).div_ceil(batches);
+    let piles = pieces.min(thread_piles * work.threads());
+    let mut partials = work.temp::<f32>(batches * piles * item_len)?;
+    let shared = SharedPtr(partials.as_mut_ptr());
+    let lens =
+        [batch_rows * room, batch_rows * piece, piece * key.max(value), if piles < pieces { item_len } else { 0 }];
+    let cost = (cells.min(piece) * (key + value) * batch_rows.div_ceil(4)).saturating_mul(pieces / piles);
+    work.split_with(batches * piles, cost, lens.iter().sum(), |items, scratch| {
+        let [scores, masks, staging, latest] = carve(scratch, lens);
+        let mut task = Task { isa, problem, layout, outline, groups: &[], next_piece: 0, scores, masks, staging };
         for item in items {
-            let (batch, first) = (item / pieces, item % pieces * piece);
+            let (batch, pile) = (item / piles, item % piles);
             task.groups = &groups[batch * problem.batch_groups()..][..problem.batch_groups()];
             // SAFETY: each item has its own partial results.
             let partials = unsafe { shared.slice(item * item_len, item_len) };
-            task.attend(first..cells.min(first + piece), &scaled[batch * batch_rows * key..], partials);
+            for index in (pile..pieces).step_by(piles) {
+                task.next_piece = if index + piles < pieces { index + piles } else { pile + 1 } * piece;
+                let (cells, scaled) =
+                    (index * piece..cells.min((index + 1) * piece), &scaled[batch * batch_rows * key..]);
+                let is_visible = task.attend(cells, scaled, if index == pile { partials } else { latest });
+                if index > pile && is_visible {
+                    absorb(isa, layout, partials, latest);
+                }
+            }
         }
     })?;
 
     let partials = &*partials;
-    work.split_with(rows, pieces * layout.partial / 2, problem.value_len, |rows, out: &mut [f32]| {
+    work.split_with(rows, piles * layout.partial / 2, problem.value_len, |rows, out: &mut [f32]| {
         for row in rows {
-            let items = partials[row / batch_rows * pieces * item_len..].chunks_exact(item_len).take(pieces);
+            let items = partials[row / batch_rows * piles * item_len..].chunks_exact(item_len).take(piles);
             let of_query = items.map(|item| item[row % batch_rows * layout.partial..].split_at(value));
             merge(isa, of_query, problem.sink(query(row)), out);
             problem.write(query(row), out);
         }
     })
+}
+
+/// Adds each query's partial result in `more` to its own in `sums`. Both move to the larger of their maxima.
+fn absorb(isa: Isa, Layout { value, partial, .. }: Layout, sums: &mut [f32], more: &[f32]) {
+    for (sum, more) in sums.chunks_exact_mut(partial).zip(more.chunks_exact(partial)) {
+        let ([old_max, old_total], [new_max, new_total]) =
+            ([MAX, TOTAL].map(|i| sum[value + i]), [MAX, TOTAL].map(|i| more[value + i]));
+        // A query that has seen nothing has no maximum.
+        if old_total == 0.0 {
+            sum.copy_from_slice(more);
+        } else if new_total != 0.0 {
+            let decay = (-(old_max - new_max).abs()).exp();
+            let (old, new) = if old_max < new_max { (decay, 1.0) } else { (1.0, decay) };
+            dispatch!(isa, _s => sum[..value].iter_mut().zip(more).for_each(|(sum, more)| *sum = old * *sum + new * more));
+            (sum[value + MAX], sum[value + TOTAL]) = (old_max.max(new_max), old * old_total + new * new_total);
+        }
+    }
 }
 
 fn merge<'a>(isa: Isa, partials: impl Iterator<Item = (&'a [f32], &'a [f32])> + Clone, sink: f32, out: &mut [f32]) {
@@ -108,14 +161,17 @@ struct Task<'a> {
     outline: Outline,
     /// Those of one batch.
     groups: &'a [Group],
-    /// A piece's worth for each of their queries.
+    /// The cell at which the thread is likely to go on after this piece.
+    next_piece: usize,
+    /// A piece's worth for each of the groups' queries.
     scores: &'a mut [f32],
     masks: &'a mut [f32],
     staging: &'a mut [f32],
 }
 
 impl Task<'_> {
-    fn attend(&mut self, piece: Range<usize>, scaled: &[f32], partials: &mut [f32]) {
+    /// Returns whether any query sees any of the piece.
+    fn attend(&mut self, piece: Range<usize>, scaled: &[f32], partials: &mut [f32]) -> bool {
         let Task { isa, problem, layout, groups, .. } = *self;
         let mask_planes = problem.mask.map_or(1, |mask| mask.shape()[2]);
         let masked_groups = if mask_planes == 1 { 1 } else { groups.len() };
@@ -127,7 +183,7 @@ impl Task<'_> {
         });
         partials.fill(0.0);
         if visible.is_empty() {
-            return;
+            return false;
         }
         let cells = piece.start + visible.start..piece.start + visible.end;
 
@@ -144,7 +200,12 @@ impl Task<'_> {
             let stats = &mut partial[layout.value..];
             (stats[MAX], stats[TOTAL]) = exponentiate_row(isa, pad(isa, row, cells.len()));
         }
-        if problem.v.is_transposed() { self.sum_columns(cells, partials) } else { self.sum_rows(cells, partials) }
+        if problem.v.is_transposed() {
+            self.sum_columns(cells, partials)
+        } else {
+            self.sum_rows(cells, partials)
+        }
+        true
     }
 
     fn score(&mut self, cells: Range<usize>, scaled: &[f32]) {
@@ -172,7 +233,7 @@ impl Task<'_> {
         for turn in Turn::all(isa, &groups[0].v, &cells) {
             for (index, group) in groups.iter().enumerate() {
                 let ahead = if turn.is_last {
-                    turn.ahead(groups, index, |group| &group.k, cells.end)
+                    turn.ahead(groups, index, |group| &group.k, self.next_piece)
                 } else {
                     turn.ahead(groups, index, |group| &group.v, cells.start + turn.steps.end)
                 };

@@ -95,6 +95,38 @@ fn masks() {
 }
 
 #[test]
+fn a_cache_of_more_pieces_than_piles() {
+    // 480 queries leave each thread its fewest piles, and make the pieces as short as they come.
+    let case = |v_order| Case {
+        q: Tensor::random(F32, [8, 30, 16, 1], 1),
+        k: Tensor::random(F16, [8, 1700, 16, 1], 2),
+        v: Tensor::random(F16, if v_order == [0, 1, 2, 3] { [40, 1700, 1, 1] } else { [1700, 40, 1, 1] }, 3)
+            .permuted(v_order),
+        mask: None,
+        sinks: Some(Tensor::random(F32, [16, 1, 1, 1], 4)),
+        params: Params { scale: 4.0, max_bias: 0.0, softcap: 0.0 },
+    };
+    case([1, 0, 2, 3]).check();
+    // Some queries see nothing of a pile's first piece, some nothing of its last, and the first nothing at all.
+    let window = |token: usize, cell| if (token * 50..token * 100).contains(&cell) { -30.0 } else { HIDDEN };
+    let masked = Case { sinks: None, ..case([0, 1, 2, 3]) }.masked(F16, window);
+    masked.check();
+    assert_eq!(masked.result(Isa::best(), 2), masked.result(Isa::best(), 2));
+}
+
+#[test]
+fn more_batches_than_one_round_takes() {
+    let case = Case {
+        q: Tensor::random(F32, [8, 5, 6, 40], 1),
+        k: Tensor::random(F16, [8, 9, 2, 40], 2),
+        v: Tensor::random(F16, [8, 9, 2, 20], 3),
+        mask: Some(Tensor::random(F16, [9, 5, 1, 40], 4)),
+        ..Case::new(F16, [8, 8], 5, 9)
+    };
+    case.check();
+}
+
+#[test]
 fn transposed_values() {
     for tokens in TOKEN_COUNTS {
         for cells in [3, 101, 259] {
