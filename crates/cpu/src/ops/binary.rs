@@ -49,9 +49,9 @@ pub fn add_id(work: &Work, src: &View, table: &View, ids: &View, dst: &View) -> 
     let choices = table.shape()[1];
     check_choices(ids, choices)?;
     let stage = Stage::new(work, dst);
-    let table = stage.rows(table)?;
-    work.update(src, dst).each(|row, [], at| {
+    let table = stage.reader(table)?;
+    work.update(src, dst).spare(table.room()).each(|row, [], at| {
         let id = ids.choice([at.index[0], at.index[1], 0], choices).expect("the ids were checked");
-        Binary::Add.apply(isa, row, table.row([id, 0, 0]));
+        Binary::Add.apply(isa, row, table.row([id, 0, 0], at.spare));
     })
 }

@@ -5,7 +5,7 @@ use super::binary::binary;
 use crate::error::ensure_fit;
 use crate::layout::join_rows;
 use crate::matmul::float::convert::{staging_len, transpose};
-use crate::rows::{PIECE, Stage};
+use crate::rows::{PIECE, SLAB, Stage};
 use crate::simd::MAX_LANES;
 use crate::work::Work;
 use crate::{Result, View};
@@ -27,6 +27,10 @@ pub fn copy(work: &Work, src: &View, dst: &View) -> Result {
             .or_else(|_| src.reshaped(dst.shape()).map(|src| [src, *dst])),
     };
     let Some(mut views) = matched.ok().filter(|_| same_type || !src.overlaps(dst)) else {
+        let has_no_blocks = !src.ty().is_quantized() && !dst.ty().is_quantized();
+        if src.element_count() > SLAB && has_no_blocks && !src.overlaps(dst) {
+            return copy_runs(work, src, dst);
+        }
         let stage = Stage::new(work, dst);
         let between = stage.tensor(if same_type { src.ty() } else { Type::F32 }, src.shape())?;
         copy(work, src, &between)?;
@@ -82,6 +86,25 @@ fn copy_rows(work: &Work, src: &View, dst: &View) {
             src.line(index).part(columns.clone()).copy_to(isa, dst.line(index).part(columns));
         }
     });
+}
+
+/// Between views whose rows differ in length, in runs that end where a row of either does.
+fn copy_runs(work: &Work, src: &View, dst: &View) -> Result {
+    ensure_fit(src.element_count() == dst.element_count())?;
+    let (isa, from_len, to_len) = (work.isa, src.row_len(), dst.row_len());
+    work.split(dst.row_count(), 4 * to_len, |rows| {
+        let mut place = rows.start * to_len;
+        while place < rows.end * to_len {
+            let len = (from_len - place % from_len).min(to_len - place % to_len);
+            let run = |view: &View| {
+                let start = place % view.row_len();
+                view.line(view.row_index(place / view.row_len())).part(start..start + len)
+            };
+            run(src).copy_to(isa, run(dst));
+            place += len;
+        }
+    });
+    Ok(())
 }
 
 fn copy_tiles(work: &Work, src: &View, dst: &View) -> Result {

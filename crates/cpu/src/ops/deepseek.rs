@@ -2,8 +2,9 @@
 
 use super::softmax::soft_max_row;
 use super::{Gate, Unary, lanes};
+use crate::error::ensure_fit;
 use crate::matmul::mul_mat;
-use crate::rows::Stage;
+use crate::rows::{SLAB, Stage, cut};
 use crate::work::Work;
 use crate::{Result, View};
 use rggml_quant::Type;
@@ -34,11 +35,11 @@ pub fn mixing_matrix(work: &Work, eps: f32, rounds: usize, [mixes, scales, bases
 pub fn merge_streams(work: &Work, streams: &View, weights: &View, dst: &View) -> Result {
     let isa = work.isa;
     let stage = Stage::new(work, dst);
-    let streams = stage.rows(streams)?;
-    work.rows(dst).reading([weights]).cost(weights.row_len()).each(|out, [weights], at| {
+    let streams = stage.reader(streams)?;
+    work.rows(dst).reading([weights]).cost(weights.row_len()).spare(streams.room()).each(|out, [weights], at| {
         out.fill(0.0);
         for (stream, &weight) in weights.iter().enumerate() {
-            lanes::add_scaled(isa, out, streams.row([stream, at.index[0], 0]), weight);
+            lanes::add_scaled(isa, out, streams.row([stream, at.index[0], 0], at.spare), weight);
         }
     })
 }
@@ -46,13 +47,14 @@ pub fn merge_streams(work: &Work, streams: &View, weights: &View, dst: &View) ->
 /// The same with a gate for each element, which goes through a sigmoid.
 pub fn merge_gated_streams(work: &Work, scale: f32, streams: &View, gates: &View, dst: &View) -> Result {
     let (isa, count, stage) = (work.isa, streams.shape()[1], Stage::new(work, dst));
-    let (streams, gates) = (stage.rows(streams)?, stage.rows(gates)?);
-    work.rows(dst).cost(3 * count).spare(dst.row_len()).each(|out, [], at| {
+    let (streams, gates) = (stage.reader(streams)?, stage.reader(gates)?);
+    work.rows(dst).cost(3 * count).spare(dst.row_len() + streams.room().max(gates.room())).each(|out, [], at| {
+        let (gated, room) = at.spare.split_at_mut(out.len());
         out.fill(0.0);
         for index in (0..count).map(|stream| [stream, at.index[0], 0]) {
-            at.spare.copy_from_slice(gates.row(index));
-            Gate::Plain(Unary::Sigmoid).apply(isa, at.spare, streams.row(index));
-            lanes::add_scaled(isa, out, at.spare, scale);
+            gated.copy_from_slice(gates.row(index, room));
+            Gate::Plain(Unary::Sigmoid).apply(isa, gated, streams.row(index, room));
+            lanes::add_scaled(isa, out, gated, scale);
         }
     })
 }
@@ -62,38 +64,43 @@ pub fn spread_streams(work: &Work, [output, streams, shares]: [&View; 3], mix: O
     let isa = work.isa;
     let count = streams.shape()[1];
     let stage = Stage::new(work, dst);
-    let (output, streams, shares) = (stage.rows(output)?, stage.rows(streams)?, stage.rows(shares)?);
+    let (output, streams, shares) = (stage.reader(output)?, stage.reader(streams)?, stage.rows(shares)?);
     let mix = mix.map(|mix| stage.rows(mix)).transpose()?;
-    work.rows(dst).cost(count + 1).each(|out, [], at| {
+    work.rows(dst).cost(count + 1).spare(output.room().max(streams.room())).each(|out, [], at| {
         let [target, token, _] = at.index;
-        out.copy_from_slice(output.row([token, 0, 0]));
+        out.copy_from_slice(output.row([token, 0, 0], at.spare));
         lanes::scale(isa, out, shares.row([token, 0, 0])[target]);
-        let Some(mix) = &mix else { return lanes::add_scaled(isa, out, streams.row(at.index), 1.0) };
+        let Some(mix) = &mix else { return lanes::add_scaled(isa, out, streams.row(at.index, at.spare), 1.0) };
         for index in (0..count).map(|stream| [stream, token, 0]) {
-            lanes::add_scaled(isa, out, streams.row(index), mix.row(index)[target]);
+            lanes::add_scaled(isa, out, streams.row(index, at.spare), mix.row(index)[target]);
         }
     })
 }
 
 /// Scores each key for each token: the weighted sum over heads of the positive part of `query . key`, plus the mask.
 pub fn index_keys(work: &Work, [queries, keys, weights, mask]: [&View; 4], dst: &View) -> Result {
-    const SCORE_BUDGET: usize = 1 << 21;
-    let ([_, heads, tokens, sequences], key_count) = (queries.shape(), dst.row_len());
-    let stage = Stage::new(work, dst);
-    // As floats, because a product with quantised keys would round the queries too.
-    let keys = stage.packed(&keys.permuted([0, 2, 1, 3]), Type::F32)?;
-    let step = (SCORE_BUDGET / (key_count * heads).max(1)).clamp(1, tokens);
-    let room = stage.tensor(Type::F32, [key_count, heads, step, 1])?;
-    for sequence in 0..sequences {
+    let ([len, heads, tokens, sequences], key_count) = (queries.shape(), dst.row_len());
+    ensure_fit(keys.shape()[2] == key_count && mask.row_len() >= key_count)?;
+    let key_step = (SLAB / len.max(heads)).max(1).next_multiple_of(256).min(key_count);
+    let step = (4 * SLAB / (key_step * heads)).clamp(1, tokens);
+    let whole = Stage::new(work, dst);
+    let (keys, room) =
+        (whole.apart(keys)?.permuted([0, 2, 1, 3]), whole.tensor(Type::F32, [key_step, heads, step, 1])?);
+    for (sequence, cells) in
+        (0..sequences).flat_map(|sequence| cut(key_count, key_step).map(move |cells| (sequence, cells)))
+    {
         let own = |view: &View| {
             let batch = sequence % view.shape()[3];
             view.narrowed(3, batch..batch + 1)
         };
-        for start in (0..tokens).step_by(step) {
-            let range = start..tokens.min(start + step);
-            let scores = room.narrowed(2, 0..range.len());
-            mul_mat(work, &own(&keys), &own(queries).narrowed(2, range.clone()), &scores)?;
-            let [dst, weights, mask] = [dst, weights, mask].map(|view| own(view).narrowed(1, range.clone()));
+        let stage = Stage::new(work, dst);
+        // As floats, because a product with quantised keys would round the queries too.
+        let keys = stage.packed(&own(&keys).narrowed(1, cells.clone()), Type::F32)?;
+        let [dst, mask] = [dst, mask].map(|view| view.narrowed(0, cells.clone()));
+        for range in cut(tokens, step) {
+            let scores = room.narrowed(0, 0..cells.len()).narrowed(2, 0..range.len());
+            mul_mat(work, &keys, &own(queries).narrowed(2, range.clone()), &scores)?;
+            let [dst, weights, mask] = [&dst, weights, &mask].map(|view| own(view).narrowed(1, range.clone()));
             let scores = stage.rows(&scores)?;
             work.rows(&dst).reading([&weights, &mask]).cost(heads).each(|out, [weights, mask], at| {
                 out.fill(0.0);

@@ -1,9 +1,11 @@
 //! Linear algebra beside the plain matrix product.
 
+use super::Binary;
+use super::binary::binary;
 use super::fill::fill;
 use super::lanes;
 use crate::matmul::mul_mat;
-use crate::rows::Stage;
+use crate::rows::{SLAB, Stage, cut};
 use crate::work::Work;
 use crate::{Result, View};
 use rggml_quant::Type;
@@ -14,11 +16,48 @@ pub fn outer_product(work: &Work, a: &View, b: &View, dst: &View) -> Result {
         return fill(work, 0.0, dst);
     }
     let stage = Stage::new(work, dst);
-    let transposed = |view: &View| {
-        let plain = if view.ty().is_quantized() { stage.packed(view, Type::F32)? } else { *view };
-        stage.packed(&plain.transposed(), Type::F32)
-    };
-    mul_mat(work, &transposed(a)?, &transposed(b)?, dst)
+    let (a, b) = (stage.apart(a)?, stage.apart(b)?);
+    if a.element_count().max(b.element_count()) <= SLAB {
+        return mul_mat(work, &turned(&stage, &a, Type::F32)?, &turned(&stage, &b, Type::F32)?, dst);
+    }
+    let [.., planes, batches] = dst.shape();
+    for index in 0..planes * batches {
+        let (plane, batch) = (index % planes, index / planes);
+        let own = a.plane([plane / (planes / a.shape()[2]), batch / (batches / a.shape()[3])]);
+        outer_product_in_tiles(work, &own, &b.plane([plane, batch]), &dst.plane([plane, batch]))?;
+    }
+    Ok(())
+}
+
+/// For single matrices, a tile of each at a time.
+fn outer_product_in_tiles(work: &Work, a: &View, b: &View, dst: &View) -> Result {
+    const TILE_DEPTH: usize = 1024;
+    // Whole blocks of every type.
+    const TILE_SIDE: usize = SLAB / TILE_DEPTH;
+    for terms in cut(a.shape()[1], TILE_DEPTH) {
+        let tile = |stage: &Stage, view: &View, part| {
+            turned(stage, &view.narrowed(1, terms.clone()).narrowed(0, part), Type::F32)
+        };
+        for columns in cut(a.row_len(), TILE_SIDE) {
+            let stage = Stage::new(work, dst);
+            let left = tile(&stage, a, columns.clone())?;
+            for rows in cut(b.row_len(), TILE_SIDE) {
+                let (stage, sum) = (Stage::new(work, dst), dst.narrowed(0, columns.clone()).narrowed(1, rows.clone()));
+                let product = if terms.start == 0 { sum } else { stage.tensor(Type::F32, sum.shape())? };
+                mul_mat(work, &left, &tile(&stage, b, rows)?, &product)?;
+                if terms.start > 0 {
+                    binary(work, Binary::Add, &sum, &product, &sum)?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A contiguous copy of the transpose.
+pub(super) fn turned(stage: &Stage, view: &View, ty: Type) -> Result<View> {
+    let plain = if view.ty().is_quantized() { stage.packed(view, Type::F32)? } else { *view };
+    stage.packed(&plain.transposed(), ty)
 }
 
 /// Multiplies by a matrix that the caller says is the orthonormal Hadamard matrix, without reading it.

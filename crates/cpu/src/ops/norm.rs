@@ -56,14 +56,17 @@ pub fn group_norm(work: &Work, groups: usize, eps: f32, src: &View, dst: &View) 
     let group_len = channels.div_ceil(groups.max(1));
     let stage = Stage::new(work, dst);
     let moments = stage.tensor(Type::F32, [2, channels.div_ceil(group_len), batches, 1])?;
-    let rows = stage.rows(src)?;
-    work.rows(&moments).cost(width * height * group_len).each(|moments, [], at| {
+    // Nothing is written to `dst` until the moments are known, so `src` may be the same memory.
+    let before_writing = Stage::new(work, &moments);
+    let rows = before_writing.reader(src)?;
+    work.rows(&moments).cost(width * height * group_len).spare(rows.room()).each(|moments, [], at| {
         let [group, batch, _] = at.index;
         let members = group * group_len..channels.min((group + 1) * group_len);
         let count = (width * height * members.len()) as f64;
-        let rows = members.flat_map(|channel| (0..height).map(move |y| rows.row([y, channel, batch])));
-        let mean = (rows.clone().map(exact_sum).sum::<f64>() / count) as f32;
-        let variance = rows.map(|row| f64::from(squared_deviation(isa, row, mean))).sum::<f64>() / count;
+        let indices = members.flat_map(|channel| (0..height).map(move |y| [y, channel, batch]));
+        let mean = (indices.clone().map(|index| exact_sum(rows.row(index, at.spare))).sum::<f64>() / count) as f32;
+        let deviations = indices.map(|index| f64::from(squared_deviation(isa, rows.row(index, at.spare), mean)));
+        let variance = deviations.sum::<f64>() / count;
         moments.copy_from_slice(&[mean, variance as f32]);
     })?;
     let moments = stage.rows(&moments)?;

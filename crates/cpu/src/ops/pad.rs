@@ -33,13 +33,13 @@ impl Edge {
 /// Puts the first element of `src` at `shift` in `dst`.
 pub fn pad(work: &Work, shift: [isize; 4], edge: Edge, src: &View, dst: &View) -> Result {
     let stage = Stage::new(work, dst);
-    let (rows, shape) = (stage.rows(src)?, src.shape());
+    let (rows, shape) = (stage.reader(src)?, src.shape());
     let source = |dim: usize, position: usize| edge.source(position as isize - shift[dim], shape[dim]);
-    work.rows(dst).cost(2).each(|out, [], at| {
+    work.rows(dst).cost(2).spare(rows.room()).each(|out, [], at| {
         let [Some(i1), Some(i2), Some(i3)] = [1, 2, 3].map(|dim| source(dim, at.index[dim - 1])) else {
             return out.fill(0.0);
         };
-        let row = rows.row([i1, i2, i3]);
+        let row = rows.row([i1, i2, i3], at.spare);
         let [start, end] = [shift[0], shift[0] + row.len() as isize].map(|i| i.clamp(0, out.len() as isize) as usize);
         if start < end {
             out[start..end].copy_from_slice(&row[(start as isize - shift[0]) as usize..][..end - start]);

@@ -1,7 +1,8 @@
 //! Sums, counts and orders.
 
 use super::Binary;
-use crate::rows::Stage;
+use crate::error::ensure_fit;
+use crate::rows::{Stage, for_each_slab};
 use crate::work::Work;
 use crate::{Error, Result, View};
 use rggml_quant::Type;
@@ -17,8 +18,12 @@ pub fn exact_sum(row: &[f32]) -> f64 {
 }
 
 pub fn sum(work: &Work, src: &View, dst: &View) -> Result {
-    let stage = Stage::new(work, dst);
-    dst.write_row(work.isa, [0; 3], &[exact_sum(stage.values(src)?) as f32]);
+    let mut sum = 0.0;
+    for_each_slab(src, usize::from(src.ty().is_quantized()), dst, &mut |slab| {
+        sum += exact_sum(Stage::new(work, dst).values(&slab.of(src))?);
+        Ok(())
+    })?;
+    dst.write_row(work.isa, [0; 3], &[sum as f32]);
     Ok(())
 }
 
@@ -36,14 +41,15 @@ pub fn repeat_back(work: &Work, src: &View, dst: &View) -> Result {
     let isa = work.isa;
     let (whole, period) = (src.shape(), dst.shape());
     let stage = Stage::new(work, dst);
-    let rows = stage.rows(src)?;
-    work.rows(dst).cost(src.element_count() / dst.element_count()).each(|sum, [], at| {
+    let rows = stage.reader(src)?;
+    work.rows(dst).cost(src.element_count() / dst.element_count()).spare(rows.room()).each(|sum, [], at| {
         let copies = |dim: usize| (at.index[dim - 1]..whole[dim]).step_by(period[dim]);
         sum.fill(0.0);
         for index in copies(3).flat_map(|i3| copies(2).flat_map(move |i2| copies(1).map(move |i1| [i1, i2, i3]))) {
+            let row = rows.row(index, at.spare);
             match sum {
-                [sum] => *sum += exact_sum(rows.row(index)) as f32,
-                _ => rows.row(index).chunks(period[0]).for_each(|part| Binary::Add.apply(isa, sum, part)),
+                [sum] => *sum += exact_sum(row) as f32,
+                _ => row.chunks(period[0]).for_each(|part| Binary::Add.apply(isa, sum, part)),
             }
         }
     })
@@ -53,9 +59,14 @@ pub fn count_equal(work: &Work, a: &View, b: &View, dst: &View) -> Result {
     if [a.ty(), b.ty(), dst.ty()] != [Type::I32, Type::I32, Type::I64] {
         return Err(Error::Unsupported("only i32 tensors can be compared"));
     }
-    let stage = Stage::new(work, dst);
-    let pairs = stage.values(&a.bits_as_f32())?.iter().zip(stage.values(&b.bits_as_f32())?);
-    let count = pairs.filter(|(a, b)| a.to_bits() == b.to_bits()).count();
+    ensure_fit(a.shape() == b.shape())?;
+    let (a, b, mut count) = (a.bits_as_f32(), b.bits_as_f32(), 0);
+    for_each_slab(if a.is_contiguous() { &b } else { &a }, 0, dst, &mut |slab| {
+        let stage = Stage::new(work, dst);
+        let pairs = stage.values(&slab.of(&a))?.iter().zip(stage.values(&slab.of(&b))?);
+        count += pairs.filter(|(a, b)| a.to_bits() == b.to_bits()).count();
+        Ok(())
+    })?;
     // SAFETY: the destination has an `i64` there.
     unsafe { dst.row_ptr([0; 3]).cast::<i64>().write_unaligned(count as i64) };
     Ok(())

@@ -78,12 +78,13 @@ pub fn resize(work: &Work, filter: Filter, align_corners: bool, src: &View, dst:
     let [x, y, plane, batch] =
         [0, 1, 2, 3].map(|dim| Axis::new(src.shape()[dim], dst.shape()[dim], align_corners && dim < 2));
     let stage = Stage::new(work, dst);
-    let rows = stage.rows(src)?;
-    work.rows(dst).cost(16).spare(src.row_len()).each(|out, [], at| {
-        let (blend, plane, batch) = (at.spare, plane.nearest(at.index[1]), batch.nearest(at.index[2]));
+    let rows = stage.reader(src)?;
+    work.rows(dst).cost(16).spare(src.row_len() + rows.room()).each(|out, [], at| {
+        let (blend, room) = at.spare.split_at_mut(src.row_len());
+        let (plane, batch) = (plane.nearest(at.index[1]), batch.nearest(at.index[2]));
         blend.fill(0.0);
         y.for_each_tap(filter, at.index[0], |row, weight| {
-            lanes::add_scaled(isa, blend, rows.row([row, plane, batch]), weight)
+            lanes::add_scaled(isa, blend, rows.row([row, plane, batch], room), weight)
         });
         for (position, out) in out.iter_mut().enumerate() {
             *out = 0.0;

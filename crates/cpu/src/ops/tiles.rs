@@ -10,11 +10,11 @@ pub fn cut(work: &Work, src: &View, dst: &View) -> Result {
     let ([_, width, height, _], side) = (src.shape(), dst.shape()[1]);
     let across = width.div_ceil(side);
     let stage = Stage::new(work, dst);
-    let pixels = stage.rows(src)?;
-    work.rows(dst).each(|out, [], at| {
+    let pixels = stage.reader(src)?;
+    work.rows(dst).spare(pixels.room()).each(|out, [], at| {
         let [x, y, tile] = at.index;
         let (x, y) = (tile % across * side + x, tile / across * side + y);
-        if x < width && y < height { out.copy_from_slice(pixels.row([x, y, 0])) } else { out.fill(0.0) }
+        if x < width && y < height { out.copy_from_slice(pixels.row([x, y, 0], at.spare)) } else { out.fill(0.0) }
     })
 }
 
@@ -23,10 +23,10 @@ pub fn join(work: &Work, side: usize, src: &View, dst: &View) -> Result {
     let [across, down] = [1, 2].map(|dim| dst.shape()[dim].div_ceil(side));
     ensure_fit(across * down <= src.shape()[3])?;
     let stage = Stage::new(work, dst);
-    let tiles = stage.rows(src)?;
-    work.rows(dst).each(|out, [], at| {
+    let tiles = stage.reader(src)?;
+    work.rows(dst).spare(tiles.room()).each(|out, [], at| {
         let [x, y, _] = at.index;
-        out.copy_from_slice(tiles.row([x % side, y % side, y / side * across + x / side]));
+        out.copy_from_slice(tiles.row([x % side, y % side, y / side * across + x / side], at.spare));
     })
 }
 

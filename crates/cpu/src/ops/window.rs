@@ -1,7 +1,7 @@
 //! A window that slides over images, and the ops that work on one channel at a time.
 
 use crate::error::ensure_fit;
-use crate::rows::Stage;
+use crate::rows::{Stage, for_each_slab};
 use crate::work::Work;
 use crate::{Result, View};
 
@@ -107,6 +107,16 @@ impl Sliding {
 
 pub fn pool(work: &Work, pooling: Pooling, window: Window, size: [usize; 2], src: &View, dst: &View) -> Result {
     let sliding = window.sliding(&size, &src.shape(), &dst.shape());
+    // Older releases build a result without the outer dimensions.
+    if src.shape()[window.rank..] != dst.shape()[window.rank..] {
+        return pool_channels(work, pooling, &sliding, src, dst);
+    }
+    for_each_slab(src, window.rank, dst, &mut |slab| {
+        pool_channels(work, pooling, &sliding, &slab.of(src), &slab.of(dst))
+    })
+}
+
+fn pool_channels(work: &Work, pooling: Pooling, sliding: &Sliding, src: &View, dst: &View) -> Result {
     let stage = Stage::new(work, dst);
     let images = stage.values(src)?;
     work.rows(&Sliding::as_rows(dst, sliding.positions())?).cost(8 * sliding.taps()).each(|out, [], at| {
@@ -132,8 +142,16 @@ pub fn pool_back(
     src: &View,
     dst: &View,
 ) -> Result {
-    ensure_fit(gradient.shape()[2..] == dst.shape()[2..])?;
+    ensure_fit(gradient.shape()[2..] == dst.shape()[2..] && src.shape() == dst.shape())?;
     let sliding = window.sliding(&size, &dst.shape(), &gradient.shape());
+    let sparse = if src.has_f32_rows() && src.is_contiguous() { gradient } else { src };
+    for_each_slab(sparse, 2, dst, &mut |slab| {
+        pool_channels_back(work, pooling, &sliding, [gradient, src, dst].map(|view| slab.of(view)))
+    })
+}
+
+fn pool_channels_back(work: &Work, pooling: Pooling, sliding: &Sliding, views: [View; 3]) -> Result {
+    let [gradient, src, dst] = &views;
     let stage = Stage::new(work, dst);
     let (gradients, images) = (stage.values(gradient)?, stage.values(src)?);
     work.rows(&Sliding::as_rows(dst, sliding.pixels())?).cost(8).each(|out, [], at| {
@@ -152,9 +170,18 @@ pub fn pool_back(
 /// Convolves each channel with a kernel of its own.
 pub fn depthwise_conv(work: &Work, window: Window, kernels: &View, src: &View, dst: &View) -> Result {
     let sliding = window.sliding(&kernels.shape(), &src.shape(), &dst.shape());
-    let ([width, height, _], stride) = (sliding.image, window.stride[0].max(1) as usize);
     let stage = Stage::new(work, dst);
-    let (kernels, images) = (stage.values(kernels)?, stage.rows(src)?);
+    let kernels = stage.values(kernels)?;
+    for_each_slab(src, 2, dst, &mut |slab| {
+        let kernels = &kernels[slab.ranges[2].start * sliding.taps()..];
+        convolve_channels(work, &sliding, kernels, &slab.of(src), &slab.of(dst))
+    })
+}
+
+fn convolve_channels(work: &Work, sliding: &Sliding, kernels: &[f32], src: &View, dst: &View) -> Result {
+    let ([width, height, _], stride) = (sliding.image, sliding.window.stride[0].max(1) as usize);
+    let stage = Stage::new(work, dst);
+    let images = stage.rows(src)?;
     work.rows(dst).cost(sliding.taps()).each(|out, [], at| {
         let [out_y, channel, batch] = at.index;
         out.fill(0.0);

@@ -2,9 +2,11 @@
 
 mod convert;
 mod line;
+mod slab;
 mod stage;
 mod walk;
 
+pub use slab::{SLAB, cut, for_each_slab};
 pub use stage::Stage;
 
 use crate::{Error, Isa, Result, View};

@@ -1,8 +1,12 @@
-//! Whole operands as `f32`, for ops that read them in no simple order.
+//! Operands as `f32`, for ops that read them in no simple order.
+//!
+//! A copy is as large as its view. An op that needs one row at a time takes a [`Reader`], and one that needs more takes
+//! its operand in slabs.
 
+use super::SLAB;
 use crate::ops::copy;
 use crate::work::{Temp, Work};
-use crate::{Result, View};
+use crate::{Isa, Result, View};
 use rggml_fallible::TryVec;
 use rggml_quant::Type;
 use std::cell::RefCell;
@@ -19,6 +23,14 @@ pub struct Stage<'a> {
 #[derive(Clone, Copy)]
 pub struct Dense<'a> {
     view: View,
+    stage: PhantomData<&'a [f32]>,
+}
+
+/// A view that nothing writes, whose rows are lent if they are `f32`, and otherwise converted one at a time.
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    view: View,
+    isa: Isa,
     stage: PhantomData<&'a [f32]>,
 }
 
@@ -49,6 +61,17 @@ impl<'a> Stage<'a> {
         Ok(packed)
     }
 
+    /// `view`, or a copy if the op would overwrite it.
+    pub fn apart(&self, view: &View) -> Result<View> {
+        if view.overlaps(&self.dst) { self.packed(view, view.ty()) } else { Ok(*view) }
+    }
+
+    pub fn reader(&self, view: &View) -> Result<Reader<'_>> {
+        // A small operand is quicker to convert at once, since its rows may be read many times.
+        let view = if view.element_count() <= SLAB { self.rows(view)?.view } else { self.apart(view)? };
+        Ok(Reader { view, isa: self.work.isa, stage: PhantomData })
+    }
+
     pub fn rows(&self, view: &View) -> Result<Dense<'_>> {
         let is_lent = view.has_f32_rows() && !view.overlaps(&self.dst);
         Ok(Dense { view: if is_lent { *view } else { self.packed(view, Type::F32)? }, stage: PhantomData })
@@ -58,6 +81,26 @@ impl<'a> Stage<'a> {
     pub fn values(&self, view: &View) -> Result<&[f32]> {
         let flat = self.packed(view, Type::F32)?.reshaped([view.element_count(), 1, 1, 1])?;
         Ok(self.rows(&flat)?.row([0; 3]))
+    }
+}
+
+impl<'a> Reader<'a> {
+    /// The length of the `room` that [`Reader::row`] needs.
+    pub fn room(&self) -> usize {
+        if self.view.has_f32_rows() { 0 } else { self.view.row_len() }
+    }
+
+    pub fn row<'r>(&self, index: [usize; 3], room: &'r mut [f32]) -> &'r [f32]
+    where
+        'a: 'r,
+    {
+        if self.view.has_f32_rows() {
+            // SAFETY: the view lies apart from what the op writes.
+            return unsafe { self.view.line(index).floats() };
+        }
+        let room = &mut room[..self.view.row_len()];
+        self.view.read_row(self.isa, index, room);
+        room
     }
 }
 
