@@ -14,7 +14,7 @@ use std::path::Path;
 use std::process::Command;
 
 /// Each consumer loads a model, generates a little and frees it.
-fn short_runs(options: &Options) -> Result<[(&'static str, Command); 2]> {
+pub fn short_runs(options: &Options) -> Result<[(&'static str, Command); 2]> {
     let mut chat = Driver::on_ours(LLAMA_RN, Host)?.command("chat", &options.models.get(SMOLLM, Type::Q8_0)?);
     chat.args(["--prompt", "What is the capital of France?", "--tokens", "4"]);
     let whisper = options.models.get(WHISPER_TINY, Type::F16)?;

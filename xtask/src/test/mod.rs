@@ -8,6 +8,7 @@ mod exactness;
 mod foreign;
 mod library;
 mod logits;
+mod low_memory;
 mod memory;
 mod model_file;
 mod other_writers;
@@ -70,6 +71,11 @@ const STEPS: &[Step] = &[
     },
     Step { name: "foreign", about: "BLAS, RPC and the meta device share a model with our CPU", run: foreign::run },
     Step { name: "bad-files", about: "Missing, cut-off and foreign models give an error", run: bad_files::run },
+    Step {
+        name: "low-memory",
+        about: "With too little memory, a model ends at once with the cause",
+        run: low_memory::run,
+    },
     Step { name: "other-writers", about: "GGUF files of Python's gguf load", run: other_writers::run },
     Step {
         name: "releases",
@@ -111,7 +117,7 @@ pub struct Options {
     /// Tests the AVX-512 kernels in an emulator, if this CPU cannot run them
     #[arg(long)]
     emulate: bool,
-    /// Runs all of test-backend-ops and its gradient mode (on ARM, the slice) and every case of the exactness limit, and compiles both packages under the React Native hook
+    /// Runs every case of the steps that CI only samples
     #[arg(long)]
     all_cases: bool,
     /// Checks every release that can be downloaded, and not only a few
