@@ -87,7 +87,7 @@ LM_GGML_API void lm_ggml_numa_init(enum lm_ggml_numa_strategy numa);
 // Whether `lm_ggml_numa_init` found more than one node.
 LM_GGML_API bool lm_ggml_is_numa(void);
 
-// A pool of threads, of which the caller's is one: it gets the pool's priority and affinity too.
+// A pool of threads, of which the caller's is one: it has the pool's priority and affinity while it computes.
 LM_GGML_API struct lm_ggml_threadpool *lm_ggml_threadpool_new(struct lm_ggml_threadpool_params *params);
 
 // Ends the pool's threads. NULL is ignored.

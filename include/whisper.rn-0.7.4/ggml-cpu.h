@@ -87,7 +87,7 @@ WSP_GGML_API void wsp_ggml_numa_init(enum wsp_ggml_numa_strategy numa);
 // Whether `wsp_ggml_numa_init` found more than one node.
 WSP_GGML_API bool wsp_ggml_is_numa(void);
 
-// A pool of threads, of which the caller's is one: it gets the pool's priority and affinity too.
+// A pool of threads, of which the caller's is one: it has the pool's priority and affinity while it computes.
 WSP_GGML_API struct wsp_ggml_threadpool *wsp_ggml_threadpool_new(struct wsp_ggml_threadpool_params *params);
 
 // Ends the pool's threads. NULL is ignored.
