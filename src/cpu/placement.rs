@@ -5,11 +5,14 @@ use crate::abi::{Priority, c_int};
 use crate::report::{OsError, log};
 use std::mem;
 
+#[cfg(not(target_vendor = "apple"))]
+const LOW_POLICY: c_int = libc::SCHED_BATCH;
+#[cfg(target_vendor = "apple")]
+const LOW_POLICY: c_int = libc::SCHED_OTHER;
+
 #[cfg(target_os = "linux")]
 mod system {
     use super::*;
-
-    pub const LOW_POLICY: c_int = libc::SCHED_BATCH;
 
     fn affinity_of(thread: libc::pid_t) -> Cores {
         let mut cores = Cores::NONE;
@@ -51,8 +54,6 @@ mod system {
 mod system {
     use super::*;
 
-    pub const LOW_POLICY: c_int = libc::SCHED_OTHER;
-
     pub fn affinity() -> Cores {
         Cores::NONE
     }
@@ -88,7 +89,7 @@ pub fn set_priority(priority: Priority) -> bool {
     let result = match priority {
         _ if cfg!(target_os = "android") => Ok(()),
         Priority::Normal => Ok(()),
-        Priority::Low => set_policy(system::LOW_POLICY, 0),
+        Priority::Low => set_policy(LOW_POLICY, 0),
         Priority::Medium => set_policy(libc::SCHED_FIFO, 40),
         Priority::High => set_policy(libc::SCHED_FIFO, 80),
         Priority::Realtime => set_policy(libc::SCHED_FIFO, 90),
