@@ -4,7 +4,7 @@
 //! To add one, call [`check`]. Operands that are given as `F16` are tried as `F32` too, which needs no conversion, and
 //! the results must agree. An op that works in tiles in both types also needs [`assert_elements`].
 
-use rggml_cpu::ops::{self, Binary, Edge, Filter, Gate, Norm, Op, Pooling, Unary, Window};
+use rggml_cpu::ops::{self, Binary, Edge, Filter, Gate, Norm, Op, Pooling, Unary, Window, retired::Retired};
 use rggml_cpu::{Executor, Graph, Isa, Settings, View};
 use rggml_quant::Type::{self, F16, F32, I32};
 
@@ -115,6 +115,45 @@ fn attention() {
         let cache = cache.view();
         run(SMALL, op, &[queries.view(), cache, cache, mask.view()], dst.view());
     }
+}
+
+#[test]
+fn products() {
+    for weights in [Type::Q4_K, Type::BF16] {
+        check(TILED, Op::MulMat, &[(weights, &[2048, 4]), (F16, &[2048, 5120])], (F32, &[4, 5120]));
+    }
+    let experts: [Spec; 3] = [(Type::Q4_0, &[512, 4, 32]), (F32, &[512, 1, 5120]), (I32, &[8, 5120])];
+    check(TILED, Op::MulMatId, &experts, (F32, &[4, 8, 5120]));
+    check(SMALL, Op::MulMat, &[(F32, &[8, 1]), (F32, &[8, 5120, 128])], (F32, &[1, 5120, 128]));
+}
+
+#[test]
+fn layers_of_2023() {
+    const CELLS: usize = 2000;
+    let (rows, columns): (Spec, Spec) = ((F32, &[2, CELLS]), (F32, &[CELLS, 2]));
+    // With keys of zero, a query gets the mean of the values up to its own cell.
+    let [mut queries, mut values, mut dst] = [rows, columns, rows].map(Tensor::new);
+    let mut keys = Tensor { ty: F32, ..Tensor::new((I32, rows.1)) };
+    let [q, k, v] = [&mut queries, &mut keys, &mut values].map(Tensor::view);
+    run(SMALL, Retired::Attention { causal: true }.into(), &[q, k, v], dst.view());
+    for (place, found) in dst.floats().iter().enumerate().step_by(97) {
+        let seen = place / 2 + 1;
+        let mean = (0..seen).map(|cell| value(place % 2 * CELLS + cell)).sum::<f32>() / seen as f32;
+        assert!((found - mean).abs() < 1e-5, "at {place}");
+    }
+    // And the gradient of a value is its share of each later query's.
+    let mut gradients = Tensor::new((F32, &[6 * CELLS]));
+    run(TILED, Retired::AttentionBack { causal: true }.into(), &[q, k, v, q], gradients.view());
+    for (place, found) in gradients.floats()[4 * CELLS..].iter().enumerate().step_by(97) {
+        let share = |token: usize| value(2 * token + place / CELLS) / (token + 1) as f32;
+        assert!((found - (place % CELLS..CELLS).map(share).sum::<f32>()).abs() < 1e-4, "at {place}");
+    }
+
+    let tokens: Spec = (F32, &[1, 5 * PERIOD * 16]);
+    let layers = [tokens, (F32, &[1, 2048]), (F32, &[2048]), (F32, &[2048, 1]), (F32, &[1])];
+    let result = check(SMALL, Retired::FeedForward.into(), &layers, tokens);
+    let first = result.floats();
+    assert!(first.iter().enumerate().all(|(token, x)| (x - first[token % PERIOD]).abs() <= 1e-4 * x.abs()));
 }
 
 #[test]

@@ -77,7 +77,11 @@ pub fn argmax(work: &Work, src: &View, dst: &View) -> Result {
     let isa = work.isa;
     work.rows(&dst.bits_as_f32().transposed()).reading([src]).each(|out, [row], _| {
         let max = super::lanes::max(isa, row);
-        out[0] = f32::from_bits(row.iter().rposition(|&x| x == max).unwrap_or(0) as u32);
+        // Looking at a whole run with no early exit vectorises.
+        const RUN: usize = 64;
+        let has_max = |run: &[f32]| run.iter().fold(false, |found, &x| found | (x == max));
+        let end = row.chunks(RUN).rposition(has_max).map_or(0, |run| row.len().min((run + 1) * RUN));
+        out[0] = f32::from_bits(row[..end].iter().rposition(|&x| x == max).unwrap_or(0) as u32);
     })
 }
 

@@ -8,7 +8,7 @@ use crate::ops::fill::{fill, triangle};
 use crate::ops::linear::outer_product;
 use crate::ops::softmax::{alibi_slope, soft_max, soft_max_back};
 use crate::ops::{Binary, SoftMax, Triangle};
-use crate::rows::Stage;
+use crate::rows::{SLAB, Stage, cut};
 use crate::work::Work;
 use crate::{Result, View};
 use rggml_quant::Type;
@@ -32,13 +32,19 @@ fn rounds([q, k, v]: [&View; 3]) -> Result<impl Iterator<Item = Range<usize>>> {
 }
 
 /// The queries are those of the last cells, and each sees its own cell and the earlier ones.
-fn causal_mask(work: &Work, stage: &Stage, q: &View, k: &View) -> Result<View> {
-    let (tokens, cells) = (q.shape()[1], k.shape()[1]);
-    ensure_fit(tokens <= cells)?;
-    let mask = stage.tensor(Type::F32, [cells, tokens, 1, 1])?;
+/// This is the mask of some of them.
+fn causal_mask(work: &Work, stage: &Stage, q: &View, k: &View, tokens: &Range<usize>) -> Result<View> {
+    let (all_tokens, cells) = (q.shape()[1], k.shape()[1]);
+    ensure_fit(all_tokens <= cells)?;
+    let (mask, shift) = (stage.tensor(Type::F32, [cells, tokens.len(), 1, 1])?, cells - all_tokens + tokens.start + 1);
     fill(work, 0.0, &mask)?;
-    triangle(work, Triangle { shift: cells - tokens + 1, keeps_left: true, fill: f32::NEG_INFINITY }, &mask, &mask)?;
+    triangle(work, Triangle { shift, keeps_left: true, fill: f32::NEG_INFINITY }, &mask, &mask)?;
     Ok(mask)
+}
+
+/// The queries, in runs whose mask or scores for one head fit a slab.
+fn token_runs(q: &View, k: &View) -> impl Iterator<Item = Range<usize>> + use<> {
+    cut(q.shape()[1], (SLAB / k.shape()[1].max(1)).max(1))
 }
 
 fn scale(q: &View) -> f32 {
@@ -46,13 +52,16 @@ fn scale(q: &View) -> f32 {
 }
 
 pub fn attend(work: &Work, causal: bool, [q, k, v]: [&View; 3], dst: &View) -> Result {
-    let stage = Stage::new(work, dst);
-    let mask = causal.then(|| causal_mask(work, &stage, q, k)).transpose()?;
     let params = Params { scale: scale(q), max_bias: 0.0, softcap: 0.0 };
-    rounds([q, k, v])?.try_for_each(|heads| {
-        let (q, out) = (q.narrowed(2, heads.clone()), dst.narrowed(2, heads).permuted([0, 2, 1, 3]));
-        flash_attention(work, &q, k, &v.transposed(), mask.as_ref(), None, &out, params)
-    })
+    let attend_run = |tokens: Range<usize>| {
+        let stage = Stage::new(work, dst);
+        let mask = causal.then(|| causal_mask(work, &stage, q, k, &tokens)).transpose()?;
+        rounds([q, k, v])?.try_for_each(|heads| {
+            let [q, out] = [q, dst].map(|view| view.narrowed(1, tokens.clone()).narrowed(2, heads.clone()));
+            flash_attention(work, &q, k, &v.transposed(), mask.as_ref(), None, &out.permuted([0, 2, 1, 3]), params)
+        })
+    };
+    if causal { token_runs(q, k).try_for_each(attend_run) } else { attend_run(0..q.shape()[1]) }
 }
 
 /// `dst` holds the gradients of the queries, keys and values, each padded to the same multiple of elements.
@@ -63,25 +72,39 @@ pub fn attend_back(work: &Work, causal: bool, [q, k, v, gradient]: [&View; 4], d
         (dst.part(0, q.shape())?, dst.part(q_len, k.shape())?, dst.part(q_len + k_len, v.shape())?);
     fill(work, 0.0, dst)?;
 
-    let stage = Stage::new(work, dst);
-    let mask = causal.then(|| causal_mask(work, &stage, q, k)).transpose()?;
-    let ([_, cells, key_heads, batches], tokens) = (k.shape(), q.shape()[1]);
-    let scores = || stage.tensor(Type::F32, [cells, tokens, key_heads, batches]);
-    let (weights, of_scores) = (scores()?, scores()?);
+    for heads in rounds([q, k, v])? {
+        for (key_head, head) in heads.enumerate() {
+            for batch in 0..q.shape()[3] {
+                let one = |view: &View, head: usize| view.narrowed(2, head..head + 1).narrowed(3, batch..batch + 1);
+                let operands = [one(q, head), one(k, key_head), one(v, key_head), one(gradient, head)];
+                head_back(work, causal, operands, [one(&of_q, head), one(&of_k, key_head), one(&of_v, key_head)])?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Writes the gradient of one head's queries, and adds to those of its keys and values.
+fn head_back(work: &Work, causal: bool, [q, k, v, gradient]: [View; 4], [of_q, of_k, of_v]: [View; 3]) -> Result {
+    let stage = Stage::new(work, &of_q);
     let (values, term) = (stage.packed(&v.transposed(), Type::F32)?, stage.tensor(Type::F32, k.shape())?);
     let accumulate = |a: &View, b: &View, sum: &View| {
         let term = term.reshaped(sum.shape())?;
         outer_product(work, a, b, &term)?;
         binary(work, Binary::Add, sum, &term, sum)
     };
-    rounds([q, k, v])?.try_for_each(|heads| {
-        let [q, gradient, of_q] = [q, gradient, &of_q].map(|view| view.narrowed(2, heads.clone()));
-        mul_mat(work, k, &q, &weights)?;
+    token_runs(&q, &k).try_for_each(|tokens| {
+        let stage = Stage::new(work, &of_q);
+        let mask = causal.then(|| causal_mask(work, &stage, &q, &k, &tokens)).transpose()?;
+        let scores = || stage.tensor(Type::F32, [k.shape()[1], tokens.len(), 1, 1]);
+        let (weights, of_scores) = (scores()?, scores()?);
+        let [q, gradient, of_q] = [q, gradient, of_q].map(|view| view.narrowed(1, tokens.clone()));
+        mul_mat(work, &k, &q, &weights)?;
         soft_max(work, SoftMax { scale: scale(&q), max_bias: 0.0 }, &weights, mask.as_ref(), None, &weights)?;
         accumulate(&weights, &gradient, &of_v)?;
         mul_mat(work, &values, &gradient, &of_scores)?;
         soft_max_back(work, scale(&q), &of_scores, &weights, &of_scores)?;
         accumulate(&q, &of_scores, &of_k)?;
-        outer_product(work, k, &of_scores.transposed(), &of_q)
+        outer_product(work, &k, &of_scores.transposed(), &of_q)
     })
 }

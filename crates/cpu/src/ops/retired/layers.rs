@@ -4,7 +4,7 @@ use crate::matmul::mul_mat;
 use crate::ops::binary::binary;
 use crate::ops::unary::unary;
 use crate::ops::{Binary, Unary};
-use crate::rows::Stage;
+use crate::rows::{SLAB, Stage, cut};
 use crate::work::Work;
 use crate::{Error, Result, View};
 use rggml_quant::Type;
@@ -25,11 +25,14 @@ pub fn experts(work: &Work, column: usize, [ids, tokens]: [&View; 2], experts: &
 
 /// Two linear layers with GELU between them.
 pub fn feed_forward(work: &Work, [src, up, up_bias, down, down_bias]: [&View; 5], dst: &View) -> Result {
-    let ([_, tokens, planes, batches], stage) = (src.shape(), Stage::new(work, dst));
-    let hidden = stage.tensor(Type::F32, [up.shape()[1], tokens, planes, batches])?;
-    mul_mat(work, up, src, &hidden)?;
-    binary(work, Binary::Add, &hidden, up_bias, &hidden)?;
-    unary(work, Unary::Gelu, &hidden, &hidden)?;
-    mul_mat(work, down, &hidden, dst)?;
-    binary(work, Binary::Add, dst, down_bias, dst)
+    let ([_, tokens, planes, batches], width) = (src.shape(), up.shape()[1]);
+    cut(tokens, (SLAB / (width * planes * batches).max(1)).max(1)).try_for_each(|tokens| {
+        let (stage, out) = (Stage::new(work, dst), dst.narrowed(1, tokens.clone()));
+        let hidden = stage.tensor(Type::F32, [width, tokens.len(), planes, batches])?;
+        mul_mat(work, up, &src.narrowed(1, tokens), &hidden)?;
+        binary(work, Binary::Add, &hidden, up_bias, &hidden)?;
+        unary(work, Unary::Gelu, &hidden, &hidden)?;
+        mul_mat(work, down, &hidden, &out)?;
+        binary(work, Binary::Add, &out, down_bias, &out)
+    })
 }
