@@ -3,14 +3,14 @@
 use crate::command::announce;
 use crate::library::{self, Library};
 use crate::machine::Machine;
-use crate::recipe::Recipe;
+use crate::recipe::{self, Recipe};
 use crate::{cache, package};
 use anyhow::Result;
 use rggml_codegen::Release;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// A consumer's driver, on one ggml. `xtask/consumers/drivers/` describes its commands.
+/// A consumer's driver, on one ggml. `packaging/react-native/compare/drivers/` describes its commands.
 pub struct Driver {
     program: PathBuf,
     ggml: Library,
@@ -39,14 +39,14 @@ impl Driver {
 
     /// One with only `chat`, which every llama.cpp since 2025 compiles.
     pub fn minimal(release: &Release, ggml: Library) -> Result<Driver> {
-        let recipe = Recipe::read("any_llama")?.with_file(&crate::root().join("xtask/consumers/drivers/driver.h"))?;
-        let recipe = recipe.with_file(&crate::root().join("xtask/consumers/drivers/CMakeLists.txt"))?;
+        let recipe = Recipe::read("any_llama")?.with_file(&recipe::folder("drivers").join("driver.h"))?;
+        let recipe = recipe.with_file(&recipe::folder("drivers").join("CMakeLists.txt"))?;
         Ok(Driver { program: program("any_llama", recipe, release, &ggml)?, ggml, default_threads: "2" })
     }
 
     /// The newest upstream llama.cpp, which has its own ggml inside.
     pub fn on_upstream() -> Result<Driver> {
-        let drivers = crate::root().join("xtask/consumers/drivers");
+        let drivers = recipe::folder("drivers");
         let add = |recipe: Recipe, file| recipe.with_file(&drivers.join(file));
         let recipe = ["llama.cpp", "llama_session.h", "driver.h"].into_iter().try_fold(Recipe::read("peer")?, add)?;
         let sources = package::newest_upstream()?;
@@ -103,7 +103,7 @@ pub fn program(name: &str, recipe: Recipe, release: &Release, ggml: &Library) ->
     let key = cache::key((&recipe, &engine, ggml.machine.compiler()?, package::key(release)?));
     let folder = cache::entry(&format!("{name}/{}-{key}", release.name), &key, |folder| {
         let sources = package::sources(release)?;
-        announce(format!("Building xtask/consumers/{name} for {}", release.name));
+        announce(format!("Building the project {name} for {}", release.name));
         let paths = [("PACKAGE", &sources), ("ENGINE", &engine), ("LIBRARY", &ggml.path)];
         recipe.build(ggml.machine, folder, &paths.map(|(name, path)| (name, path.as_os_str())))
     })?;

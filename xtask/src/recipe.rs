@@ -1,4 +1,4 @@
-//! The CMake projects in `xtask/consumers/`, built in the cache.
+//! The CMake projects in `xtask/consumers/` and `packaging/react-native/compare/`, built in the cache.
 
 use crate::cache;
 use crate::command::Run;
@@ -11,13 +11,22 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
+/// The npm package ships these, since `npx rggml compare` builds them too.
+const SHIPPED: [&str; 3] = ["drivers", "engine", "oracle"];
+
+/// Where the project `name` is.
+pub fn folder(name: &str) -> PathBuf {
+    let parent = if SHIPPED.contains(&name) { "packaging/react-native/compare" } else { "xtask/consumers" };
+    crate::root().join(parent).join(name)
+}
+
 /// A project's files. Its hash is the same in every checkout that has the same text.
 #[derive(Hash)]
 pub struct Recipe(Vec<(PathBuf, Vec<u8>)>);
 
 impl Recipe {
     pub fn read(name: &str) -> Result<Recipe> {
-        Ok(Recipe(cache::contents(&crate::root().join("xtask/consumers").join(name))?))
+        Ok(Recipe(cache::contents(&folder(name))?))
     }
 
     /// Adds another project's source file.

@@ -1,4 +1,4 @@
-// The `chat` command of ../drivers, built by its CMakeLists.txt, for a llama.cpp of any release since 2025.
+// The `chat` command of the drivers, built by their CMakeLists.txt, for a llama.cpp of any release since 2025.
 
 #include "driver.h"
 #include "llama.h"
