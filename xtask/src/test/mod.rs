@@ -4,6 +4,7 @@ mod arm;
 mod backend_ops;
 mod bad_files;
 mod chat;
+mod compare;
 mod exactness;
 mod foreign;
 mod library;
@@ -93,6 +94,7 @@ const STEPS: &[Step] = &[
     Step { name: "scripts", about: "The linters and type checkers of the npm package", run: packaging::scripts },
     Step { name: "c-projects", about: "C projects use the library in each way", run: packaging::c_projects },
     Step { name: "react-native", about: "The npm package swaps ggml in a fresh app", run: packaging::react_native },
+    Step { name: "compare", about: "npx rggml compare, on this computer and on an emulated phone", run: compare::run },
 ];
 
 /// These run only when they are named, which keeps a first run under 40 minutes on two cores.

@@ -9,11 +9,17 @@
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
-#include <malloc.h>
 #include <map>
 #include <stdexcept>
 #include <string>
+#include <sys/resource.h>
 #include <unistd.h>
+
+// Android and macOS have no malloc_trim.
+#if defined(__GLIBC__) && !defined(__ANDROID__)
+#include <malloc.h>
+#define CAN_MEASURE_HEAP
+#endif
 
 inline void require(bool condition, const std::string &failure) {
     if (!condition) {
@@ -74,12 +80,32 @@ inline double process_status(const std::string &field) {
     return std::stod(status.substr(status.find(field) + field.size()));
 }
 
+// Reports the most memory that has been resident, and how much of what is resident now has no file behind it.
+inline void report_memory() {
+#ifdef __APPLE__
+    rusage usage;
+    require(getrusage(RUSAGE_SELF, &usage) == 0, "cannot measure the memory");
+    report("peak_mb", usage.ru_maxrss / 1e6);
+#else
+    // On Linux, getrusage would also count the program that started this one.
+    report("peak_mb", process_status("VmHWM:") * 1024 / 1e6);
+    // Phones with a kernel before 4.5 do not tell.
+    if (read_file("/proc/self/status").find("RssAnon:") != std::string::npos) {
+        report("anonymous_mb", process_status("RssAnon:") * 1024 / 1e6);
+    }
+#endif
+}
+
 inline void report_leftovers() {
+#ifdef CAN_MEASURE_HEAP
     malloc_trim(0);
     const struct mallinfo2 heap = mallinfo2();
     report("heap_kb", (heap.uordblks + heap.hblkhd) / 1024);
     report("resident_kb", process_status("VmRSS:"));
     report("threads", process_status("Threads:"));
+#else
+    throw std::runtime_error("--rounds needs glibc");
+#endif
 }
 
 // Reports how many of `count` things `work` does in a second. The calls of getppid mark it for xtask/consumers/counter.

@@ -35,7 +35,7 @@ static void chat(const Options &options) {
 }
 
 // Writes the logits of the first --tokens tokens of the file --text, computed --batch tokens at a time.
-// Halfway, `--halfway restore` moves to a new context through a saved state,
+// Halfway, `--halfway restore` moves to a new context through a saved state, `--halfway generate` goes on token by token,
 // and `--halfway shift` drops half of the past and moves the rest back, as a chat does when its context is full.
 static void logits(const Options &options) {
     Session session(options);
@@ -44,7 +44,8 @@ static void logits(const Options &options) {
     require(size_t(count) <= tokens.size(), "the text has only " + std::to_string(tokens.size()) + " tokens");
     session.start(count);
 
-    const auto write = [&, batch = options.number("--batch", Session::BATCH)](int begin, int end) {
+    int batch = options.number("--batch", Session::BATCH);
+    const auto write = [&](int begin, int end) {
         for (; begin < end; begin += batch) {
             session.write_logits({tokens.begin() + begin, tokens.begin() + std::min(begin + batch, end)});
         }
@@ -61,8 +62,10 @@ static void logits(const Options &options) {
         const int kept = 4, dropped = half / 2;
         require(llama_memory_seq_rm(session.memory(), 0, kept, kept + dropped), "cannot drop tokens");
         llama_memory_seq_add(session.memory(), 0, kept + dropped, half, -dropped);
+    } else if (halfway == "generate") {
+        batch = 1;
     } else {
-        require(halfway.empty(), "--halfway is restore or shift");
+        require(halfway.empty(), "--halfway is restore, shift or generate");
     }
     write(half, count);
 }
@@ -91,8 +94,6 @@ static void fill(const Options &options) {
     require(llama_state_seq_save_file(session.context(), options.text("--state").c_str(), 0, nullptr, 0) > 0,
             "cannot save the state");
 }
-
-static double megabytes(const std::string &field) { return process_status(field) * 1024 / 1e6; }
 
 // Times a prompt of --prompt-tokens and the generation of --tokens, each after the --depth tokens in --state.
 static void bench(const Options &options) {
@@ -126,8 +127,7 @@ static void bench(const Options &options) {
     };
     time("prompt", n_prompt, options.number("--batch", Session::BATCH));
     time("generation", n_generated, 1);
-    report("peak_mb", megabytes("VmHWM:"));
-    report("anonymous_mb", megabytes("RssAnon:"));
+    report_memory();
 }
 
 // Answers each size on the standard input with the seconds that such a batch takes in an empty context, which may be
@@ -150,9 +150,12 @@ static void batches(const Options &options) {
     }
 }
 
+// Prints what the library says of itself and of the CPU.
+static void describe(const Options &) { puts(llama_print_system_info()); }
+
 int main(int argc, char **argv) {
     llama_log_set(log_errors, nullptr);
     llama_backend_init();
-    return run_command(argc, argv, {{"batches", batches}, {"bench", bench}, {"chat", chat}, {"embed", embed},
-                                    {"fill", fill}, {"logits", logits}});
+    return run_command(argc, argv, {{"batches", batches}, {"bench", bench}, {"chat", chat}, {"describe", describe},
+                                    {"embed", embed}, {"fill", fill}, {"logits", logits}});
 }

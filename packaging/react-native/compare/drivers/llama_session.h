@@ -11,7 +11,23 @@
 
 using Tokens = std::vector<llama_token>;
 
-// Reads --model, --threads, --flash-attention, --cache and --lora.
+// Gives each thread a core of its own among the fastest, as llama.rn does on Android.
+inline void pin_to_fastest_cores(ggml_threadpool_params &params) {
+    std::vector<std::pair<int, int>> cores;
+    for (int core = 0; core < std::min<long>(sysconf(_SC_NPROCESSORS_CONF), GGML_MAX_N_THREADS); core++) {
+        std::ifstream file("/sys/devices/system/cpu/cpu" + std::to_string(core) + "/cpufreq/cpuinfo_max_freq");
+        if (int frequency; file >> frequency) {
+            cores.emplace_back(frequency, core);
+        }
+    }
+    std::sort(cores.rbegin(), cores.rend());
+    for (int thread = 0; thread < std::min<int>(params.n_threads, cores.size()); thread++) {
+        params.cpumask[cores[thread].second] = true;
+    }
+    params.strict_cpu = true;
+}
+
+// Reads --model, --threads, --pin, --flash-attention, --cache and --lora.
 class Session {
 public:
     static constexpr int BATCH = 512;
@@ -22,6 +38,9 @@ public:
         require(model != nullptr, "cannot load the model " + path);
 
         ggml_threadpool_params pool_params = ggml_threadpool_params_default(options.threads());
+        if (options.is_on("--pin")) {
+            pin_to_fastest_cores(pool_params);
+        }
         pool.reset(ggml_threadpool_new(&pool_params));
         if (options.has("--lora")) {
             lora = llama_adapter_lora_init(model.get(), options.text("--lora").c_str());
@@ -92,6 +111,7 @@ public:
         std::vector<int8_t> wanted(tokens.size(), true);
         llama_batch batch = llama_batch_get_one(tokens.data(), tokens.size());
         batch.logits = wanted.data();
+        require(memory() != nullptr, "this model does not generate text");
         run(batch);
         write_floats(llama_get_logits(context()), tokens.size() * n_vocab());
     }

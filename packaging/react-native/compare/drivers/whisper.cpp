@@ -3,12 +3,13 @@
 #include "driver.h"
 #include "whisper.h"
 
-// Older releases have only `transcribe` and `bench`.
+// Older releases have no `vad` or `parakeet`.
 #if __has_include("parakeet.h")
 #include "parakeet.h"
 #define IS_CURRENT
 #endif
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <iostream>
@@ -135,25 +136,33 @@ static void parakeet(const Options &options) {
 }
 #endif
 
-// Times the encoder on one window of --frames, and the decoder on --tokens tokens. Both are reported as runs a second.
-static void bench(const Options &options) {
-    const auto context = load_whisper(options);
-    const int threads = options.threads();
-    const int n_mels = whisper_model_n_mels(context.get());
-    const int n_frames = 2 * whisper_model_n_audio_ctx(context.get());
+// Gives the encoder a made-up spectrogram, of which it is to read a window of --frames.
+static void set_spectrogram(whisper_context *context, const Options &options) {
+    const int n_mels = whisper_model_n_mels(context);
+    const int n_frames = 2 * whisper_model_n_audio_ctx(context);
     std::vector<float> mel(n_frames * n_mels);
     for (size_t i = 0; i < mel.size(); i++) {
         mel[i] = std::sin(float(i));
     }
-    require(whisper_set_mel(context.get(), mel.data(), n_frames, n_mels) == 0, "cannot set the spectrogram");
+    require(whisper_set_mel(context, mel.data(), n_frames, n_mels) == 0, "cannot set the spectrogram");
 
     if (options.has("--frames")) {
         // Only a transcription sets the window's length, so one is started and stopped.
         whisper_full_params params = whisper_full_default_params(WHISPER_SAMPLING_GREEDY);
         params.audio_ctx = options.number("--frames", 0);
         params.encoder_begin_callback = [](whisper_context *, whisper_state *, void *) { return false; };
-        whisper_full(context.get(), params, nullptr, 0);
+        whisper_full(context, params, nullptr, 0);
     }
+}
+
+// Times the encoder on one window of --frames, and the decoder on --tokens tokens. Both are reported as runs a second.
+static void bench(const Options &options) {
+    const Stopwatch starting;
+    const auto context = load_whisper(options);
+    report("load_ms", starting.seconds() * 1e3);
+
+    const int threads = options.threads();
+    set_spectrogram(context.get(), options);
     report_rate("prompt", 1, [&] { require(whisper_encode(context.get(), 0, threads) == 0, "encoding failed"); });
 
     const int count = options.number("--tokens", 64);
@@ -162,7 +171,36 @@ static void bench(const Options &options) {
             require(whisper_decode(context.get(), &token, 1, token, threads) == 0, "decoding failed");
         }
     });
+    report_memory();
 }
+
+// Writes the logits of --tokens tokens: those that start a transcript, and then the file --text.
+static void logits(const Options &options) {
+    const auto owner = load_whisper(options);
+    whisper_context *context = owner.get();
+    set_spectrogram(context, options);
+    require(whisper_encode(context, 0, options.threads()) == 0, "encoding failed");
+
+    std::vector<whisper_token> tokens = {whisper_token_sot(context)};
+    if (whisper_is_multilingual(context)) {
+        tokens.insert(tokens.end(), {whisper_token_lang(context, whisper_lang_id("en")), whisper_token_transcribe(context)});
+    }
+    tokens.push_back(whisper_token_not(context));
+    const std::string text = read_file(options.text("--text"));
+    std::vector<whisper_token> words(text.size());
+    words.resize(std::max(0, whisper_tokenize(context, text.c_str(), words.data(), words.size())));
+    tokens.insert(tokens.end(), words.begin(), words.end());
+
+    const int count = options.number("--tokens", tokens.size());
+    require(size_t(count) <= tokens.size(), "the text has only " + std::to_string(tokens.size()) + " tokens");
+    for (int done = 0; done < count; done++) {
+        require(whisper_decode(context, &tokens[done], 1, done, options.threads()) == 0, "decoding failed");
+        write_floats(whisper_get_logits(context), whisper_n_vocab(context));
+    }
+}
+
+// Prints what the library says of itself and of the CPU.
+static void describe(const Options &) { puts(whisper_print_system_info()); }
 
 int main(int argc, char **argv) {
 // The oldest release has no such function.
@@ -171,8 +209,9 @@ int main(int argc, char **argv) {
 #endif
 #ifdef IS_CURRENT
     parakeet_log_set(log_errors, nullptr);
-    return run_command(argc, argv, {{"bench", bench}, {"parakeet", parakeet}, {"transcribe", transcribe}, {"vad", vad}});
+    return run_command(argc, argv, {{"bench", bench}, {"describe", describe}, {"logits", logits}, {"parakeet", parakeet},
+                                    {"transcribe", transcribe}, {"vad", vad}});
 #else
-    return run_command(argc, argv, {{"bench", bench}, {"transcribe", transcribe}});
+    return run_command(argc, argv, {{"bench", bench}, {"describe", describe}, {"logits", logits}, {"transcribe", transcribe}});
 #endif
 }
