@@ -1,5 +1,6 @@
 const assert = require('node:assert/strict');
 const { execFileSync, spawn } = require('node:child_process');
+const { once } = require('node:events');
 const fs = require('node:fs');
 const { test } = require('node:test');
 const { APP, LLAMA_KEYS, PACKAGE, SLOW, WHISPER_KEYS, checkReport, compare, failsWith, model, scratch, succeeds, until } = require('./command');
@@ -22,7 +23,8 @@ const withAdb = ({ env }) => ({ ...env, PATH: `${env.ANDROID_HOME}/platform-tool
  */
 async function open(context, state) {
   const [phone, stop] = [newPhone(state), new AbortController()];
-  const device = await openPhone({ serial: 'R5CT1' }, { app: APP, env: withAdb(phone), signal: stop.signal });
+  const ndk = `${phone.env.ANDROID_HOME}/ndk/${NDK}`;
+  const device = await openPhone({ serial: 'R5CT1', ndk }, { app: APP, env: withAdb(phone), signal: stop.signal });
   context.after(device.close);
   return { phone, stop, device, probe: await device.put(PROBE, 'probe') };
 }
@@ -73,9 +75,10 @@ test('a phone that is unplugged cleans up by itself', async (context) => {
 test('so does one whose computer kills the command', async () => {
   const phone = newPhone();
   const script = `const [, module, app, probe] = process.argv;
-    require(module).openPhone({}, { app }).then((device) => device.put(probe, 'probe'));`;
+    require(module).openPhone({}, { app }).then((device) => device.put(probe, 'probe')).then(console.log);`;
   const command = spawn(process.execPath, ['--eval', script, `${PACKAGE}/compare/phone`, APP, PROBE], { env: withAdb(phone) });
-  await until(() => phone.files().length > 0 && fs.statSync(`${phone.env.TEST_PHONE}/data/local/tmp/rggml-compare/probe`, { throwIfNoEntry: false })?.mode & 0o100);
+  await once(command.stdout, 'data');
+  assert.deepEqual(phone.files(), ['rggml-compare']);
   command.kill('SIGKILL');
   await until(() => phone.files().length === 0);
 });
