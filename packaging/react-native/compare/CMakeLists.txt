@@ -60,9 +60,7 @@ foreach(program IN ITEMS on-c on-rggml)
 endforeach()
 
 target_link_libraries(on-c PRIVATE c_ggml ${CMAKE_DL_LIBS})
-if("-flto" IN_LIST FLAGS)
-    target_link_options(on-c PRIVATE -flto)
-endif()
+target_link_options(on-c PRIVATE "$<FILTER:${FLAGS},INCLUDE,^-flto>")
 
 if(PREBUILT)
     target_link_libraries(on-rggml PRIVATE "${PREBUILT}" ${CMAKE_DL_LIBS} $<$<BOOL:${ANDROID}>:log>)

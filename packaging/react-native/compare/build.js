@@ -19,26 +19,31 @@ const { run } = require('./programs');
 const forCMake = (file) => file.split(path.sep).join('/');
 
 /**
+ * The recipes take ggml and the engine from one folder. Newer packages keep upstream's tree, which is gathered for them.
+ * @param {string} folder An installed package.
+ * @param {string} work
+ * @returns {string}
+ */
+function sourcesInOneFolder(folder, work) {
+  const [sources, headers] = ggmlFolders(folder).map((part) => path.join(folder, part));
+  if (!headers) {
+    return sources;
+  }
+  const gathered = path.join(work, 'sources');
+  for (const part of [sources, headers, path.join(sources, '../../src'), path.join(sources, '../../include')]) {
+    fs.cpSync(part, gathered, { recursive: true, preserveTimestamps: true });
+  }
+  return gathered;
+}
+
+/**
  * @param {import('./app').Consumer} consumer
  * @param {Toolchain} toolchain
  * @param {import('./index').Context} context
  * @returns {Promise<Record<import('./measure').Side, string>>} The programs.
  */
 async function build({ folder, title, release }, { target, flags, settings, identity }, { env, signal, progress }) {
-  const sources = path.join(folder, ggmlFolders(folder)[0]);
-  if (!['llama.cpp', 'whisper.cpp'].some((name) => fs.existsSync(path.join(sources, name)))) {
-    throw new Problem(`${title} keeps its sources in a layout that compare cannot build.`);
-  }
-  const variables = {
-    PACKAGE: forCMake(sources),
-    LIBRARY: release.library,
-    FLAGS: flags.join(';'),
-    SOURCES: forCMake(SOURCES),
-    ABI_FILE: forCMake(release.file),
-    PREBUILT: forCMake(prebuiltLibrary(release, target)),
-    RGGML_ABI: release.isImported ? '' : release.abi,
-    RGGML_HEADERS: release.isImported ? forCMake(folder) : '',
-  };
+  const prebuilt = prebuiltLibrary(release, target);
   const key = crypto.createHash('sha256').update(JSON.stringify([__dirname, VERSION, folder, flags, settings, identity]));
   const cache = path.resolve(process.env.RGGML_CACHE || path.join(os.homedir(), '.cache/rggml'));
   const work = path.join(cache, 'compare', `${release.abi}-${key.digest('hex').slice(0, 12)}`);
@@ -46,6 +51,16 @@ async function build({ folder, title, release }, { target, flags, settings, iden
   fs.mkdirSync(work, { recursive: true });
   fs.writeFileSync(log, '');
 
+  const variables = {
+    PACKAGE: forCMake(sourcesInOneFolder(folder, work)),
+    LIBRARY: release.library,
+    FLAGS: flags.join(';'),
+    SOURCES: forCMake(SOURCES),
+    ABI_FILE: forCMake(release.file),
+    PREBUILT: forCMake(prebuilt),
+    RGGML_ABI: release.isImported ? '' : release.abi,
+    RGGML_HEADERS: release.isImported ? forCMake(folder) : '',
+  };
   progress.begin(`Building ${title} on both libraries, which takes minutes the first time`);
   /** @type {(text: string) => void} */
   const follow = (text) => {

@@ -1,4 +1,5 @@
 # Stands in for the NDK's file: Clang and LLD with the NDK's options, but for ARM Linux, so that QEMU runs the result.
+# The command takes an NDK never to change, so delete compare/ in the cache after editing this.
 
 set(CMAKE_TRY_COMPILE_PLATFORM_VARIABLES ANDROID_ABI ANDROID_PLATFORM)
 if(NOT ANDROID_ABI STREQUAL arm64-v8a OR NOT ANDROID_PLATFORM MATCHES "^android-[0-9]+$")
@@ -13,7 +14,7 @@ set(CMAKE_CXX_COMPILER clang++)
 set(CMAKE_POSITION_INDEPENDENT_CODE TRUE)
 foreach(language IN ITEMS C CXX)
     set(CMAKE_${language}_COMPILER_TARGET aarch64-linux-gnu)
-    set(CMAKE_${language}_FLAGS_INIT "-g -DANDROID -D__ANDROID__ -fdata-sections -ffunction-sections -funwind-tables \
+    set(CMAKE_${language}_FLAGS_INIT "-g -DANDROID -D__ANDROID__ -U__gnu_linux__ -fdata-sections -ffunction-sections -funwind-tables \
         -fstack-protector-strong -D_FORTIFY_SOURCE=2 -Wformat -Werror=format-security")
 endforeach()
 
