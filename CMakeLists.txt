@@ -21,7 +21,7 @@ option(RGGML_SHARED "Build the shared library as well as the static one" ON)
 option(RGGML_WRITE_HEADERS "Write our headers for a release that has none in include/" ON)
 option(RGGML_BUILD_TESTS "Build the C tests, which need the consumer's package and its C library" OFF)
 
-find_program(RGGML_CARGO cargo HINTS ENV CARGO_HOME "$ENV{HOME}/.cargo" PATH_SUFFIXES bin)
+find_program(RGGML_CARGO cargo HINTS ENV CARGO_HOME "$ENV{HOME}/.cargo" "$ENV{USERPROFILE}/.cargo" PATH_SUFFIXES bin)
 if(NOT RGGML_CARGO)
     message(FATAL_ERROR "cargo was not found: install Rust 1.93 or later, or set RGGML_CARGO")
 endif()
@@ -78,20 +78,8 @@ add_custom_target(rggml_cargo
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     USES_TERMINAL VERBATIM)
 
-if(CMAKE_EXECUTABLE_FORMAT STREQUAL ELF)
-    set(seal "${CMAKE_COMMAND}" "-DREADELF=${CMAKE_READELF}" "-DLINKER=${CMAKE_LINKER}" "-DOBJCOPY=${CMAKE_OBJCOPY}" "-DAR=${CMAKE_AR}"
-        "-DINPUT=${unsealed}" "-DOUTPUT=${static}" -P "${PROJECT_SOURCE_DIR}/cmake/SealArchive.cmake")
-elseif(CMAKE_EXECUTABLE_FORMAT STREQUAL MACHO AND CMAKE_OBJCOPY MATCHES llvm)
-    # The standard library carries bitcode, which is most of the archive, and which older tools cannot read.
-    set(seal "${CMAKE_OBJCOPY}" --strip-debug --remove-section=__LLVM,__bitcode --remove-section=__LLVM,__cmdline
-        "${unsealed}" "${static}")
-else()
-    set(seal "${CMAKE_COMMAND}" -E copy "${unsealed}" "${static}")
-endif()
-add_custom_command(OUTPUT "${static}"
-    COMMAND ${seal}
-    DEPENDS "${unsealed}" cmake/SealArchive.cmake
-    VERBATIM)
+include(cmake/Seal.cmake)
+rggml_seal("${rust_target}" "${unsealed}" "${static}")
 add_custom_target(rggml ALL DEPENDS "${static}")
 add_dependencies(rggml rggml_cargo)
 

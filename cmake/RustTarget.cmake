@@ -41,7 +41,7 @@ function(rggml_cross_environment target result)
     string(TOUPPER "${lower}" upper)
     set(environment
         "CC_${lower}=${CMAKE_C_COMPILER}" "AR_${lower}=${CMAKE_AR}" "CARGO_TARGET_${upper}_LINKER=${CMAKE_C_COMPILER}")
-    if(target MATCHES apple AND NOT APPLE)
+    if(target MATCHES apple AND NOT CMAKE_HOST_APPLE)
         # The cc crate asks Xcode for an SDK unless it is given a folder, and our C file needs nothing from it.
         list(APPEND environment "SDKROOT=${PROJECT_SOURCE_DIR}/cmake/toolchains")
     endif()

@@ -3,7 +3,7 @@
 use crate::command::{Run, as_a_user};
 use crate::system::{self, CLANG, CMAKE, LLVM, NINJA};
 use crate::{cache, library, machine};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rggml_codegen::Release;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -40,7 +40,7 @@ impl Build<'_> {
                 // Another compiler would rebuild the host's build scripts and macros.
                 configure.arg(setting("RGGML_CARGO_TARGET_DIR", &library::target_dir().join("cross")));
                 configure.arg(setting("RGGML_CARGO", &machine::cross_cargo(target)?));
-                configure.arg("--toolchain").arg(machine::toolchain_file(target));
+                configure.args(cross_settings(target)?);
                 machine::building_for(target, "cmake")?
             }
         };
@@ -50,13 +50,16 @@ impl Build<'_> {
 
     /// Builds the static library, and returns its path.
     pub fn archive(&self) -> Result<PathBuf> {
-        if self.target.is_some_and(|target| !target.contains("-unknown-linux-")) {
-            system::require(&[CLANG, LLVM])?;
-        }
+        let compiler = Command::new(self.rustc()?).arg("--version").read()?;
         let scripts = ["CMakeLists.txt", "cmake", "packaging/c"].map(|path| cache::contents(&crate::root().join(path)));
-        let key = cache::key((library::build_key()?, scripts.into_iter().collect::<Result<Vec<_>>>()?));
+        let key = cache::key((library::build_key()?, compiler, scripts.into_iter().collect::<Result<Vec<_>>>()?));
         cache::ensure(&self.dir().join("built"), &key, |_| self.make(&[], &["rggml"]))?;
         Ok(self.dir().join(format!("lib/lib{}.a", self.release.library)))
+    }
+
+    /// The compiler that builds it.
+    pub fn rustc(&self) -> Result<PathBuf> {
+        self.target.map_or(Ok("rustc".into()), |target| Ok(machine::cross_cargo(target)?.with_file_name("rustc")))
     }
 
     /// Installs what has been built, but for the plain layout, in which only one release fits.
@@ -65,6 +68,35 @@ impl Build<'_> {
         install.arg("--install").arg(self.dir()).args(["--component", "package", "--prefix"]).arg(prefix);
         install.read().map(drop)
     }
+}
+
+/// Gets the C compiler and the linker for `target`, and returns the settings that name them.
+pub fn cross_settings(target: &str) -> Result<Vec<String>> {
+    let is_mac = cfg!(target_os = "macos");
+    if is_mac && target.contains("android") {
+        return ndk_settings(target);
+    }
+    if !is_mac && !target.contains("-unknown-linux-") {
+        system::require(&[CLANG, LLVM])?;
+    }
+    let mut settings = vec![setting("CMAKE_TOOLCHAIN_FILE", &machine::toolchain_file(target))];
+    if target.contains("apple") {
+        settings.push(setting("RGGML_APPLE_LINKER", &machine::apple_linker()?));
+    }
+    Ok(settings)
+}
+
+/// Xcode has no tools for ELF.
+fn ndk_settings(target: &str) -> Result<Vec<String>> {
+    let ndk = std::env::var_os("ANDROID_NDK_HOME").context("on macOS, ANDROID_NDK_HOME must name the NDK")?;
+    let abi = match target.split('-').next() {
+        Some("aarch64") => "arm64-v8a",
+        Some("armv7") => "armeabi-v7a",
+        Some("i686") => "x86",
+        _ => "x86_64",
+    };
+    let toolchain = setting("CMAKE_TOOLCHAIN_FILE", &Path::new(&ndk).join("build/cmake/android.toolchain.cmake"));
+    Ok(vec![toolchain, format!("-DANDROID_ABI={abi}"), "-DANDROID_PLATFORM=21".into(), "-DRGGML_SHARED=OFF".into()])
 }
 
 pub fn setting(name: &str, path: &Path) -> String {

@@ -3,7 +3,7 @@
 use crate::command::{Run, announce};
 use crate::system::{self, CXX, Tool};
 use crate::{cache, command};
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -87,17 +87,45 @@ pub fn obstacle() -> Option<&'static str> {
         return Some("this is not x86-64 Linux");
     }
     let missing = Command::new("micromamba").arg("--version").read().is_err();
-    missing.then_some("micromamba, which gets the Rust for other targets, is not installed")
+    missing.then_some("micromamba, which gets the tools for other targets, is not installed")
 }
 
 pub fn toolchain_file(target: &str) -> PathBuf {
     crate::root().join(format!("cmake/toolchains/{target}.cmake"))
 }
 
-/// A cargo that can build for `target`. It is our own, so that the user's toolchain is left as it is.
-pub fn cross_cargo(target: &str) -> Result<PathBuf> {
+/// The cargo of the user's own toolchain, if that has the standard library of this phone target.
+pub fn users_cargo(target: &str) -> Option<PathBuf> {
+    let print = |what| Command::new("rustc").args(["--print", what, "--target", target]).read().ok();
+    let has_target = !target.contains("-unknown-linux-") && Path::new(print("target-libdir")?.trim()).exists();
+    has_target.then_some(Path::new(print("sysroot")?.trim()).join("bin/cargo"))
+}
+
+/// Apple's own linker: Xcode's, or conda-forge's build of its sources. That one links for x86-64 too.
+pub fn apple_linker() -> Result<PathBuf> {
+    const LD64: &str = "ld64_osx-arm64=956.6";
+    if cfg!(target_os = "macos") {
+        let path = Command::new("xcrun").args(["--sdk", "iphoneos", "--find", "ld"]).read();
+        return Ok(path.context("Xcode is not installed")?.trim().into());
+    }
     if let Some(obstacle) = obstacle() {
-        anyhow::bail!("cannot build for {target}: {obstacle}");
+        bail!("cannot get Apple's linker: {obstacle}");
+    }
+    let folder = cache::entry("conda/ld64", LD64, |folder| {
+        announce(format!("Getting {LD64}"));
+        let create = ["create", "--quiet", "--yes", "--channel", "conda-forge", LD64, "--prefix"];
+        Command::new("micromamba").args(create).arg(folder.join("prefix")).run()
+    })?;
+    Ok(folder.join("prefix/bin/arm64-apple-darwin20.0.0-ld"))
+}
+
+/// A cargo that can build for `target`. Where the user's cannot, it is our own, so that theirs is left as it is.
+pub fn cross_cargo(target: &str) -> Result<PathBuf> {
+    if let Some(cargo) = users_cargo(target) {
+        return Ok(cargo);
+    }
+    if let Some(obstacle) = obstacle() {
+        bail!("cannot build for {target}: {obstacle}");
     }
     let get = |verb, prefix: &Path, packages: &[&str]| {
         announce(format!("Getting {} {RUST}", packages.join(", ")));

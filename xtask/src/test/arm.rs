@@ -4,10 +4,10 @@ use super::{Options, Tally, backend_ops, chat, exactness, library as c_tests, lo
 use crate::cmake::Build;
 use crate::command::Run;
 use crate::consumer::Driver;
+use crate::library;
 use crate::machine::{self, ANDROID, ARM64, ARM64_CPUS, CORTEX_A15, Cpu, IOS, Machine};
 use crate::models::SMOLLM;
 use crate::package::{self, LLAMA_RN, WHISPER_RN};
-use crate::{abi, library};
 use anyhow::{Result, ensure};
 use rggml_quant::Type;
 use std::fs;
@@ -95,36 +95,6 @@ fn ctest(build: &Build, cpu: &Cpu, tests: &str, options: &Options) -> Result<()>
     runner.env("RGGML_TEST_SLICE", if options.all_cases { "1" } else { "14" });
     let report = runner.args(["-R", tests]).env("QEMU_CPU", cpu.name).read()?;
     ensure!(!report.contains("Skipped"), "a test did not run:\n{report}");
-    Ok(())
-}
-
-/// Without an SDK they cannot be run, so the check is that both releases link together, with every export.
-pub fn phones(_: &Options, tally: &mut Tally) -> Result<()> {
-    if !can_emulate(tally) {
-        return Ok(());
-    }
-    let apple = "-fuse-ld=lld -dynamiclib --target=arm64-apple-ios13.0 -nostdlib -Wl,-undefined,dynamic_lookup";
-    let android = "-fuse-ld=lld -shared --target=aarch64-linux-android21 -nostdlib";
-    for (target, options, underscore) in [(ANDROID, android, ""), (IOS, apple, "_")] {
-        tally.measure(&format!("the static libraries for {target}"), || {
-            let (app, mut exports) = (tempfile::NamedTempFile::new()?, Vec::new());
-            let mut link = Command::new("clang");
-            for release in package::current()? {
-                link.arg(Build { release: &release, target: Some(target) }.archive()?);
-                exports.extend(abi::defined_in(&library::ours(&release, Machine::Host)?.path)?);
-            }
-            link.args(exports.iter().map(|name| format!("-Wl,-u,{underscore}{name}")));
-            link.args(options.split(' ')).arg("-o").arg(app.path()).read()?;
-            let list = ["--defined-only", "--extern-only", "--format=just-symbols"];
-            let names = Command::new("llvm-nm").args(list).arg(app.path()).read()?;
-            let names: Vec<_> = names.lines().filter_map(|name| name.strip_prefix(underscore)).collect();
-            let missing: Vec<_> = exports.iter().filter(|name| !names.contains(&name.as_str())).collect();
-            ensure!(missing.is_empty(), "they lack {missing:?}");
-            let imports = Command::new("llvm-nm").arg("--undefined-only").arg(app.path()).read()?;
-            ensure!(imports.contains("__android_log_write") == (target == ANDROID), "only Android must use logcat");
-            Ok(format!("{} exports", exports.len()))
-        });
-    }
     Ok(())
 }
 

@@ -14,6 +14,7 @@ mod memory;
 mod model_file;
 mod other_writers;
 mod packaging;
+mod phones;
 mod prebuilt;
 mod quantize;
 mod reference;
@@ -90,7 +91,7 @@ const STEPS: &[Step] = &[
     },
     Step { name: "arm64", about: "One binary passes the C tests on three emulated CPUs", run: arm::arm64 },
     Step { name: "exactness", about: "Three models stay within the exactness limit, also on ARM", run: exactness::run },
-    Step { name: "phones", about: "The static libraries for Android and iOS build", run: arm::phones },
+    Step { name: "phones", about: "The static libraries for Android and iOS build", run: phones::run },
     Step { name: "scripts", about: "The linters and type checkers of the npm package", run: packaging::scripts },
     Step { name: "c-projects", about: "C projects use the library in each way", run: packaging::c_projects },
     Step { name: "react-native", about: "The npm package swaps ggml in a fresh app", run: packaging::react_native },

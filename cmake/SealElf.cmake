@@ -1,7 +1,4 @@
 # Run with -P. Turns cargo's static library into one object in which only the exports are global.
-#
-# Cargo's archive holds Rust's standard library and our crates under global names that are the same for every release.
-# Linked beside another release, they would clash, or one release would silently run the other's code.
 
 execute_process(
     COMMAND "${READELF}" --syms --wide "${INPUT}"
@@ -19,8 +16,15 @@ file(WRITE "${OUTPUT}.roots" "${roots}")
 execute_process(COMMAND "${AR}" t "${INPUT}" OUTPUT_VARIABLE members COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCH "[^\n]*variadic\\.o" member "${members}")
 execute_process(COMMAND "${AR}" p "${INPUT}" "${member}" OUTPUT_FILE "${OUTPUT}.first.o" COMMAND_ERROR_IS_FATAL ANY)
+# With -r, LLD takes .eh_frame for garbage, and no exception could pass through our frames. What is unused then stays
+# until the user's own link drops it.
+execute_process(COMMAND "${LINKER}" --version OUTPUT_VARIABLE linker COMMAND_ERROR_IS_FATAL ANY)
+set(drop_unused "")
+if(linker MATCHES "^GNU ld")
+    set(drop_unused --gc-sections)
+endif()
 execute_process(
-    COMMAND "${LINKER}" -r --gc-sections "@${OUTPUT}.roots" "${OUTPUT}.first.o" "${INPUT}" -o "${OUTPUT}.o"
+    COMMAND "${LINKER}" -r ${drop_unused} "@${OUTPUT}.roots" "${OUTPUT}.first.o" "${INPUT}" -o "${OUTPUT}.o"
     COMMAND_ERROR_IS_FATAL ANY)
 # What only discarded code called is still listed. A shared library would pass it on, for its users to fail on.
 execute_process(COMMAND "${READELF}" --syms --wide "${OUTPUT}.o" OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
