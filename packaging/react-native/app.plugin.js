@@ -8,6 +8,7 @@ const GRADLE = 'apply from: providers.exec { workingDir(rootDir); commandLine("n
 const GRADLE_FALLBACK = 'gradle.beforeProject { it.ext.rggmlFallback = true }';
 const PODFILE = 'require `node --print "require.resolve(\'rggml/rggml.rb\')"`.strip';
 const PODFILE_FALLBACK = "ENV['RGGML_FALLBACK'] = '1'";
+const PODFILE_NO_BLAS = "ENV['RGGML_BLAS'] = '0'";
 
 /**
  * @param {string} text
@@ -18,19 +19,23 @@ function without(text, lines) {
   return text.split(/(?<=\n)/).filter((line) => !lines.includes(line.trim())).join('');
 }
 
-/** @type {import('@expo/config-plugins').ConfigPlugin<{fallback?: boolean} | undefined>} */
-const withRggml = (config, { fallback = false } = {}) => {
-  /** @type {(line: string, fallbackLine: string) => string} */
-  const lines = (line, fallbackLine) => (fallback ? `${fallbackLine}\n${line}\n` : `${line}\n`);
+/** @type {import('@expo/config-plugins').ConfigPlugin<{fallback?: boolean, blas?: boolean} | undefined>} */
+const withRggml = (config, { fallback = false, blas = true, ...others } = {}) => {
+  if (typeof blas !== 'boolean') {
+    throw new TypeError(`rggml: the plugin's option "blas" must be true or false, not ${JSON.stringify(blas)}`);
+  }
+  Object.keys(others).forEach((name) => console.warn(`rggml: the plugin has no option "${name}", only "fallback" and "blas"`));
+  /** @type {(...candidates: (string | false)[]) => string} */
+  const lines = (...candidates) => `${candidates.filter(Boolean).join('\n')}\n`;
 
   const withGradle = withSettingsGradle(config, (gradle) => {
     const rest = without(gradle.modResults.contents, [GRADLE, GRADLE_FALLBACK]);
-    gradle.modResults.contents = `${rest.trimEnd()}\n${lines(GRADLE, GRADLE_FALLBACK)}`;
+    gradle.modResults.contents = `${rest.trimEnd()}\n${lines(fallback && GRADLE_FALLBACK, GRADLE)}`;
     return gradle;
   });
   return withPodfile(withGradle, (podfile) => {
-    const rest = without(podfile.modResults.contents, [PODFILE, PODFILE_FALLBACK]);
-    podfile.modResults.contents = lines(PODFILE, PODFILE_FALLBACK) + rest;
+    const rest = without(podfile.modResults.contents, [PODFILE, PODFILE_FALLBACK, PODFILE_NO_BLAS]);
+    podfile.modResults.contents = lines(fallback && PODFILE_FALLBACK, !blas && PODFILE_NO_BLAS, PODFILE) + rest;
     return podfile;
   });
 };

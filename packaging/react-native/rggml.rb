@@ -1,7 +1,9 @@
 # frozen_string_literal: true
 
+require 'fileutils'
 require 'json'
 require 'open3'
+require_relative 'lib/podspec'
 
 # Swaps rggml into the pods of llama.rn and whisper.rn. At the top of ios/Podfile:
 #
@@ -13,48 +15,41 @@ module Rggml
     'whisper-rn.podspec' => 'RNWHISPER_BUILD_FROM_SOURCE'
   }.freeze
 
-  # Beside the Podfile. A podspec's checksum is in Podfile.lock, so it must hold no path of one machine.
-  FOLDER = '.rggml'
-  XCODE_FOLDER = "$(PODS_ROOT)/../#{FOLDER}"
-
   # Goes in front of the class methods of Pod::Specification.
   module Hook
     def from_file(path, subspec_name = nil)
       variable = FROM_SOURCE[File.basename(path)]
-      plan = variable && Rggml.plan(File.dirname(File.expand_path(path)))
+      package = File.dirname(File.expand_path(path))
+      plan = variable && Rggml.plan(package)
       return super unless plan
 
       ENV[variable] = '1'
-      super.tap { |spec| Rggml.swap(spec.root.attributes_hash, plan) }
+      super.tap do |spec|
+        podspec = Podspec.new(spec.root.attributes_hash, package)
+        podspec.replace_ggml(plan['library'], plan['replaced'])
+        podspec.hide_headers
+      end
     end
   end
 
   class << self
-    # Nil if the package is to keep the C ggml. CocoaPods reads a podspec several times.
+    # Nil if the package is to keep the C ggml. CocoaPods reads a podspec several times, and by several paths.
     def plan(package)
       @plans ||= {}
-      @plans.fetch(package) { @plans[package] = prepare(package) }
-    end
-
-    def swap(spec, plan)
-      library = plan['library']
-      replaced = plan['replaced']
-      spec['exclude_files'] = [*spec['exclude_files'], *replaced['files'], "#{replaced['folder']}/**/*.{c,cpp}"]
-      spec['libraries'] = [*spec['libraries'], library]
-      # A pod can hold no file from outside its folder, and a linker would drop one that nothing calls.
-      spec['compiler_flags'] = [*spec['compiler_flags'], %(-include "#{XCODE_FOLDER}/#{library}-backends.h")].join(' ')
-      # The pod links the library where it is a dynamic framework, and the app otherwise.
-      %w[pod_target_xcconfig user_target_xcconfig].each { |key| spec[key] = with_search_path(spec[key] || {}, plan) }
+      real = File.realpath(package)
+      @plans.fetch(real) { @plans[real] = prepare(real) }
     end
 
     private
 
     def prepare(package)
-      folder = File.join(Pod::Config.instance.installation_root, FOLDER)
+      folder = File.join(Pod::Config.instance.installation_root, Podspec::FOLDER)
       plan = ask(package, folder)
       return refuse(plan['problem']) unless plan['problem'].empty?
 
-      File.write(File.join(folder, "#{plan['library']}-backends.h"), plan['registration'])
+      plan['warnings'].each { |warning| Pod::UI.warn("rggml: #{warning}") }
+      write(File.join(folder, "#{plan['library']}-prelude.h"), plan['header'])
+      forward_codegen_header(package, folder)
       plan
     end
 
@@ -67,18 +62,24 @@ module Rggml
 
     def refuse(problem)
       unless ENV['RGGML_FALLBACK'] == '1'
-        raise Pod::Informative, "rggml: #{problem} Or keep the C ggml with ENV['RGGML_FALLBACK'] = '1' in the Podfile."
+        raise Pod::Informative, "rggml: #{problem}\nOr keep the C ggml with ENV['RGGML_FALLBACK'] = '1' in the Podfile."
       end
 
-      Pod::UI.warn("rggml: #{problem} The pod keeps the C ggml.")
+      Pod::UI.warn("rggml: #{problem}\nThe pod keeps the C ggml.")
       nil
     end
 
-    def with_search_path(settings, plan)
-      slice = "RGGML_#{plan['library'].upcase}"
-      path = %("#{XCODE_FOLDER}/#{plan['library']}.xcframework/$(#{slice}_$(PLATFORM_NAME))")
-      settings.merge(plan['slices'].transform_keys { |platform| "#{slice}_#{platform}" },
-                     'LIBRARY_SEARCH_PATHS' => "#{settings.fetch('LIBRARY_SEARCH_PATHS', '$(inherited)')} #{path}")
+    # llama.rn imports the header that React Native generates for it by its bare name, which only a header map knows.
+    def forward_codegen_header(package, folder)
+      manifest = JSON.parse(File.read(File.join(package, 'package.json'), encoding: 'UTF-8'))
+      name = manifest.dig('codegenConfig', 'name')
+      write(File.join(folder, 'include', "#{name}.h"), "#import <#{name}/#{name}.h>\n") if name
+    end
+
+    # Xcode would compile the whole pod again after a needless write.
+    def write(path, text)
+      FileUtils.mkdir_p(File.dirname(path))
+      File.write(path, text) unless File.exist?(path) && File.read(path) == text
     end
   end
 end

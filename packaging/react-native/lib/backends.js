@@ -6,25 +6,21 @@ const BACKENDS = ['cuda', 'metal', 'vulkan', 'webgpu', 'opencl', 'hexagon', 'bla
 /**
  * It may be compiled once, or be included in every file.
  * @param {import('./release').Release} release
+ * @param {boolean} [withBlas] Without it, the products that the BLAS backend would take run on our kernels.
  * @returns {string}
  */
-function registration({ prefix, hasDevices }) {
+function registration({ prefix, hasDevices }, withBlas = true) {
   if (!hasDevices) {
     // Such a release's whisper.cpp starts its backend itself.
     return '// Written by rggml.\n';
   }
   /** @type {(line: (name: string) => string) => string} */
-  const each = (line) => BACKENDS.map((backend) => {
+  const each = (line) => BACKENDS.filter((backend) => withBlas || backend !== 'blas').map((backend) => {
     const macro = `${prefix}ggml_use_${backend}`.toUpperCase();
     return `#ifdef ${macro}\n${line(`${prefix}ggml_backend_${backend}_reg`)}\n#endif`;
   }).join('\n');
   return `// Written by rggml.
 #ifndef __ASSEMBLER__
-#ifdef __APPLE__
-#if !__is_target_os(ios) || __is_target_environment(macabi)
-#error "Of Apple's platforms, rggml's npm package has only iOS. Remove its line from the Podfile."
-#endif
-#endif
 #ifdef __cplusplus
 extern "C" {
 #endif

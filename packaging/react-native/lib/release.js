@@ -6,7 +6,7 @@ const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
 
-/** The npm package, or `packaging/react-native` in a checkout. */
+/** The npm package, or `packaging/react-native` in a checkout or in an install from git. */
 const HOME = path.dirname(__dirname);
 
 /** rggml's own sources. */
@@ -24,6 +24,22 @@ const HEADERS = [
 
 /** A reason why rggml cannot be used, for which the user may choose to keep the C ggml. */
 class Problem extends Error {}
+
+/**
+ * @param {() => unknown} check
+ * @returns {string} The message of the problem that it throws, or nothing.
+ */
+function problemOf(check) {
+  try {
+    check();
+    return '';
+  } catch (error) {
+    if (!(error instanceof Problem)) {
+      throw error;
+    }
+    return error.message;
+  }
+}
 
 /**
  * @typedef {object} Release
@@ -97,4 +113,4 @@ function identify(folder) {
   return { abi: path.basename(file, '.toml'), file, isImported, hasDevices, library: fact('library'), prefix: fact('own_prefix') };
 }
 
-module.exports = { HOME, RUST_ENV, SOURCES, Problem, ggmlFolders, identify, manifest };
+module.exports = { HOME, RUST_ENV, SOURCES, Problem, ggmlFolders, identify, manifest, problemOf };

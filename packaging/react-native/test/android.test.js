@@ -3,26 +3,9 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const os = require('node:os');
-const path = require('node:path');
 const { test } = require('node:test');
-const { doctor, fails, input, install, newApp, patch, read, run, upgradeLlama } = require('./app');
-
-const STAND_INS = path.join(__dirname, 'android');
-const CHECKOUT = path.join(__dirname, '../../..');
-const GPU = 'v8_2_dotprod_i8mm_hexagon_opencl';
-const JDK = path.join(run('.', ['sh', '-c', 'readlink -f "$(command -v javac)"']).trim(), '../..');
-
-/** @type {(app: string, consumer: string, ...settings: string[]) => string[]} */
-function configure(app, consumer, ...settings) {
-  const paths = {
-    CMAKE_PROJECT_INCLUDE: `${app}/node_modules/rggml/swap.cmake`, ReactAndroid_DIR: STAND_INS, fbjni_DIR: STAND_INS, JDK,
-    REACT_NATIVE: input('REACT_NATIVE'), OUTPUT: `${app}/lib/arm64-v8a`, ANSWER: `${CHECKOUT}/xtask/consumers/c_project/answer.c`,
-  };
-  return ['cmake', '-G', 'Ninja', '-S', `node_modules/${consumer}/android/src/main`, '-B', consumer,
-    ...Object.entries(paths).map(([name, value]) => `-D${name}=${value}`), '-DANDROID_ABI=arm64-v8a',
-    '-DCMAKE_BUILD_TYPE=None', '-DREACT_NATIVE_MINOR_VERSION=81', '-DCMAKE_EXPORT_COMPILE_COMMANDS=ON',
-    `-DFITTED=${consumer === 'llama.rn' ? `rnllama_${GPU};rnllama_jni_${GPU}` : 'rnwhisper'}`, ...settings];
-}
+const { doctor, fails, input, install, newApp, patch, read, run, upgradeLlama, withPrograms, write } = require('./app');
+const { CHECKOUT, GPU, STAND_INS, buildWhisper, configure, skip } = require('./cmake');
 
 /** @type {(build: string) => string[]} */
 function ggmlSources(build) {
@@ -30,10 +13,15 @@ function ggmlSources(build) {
   return [...new Set(files.filter((file) => /^gg(ml|uf)/.test(file)).map((file) => file.split('/')[0]))].sort();
 }
 
-/** @type {(build: string) => string[]} */
+/**
+ * The Android plugin reads CMake's file API, and builds each target whose file ends in .so, even one excluded from `all`.
+ * @type {(build: string) => string[]}
+ */
 function libraries(build) {
-  const targets = run(build, ['ninja', '-t', 'targets', 'all']);
-  return [...targets.matchAll(/lib(rn\w+|whisper\w*)\.so: CXX_SHARED/g)].map((match) => match[1]).sort();
+  const reply = `${build}/.cmake/api/v1/reply`;
+  const targets = fs.readdirSync(reply).filter((name) => name.startsWith('target-')).map((name) => JSON.parse(read(`${reply}/${name}`)));
+  assert.deepEqual(targets.filter(({ artifacts = [] }) => artifacts.length > 1), [], 'the plugin refuses a target with two outputs');
+  return targets.filter(({ artifacts }) => artifacts?.[0].path.endsWith('.so')).map(({ name }) => name).sort();
 }
 
 /** @returns {string} An app in which both packages are configured. */
@@ -53,8 +41,6 @@ test('the hook drops the C ggml and the CPU variants, and keeps the backends', (
   assert.deepEqual(libraries(`${app}/llama.rn`), ['rnllama', 'rnllama_jni', `rnllama_jni_${GPU}`, `rnllama_${GPU}`]);
   assert.deepEqual(libraries(`${app}/whisper.rn`), ['rnwhisper']);
 });
-
-const skip = input('ALL_CASES') === 'false' && 'it compiles all of llama.rn; see --all-cases';
 
 test('both packages run in one app, each on its own copy and with its own backends', { skip }, () => {
   const app = swappedApp();
@@ -111,11 +97,8 @@ test('the whisper.rn of 2023 is swapped, and keeps each library that its loader 
   assert.deepEqual(ggmlSources(`${app}/whisper.rn`), []);
   assert.deepEqual(libraries(`${app}/whisper.rn`), ['whisper', 'whisper_v8fp16_va']);
   if (!skip) {
-    const library = 'lib/arm64-v8a/libwhisper.so';
-    run(app, ['cmake', '--build', 'whisper.rn', '--target', 'whisper']);
-    run(app, ['cc', '-Wall', '-Wextra', '-Werror', `${STAND_INS}/app.c`, '-ldl', '-o', 'app']);
-    assert.match(run(app, ['./app', library, input('WHISPER_MODEL'), input('SPEECH')]), /Thank you very much for listening/i);
-    assert.match(run(app, doctor(library)), /holds rggml \S+ for whisper\.rn-0\.4\.0-rc\.8/);
+    assert.match(buildWhisper(app, 'whisper'), /Thank you very much for listening/i);
+    assert.match(run(app, doctor('lib/arm64-v8a/libwhisper.so')), /holds rggml \S+ for whisper\.rn-0\.4\.0-rc\.8/);
   }
 });
 
@@ -125,11 +108,28 @@ test('a patched header stops the build', () => {
   assert.match(fails(app, configure(app, 'whisper.rn')), /are not those of whisper\.rn 0\.7\.4/);
 });
 
+test('armeabi-v7a keeps the C ggml, and its NEON library', () => {
+  const app = newApp('npm');
+  const command = configure(app, 'whisper.rn', '-DANDROID_ABI=armeabi-v7a', '-DRGGML_RUST_TARGET=armv7-linux-androideabi');
+  assert.match(run(app, command), /armv7-linux-androideabi keeps the C ggml: it has NEON/);
+  assert.ok(ggmlSources(`${app}/whisper.rn`).includes('ggml.c'));
+  assert.deepEqual(libraries(`${app}/whisper.rn`), ['rnwhisper', 'rnwhisper_vfpv4']);
+});
+
+test('llama.rn asks for Python before anything is built, and whisper.rn needs none', () => {
+  const app = newApp('npm');
+  assert.match(fails(app, configure(app, 'llama.rn'), withPrograms('no-python')), /llama\.rn built from source, which needs Python 3/);
+  assert.match(run(app, configure(app, 'whisper.rn'), withPrograms('no-python')), /linking whisper\.rn-0\.7\.4/);
+});
+
 test('a target with no library says what to install', () => {
   const app = newApp('npm');
   const command = configure(app, 'whisper.rn', '-DRGGML_RUST_TARGET=riscv64-linux-android');
   assert.match(fails(app, command), /run: rustup target add riscv64-linux-android/);
   assert.match(fails(app, command, { RUSTC: `${app}/absent` }), /Install Rust 1\.93 or later/);
+  write(`${app}/old-rustc`, '#!/bin/sh\necho rustc 1.80.1');
+  fs.chmodSync(`${app}/old-rustc`, 0o755);
+  assert.match(fails(app, command, { RUSTC: `${app}/old-rustc` }), /Rust 1\.80 is too old to build it\. Run: rustup update/);
 });
 
 test('without a prebuilt library, the sources in the package are built', () => {

@@ -95,4 +95,10 @@ function install(app, name, folder) {
 /** @type {(...files: string[]) => string[]} */
 const doctor = (...files) => ['npx', '--no', 'rggml', 'doctor', ...files];
 
-module.exports = { doctor, fails, input, install, newApp, patch, read, run, upgradeLlama, write };
+/**
+ * An environment in which the stand-ins in these folders of `programs/` come first.
+ * @type {(...folders: string[]) => {PATH: string}}
+ */
+const withPrograms = (...folders) => ({ PATH: [...folders.map((name) => path.join(__dirname, 'programs', name)), process.env.PATH].join(':') });
+
+module.exports = { attempt, doctor, fails, input, install, newApp, patch, read, run, upgradeLlama, withPrograms, write };

@@ -46,11 +46,17 @@ module Pod
   def self.install_modules_dependencies(spec); end
 end
 
+# The files that the pod has in the Pods project. As in CocoaPods, exclude_files applies to resources too.
+def files(spec, root)
+  listed = ->(key) { Dir.glob(spec[key] || [], base: root) - Dir.glob(spec['exclude_files'] || [], base: root) }
+  headers, sources = listed['source_files'].partition { |file| file.end_with?('.h', '.hpp') }
+  { root: root, sources: sources, headers: headers, resources: listed['resources'].grep(/\.h\z/) }
+end
+
 def pod(path)
   spec = Pod::Specification.from_file(Pathname.new(path)).attributes_hash
   File.write("Pods/Local Podspecs/#{spec['name']}.podspec.json", JSON.generate(spec))
-  sources = ->(key) { Dir.glob(spec[key] || [], base: File.dirname(path)) }
-  File.write("Pods/#{spec['name']}.sources", (sources['source_files'] - sources['exclude_files']).join("\n"))
+  File.write("Pods/#{spec['name']}.files.json", JSON.generate(files(spec, File.realpath(File.dirname(path)))))
 end
 
 FileUtils.mkdir_p('Pods/Local Podspecs')

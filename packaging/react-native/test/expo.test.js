@@ -1,7 +1,7 @@
 const assert = require('node:assert/strict');
 const { createRequire } = require('node:module');
 const { test } = require('node:test');
-const { doctor, input, newApp, read, run, upgradeLlama } = require('./app');
+const { attempt, doctor, input, newApp, read, run, upgradeLlama } = require('./app');
 const { gradle, podInstall } = require('./tools');
 
 const FILES = ['android/settings.gradle', 'ios/Podfile'];
@@ -28,17 +28,19 @@ test("the plugin adds a line to each of Expo's files, once, and the lines work",
   });
 
   const plain = await prebuild(app, 'rggml');
-  const withFallback = added(await prebuild(app, ['rggml', { fallback: true }]));
+  const withOptions = added(await prebuild(app, ['rggml', { fallback: true, blas: false }]));
   assert.deepEqual(await prebuild(app, 'rggml'), plain);
   assert.deepEqual(added(plain).map((lines) => lines.split('\n').length), [1, 1]);
-  assert.match(run(app, doctor()), /Android: the swap is active\n.*iOS: the swap is active/);
+  assert.match(attempt(app, doctor()).text, /llama\.rn for Android arm64-v8a links rggml[^]*llama\.rn for iOS devices links rggml/);
+  assert.match(withOptions[1], /^ENV\['RGGML_BLAS'\] = '0'$/m);
+  await assert.rejects(prebuild(app, ['rggml', { blas: 'no' }]), /"blas" must be true or false, not "no"/);
 
   const other = newApp('pnpm');
   assert.match(run(other, gradle(other, added(plain)[0])), /llama\.rn -DCMAKE_PROJECT_INCLUDE=.*swap\.cmake/);
   run(other, podInstall(other, added(plain)[1]));
-  assert.match(read(`${other}/ios/Pods/Local Podspecs/llama-rn.podspec.json`), /lm_ggml\.xcframework/);
+  assert.match(read(`${other}/ios/Pods/Local Podspecs/llama-rn.podspec.json`), /lm_ggml-prelude\.h/);
 
   upgradeLlama(other);
-  assert.match(run(other, gradle(other, withFallback[0])), /keeps the C ggml/);
-  assert.match(run(other, podInstall(other, withFallback[1])), /keeps the C ggml/);
+  assert.match(run(other, gradle(other, withOptions[0])), /keeps the C ggml/);
+  assert.match(run(other, podInstall(other, withOptions[1])), /keeps the C ggml/);
 });

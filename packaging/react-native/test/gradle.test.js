@@ -1,7 +1,7 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { test } = require('node:test');
-const { fails, newApp, read, run, upgradeLlama, write } = require('./app');
+const { fails, newApp, read, run, upgradeLlama, withPrograms, write } = require('./app');
 const { gradle } = require('./tools');
 
 const LINE = 'apply from: "../node_modules/rggml/rggml.gradle"';
@@ -28,6 +28,11 @@ test('an unknown release stops Gradle, or keeps its prebuilt libraries where tha
   assert.match(output, /llama\.rn keeps the C ggml/);
   assert.match(output, /llama\.rn -DRNLLAMA_BUILD_FROM_SOURCE=OFF/);
   assert.deepEqual(output.match(/^\S+(?= -DCMAKE_PROJECT_INCLUDE)/gm), ['whisper.rn']);
+});
+
+test('without Python, Gradle stops before any task', () => {
+  const app = newApp('npm');
+  assert.match(fails(app, gradle(app, LINE), withPrograms('no-python')), /problem occurred configuring[^]*llama\.rn built from source, which needs Python 3/);
 });
 
 test('a line that comes too late is an error', () => {

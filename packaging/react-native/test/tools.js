@@ -2,7 +2,7 @@
 
 const fs = require('node:fs');
 const path = require('node:path');
-const { input, write } = require('./app');
+const { input, withPrograms, write } = require('./app');
 
 /**
  * Sets up `android/` as autolinking does.
@@ -27,16 +27,18 @@ ${line}\n`);
 /**
  * @param {string} app
  * @param {string} line The start of the Podfile.
+ * @param {Record<string, string>} [machine] Its environment. By default it has Xcode, and no Rust.
  * @returns {string[]} A command that reads the packages' real podspecs, and leaves them in `ios/Pods` as JSON.
  */
-function podInstall(app, line) {
+function podInstall(app, line, machine = { ...withPrograms('xcode'), RUSTC: `${app}/absent` }) {
   write(`${app}/ios/Podfile`, `${line}
 pod '../node_modules/llama.rn/llama-rn.podspec'
 pod '../node_modules/whisper.rn/whisper-rn.podspec'
 `);
   // RBS checks each call of our code against sig/.
   const checked = ['RBS_TEST_TARGET=Rggml,Rggml::*', `RBS_TEST_OPT=-I '${path.join(__dirname, '../sig')}'`, 'RBS_TEST_LOGLEVEL=error'];
-  return ['env', '--chdir=ios', ...checked, 'ruby', '-rrbs/test/setup', path.join(__dirname, 'cocoapods.rb')];
+  const variables = Object.entries(machine).map((pair) => pair.join('='));
+  return ['env', '--chdir=ios', ...variables, ...checked, 'ruby', '-rrbs/test/setup', path.join(__dirname, 'cocoapods.rb')];
 }
 
 module.exports = { gradle, podInstall };
