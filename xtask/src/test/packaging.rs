@@ -4,10 +4,10 @@ use super::{Options, Tally, arm};
 use crate::cmake::{Build, setting};
 use crate::command::{Run, announce, as_a_user};
 use crate::machine::Machine::Host;
-use crate::machine::{ANDROID, IOS};
+use crate::machine::{self, ANDROID, IOS};
 use crate::models::{SMOLLM, WHISPER_TINY};
 use crate::package::{self, LLAMA_RN, WHISPER_RN};
-use crate::system::{self, CLANG, NPM, Tool};
+use crate::system::{self, CLANG, LLVM, NPM, Tool};
 use crate::{abi, audio, cache, consumer, dist, library};
 use anyhow::{Result, ensure};
 use rggml_quant::Type;
@@ -35,8 +35,15 @@ fn npm() -> Result<impl Fn() -> Command> {
 
 pub fn scripts(_: &Options, tally: &mut Tally) -> Result<()> {
     let npm = npm()?;
-    for script in ["lint:js", "types:js", "lint:ruby", "types:ruby", "lint:gradle"] {
+    for script in ["lint:js", "lint:example", "types:js", "lint:ruby", "types:ruby", "lint:gradle"] {
         tally.check(script, || npm().args(["run", script]).read().map(drop));
+    }
+    match machine::obstacle() {
+        Some(obstacle) => tally.skip("actionlint", obstacle),
+        None => tally.check("actionlint", || {
+            let mut actionlint = Command::new(from_conda("actionlint", "1.7.12")?);
+            actionlint.arg(crate::root().join(".github/workflows/react-native.yml")).read().map(drop)
+        }),
     }
     Ok(())
 }
@@ -45,7 +52,7 @@ pub fn react_native(options: &Options, tally: &mut Tally) -> Result<()> {
     if !arm::can_emulate(tally) {
         return Ok(());
     }
-    system::require(&[abi::BACKEND_LIBRARIES, abi::LIBCLANG, CLANG, ZIP])?;
+    system::require(&[abi::BACKEND_LIBRARIES, abi::LIBCLANG, CLANG, LLVM, ZIP])?;
     let scratch = tempfile::tempdir()?;
     let inputs = [
         ("ARCHIVE", dist::npm_package(scratch.path(), &[ANDROID, IOS])?),
@@ -53,17 +60,21 @@ pub fn react_native(options: &Options, tally: &mut Tally) -> Result<()> {
         ("EXPO_TEMPLATE", package::from_npm("expo-template-bare-minimum", "54.0.54")?),
         ("NEXT_LLAMA", package::named("llama.rn-0.13.0-rc.8")?),
         ("CLASSIC_WHISPER", package::named(package::CLASSIC)?),
-        ("GRADLE", gradle()?),
+        ("GRADLE", from_conda("gradle", "9.3.1")?),
         ("LLAMA_MODEL", options.models.get(SMOLLM, Type::Q8_0)?),
         ("WHISPER_MODEL", options.models.get(WHISPER_TINY, Type::F16)?),
         ("SPEECH", audio::speech()?),
         ("C_LIBRARY", library::oracle(&package::release(WHISPER_RN)?, Host)?.path),
         ("CARGO_TARGET_DIR", library::target_dir()),
+        ("REPOSITORY", repository(scratch.path())?),
+        ("APPLE_LINKER", machine::apple_linker()?),
+        ("ANDROID_CARGO", machine::cross_cargo(ANDROID)?),
+        ("IOS_CARGO", machine::cross_cargo(IOS)?),
         ("SCRATCH", scratch.path().to_owned()),
     ];
     let mut test = npm()?();
     test.env("RGGML_ABI_TOOL", crate::cmake::abi_tool()?);
-    test.arg("test").env("LIPO", dist::lipo()?).envs(inputs.map(|(name, path)| (format!("TEST_{name}"), path)));
+    test.arg("test").envs(inputs.map(|(name, path)| (format!("TEST_{name}"), path)));
     tally.check("the npm package's tests", || test.env("TEST_ALL_CASES", options.all_cases.to_string()).run());
     if !options.all_cases {
         tally.skip("compiling and running both packages under the hook", "it takes minutes; see --all-cases");
@@ -71,18 +82,19 @@ pub fn react_native(options: &Options, tally: &mut Tally) -> Result<()> {
     Ok(())
 }
 
-fn gradle() -> Result<PathBuf> {
-    const GRADLE: &str = "gradle=9.3.1";
-    let folder = cache::entry("gradle", GRADLE, |folder| {
-        announce(format!("Getting {GRADLE}"));
-        let create = ["create", "--quiet", "--yes", "--no-deps", "--channel", "conda-forge", GRADLE, "--prefix"];
+/// A program from the conda-forge package of its name.
+fn from_conda(name: &str, version: &str) -> Result<PathBuf> {
+    let spec = format!("{name}={version}");
+    let folder = cache::entry(name, &spec, |folder| {
+        announce(format!("Getting {spec}"));
+        let create = ["create", "--quiet", "--yes", "--no-deps", "--channel", "conda-forge", &spec, "--prefix"];
         Command::new("micromamba").args(create).arg(folder.join("prefix")).run()
     })?;
-    Ok(folder.join("prefix/bin/gradle"))
+    Ok(folder.join("prefix/bin").join(name))
 }
 
 pub fn c_projects(options: &Options, tally: &mut Tally) -> Result<()> {
-    system::require(&[GIT, PKG_CONFIG])?;
+    system::require(&[PKG_CONFIG])?;
     let scratch = tempfile::Builder::new().prefix("rggml projects").tempdir()?;
     let (scratch, model) = (scratch.path(), options.models.get(SMOLLM, Type::Q8_0)?);
     let release = package::release(LLAMA_RN)?;
@@ -117,14 +129,31 @@ pub fn c_projects(options: &Options, tally: &mut Tally) -> Result<()> {
         ensure!(error.contains(&format!("{WHISPER_RN} is not installed")), "the error is {error:?}");
         Ok(())
     });
+    tally.check("the notices of the linked crates are current", dist::check_notices);
+    tally.check("the binary archive has the notices", || notices(&unpacked));
     tally.check("the examples", || examples(&unpacked, &scratch.join("examples"), &model));
     tally.check("FetchContent, from a repository of the source archive", || {
-        let sources = unpack(&dist::source_archive(scratch)?)?;
-        for words in ["init --initial-branch=main", "add .", "-c user.name=test -c user.email= commit --message=test"] {
-            Command::new("git").args(words.split(' ')).current_dir(&sources).read()?;
-        }
+        let sources = repository(scratch)?;
         answers("fetched", &[format!("-DURL=file://{}", sources.display()), "-DRGGML_CARGO_PROFILE=dev".into()])
     });
+    Ok(())
+}
+
+/// A git repository of the source archive.
+fn repository(scratch: &Path) -> Result<PathBuf> {
+    system::require(&[GIT])?;
+    let sources = unpack(&dist::source_archive(scratch)?)?;
+    for words in ["init --initial-branch=main", "add .", "-c user.name=test -c user.email= commit --message=test"] {
+        Command::new("git").args(words.split(' ')).current_dir(&sources).read()?;
+    }
+    Ok(sources)
+}
+
+/// The binary archive names the licences of a crate and of Rust's standard library.
+fn notices(archive: &Path) -> Result<()> {
+    ensure!(fs::read_to_string(archive.join("NOTICE-CRATES"))?.contains("\nhalf ("), "the crate half is not named");
+    let mut names = fs::read_dir(archive)?.flatten().map(|entry| entry.file_name());
+    ensure!(names.any(|name| name.to_string_lossy().starts_with("NOTICE-RUST-")), "Rust's notices are missing");
     Ok(())
 }
 
