@@ -48,9 +48,9 @@ module Rggml
       Dir.glob(@attributes['source_files'], base: @package).grep_v(%r{\.xcframework/}).uniq.sort
     end
 
-    # The podspec's own order settles which header of a name it means.
+    # The podspec's own order settles which header of a name it means. React Native may have made the setting a list.
     def searched_folders
-      paths = @attributes.dig('pod_target_xcconfig', 'HEADER_SEARCH_PATHS').to_s
+      paths = [*@attributes.dig('pod_target_xcconfig', 'HEADER_SEARCH_PATHS')].join(' ')
       paths.scan(%r{PODS_TARGET_SRCROOT[)\}]/([^"\s]+)}).flatten
     end
 

@@ -43,7 +43,11 @@ module Pod
   end
   Spec = Specification
 
-  def self.install_modules_dependencies(spec); end
+  # React Native's turns the search paths into a list.
+  def self.install_modules_dependencies(spec)
+    config = spec.pod_target_xcconfig
+    config['HEADER_SEARCH_PATHS'] = [*config['HEADER_SEARCH_PATHS'], '"$(PODS_ROOT)/boost"']
+  end
 end
 
 # The files that the pod has in the Pods project. As in CocoaPods, exclude_files applies to resources too.

@@ -60,6 +60,8 @@ test('each pod finds all its own headers, and none of another pod', () => {
   const pods = PODS.map(({ name }) => installed(app, name));
   const map = headerMap(app, pods);
   for (const pod of pods) {
+    const searched = words(pod.spec.pod_target_xcconfig.USER_HEADER_SEARCH_PATHS, { PODS_ROOT: `${app}/ios/Pods`, PODS_TARGET_SRCROOT: pod.root });
+    assert.deepEqual(searched.filter((folder) => !fs.existsSync(folder)), []);
     const headers = includedHeaders(app, pod, map);
     assert.ok(headers.includes(`${pod.root}/cpp/ggml-impl.h`));
     const isOwn = (file) => file.startsWith(pod.root) || file.includes('/.rggml/');

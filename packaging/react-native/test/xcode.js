@@ -28,9 +28,9 @@ function expand(text, settings) {
   return expanded === text ? text : expand(expanded, settings);
 }
 
-/** @type {(text: string | undefined, settings: Record<string, string>) => string[]} */
+/** @type {(text: string | string[] | undefined, settings: Record<string, string>) => string[]} */
 function words(text, settings) {
-  return (expand(text ?? '', settings).match(/"[^"]*"|\S+/g) ?? []).map((word) => word.replaceAll('"', ''));
+  return (expand([text].flat().join(' '), settings).match(/"[^"]*"|\S+/g) ?? []).map((word) => word.replaceAll('"', ''));
 }
 
 /**
