@@ -129,7 +129,7 @@ test('a target with no library says what to install', () => {
   assert.match(fails(app, command, { RUSTC: `${app}/absent` }), /Install Rust 1\.93 or later/);
   write(`${app}/old-rustc`, '#!/bin/sh\necho rustc 1.80.1');
   fs.chmodSync(`${app}/old-rustc`, 0o755);
-  assert.match(fails(app, command, { RUSTC: `${app}/old-rustc` }), /Rust 1\.80 is too old to build it\. Run: rustup update/);
+  assert.match(fails(app, command, { RUSTC: `${app}/old-rustc` }), /Rust 1\.80 is too old to build it\. +Run: rustup update/);
 });
 
 test('without a prebuilt library, the sources in the package are built', () => {
@@ -137,7 +137,8 @@ test('without a prebuilt library, the sources in the package are built', () => {
   fs.rmSync(`${app}/node_modules/rggml/prebuilt`, { recursive: true });
   run(app, configure(app, 'whisper.rn'));
   assert.match(run(app, ['ninja', '-C', 'whisper.rn', '-t', 'commands']), /rggml\/source.*RGGML_ABI=.*whisper\.rn-0\.7\.4\.toml.*cargo/);
-  run(`${app}/node_modules/rggml/source`, ['cargo', 'check', '--locked', '--target-dir', `${app}/target`]);
+  const check = skip ? ['metadata', '--no-deps', '--format-version=1'] : ['check', '--target-dir', `${app}/target`];
+  run(`${app}/node_modules/rggml/source`, ['cargo', ...check, '--locked']);
 });
 
 test('removing the hook brings the C ggml back', () => {

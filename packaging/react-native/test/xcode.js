@@ -75,7 +75,7 @@ function includedHeaders(app, { root, spec, sources }, map) {
   ];
   // The 150 models all have one include, and the assembly is data.
   const sample = sources.filter((file) => !/(?<!mtmd)\/models\/(?!llama\.cpp)|\.s$/.test(file)).map((file) => path.join(root, file));
-  const clang = ['clang', '--target=arm64-apple-ios13', '-nostdinc', '-w', '-DRCT_NEW_ARCH_ENABLED', '-M', '-MG', ...flags, ...sample];
+  const clang = ['clang', '--target=arm64-apple-ios13', '-nostdinc', '-w', '-fobjc-arc', '-DRCT_NEW_ARCH_ENABLED', '-M', '-MG', ...flags, ...sample];
   const files = run(`${app}/ios`, clang).replaceAll('\\\n', ' ').match(/(\\ |\S)+/g).filter((word) => !word.endsWith(':'));
   return [...new Set(files)].map((file) => file.replaceAll('\\ ', ' ')).map((file) => (path.isAbsolute(file) ? fs.realpathSync(file) : file));
 }
