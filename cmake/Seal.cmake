@@ -4,6 +4,7 @@
 # other Rust library, they would clash, or one would silently run the other's code.
 
 # Sets `result` to the settings of SealMachO.cmake for a Rust target, or for CMake's if that is empty.
+# Systems other than macOS and iOS have none.
 function(rggml_macho_settings target result)
     string(REGEX MATCH "^[^-]+" arch "${target}")
     if(NOT target)
@@ -19,7 +20,8 @@ function(rggml_macho_settings target result)
     elseif(NOT target OR target MATCHES "-darwin$")
         set(system -DPLATFORM=macos -DOLDEST=11.0)
     else()
-        message(FATAL_ERROR "of Apple's systems rggml has macOS and iOS, and ${target} is neither")
+        set(${result} "" PARENT_SCOPE)
+        return()
     endif()
     set(${result} -DARCH=${arch} ${system} PARENT_SCOPE)
 endfunction()
@@ -37,14 +39,14 @@ function(rggml_seal target input output)
             set(linker ld)
         endif()
         set(RGGML_APPLE_LINKER "${linker}" CACHE STRING "Apple's ld, which seals the static library")
-        if(RGGML_APPLE_LINKER)
-            rggml_macho_settings("${target}" settings)
+        rggml_macho_settings("${target}" settings)
+        if(RGGML_APPLE_LINKER AND settings)
             cmake_path(REPLACE_FILENAME RGGML_CARGO rustc OUTPUT_VARIABLE rustc)
             set(command ${script} "-DRUSTC=${rustc}" "-DNM=${CMAKE_NM}" "-DLINKER=${RGGML_APPLE_LINKER}" ${settings}
                 -P "${here}/SealMachO.cmake")
         else()
             message(WARNING "Rust's own names stay global in this archive, and clash with those of any other Rust library. "
-                "To hide them, set RGGML_APPLE_LINKER to a build of Apple's ld64.")
+                "They are hidden only for macOS and iOS, and with a build of Apple's ld64 in RGGML_APPLE_LINKER.")
         endif()
     endif()
     add_custom_command(OUTPUT "${output}"

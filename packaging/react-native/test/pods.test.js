@@ -59,7 +59,8 @@ test('each pod finds all its own headers, and none of another pod', () => {
   run(app, podInstall(app, LINE));
   const pods = PODS.map(({ name }) => installed(app, name));
   const map = headerMap(app, pods);
-  for (const pod of pods) {
+  // The second pod loses each name that both have.
+  for (const pod of pods.reverse()) {
     const searched = words(pod.spec.pod_target_xcconfig.USER_HEADER_SEARCH_PATHS, { PODS_ROOT: `${app}/ios/Pods`, PODS_TARGET_SRCROOT: pod.root });
     assert.deepEqual(searched.filter((folder) => !fs.existsSync(folder)), []);
     const headers = includedHeaders(app, pod, map);

@@ -48,8 +48,10 @@ function duplicateOutputs({ headers }) {
  */
 function headerMap(app, pods) {
   const map = fs.mkdtempSync(`${app}/header map `);
-  OTHER_PODS_HEADERS.forEach((name) => write(`${map}/${name}`, ''));
-  for (const header of pods.flatMap(({ root, headers, resources }) => [...headers, ...resources].map((file) => path.join(root, file)))) {
+  const others = OTHER_PODS_HEADERS.map((name) => `${app}/ios/Pods/Other/${name}`);
+  others.forEach((header) => write(header, ''));
+  const listed = pods.flatMap(({ root, headers, resources }) => [...headers, ...resources].map((file) => path.join(root, file)));
+  for (const header of [...others, ...listed]) {
     if (!fs.existsSync(path.join(map, path.basename(header)))) {
       write(path.join(map, path.basename(header)), `#include "${header}"\n`);
     }
@@ -77,7 +79,8 @@ function includedHeaders(app, { root, spec, sources }, map) {
   const sample = sources.filter((file) => !/(?<!mtmd)\/models\/(?!llama\.cpp)|\.s$/.test(file)).map((file) => path.join(root, file));
   const clang = ['clang', '--target=arm64-apple-ios13', '-nostdinc', '-w', '-fobjc-arc', '-DRCT_NEW_ARCH_ENABLED', '-M', '-MG', ...flags, ...sample];
   const files = run(`${app}/ios`, clang).replaceAll('\\\n', ' ').match(/(\\ |\S)+/g).filter((word) => !word.endsWith(':'));
-  return [...new Set(files)].map((file) => file.replaceAll('\\ ', ' ')).map((file) => (path.isAbsolute(file) ? fs.realpathSync(file) : file));
+  const paths = [...new Set(files)].map((file) => file.replaceAll('\\ ', ' ')).filter((file) => !file.startsWith(map));
+  return paths.map((file) => (path.isAbsolute(file) ? fs.realpathSync(file) : file));
 }
 
 module.exports = { duplicateOutputs, headerMap, includedHeaders, installed, words };
