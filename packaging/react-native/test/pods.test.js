@@ -117,7 +117,7 @@ test('a release that cannot be imported stops pod install, or keeps its framewor
 test('with no prebuilt library and no Rust, it says what to install', () => {
   const app = newApp('npm');
   fs.rmSync(`${app}/node_modules/rggml/prebuilt`, { recursive: true });
-  assert.match(fails(app, podInstall(app, LINE)), /Install Rust .* rustup target add aarch64-apple-ios\n/);
+  assert.match(fails(app, podInstall(app, LINE)), /Install Rust .* rustup target add aarch64-apple-ios\s/);
 });
 
 test('pod install and the compiler name a missing simulator, and both simulators share a library', () => {
