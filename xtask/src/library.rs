@@ -44,7 +44,7 @@ pub fn unoptimised_oracle(release: &Release) -> Result<Library> {
     }
 }
 
-/// The same from other settings of `xtask/consumers/oracle`, which `variant` names in the cache.
+/// The same from other settings of the recipe `oracle`, which `variant` names in the cache.
 pub fn oracle_built_with(
     release: &Release,
     machine: Machine,

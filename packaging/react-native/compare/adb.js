@@ -1,7 +1,7 @@
 // Talks to one Android device.
 
 const { spawn } = require('node:child_process');
-const { Problem } = require('./library');
+const { Problem } = require('../lib/release');
 const { cause, run } = require('./programs');
 
 /** @typedef {import('./programs').Outcome} Outcome */

@@ -3,7 +3,7 @@
 const fs = require('node:fs');
 const { createRequire } = require('node:module');
 const path = require('node:path');
-const { Problem, identify, manifest } = require('./library');
+const { Problem, identify, manifest } = require('../lib/release');
 
 const PACKAGES = { llama: ['llama.rn', 'cui-llama.rn'], whisper: ['whisper.rn'] };
 
@@ -11,7 +11,7 @@ const PACKAGES = { llama: ['llama.rn', 'cui-llama.rn'], whisper: ['whisper.rn'] 
  * @typedef {object} Consumer
  * @property {string} folder
  * @property {string} title Its name and version.
- * @property {import('./library').Release} release
+ * @property {import('../lib/release').Release} release
  */
 
 /**

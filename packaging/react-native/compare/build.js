@@ -4,7 +4,8 @@ const crypto = require('node:crypto');
 const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
-const { Problem, SOURCES, VERSION, ggmlFolders, prebuiltLibrary } = require('./library');
+const { Problem, SOURCES, VERSION, ggmlFolders } = require('../lib/release');
+const { requireLibrary } = require('../lib/rust');
 const { run } = require('./programs');
 
 /**
@@ -43,7 +44,7 @@ function sourcesInOneFolder(folder, work) {
  * @returns {Promise<Record<import('./measure').Side, string>>} The programs.
  */
 async function build({ folder, title, release }, { target, flags, settings, identity }, { env, signal, progress }) {
-  const prebuilt = prebuiltLibrary(release, target);
+  const prebuilt = requireLibrary(release, target) ?? '';
   const key = crypto.createHash('sha256').update(JSON.stringify([__dirname, VERSION, folder, flags, settings, identity]));
   const cache = path.resolve(process.env.RGGML_CACHE || path.join(os.homedir(), '.cache/rggml'));
   const work = path.join(cache, 'compare', `${release.abi}-${key.digest('hex').slice(0, 12)}`);

@@ -3,7 +3,7 @@
 const fs = require('node:fs');
 const os = require('node:os');
 const { hostFlags } = require('./flags');
-const { Problem } = require('./library');
+const { Problem } = require('../lib/release');
 const { run } = require('./programs');
 
 /** @type {Record<string, string>} */

@@ -1,7 +1,7 @@
 // The compiler options of the C ggml.
 
 const { readIfPresent } = require('./app');
-const { Problem } = require('./library');
+const { Problem } = require('../lib/release');
 
 /**
  * What /proc/cpuinfo calls each extension of `-march`.

@@ -5,7 +5,7 @@ const os = require('node:os');
 const path = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { divergence } = require('./divergence');
-const { Problem } = require('./library');
+const { Problem } = require('../lib/release');
 const { cause } = require('./programs');
 
 /** @typedef {'c' | 'rggml'} Side */

@@ -2,7 +2,7 @@
 
 const fs = require('node:fs');
 const path = require('node:path');
-const { Problem } = require('./library');
+const { Problem } = require('../lib/release');
 
 /** llama.cpp finds the parts of a split model by the ends of their names. */
 const PART = /-(\d{5})-of-(\d{5})\.gguf$/;

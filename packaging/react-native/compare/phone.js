@@ -2,7 +2,7 @@
 
 const { Adb, chooseDevice, quote } = require('./adb');
 const { phoneFlags } = require('./flags');
-const { Problem } = require('./library');
+const { Problem } = require('../lib/release');
 const { findNdk } = require('./sdk');
 
 /** Programs may run only under /data/local/tmp. */

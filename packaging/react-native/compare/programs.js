@@ -2,7 +2,7 @@
 
 const { spawn } = require('node:child_process');
 const os = require('node:os');
-const { Problem } = require('./library');
+const { Problem } = require('../lib/release');
 
 /**
  * @typedef {object} Outcome

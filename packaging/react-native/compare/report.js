@@ -1,7 +1,7 @@
 // The results, as data and as a table.
 
 const path = require('node:path');
-const { VERSION } = require('./library');
+const { VERSION } = require('../lib/release');
 
 /**
  * @typedef {object} Figure

@@ -4,7 +4,7 @@ const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
 const { findPackage, readIfPresent } = require('./app');
-const { Problem, RUST_ENV } = require('./library');
+const { Problem, RUST_ENV } = require('../lib/release');
 
 /**
  * @param {string} app

@@ -113,4 +113,7 @@ function identify(folder) {
   return { abi: path.basename(file, '.toml'), file, isImported, hasDevices, library: fact('library'), prefix: fact('own_prefix') };
 }
 
-module.exports = { HOME, RUST_ENV, SOURCES, Problem, ggmlFolders, identify, manifest, problemOf };
+/** @type {string} rggml's own. */
+const VERSION = manifest(HOME).version;
+
+module.exports = { HOME, RUST_ENV, SOURCES, VERSION, Problem, ggmlFolders, identify, manifest, problemOf };

@@ -57,8 +57,10 @@ fn link_together(target: &str) -> Result<()> {
         link.arg(Build { release: &release, target: Some(target) }.archive()?);
     }
     link.arg("-o").arg(&app).read()?;
-    let uses_logcat = names(&app, "--undefined-only", target)?.contains("__android_log_write");
-    ensure!(uses_logcat == (target == ANDROID), "only Android must use logcat");
+    let imports = names(&app, "--undefined-only", target)?;
+    ensure!(imports.contains("__android_log_write") == (target == ANDROID), "only Android must use logcat");
+    ensure!(imports.contains("thread_switch") == (target == IOS), "only iOS must wait with thread_switch");
+    ensure!(!imports.contains("sched_setaffinity"), "no thread may be pinned on a phone");
     Ok(())
 }
 
