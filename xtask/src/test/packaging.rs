@@ -132,7 +132,12 @@ pub fn c_projects(options: &Options, tally: &mut Tally) -> Result<()> {
     tally.check("the notices of the linked crates are current", dist::check_notices);
     tally.check("the binary archive has the notices", || notices(&unpacked));
     tally.check("the examples", || examples(&unpacked, &scratch.join("examples"), &model));
-    tally.check("FetchContent, from a repository of the source archive", || {
+    const FETCHED: &str = "FetchContent, from a repository of the source archive";
+    if !options.all_cases {
+        tally.skip(FETCHED, "it compiles the kernels again; see --all-cases");
+        return Ok(());
+    }
+    tally.check(FETCHED, || {
         let sources = repository(scratch)?;
         answers("fetched", &[format!("-DURL=file://{}", sources.display()), "-DRGGML_CARGO_PROFILE=dev".into()])
     });
