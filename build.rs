@@ -1,6 +1,6 @@
 //! Turns the chosen release's facts into `cfg`s, constants, enums and symbol names.
 
-use rggml_codegen::{Release, capabilities, enums};
+use rggml_codegen::{Release, capabilities, enums, signature};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -28,12 +28,21 @@ fn run() -> Result<()> {
     println!("cargo::rustc-env=RGGML_ABI={}", release.name);
     println!("cargo::rustc-env=RGGML_OWN_PREFIX={}", release.own_prefix);
     println!("cargo::rustc-env=RGGML_RENAMES={}", release.renames.join(" "));
-    println!("cargo::rustc-env=RGGML_CAPABILITIES={}", release.capabilities.join(" "));
-    println!("cargo::rustc-env=RGGML_LACKS={}", Vec::from_iter(release.lacks.iter().map(String::as_str)).join(" "));
-    let replaced = Vec::from_iter(release.replaced.iter().map(String::as_str));
-    println!("cargo::rustc-env=RGGML_REPLACED={}", replaced.join(" "));
+    println!("cargo::rustc-env=RGGML_CAPABILITIES={}", release.capabilities.0.join(" "));
+    println!("cargo::rustc-env=RGGML_SYMBOLS={}", Vec::from_iter(release.symbols().into_keys()).join(" "));
+    let exports = Path::new("src").join(&release.generation).join("capi");
+    println!("cargo::rerun-if-changed={}", exports.display());
+    println!("cargo::rerun-if-changed=src/parts");
+    println!(
+        "cargo::rustc-env=RGGML_REPLACED={}",
+        signature::replacements(&exports, &|name| release.has(name))?.join(" ")
+    );
+    let generations =
+        Vec::from_iter(capabilities::GENERATIONS.iter().map(|generation| format!("{:?}", generation.name)));
+    println!("cargo::rustc-check-cfg=cfg(generation, values({}))", generations.join(", "));
+    println!("cargo::rustc-cfg=generation={:?}", release.generation);
     println!("cargo::rustc-check-cfg=cfg(stand_in, {})", Vec::from_iter(capabilities::names()).join(", "));
-    for capability in &release.capabilities {
+    for capability in &release.capabilities.0 {
         println!("cargo::rustc-cfg={capability}");
     }
     if env::var("CARGO_CFG_TARGET_VENDOR")? == "apple" {
@@ -52,7 +61,7 @@ fn run() -> Result<()> {
 
     fs::write(out_dir.join("release.rs"), enums::rust_source(&release))?;
 
-    const SHIM: &str = "src/capi/variadic.c";
+    const SHIM: &str = "src/core/capi/variadic.c";
     println!("cargo::rerun-if-changed={SHIM}");
     let shim = out_dir.join("variadic.c");
     fs::write(&shim, release.rename(&fs::read_to_string(SHIM)?))?;

@@ -1,5 +1,11 @@
 # The C tests, found by their folder. docs/building.md says what each folder runs on.
 
+rggml_release_fact("${abi_file}" generation generation)
+if(generation STREQUAL early)
+    add_subdirectory(early)
+    return()
+endif()
+
 set(RGGML_PACKAGE_DIR "" CACHE PATH "The folder of the consumer's package that holds ggml.h")
 set(RGGML_ORACLE "" CACHE FILEPATH "The consumer's C ggml as a shared library, under the same file name as ours")
 set(RGGML_PEER_BUILD_DIR "" CACHE PATH "The build directory of a release with other names, to link beside this one")
@@ -109,7 +115,7 @@ set(isas portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     list(APPEND isas neon dotprod i8mm)
 elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-    list(APPEND isas avx2 avx512)
+    list(APPEND isas avx2 avxvnni avx512)
 endif()
 
 foreach(source IN LISTS sources)

@@ -18,7 +18,7 @@ if(RGGML_HEADERS AND RGGML_ABI)
 elseif(RGGML_HEADERS)
     message(STATUS "rggml: importing the ggml in ${RGGML_HEADERS}")
     execute_process(COMMAND ${abi_tool} import "${RGGML_HEADERS}" --out "${PROJECT_BINARY_DIR}/abi"
-        OUTPUT_VARIABLE abi_file OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+        OUTPUT_VARIABLE abi_file ENCODING UTF-8 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
     get_filename_component(RGGML_ABI "${abi_file}" NAME_WLE)
     # The facts must not outlive the headers that they came from.
     file(GLOB_RECURSE their_headers "${RGGML_HEADERS}/gg*.h")

@@ -1,32 +1,22 @@
-//! ggml's object model behind its C ABI, built once per release. `docs/architecture.md` has the map.
+//! ggml's object model behind its C ABI, built once per release: the core, and the front end of the release's generation.
+//!
+//! `docs/architecture.md` has the map.
 
-// The 2023 releases have use for only a part of what is shared.
-#![cfg_attr(classic, allow(dead_code, unused_imports, unused_macros))]
+// The earliest generation has no backends, for which the core has a few things.
+#[cfg_attr(generation = "early", allow(dead_code, unused_imports))]
+mod core;
 
-mod abi;
-mod capi;
-mod clock;
-mod cpu;
-mod descriptor;
-mod foreign;
-mod gguf;
-mod graph;
-#[cfg(not(backend_owns_buffers))]
-mod mirror;
-mod report;
-mod space;
-mod types;
+#[cfg(generation = "early")]
+mod early;
+#[cfg(generation = "early")]
+use early as front;
 
-#[cfg(not(classic))]
-mod alloc;
-#[cfg(not(classic))]
-mod backend;
-#[cfg(not(classic))]
-mod buffer;
-#[cfg(not(classic))]
-mod opt;
-
-#[cfg(classic)]
+#[cfg(generation = "classic")]
 mod classic;
-#[cfg(classic)]
-use classic::{backend, buffer};
+#[cfg(generation = "classic")]
+use classic as front;
+
+#[cfg(generation = "current")]
+mod current;
+#[cfg(generation = "current")]
+use current as front;

@@ -68,7 +68,8 @@ static void note_scheduled(void) {
         weights[i] = uploaded(stores[i % 2], 8, 8);
         IF_NAMED_BUFFERS(CALL(ggml_backend_buffer_set_usage)(weights[i]->buffer, GGML_BACKEND_BUFFER_USAGE_WEIGHTS));
     }
-    ggml_backend_sched_t sched = CALL(ggml_backend_sched_new)(backends, IF_NAMED_BUFFERS(NULL, ) 2 IF_NAMED_BUFFERS(, 512));
+    ggml_backend_sched_t sched =
+        CALL(ggml_backend_sched_new)(backends, IF_NAMED_BUFFERS(NULL, ) 2 IF_NAMED_BUFFERS(, 512));
     for (int pass = 0; pass < 3; pass++) {
         IF_NAMED_BUFFERS(CALL(ggml_backend_sched_reset)(sched));
         CALL(ggml_graph_clear)(graph);
@@ -103,7 +104,8 @@ static void note_registry(void) {
     CHECK(CALL(ggml_backend_reg_get_count)() == 1);
     CALL(ggml_backend_register)("Device", start_device, &device_kind, &device);
     note(CALL(ggml_backend_reg_find_by_name)("Device"));
-    CHECK(CALL(ggml_backend_reg_find_by_name)("absent") == SIZE_MAX && !CALL(ggml_backend_reg_init_backend_from_str)("absent"));
+    CHECK(CALL(ggml_backend_reg_find_by_name)("absent") == SIZE_MAX &&
+          !CALL(ggml_backend_reg_init_backend_from_str)("absent"));
     CHECK(CALL(ggml_backend_reg_init_backend_from_str)("Device:a:b") == &device);
     CHECK(CALL(ggml_backend_reg_init_backend_from_str)("Device") == &device);
     CHECK(strcmp(CALL(ggml_backend_reg_get_name)(0), "CPU") == 0);

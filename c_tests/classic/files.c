@@ -92,7 +92,8 @@ static void read_gguf(void) {
     note(CALL(gguf_find_key)(file, "absent"));
     note(CALL(gguf_get_val_u32)(file, CALL(gguf_find_key)(file, "answer")));
     note(CALL(gguf_get_arr_n)(file, 2));
-    CHECK(strcmp(CALL(gguf_get_arr_str)(file, 3, 1), "bc") == 0 && strcmp(CALL(gguf_get_tensor_name)(file, 1), "second") == 0);
+    CHECK(strcmp(CALL(gguf_get_arr_str)(file, 3, 1), "bc") == 0 &&
+          strcmp(CALL(gguf_get_tensor_name)(file, 1), "second") == 0);
     note(CALL(gguf_get_n_tensors)(file));
     note(CALL(gguf_find_tensor)(file, "second"));
     note(CALL(gguf_get_data_offset)(file));

@@ -24,10 +24,10 @@ static void note_gradients(tensor *output, tensor **checkpoints, int count) {
     if (ggml_hash_contains(graph->visited_hash_table, y)) note_elements(y->grad);
 }
 
-#define GRADIENT(tolerance, first, second, ...)                                                                     \
-    do {                                                                                                            \
-        AGREE(tolerance, x = param(first), y = param(second), note_gradients(__VA_ARGS__, NULL, 0));                \
-        CHECK(memory[0] <= memory[1]);                                                                              \
+#define GRADIENT(tolerance, first, second, ...)                                                      \
+    do {                                                                                             \
+        AGREE(tolerance, x = param(first), y = param(second), note_gradients(__VA_ARGS__, NULL, 0)); \
+        CHECK(memory[0] <= memory[1]);                                                               \
     } while (0)
 #define OF_ONE(tolerance, ...) GRADIENT(tolerance, POSITIVE(8, 5, 3), R(1), OP(__VA_ARGS__))
 #define OF_TWO(...) GRADIENT(SUMMED, R(8, 5, 3), POSITIVE(8, 5, 3), OP(__VA_ARGS__))

@@ -3,9 +3,9 @@
 #include "classic.h"
 #include "isa.h"
 
-#define CASE(tolerance, ...)                         \
-    do {                                             \
-        SAME(OP(__VA_ARGS__));                       \
+#define CASE(tolerance, ...)                            \
+    do {                                                \
+        SAME(OP(__VA_ARGS__));                          \
         AGREE(tolerance, note_result(OP(__VA_ARGS__))); \
     } while (0)
 #define WITH_INPLACE(tolerance, function, ...) \
@@ -28,10 +28,12 @@ static void negate(tensor *dst, const tensor *a) {
 }
 
 static void multiply(tensor *dst, const tensor *a, const tensor *b) {
-    for (int i = 0; i < ggml_nelements(dst); i++) ggml_set_f32_1d(dst, i, ggml_get_f32_1d(a, i) * ggml_get_f32_1d(b, i));
+    for (int i = 0; i < ggml_nelements(dst); i++)
+        ggml_set_f32_1d(dst, i, ggml_get_f32_1d(a, i) * ggml_get_f32_1d(b, i));
 }
 
-static void share_of_three(tensor *dst, const tensor *a, const tensor *b, const tensor *c, int ith, int nth, void *data) {
+static void share_of_three(tensor *dst, const tensor *a, const tensor *b, const tensor *c, int ith, int nth,
+                           void *data) {
     CHECK(!data);
     for (int i = ith; i < ggml_nelements(dst); i += nth) {
         ggml_set_f32_1d(dst, i, ggml_get_f32_1d(a, i) + ggml_get_f32_1d(b, i) * ggml_get_f32_1d(c, i));
@@ -135,9 +137,7 @@ static tensor *counting(int count) {
 }
 
 // The libraries round activations in different ways, so the C one is given the weights as floats, and is exact.
-static tensor *exact(tensor *t) {
-    return on_oracle ? OP(ggml_get_rows, t, counting(t->ne[1])) : t;
-}
+static tensor *exact(tensor *t) { return on_oracle ? OP(ggml_get_rows, t, counting(t->ne[1])) : t; }
 
 static void products(void) {
     CASE(SUMMED, ggml_mul_mat, X, R(8, 7, 6));
@@ -173,16 +173,19 @@ static tensor *scaled_halves(float extrapolation) {
 
 static void rotations(void) {
 #define TURNED param(R(16, 3, 5, 2)), BELOW(30, 5)
-    EACH(int, mode, 0, 2) EACH(int, dims, 8, 16) {
-        WITH_INPLACE(SUMMED, ggml_rope, TURNED, dims, mode, 0);
-        EACH(float, ext, 0, 0.7f) {
-            WITH_INPLACE(SUMMED, ggml_rope_custom, TURNED, dims, mode, 0, 512, 9e3f, mode ? 1 : 0.5f, ext, 1.1f, 32.0f, 1.5f);
+    EACH(int, mode, 0, 2)
+        EACH(int, dims, 8, 16) {
+            WITH_INPLACE(SUMMED, ggml_rope, TURNED, dims, mode, 0);
+            EACH(float, ext, 0, 0.7f) {
+                WITH_INPLACE(SUMMED, ggml_rope_custom, TURNED, dims, mode, 0, 512, 9e3f, mode ? 1 : 0.5f, ext, 1.1f,
+                             32.0f, 1.5f);
 #ifndef RGGML_HAS_SHORT_ROPE_BACK
-            CASE(SUMMED, ggml_rope_back, TURNED, dims, mode, 0, 512, 9e3f, mode ? 1 : 0.5f, ext, 1.1f, 32.0f, 1.5f, 0.0f, false);
+                CASE(SUMMED, ggml_rope_back, TURNED, dims, mode, 0, 512, 9e3f, mode ? 1 : 0.5f, ext, 1.1f, 32.0f, 1.5f,
+                     0.0f, false);
 #endif
+            }
+            IF_SHORT_ROPE_BACK(CASE(SUMMED, ggml_rope_back, TURNED, dims, mode, 0, 9e3f, mode ? 1 : 0.5f, 0.0f, false));
         }
-        IF_SHORT_ROPE_BACK(CASE(SUMMED, ggml_rope_back, TURNED, dims, mode, 0, 9e3f, mode ? 1 : 0.5f, 0.0f, false));
-    }
     EACH(float, ext, 0, 0.7f) AGREE(SUMMED, note_result(scaled_halves(ext)));
     CASE(1e-3, ggml_rope, H(16, 3, 5), BELOW(30, 5), 16, 2, 0);
     WITH_INPLACE(SUMMED, ggml_rope, TURNED, 8, 4, 12);
@@ -197,7 +200,9 @@ static void rotations(void) {
 static void note_batch(bool is_2d) {
     tensor *filters = is_2d ? H(3, 2, 4, 5) : H(3, 4, 5), *batch = is_2d ? R(7, 6, 4, 3) : R(7, 4, 3);
     for (int image = 0; image < (on_oracle ? 3 : 1); image++) {
-        tensor *x = on_oracle ? OP(ggml_view_3d, batch, 7, batch->ne[1], is_2d ? 4 : 1, batch->nb[1], batch->nb[2], image * batch->nb[2 + is_2d]) : batch;
+        tensor *x = on_oracle ? OP(ggml_view_3d, batch, 7, batch->ne[1], is_2d ? 4 : 1, batch->nb[1], batch->nb[2],
+                                   image * batch->nb[2 + is_2d])
+                              : batch;
         note_result(is_2d ? OP(ggml_conv_2d, filters, x, 1, 2, 2, 1, 2, 1) : OP(ggml_conv_1d, filters, x, 1, 0, 1));
     }
 }

@@ -76,12 +76,23 @@ static tensor *tangle(ggml_allocr_t allocator, uint32_t seed) {
     for (int i = 1; i < (int)COUNT_OF(made); i++) {
         tensor *a = made[i - 1], *b = made[(int)uniform(0, i)];
         switch ((int)uniform(0, 6)) {
-            case 0: made[i] = OP(ggml_add, a, b); break;
-            case 1: made[i] = OP(ggml_tanh, OP(ggml_reshape_2d, a, 8, 8)); break;
-            case 2: made[i] = OP(ggml_rms_norm, OP(ggml_mul_mat, a, b), 1e-2f); break;
-            case 3: made[i] = OP(ggml_cpy, OP(ggml_transpose, a), F(8, 8)); break;
-            case 4: made[i] = OP(ggml_mul_mat, OP(ggml_repeat, a, F(16, 8)), OP(ggml_repeat, OP(ggml_tanh, b), F(16, 8))); break;
-            default: made[i] = OP(ggml_neg_inplace, OP(ggml_dup, a));
+        case 0:
+            made[i] = OP(ggml_add, a, b);
+            break;
+        case 1:
+            made[i] = OP(ggml_tanh, OP(ggml_reshape_2d, a, 8, 8));
+            break;
+        case 2:
+            made[i] = OP(ggml_rms_norm, OP(ggml_mul_mat, a, b), 1e-2f);
+            break;
+        case 3:
+            made[i] = OP(ggml_cpy, OP(ggml_transpose, a), F(8, 8));
+            break;
+        case 4:
+            made[i] = OP(ggml_mul_mat, OP(ggml_repeat, a, F(16, 8)), OP(ggml_repeat, OP(ggml_tanh, b), F(16, 8)));
+            break;
+        default:
+            made[i] = OP(ggml_neg_inplace, OP(ggml_dup, a));
         }
     }
     CALL(ggml_build_forward_expand)(graph, made[COUNT_OF(made) - 1]);

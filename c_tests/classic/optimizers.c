@@ -65,7 +65,8 @@ static void resume(struct ggml_opt_params params, int cancel_at) {
     calls = 0;
     last_call = cancel_at;
     for (int round = 0; round < 2; round++) {
-        const enum ggml_opt_result result = OP(ggml_opt_resume_g, &state, loss, graph, backward, before_each_run, &state);
+        const enum ggml_opt_result result =
+            OP(ggml_opt_resume_g, &state, loss, graph, backward, before_each_run, &state);
         note(result);
         note(calls);
         if (result == GGML_OPT_INVALID_WOLFE) return;

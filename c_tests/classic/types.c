@@ -16,9 +16,9 @@ static void note_names(void) {
     }
     for (enum ggml_type type = 0; type < GGML_TYPE_COUNT; type++) {
         const ggml_type_traits_t traits = CALL(ggml_internal_get_type_traits)(type);
-        EACH(double, fact, traits.blck_size, traits.type_size, traits.is_quantized, !traits.to_float, !traits.from_float,
-             !traits.from_float_reference, !traits.vec_dot, traits.vec_dot_type, CALL(ggml_blck_size)(type),
-             CALL(ggml_type_size)(type), CALL(ggml_is_quantized)(type)) {
+        EACH(double, fact, traits.blck_size, traits.type_size, traits.is_quantized, !traits.to_float,
+             !traits.from_float, !traits.from_float_reference, !traits.vec_dot, traits.vec_dot_type,
+             CALL(ggml_blck_size)(type), CALL(ggml_type_size)(type), CALL(ggml_is_quantized)(type)) {
             note(fact);
         }
         note_text(CALL(ggml_type_name)(type));
@@ -87,19 +87,20 @@ static void test_quantizer(enum ggml_type type, quantizer *ours, quantizer *thei
     const bool is_miscounted = IF_STAGED_CONVOLUTIONS(type == GGML_TYPE_Q5_0 || type == GGML_TYPE_Q5_1 ||) false;
     CHECK(is_miscounted || memcmp(counts[0], counts[1], sizeof counts[0]) == 0);
 
-    CHECK(size == ggml_quantize_chunk(type, values - LENGTH, blocks[1], LENGTH, IF_FLAT_CHUNKS(LENGTH, counts[2])
-                                      UNLESS_FLAT_CHUNKS(2, 256, counts[2], NULL)));
+    CHECK(size == ggml_quantize_chunk(type, values - LENGTH, blocks[1], LENGTH,
+                                      IF_FLAT_CHUNKS(LENGTH, counts[2]) UNLESS_FLAT_CHUNKS(2, 256, counts[2], NULL)));
     CHECK(memcmp(blocks[0], blocks[1] + size, size) == 0 && memcmp(counts[0], counts[2], sizeof counts[0]) == 0);
     ggml_free(ctx);
 }
 
-#define QUANTIZED(TYPE, name)                       \
-    AGREE(2e-3, note_rows(GGML_TYPE_##TYPE));       \
+#define QUANTIZED(TYPE, name)                 \
+    AGREE(2e-3, note_rows(GGML_TYPE_##TYPE)); \
     test_quantizer(GGML_TYPE_##TYPE, name, ORACLE(name))
 
 int main(void) {
     AGREE(0, note_names());
-    EACH(enum ggml_type, type, GGML_TYPE_I8, GGML_TYPE_I16, GGML_TYPE_I32, GGML_TYPE_F32) AGREE(0, note_elements_by_index(type));
+    EACH(enum ggml_type, type, GGML_TYPE_I8, GGML_TYPE_I16, GGML_TYPE_I32, GGML_TYPE_F32)
+        AGREE(0, note_elements_by_index(type));
     AGREE(SUMMED, note_rows(GGML_TYPE_F16));
     QUANTIZED(Q4_0, ggml_quantize_q4_0);
     QUANTIZED(Q4_1, ggml_quantize_q4_1);

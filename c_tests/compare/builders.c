@@ -6,17 +6,15 @@
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 #define SAME_OP(...) SAME(OP(__VA_ARGS__))
-#define BOTH_PLACEMENTS(function, ...)             \
-    do {                                           \
-        SAME_OP(function, __VA_ARGS__);            \
-        SAME_OP(function##_inplace, __VA_ARGS__);  \
+#define BOTH_PLACEMENTS(function, ...)            \
+    do {                                          \
+        SAME_OP(function, __VA_ARGS__);           \
+        SAME_OP(function##_inplace, __VA_ARGS__); \
     } while (0)
 
 static tensor *x, *y;
 
-static tensor *plain(void) {
-    return named(F(8, 5, 3, 2), "plain");
-}
+static tensor *plain(void) { return named(F(8, 5, 3, 2), "plain"); }
 
 // A view with gaps between its rows and an offset, of which any view is a view of a view.
 static tensor *strided(void) {
@@ -72,11 +70,11 @@ static void elementwise(void) {
     SAME_OP(ggml_arange, 0.5f, 10.0f, 0.7f);
 }
 
-#define GATED(function)                                   \
-    do {                                                  \
-        SAME_OP(function, strided());                     \
-        SAME_OP(function##_swapped, NEW(F16, 7, 3));      \
-        SAME_OP(function##_split, plain(), strided());    \
+#define GATED(function)                                \
+    do {                                               \
+        SAME_OP(function, strided());                  \
+        SAME_OP(function##_swapped, NEW(F16, 7, 3));   \
+        SAME_OP(function##_split, plain(), strided()); \
     } while (0)
 
 static void gated_units(void) {
@@ -188,7 +186,8 @@ static void attention(void) {
          CALL(ggml_flash_attn_ext_add_sinks)(x, F(6)), CALL(ggml_flash_attn_ext_set_prec)(x, GGML_PREC_F32),
          OP(ggml_scale, x, CALL(ggml_flash_attn_ext_get_prec)(x)));
     SAME(x = OP(ggml_flash_attn_ext, F(8, 5), F(8, 9), F(8, 9), NULL, 0.2f, 0.0f, 0.0f),
-         CALL(ggml_flash_attn_ext_set_prec)(x, GGML_PREC_F32), OP(ggml_scale, x, CALL(ggml_flash_attn_ext_get_prec)(x)));
+         CALL(ggml_flash_attn_ext_set_prec)(x, GGML_PREC_F32),
+         OP(ggml_scale, x, CALL(ggml_flash_attn_ext_get_prec)(x)));
     SAME(x = OP(ggml_flash_attn_ext, F(8, 5), F(8, 9), F(8, 9), NULL, 0.2f, 0.0f, 0.0f),
          CALL(ggml_flash_attn_ext_set_n_kv_max)(x, 7), x);
     SAME_OP(ggml_top_k_mask, NEW(F16, 9, 1, 2), NEW(I32, 3, 5, 4), F(6, 5, 4), NEW(I32, 2, 6), NEW(I32, 1, 5, 4));
@@ -275,7 +274,8 @@ static void recurrent(void) {
     SAME_OP(ggml_ssm_scan, SCAN(1) IF_SSM_SCAN_SNAPSHOTS(, 3));
     SAME_OP(ggml_ssm_scan, SCAN(8) IF_SSM_SCAN_SNAPSHOTS(, 1));
 #else
-    SAME_OP(ggml_ssm_scan, F(8, 6, 2), F(6, 5, 2), named(F(6, 5, 2), "dt"), F(8, 6), named(F(8, 5, 2), "B"), F(8, 5, 2));
+    SAME_OP(ggml_ssm_scan, F(8, 6, 2), F(6, 5, 2), named(F(6, 5, 2), "dt"), F(8, 6), named(F(8, 5, 2), "B"),
+            F(8, 5, 2));
 #endif
 #ifdef RGGML_HAS_WKV6_PACKED_HEADS
     SAME_OP(ggml_rwkv_wkv6, HEADS("k"), HEADS("v"), HEADS("r"), F(4, 3), HEADS("decay"), F(48, 2));
@@ -321,8 +321,8 @@ static void custom(void) {
     SAME_OP(ggml_map_custom3_f32, strided(), F(2), F(3), (ggml_custom3_op_f32_t)function);
     SAME_OP(ggml_map_custom3_inplace_f32, strided(), F(2), F(3), (ggml_custom3_op_f32_t)function);
 #else
-    SAME_OP(ggml_custom_4d, GGML_TYPE_I16, 2, 3, 4, 5, (tensor *[]){F(2), NULL, F(3)}, 3,
-            (ggml_custom_op_t)function, 1, &x);
+    SAME_OP(ggml_custom_4d, GGML_TYPE_I16, 2, 3, 4, 5, (tensor *[]){F(2), NULL, F(3)}, 3, (ggml_custom_op_t)function, 1,
+            &x);
     SAME_OP(ggml_custom_4d, GGML_TYPE_F32, 2, 3, 4, 5, NULL, 0, (ggml_custom_op_t)function, 1, &x);
     SAME_OP(ggml_custom_inplace, strided(), (tensor *[]){F(2), F(3)}, 2, (ggml_custom_op_t)function, 4, &x);
 #endif

@@ -16,9 +16,7 @@ static void ignore_log(enum ggml_log_level level, const char *text, void *user_d
     (void)level, (void)text, (void)user_data;
 }
 
-static void ignore_abort(const char *message) {
-    (void)message;
-}
+static void ignore_abort(const char *message) { (void)message; }
 
 // All that a caller can see of a file, or nothing if it is refused.
 static struct bytes describe(struct bytes file, bool no_alloc) {
@@ -59,8 +57,8 @@ static bool read_alike(struct bytes file, bool no_alloc, size_t position) {
     on_oracle = true;
     struct bytes theirs = describe(file, no_alloc);
     if (!same_bytes(ours, theirs)) {
-        fprintf(stderr, "changed at byte %zu: we see %zu bytes, and the C library %zu\n",
-                position, ours.size, theirs.size);
+        fprintf(stderr, "changed at byte %zu: we see %zu bytes, and the C library %zu\n", position, ours.size,
+                theirs.size);
         exit(1);
     }
     free(ours.data);

@@ -27,19 +27,32 @@ static tensor *tangle(unsigned variant) {
         pair[0] = made[random_below(i)];
         pair[1] = made[random_below(i)];
         switch (random_below(4)) {
-            case 0: made[i] = OP(ggml_cast, pair[0], GGML_TYPE_F32); break;
-            case 1: made[i] = OP(ggml_mul_inplace, pair[0], pair[1]); break;
-            default: made[i] = OP(ggml_add, pair[0], pair[1]);
+        case 0:
+            made[i] = OP(ggml_cast, pair[0], GGML_TYPE_F32);
+            break;
+        case 1:
+            made[i] = OP(ggml_mul_inplace, pair[0], pair[1]);
+            break;
+        default:
+            made[i] = OP(ggml_add, pair[0], pair[1]);
         }
         switch (random_below(16)) {
-            case 0: CALL(ggml_build_forward_expand)(graph, made[i]); break;
+        case 0:
+            CALL(ggml_build_forward_expand)(graph, made[i]);
+            break;
 #ifndef LACKS_ggml_build_forward_select
-            case 1: CALL(ggml_build_forward_select)(graph, pair, 2, random_below(2)); break;
+        case 1:
+            CALL(ggml_build_forward_select)(graph, pair, 2, random_below(2));
+            break;
 #endif
-            // Older releases forget to mark the owner of a view.
-            case 2: UNLESS_CONV_F16_PATCHES(if (!made[i]->view_src)) CALL(ggml_set_output)(made[i]); break;
+        // Older releases forget to mark the owner of a view.
+        case 2:
+            UNLESS_CONV_F16_PATCHES(if (!made[i]->view_src)) CALL(ggml_set_output)(made[i]);
+            break;
 #ifndef LACKS_ggml_build_forward_order
-            case 3: CALL(ggml_build_forward_order)(graph, made[i]); break;
+        case 3:
+            CALL(ggml_build_forward_order)(graph, made[i]);
+            break;
 #endif
         }
     }
@@ -92,7 +105,7 @@ static tensor *differentiate(tensor *output, enum setting setting) {
 }
 
 // Compares the backward graph of an expression in the parameters x and y, which have the given shapes.
-#define GRADIENT(x_shape, y_shape, ...)                            \
+#define GRADIENT(x_shape, y_shape, ...)                                 \
     for (enum setting setting = ALONE; setting <= IN_A_COPY; setting++) \
     SAME(x = param(F x_shape, "x"), y = param(F y_shape, "y"), differentiate((__VA_ARGS__), setting))
 #define GRADIENT_1(...) GRADIENT((8, 5, 3), (1), OP(__VA_ARGS__))

@@ -37,8 +37,10 @@ static void gathers(void) {
     SAME(0, ggml_get_rows(ctx, indices(5, 9, 1 << 24), indices(4, 1, 9)));
     EACH(index_type, I32, GGML_TYPE_I64) {
         EACH(type, F32, F16, BF16) {
-            SAME(0, ggml_set_rows(ctx, typed(type, 37, 11, 2, 2), gapped(F32, 37, 4, 2, 2), distinct(index_type, 4, 11)));
-            SAME(0, ggml_set_rows(ctx, typed(type, 1, 5003, 1, 1), f32(1, 4500, 1, 1), distinct(index_type, 4500, 5003)));
+            SAME(0,
+                 ggml_set_rows(ctx, typed(type, 37, 11, 2, 2), gapped(F32, 37, 4, 2, 2), distinct(index_type, 4, 11)));
+            SAME(0,
+                 ggml_set_rows(ctx, typed(type, 1, 5003, 1, 1), f32(1, 4500, 1, 1), distinct(index_type, 4500, 5003)));
         }
         SAME(0, ggml_set_rows(ctx, typed(GGML_TYPE_Q4_0, 64, 11, 1, 1), f32(64, 4, 1, 1), distinct(index_type, 4, 11)));
     }
@@ -48,11 +50,14 @@ static void gathers(void) {
 static void shapes(void) {
     for (int dim = 0; dim < 4; dim++) {
         EACH(type, F32, F16) {
-            SAME(0, ggml_concat(ctx, gapped(type, 9, 3, 2, 2), turned(type, dim == 0 ? 4 : 9, dim == 1 ? 1 : 3, 2, 2), dim));
+            SAME(0, ggml_concat(ctx, gapped(type, 9, 3, 2, 2), turned(type, dim == 0 ? 4 : 9, dim == 1 ? 1 : 3, 2, 2),
+                                dim));
         }
     }
     SAME(0, ggml_concat(ctx, f32(0, 3, 1, 1), f32(4, 3, 1, 1), 0));
-    EACH(n, 1, 5) { SAME(0, ggml_repeat_4d(ctx, f16(n, 1, 2, 1), 7 * n, 3, 4, 2)); }
+    EACH(n, 1, 5) {
+        SAME(0, ggml_repeat_4d(ctx, f16(n, 1, 2, 1), 7 * n, 3, 4, 2));
+    }
     SAME(0, ggml_pad_ext(ctx, gapped(F32, 9, 3, 2, 2), 2, 3, 1, 0, 0, 2, 1, 1));
     SAME(0, ggml_pad_ext_circular(ctx, f32(9, 3, 2, 2), 2, 3, 1, 0, 0, 2, 1, 1));
     SAME(0, ggml_pad_reflect_1d(ctx, f32(9, 3, 2, 1), 8, 3));

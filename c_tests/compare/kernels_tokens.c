@@ -5,7 +5,9 @@ enum { DEPTH = 256, ROWS = 40, MAX_TOKENS = 64, EXPERTS = 8 };
 
 static float input[MAX_TOKENS * DEPTH], expected[MAX_TOKENS * ROWS], found[MAX_TOKENS * ROWS];
 
-static bool is_unchanged(int token) { return memcmp(&found[token * ROWS], &expected[token * ROWS], sizeof(float) * ROWS) == 0; }
+static bool is_unchanged(int token) {
+    return memcmp(&found[token * ROWS], &expected[token * ROWS], sizeof(float) * ROWS) == 0;
+}
 
 // Puts `value` in the first `count` places of the middle token.
 static void check_beside(struct ggml_tensor *weights, int tokens, float value, int count) {

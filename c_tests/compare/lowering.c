@@ -35,14 +35,18 @@ static void gradients(void) {
 #endif
 }
 
-#define DELTA_INPUTS f32(19, 4, 3, 2), ranged(F32, 19, 4, 3, 2, -0.3f, 0.3f), f32(19, 4, 3, 2), ranged(F32, 1, 4, 3, 2, -1, 0), unit(1, 4, 3, 2)
+#define DELTA_INPUTS                                                                                           \
+    f32(19, 4, 3, 2), ranged(F32, 19, 4, 3, 2, -0.3f, 0.3f), f32(19, 4, 3, 2), ranged(F32, 1, 4, 3, 2, -1, 0), \
+        unit(1, 4, 3, 2)
 
 static void recurrent(void) {
 #ifndef RGGML_HAS_SSM_SCAN_HEADS
-    SAME(SUMMED, ggml_ssm_scan(ctx, f32(19, 4, 2, 1), f32(4, 5, 2, 1), f32(4, 5, 2, 1), ranged(F32, 19, 4, 1, 1, -2, 0), gapped(F32, 19, 5, 2, 1), gapped(F32, 19, 5, 2, 1)));
+    SAME(SUMMED, ggml_ssm_scan(ctx, f32(19, 4, 2, 1), f32(4, 5, 2, 1), f32(4, 5, 2, 1), ranged(F32, 19, 4, 1, 1, -2, 0),
+                               gapped(F32, 19, 5, 2, 1), gapped(F32, 19, 5, 2, 1)));
 #endif
 #ifndef RGGML_HAS_WKV6_PACKED_HEADS
-    SAME(SUMMED, ggml_rwkv_wkv6(ctx, f32(19, 1, 2, 6), f32(1, 19, 2, 6), f32(1, 19, 2, 6), f32(19, 2, 1, 1), unit(1, 19, 2, 6), f32(19 * 19 * 2, 2, 1, 1)));
+    SAME(SUMMED, ggml_rwkv_wkv6(ctx, f32(19, 1, 2, 6), f32(1, 19, 2, 6), f32(1, 19, 2, 6), f32(19, 2, 1, 1),
+                                unit(1, 19, 2, 6), f32(19 * 19 * 2, 2, 1, 1)));
 #endif
 #ifndef RGGML_HAS_DELTA_NET_SNAPSHOTS
     SAME(SUMMED, ggml_gated_delta_net(ctx, DELTA_INPUTS, f32(19 * 19 * 4, 1, 2, 1)));
@@ -52,14 +56,16 @@ static void recurrent(void) {
     }
 #endif
     SAME(SUMMED, ggml_dsv4_hc_pre_gated(ctx, f32(19, 4, 3, 1), f32(19, 4, 3, 1), 0.25f));
-    IF_GATED_STREAM_MERGE(SAME(SUMMED, ggml_dsv4_hc_post(ctx, f32(19, 3, 1, 1), f32(19, 4, 3, 1), f32(4, 3, 1, 1), NULL)));
+    IF_GATED_STREAM_MERGE(
+        SAME(SUMMED, ggml_dsv4_hc_post(ctx, f32(19, 3, 1, 1), f32(19, 4, 3, 1), f32(4, 3, 1, 1), NULL)));
 }
 
 static void sparse_attention(void) {
     SAME(SUMMED, ggml_swiglu_clamp(ctx, f32(37, 3, 1, 1), f32(37, 3, 1, 1), 0.5f));
     EACH(type, F32, F16) {
         SAME(0, ggml_top_k_mask(ctx, typed(type, 21, 1, 2, 1), ranged(I32, 4, 3, 2, 2, -3, 25), NULL, NULL, NULL));
-        SAME(0, ggml_top_k_mask(ctx, typed(type, 21, 4, 1, 1), ranged(I32, 3, 4, 1, 1, -1, 8), causal(F32, 6, 4), ranged(I32, 3, 6, 1, 1, -2, 23), ranged(I32, 2, 4, 1, 1, -2, 23)));
+        SAME(0, ggml_top_k_mask(ctx, typed(type, 21, 4, 1, 1), ranged(I32, 3, 4, 1, 1, -1, 8), causal(F32, 6, 4),
+                                ranged(I32, 3, 6, 1, 1, -2, 23), ranged(I32, 2, 4, 1, 1, -2, 23)));
     }
 }
 
@@ -73,7 +79,9 @@ static void difference(int n, float *dst, const float *a, const float *b) {
 }
 
 static void of_one(tensor *dst, const tensor *a) { doubled(ggml_nelements(dst), dst->data, a->data); }
-static void of_two(tensor *dst, const tensor *a, const tensor *b) { difference(ggml_nelements(dst), dst->data, a->data, b->data); }
+static void of_two(tensor *dst, const tensor *a, const tensor *b) {
+    difference(ggml_nelements(dst), dst->data, a->data, b->data);
+}
 
 static void of_three(tensor *dst, const tensor *a, const tensor *b, const tensor *c) {
     of_two(dst, a, b);

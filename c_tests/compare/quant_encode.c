@@ -17,17 +17,28 @@ static int failures;
 
 static float draw(enum Data data) {
     switch (data) {
-    case NORMAL: return row_normal();
-    case WEIGHTS: return row_weight();
-    case UNIFORM: return 2 * row_uniform() - 1;
-    case POSITIVE: return 1 + 0.1f * row_normal();
-    case SPARSE: return row_bits() % 8 ? 0 : row_normal();
-    case TERNARY: return 0.25f * ((int)(row_bits() % 3) - 1);
-    case SMALL: return 1e-4f * row_normal();
-    case LARGE: return 3000 * row_normal();
-    case TINY: return 1e-25f * row_normal();
-    case HUGE: return 1e15f * row_normal();
-    default: return 0;
+    case NORMAL:
+        return row_normal();
+    case WEIGHTS:
+        return row_weight();
+    case UNIFORM:
+        return 2 * row_uniform() - 1;
+    case POSITIVE:
+        return 1 + 0.1f * row_normal();
+    case SPARSE:
+        return row_bits() % 8 ? 0 : row_normal();
+    case TERNARY:
+        return 0.25f * ((int)(row_bits() % 3) - 1);
+    case SMALL:
+        return 1e-4f * row_normal();
+    case LARGE:
+        return 3000 * row_normal();
+    case TINY:
+        return 1e-25f * row_normal();
+    case HUGE:
+        return 1e15f * row_normal();
+    default:
+        return 0;
     }
 }
 
@@ -36,13 +47,16 @@ static bool has_fixed_rule(enum ggml_type type, bool weighted) {
     case GGML_TYPE_Q4_0:
     case GGML_TYPE_Q4_1:
     case GGML_TYPE_Q5_0:
-    case GGML_TYPE_Q5_1: return !weighted;
+    case GGML_TYPE_Q5_1:
+        return !weighted;
     case GGML_TYPE_Q8_0:
     case GGML_TYPE_Q2_0:
     case GGML_TYPE_TQ1_0:
     case GGML_TYPE_TQ2_0:
-    case GGML_TYPE_MXFP4: return true;
-    default: return !ggml_is_quantized(type);
+    case GGML_TYPE_MXFP4:
+        return true;
+    default:
+        return !ggml_is_quantized(type);
     }
 }
 
@@ -72,7 +86,8 @@ static void compare_chunks(enum ggml_type type, enum Data data, const float *wei
     }
     const double our_error = error_of(type, ours, weights), their_error = error_of(type, theirs, weights);
     char finding[100];
-    snprintf(finding, sizeof(finding), "error %.4g against %.4g%s", our_error, their_error, weights ? ", weighted" : "");
+    snprintf(finding, sizeof(finding), "error %.4g against %.4g%s", our_error, their_error,
+             weights ? ", weighted" : "");
     // Rounding a scale to a half alone errs by up to 2^-22.
     expect(our_error <= their_error + 0x1p-22, type, data, finding);
 }

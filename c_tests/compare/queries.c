@@ -95,17 +95,17 @@ static void names(void) {
 }
 
 // Writes to `ours` with our library and to `theirs` with the C one, and reads back with both.
-#define WRITE(function, ...)                                               \
-    do {                                                                   \
-        function(ours, __VA_ARGS__);                                       \
-        ORACLE(function)(theirs, __VA_ARGS__);                             \
-        CHECK(memcmp(ours->data, theirs->data, ggml_nbytes(ours)) == 0);   \
-        for (int i = 0; i < ggml_nelements(ours); i++) {                   \
-            AGREE(ggml_get_i32_1d, ours, i);                               \
-            AGREE(ggml_get_f32_1d, ours, i);                               \
-        }                                                                  \
-        AGREE(ggml_get_i32_nd, ours, 1, 2, 1, 1);                          \
-        AGREE(ggml_get_f32_nd, ours, 1, 2, 1, 1);                          \
+#define WRITE(function, ...)                                             \
+    do {                                                                 \
+        function(ours, __VA_ARGS__);                                     \
+        ORACLE(function)(theirs, __VA_ARGS__);                           \
+        CHECK(memcmp(ours->data, theirs->data, ggml_nbytes(ours)) == 0); \
+        for (int i = 0; i < ggml_nelements(ours); i++) {                 \
+            AGREE(ggml_get_i32_1d, ours, i);                             \
+            AGREE(ggml_get_f32_1d, ours, i);                             \
+        }                                                                \
+        AGREE(ggml_get_i32_nd, ours, 1, 2, 1, 1);                        \
+        AGREE(ggml_get_f32_nd, ours, 1, 2, 1, 1);                        \
     } while (0)
 
 static void elements(enum ggml_type type) {
@@ -132,7 +132,7 @@ int main(void) {
         layouts(&a, &b);
     }
     names();
-    const enum ggml_type types[] = {GGML_TYPE_I8, GGML_TYPE_I16, GGML_TYPE_I32,
+    const enum ggml_type types[] = {GGML_TYPE_I8,  GGML_TYPE_I16,  GGML_TYPE_I32,
                                     GGML_TYPE_F16, GGML_TYPE_BF16, GGML_TYPE_F32};
     for (size_t i = 0; i < COUNT_OF(types); i++) elements(types[i]);
 }

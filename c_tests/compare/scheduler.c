@@ -24,7 +24,8 @@ static void compare_allocators(uint32_t seed) {
     // A smaller graph keeps the plan, and a larger one or another structure replaces it.
     const int64_t rows[] = {7, 2, 12, 5};
     for (uint32_t round = 0; round < COUNT_OF(rows); round++) {
-        struct sample a = new_sample(&w, seed + round / 3, rows[round]), b = new_sample(&w, seed + round / 3, rows[round]);
+        struct sample a = new_sample(&w, seed + round / 3, rows[round]),
+                      b = new_sample(&w, seed + round / 3, rows[round]);
         use_buffers_of(&d, 1, ggml_backend_buffer_init);
         CHECK(round < 3 || ggml_gallocr_reserve(ours, a.graph));
         CHECK(ggml_gallocr_alloc_graph(ours, a.graph));
@@ -87,11 +88,13 @@ static void compare_schedulers(uint32_t seed) {
 
         CHECK(ggml_backend_sched_get_n_splits(ours) == ORACLE(ggml_backend_sched_get_n_splits)(theirs));
         for (int i = 0; i < count; i++) {
-            CHECK(ggml_backend_sched_get_buffer_size(ours, backends[i]) == ORACLE(ggml_backend_sched_get_buffer_size)(theirs, backends[i]));
+            CHECK(ggml_backend_sched_get_buffer_size(ours, backends[i]) ==
+                  ORACLE(ggml_backend_sched_get_buffer_size)(theirs, backends[i]));
         }
         for (int i = 0; i < ggml_graph_n_nodes(a.graph); i++) {
             struct ggml_tensor *x = ggml_graph_node(a.graph, i), *y = ggml_graph_node(b.graph, i);
-            CHECK(ggml_backend_sched_get_tensor_backend(ours, x) == ORACLE(ggml_backend_sched_get_tensor_backend)(theirs, y));
+            CHECK(ggml_backend_sched_get_tensor_backend(ours, x) ==
+                  ORACLE(ggml_backend_sched_get_tensor_backend)(theirs, y));
             check_same_place(x, y);
             for (int j = 0; x->src[j]; j++) {
                 CHECK(strcmp(x->src[j]->name, y->src[j]->name) == 0);

@@ -6,10 +6,13 @@
 static void test_transfers(ggml_backend_buffer_type_t from, ggml_backend_buffer_type_t to) {
     struct ggml_context *ctx = new_context();
     struct ggml_tensor *a = ggml_new_tensor_1d(ctx, GGML_TYPE_I8, 12), *b = ggml_dup_tensor(ctx, a);
-    ggml_backend_buffer_t first = ggml_backend_buft_alloc_buffer(from, 512), second = ggml_backend_buft_alloc_buffer(to, 512);
+    ggml_backend_buffer_t first = ggml_backend_buft_alloc_buffer(from, 512),
+                          second = ggml_backend_buft_alloc_buffer(to, 512);
     struct ggml_tallocr cursor = ggml_tallocr_new(first);
-    CHECK(ggml_tallocr_alloc(&cursor, a) == GGML_STATUS_SUCCESS && cursor.offset == ggml_backend_buft_get_alignment(from));
-    CHECK(ggml_backend_tensor_alloc(second, b, (char *)ggml_backend_buffer_get_base(second) + 256) == GGML_STATUS_SUCCESS);
+    CHECK(ggml_tallocr_alloc(&cursor, a) == GGML_STATUS_SUCCESS &&
+          cursor.offset == ggml_backend_buft_get_alignment(from));
+    CHECK(ggml_backend_tensor_alloc(second, b, (char *)ggml_backend_buffer_get_base(second) + 256) ==
+          GGML_STATUS_SUCCESS);
 
     ggml_backend_buffer_clear(first, '.');
     ggml_backend_tensor_set_2d(a, "ab?cd?ef", 1, 2, 3, 4, 3);

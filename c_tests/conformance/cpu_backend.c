@@ -51,16 +51,18 @@ static void device(void) {
     CHECK(props.caps.buffer_from_host_ptr && !props.caps.async && !props.caps.events && !props.caps.host_buffer);
     CHECK(ggml_backend_dev_buffer_type(cpu) == ggml_backend_cpu_buffer_type());
 
-    const char *names[] = {"ggml_backend_set_n_threads", "ggml_backend_set_abort_callback", "ggml_backend_get_features",
-                           "ggml_backend_dev_get_extra_bufts", "ggml_backend_cpu_numa_init", "ggml_backend_cpu_is_numa",
-                           "ggml_backend_cpu_set_use_ref", "ggml_backend_cpu_set_threadpool", "ggml_threadpool_new",
-                           "ggml_threadpool_free"};
+    const char *names[] = {"ggml_backend_set_n_threads",   "ggml_backend_set_abort_callback",
+                           "ggml_backend_get_features",    "ggml_backend_dev_get_extra_bufts",
+                           "ggml_backend_cpu_numa_init",   "ggml_backend_cpu_is_numa",
+                           "ggml_backend_cpu_set_use_ref", "ggml_backend_cpu_set_threadpool",
+                           "ggml_threadpool_new",          "ggml_threadpool_free"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         CHECK(ggml_backend_reg_get_proc_address(registration, names[i]));
     }
     CHECK(!ggml_backend_reg_get_proc_address(registration, "nothing"));
 
-    ggml_backend_get_features_t features = (ggml_backend_get_features_t)ggml_backend_reg_get_proc_address(registration, names[2]);
+    ggml_backend_get_features_t features =
+        (ggml_backend_get_features_t)ggml_backend_reg_get_proc_address(registration, names[2]);
     int avx2 = 0, neon = 0;
     for (struct ggml_backend_feature *feature = features(registration); feature->name; feature++) {
         avx2 += strcmp(feature->name, "AVX2") == 0;
@@ -151,12 +153,14 @@ static void sum1(struct ggml_tensor *dst, const struct ggml_tensor *a, int ith, 
     sum_together(dst, ith, nth, data);
 }
 
-static void sum2(struct ggml_tensor *dst, const struct ggml_tensor *a, const struct ggml_tensor *b, int ith, int nth, void *data) {
+static void sum2(struct ggml_tensor *dst, const struct ggml_tensor *a, const struct ggml_tensor *b, int ith, int nth,
+                 void *data) {
     CHECK(b == dst->src[1]);
     sum1(dst, a, ith, nth, data);
 }
 
-static void sum3(struct ggml_tensor *dst, const struct ggml_tensor *a, const struct ggml_tensor *b, const struct ggml_tensor *c, int ith, int nth, void *data) {
+static void sum3(struct ggml_tensor *dst, const struct ggml_tensor *a, const struct ggml_tensor *b,
+                 const struct ggml_tensor *c, int ith, int nth, void *data) {
     CHECK(c == dst->src[2]);
     sum2(dst, a, b, ith, nth, data);
 }

@@ -43,7 +43,8 @@ static void from_an_eval_callback() {
     ggml_cgraph *graph = ggml_new_graph_custom(ctx.get(), 16, false);
     ggml_build_forward_expand(graph, squares);
 
-    ggml_backend_sched_set_eval_callback(sched.get(), [](ggml_tensor *, bool, void *) -> bool { throw Thrown{}; }, nullptr);
+    ggml_backend_sched_set_eval_callback(
+        sched.get(), [](ggml_tensor *, bool, void *) -> bool { throw Thrown{}; }, nullptr);
     CHECK(throws([&] { ggml_backend_sched_graph_compute(sched.get(), graph); }));
 
     ggml_backend_sched_set_eval_callback(sched.get(), nullptr, nullptr);

@@ -28,7 +28,8 @@ static struct layer run_layer(ggml_backend_t *backends, int count) {
     struct ggml_tensor *input = new_input(ctx, WIDTH, TOKENS), *parts[3];
     struct ggml_tensor *x = ggml_mul(ctx, ggml_rms_norm(ctx, input, 1e-5f), gain), *qkv = ggml_mul_mat(ctx, l.qkv, x);
     for (size_t i = 0; i < 3; i++) {
-        parts[i] = ggml_view_3d(ctx, qkv, HEAD, HEADS, TOKENS, HEAD * sizeof(float), qkv->nb[1], i * WIDTH * sizeof(float));
+        parts[i] =
+            ggml_view_3d(ctx, qkv, HEAD, HEADS, TOKENS, HEAD * sizeof(float), qkv->nb[1], i * WIDTH * sizeof(float));
         parts[i] = ggml_permute(ctx, parts[i], 0, 2, 1, 3);
     }
     struct ggml_tensor *heads = ggml_flash_attn_ext(ctx, parts[0], parts[1], parts[2], NULL, 0.2f, 0, 0);
@@ -56,7 +57,9 @@ static void free_layer(struct layer *l) {
 
 int main(void) {
     static struct group groups[] = {
-        {.count = 2, .shares = {2, 2}}, {.count = 3, .shares = {1, 2, 1}}, {.count = 4, .shares = {0, 3, 0, 1}},
+        {.count = 2, .shares = {2, 2}},
+        {.count = 3, .shares = {1, 2, 1}},
+        {.count = 4, .shares = {0, 3, 0, 1}},
     };
     ggml_backend_t cpu = new_cpu();
     struct layer expected = run_layer(&cpu, 1);

@@ -22,7 +22,8 @@ static void forget_callback(void) {
 static void test_backtrace(void) {
     // The C library has had the variable since January 2025.
     UNLESS_GRADIENT_FIRST(if (!is_ours()) return;)
-    CHECK_ABORTS("file.c:3: bare", setenv("GGML_NO_BACKTRACE", "1", 1), forget_callback(), ggml_abort("file.c", 3, "bare"));
+    CHECK_ABORTS("file.c:3: bare", setenv("GGML_NO_BACKTRACE", "1", 1), forget_callback(),
+                 ggml_abort("file.c", 3, "bare"));
     CHECK(strcmp(abort_output, "file.c:3: bare\n") == 0);
     // The C library starts a debugger for it.
     if (!is_ours()) return;
@@ -135,7 +136,8 @@ static void test_scheduler(void) {
 }
 
 #ifdef RGGML_HAS_ALLOC_BUFFER_N
-static ggml_backend_buffer_t allocate_by_count(ggml_backend_buffer_type_t type, struct ggml_tensor **tensors, int count) {
+static ggml_backend_buffer_t allocate_by_count(ggml_backend_buffer_type_t type, struct ggml_tensor **tensors,
+                                               int count) {
     return ggml_backend_buft_alloc_buffer(type, count * ggml_nbytes(tensors[1]));
 }
 
@@ -146,7 +148,8 @@ static size_t size_by_count(ggml_backend_buffer_type_t type, struct ggml_tensor 
 static void test_lists_of_tensors(void) {
     struct test_device *device = test_device_new("device");
     struct ggml_context *ctx = new_context();
-    struct ggml_tensor *tensors[] = {ggml_new_tensor_1d(ctx, GGML_TYPE_F32, 1), ggml_new_tensor_1d(ctx, GGML_TYPE_F32, 40)};
+    struct ggml_tensor *tensors[] = {ggml_new_tensor_1d(ctx, GGML_TYPE_F32, 1),
+                                     ggml_new_tensor_1d(ctx, GGML_TYPE_F32, 40)};
     CHECK(ggml_backend_buft_get_alloc_size_n(device->type, tensors, 2) == 128 + 256);
     ggml_backend_buffer_t buffer = ggml_backend_buft_alloc_buffer_n(device->type, tensors + 1, 1);
     CHECK(ggml_backend_buffer_get_size(buffer) == 256 && tensors[1]->buffer == buffer && !tensors[0]->buffer);

@@ -28,7 +28,8 @@ static void test_random_graphs(bool parallel) {
             ggml_free(s.ctx);
         }
         CHECK(first->buffers_allocated + second->buffers_allocated == allocated);
-        most_splits = ggml_backend_sched_get_n_splits(sched) > most_splits ? ggml_backend_sched_get_n_splits(sched) : most_splits;
+        most_splits =
+            ggml_backend_sched_get_n_splits(sched) > most_splits ? ggml_backend_sched_get_n_splits(sched) : most_splits;
         ggml_backend_sched_free(sched);
         ggml_free(largest.ctx);
     }
@@ -43,7 +44,8 @@ static void test_pipeline_overlaps(void) {
     for (uint32_t round = 0; round < 6; round++) {
         struct ggml_context *ctx = new_context();
         struct ggml_tensor *x = new_input(ctx, width_at(0), 2);
-        struct ggml_cgraph *graph = graph_of(ctx, ggml_mul_mat(ctx, weights.matrix[1][1][0], ggml_mul_mat(ctx, weights.matrix[0][0][1], x)));
+        struct ggml_cgraph *graph =
+            graph_of(ctx, ggml_mul_mat(ctx, weights.matrix[1][1][0], ggml_mul_mat(ctx, weights.matrix[0][0][1], x)));
         ggml_backend_sched_reset(sched);
         CHECK(ggml_backend_sched_alloc_graph(sched, graph));
         CHECK((second->job_count > 0) == (round > 0));

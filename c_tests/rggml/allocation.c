@@ -39,7 +39,8 @@ static void test_scheduler_survives_no_memory(void) {
 
 static void test_context_can_fall_back(void) {
     struct ggml_context *ctx = new_context();
-    struct ggml_tensor *small = ggml_new_tensor_1d(ctx, GGML_TYPE_F32, 8), *large = ggml_new_tensor_1d(ctx, GGML_TYPE_F32, 4096);
+    struct ggml_tensor *small = ggml_new_tensor_1d(ctx, GGML_TYPE_F32, 8),
+                       *large = ggml_new_tensor_1d(ctx, GGML_TYPE_F32, 4096);
     struct ggml_tensor *view = ggml_view_1d(ctx, large, 4, 16);
     device->max_size = device->refuses_above = 1024;
     CHECK(!ggml_backend_alloc_ctx_tensors_from_buft(ctx, device->type) && !small->data && !small->buffer);

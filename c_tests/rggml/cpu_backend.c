@@ -22,7 +22,9 @@ static struct ggml_cgraph *graph_of(struct ggml_tensor *result) {
     return graph;
 }
 
-static enum ggml_status compute(struct ggml_tensor *result) { return ggml_graph_compute_with_ctx(ctx, graph_of(result), 2); }
+static enum ggml_status compute(struct ggml_tensor *result) {
+    return ggml_graph_compute_with_ctx(ctx, graph_of(result), 2);
+}
 
 static struct ggml_tensor *ones(int n0, int n1, int n2, int n3) {
     return ggml_set_f32(ggml_new_tensor_4d(ctx, GGML_TYPE_F32, n0, n1, n2, n3), 1);
@@ -48,7 +50,8 @@ static void bad_indices_fail(void) {
         };
         for (size_t i = 0; i < COUNT_OF(results); i++) {
             CHECK(compute(ggml_set_name(results[i], "victim")) == GGML_STATUS_FAILED);
-            CHECK(strstr(last_message, "victim") && strstr(last_message, ggml_op_desc(results[i])) && strstr(last_message, "0..3"));
+            CHECK(strstr(last_message, "victim") && strstr(last_message, ggml_op_desc(results[i])) &&
+                  strstr(last_message, "0..3"));
             CHECK(strncmp(strstr(last_message, "index ") + 6, *index, strlen(*index)) == 0);
         }
     }
@@ -72,7 +75,8 @@ static void unfit_operands_fail(void) {
 }
 
 static void transposed_view_is_summed(void) {
-    struct ggml_tensor *sum = ggml_sum(ctx, ggml_transpose(ctx, ggml_reshape_2d(ctx, ggml_arange(ctx, 1, 16, 1), 3, 5)));
+    struct ggml_tensor *sum =
+        ggml_sum(ctx, ggml_transpose(ctx, ggml_reshape_2d(ctx, ggml_arange(ctx, 1, 16, 1), 3, 5)));
     CHECK(compute(sum) == GGML_STATUS_SUCCESS && ggml_get_f32_1d(sum, 0) == 120);
 }
 

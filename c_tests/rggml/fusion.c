@@ -59,11 +59,12 @@ static void run(uint32_t seed, bool is_plain, struct seen *seen) {
     struct ggml_tensor *kept[LAYERS], *x = input(ctx, GGML_TYPE_F32, width, tokens, heads);
     for (int layer = 0; layer < LAYERS; layer++) {
         const enum ggml_type cache = below(2) ? GGML_TYPE_F16 : GGML_TYPE_F32;
-        struct ggml_tensor *keys = input(ctx, cache, width, cells, groups), *values = input(ctx, cache, cells, width, groups);
+        struct ggml_tensor *keys = input(ctx, cache, width, cells, groups),
+                           *values = input(ctx, cache, cells, width, groups);
         struct ggml_tensor *mask = below(2) ? input(ctx, cache, cells, tokens, 1) : NULL;
         struct ggml_tensor *scores = ggml_mul_mat(ctx, keys, x);
-        struct ggml_tensor *weights =
-            (reader == IN_PLACE ? ggml_soft_max_ext_inplace : ggml_soft_max_ext)(ctx, scores, mask, 0.5f, mask ? below(3) : 0);
+        struct ggml_tensor *weights = (reader == IN_PLACE ? ggml_soft_max_ext_inplace : ggml_soft_max_ext)(
+            ctx, scores, mask, 0.5f, mask ? below(3) : 0);
         if (below(3) == 0) {
             ggml_soft_max_add_sinks(weights, input(ctx, GGML_TYPE_F32, heads, 1, 1));
         }
@@ -136,7 +137,8 @@ static void test_masked_cells(bool is_plain, bool reads_probabilities, const flo
     struct ggml_cplan plan = ggml_graph_plan(graph, 1, NULL);
     plan.use_ref = is_plain;
     CHECK(ggml_graph_compute(graph, &plan) == GGML_STATUS_SUCCESS);
-    CHECK(ggml_get_f32_1d(result, 0) == 0 && fabsf(ggml_get_f32_1d(result, 1) - (sink && *sink == 0 ? 20 : 21)) < 1e-4f);
+    CHECK(ggml_get_f32_1d(result, 0) == 0 &&
+          fabsf(ggml_get_f32_1d(result, 1) - (sink && *sink == 0 ? 20 : 21)) < 1e-4f);
     for (int cell = 0; reads_probabilities && cell < CELLS; cell++) {
         CHECK(ggml_get_f32_1d(weights, cell) == 0);
     }

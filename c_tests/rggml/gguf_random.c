@@ -9,10 +9,17 @@ static void damage(struct bytes *file, uint32_t *state) {
     const size_t at = draw(state, (uint32_t)file->size - 8), len = 1 << draw(state, 4);
     unsigned char *place = file->data + at;
     switch (draw(state, 4)) {
-        case 0: *place ^= 1 << draw(state, 8); break;
-        case 1: memcpy(place, &numbers[draw(state, COUNT_OF(numbers))], len); break;
-        case 2: memmove(place, file->data + draw(state, (uint32_t)file->size - 8), len); break;
-        default: memmove(place, place + len, (file->size -= len) - at);
+    case 0:
+        *place ^= 1 << draw(state, 8);
+        break;
+    case 1:
+        memcpy(place, &numbers[draw(state, COUNT_OF(numbers))], len);
+        break;
+    case 2:
+        memmove(place, file->data + draw(state, (uint32_t)file->size - 8), len);
+        break;
+    default:
+        memmove(place, place + len, (file->size -= len) - at);
     }
 }
 

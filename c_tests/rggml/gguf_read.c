@@ -66,9 +66,7 @@ static struct ggml_context *ctx;
 static const struct gguf_init_params with_data = {false, &ctx};
 
 // Reads what was made, followed by zeros.
-static struct gguf_context *read_made(void) {
-    return gguf_init_from_buffer(storage, sizeof storage, with_data);
-}
+static struct gguf_context *read_made(void) { return gguf_init_from_buffer(storage, sizeof storage, with_data); }
 
 static void names_each_cause(void) {
     start(1, 0, 0);

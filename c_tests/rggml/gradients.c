@@ -15,9 +15,7 @@ static struct ggml_tensor *random_tensor(const int64_t shape[GGML_MAX_DIMS]) {
     return t;
 }
 
-static struct ggml_tensor *matrix(int columns, int rows) {
-    return random_tensor((int64_t[]){columns, rows, 1, 1});
-}
+static struct ggml_tensor *matrix(int columns, int rows) { return random_tensor((int64_t[]){columns, rows, 1, 1}); }
 
 static struct ggml_tensor *param(int columns, int rows) {
     struct ggml_tensor *t = matrix(columns, rows);
@@ -65,7 +63,9 @@ int main(void) {
     for (size_t i = 0; i < COUNT_OF(broadcasts); i++) {
         struct ggml_tensor *weights = random_tensor((int64_t[]){2, 1, 2, 2});
         ggml_set_param(weights);
-        check_gradient(weights, ggml_mul_mat(ctx, weights, random_tensor((int64_t[]){2, 1, 2 * broadcasts[i][0], 2 * broadcasts[i][1]})));
+        check_gradient(
+            weights,
+            ggml_mul_mat(ctx, weights, random_tensor((int64_t[]){2, 1, 2 * broadcasts[i][0], 2 * broadcasts[i][1]})));
     }
 #ifdef RGGML_HAS_ROPE_SET_OFFSET
     check_gradient(x, ggml_rope_set_offset(ggml_rope(ctx, x, ggml_new_i32(ctx, 1), 2, GGML_ROPE_TYPE_NORMAL), 2));

@@ -7,7 +7,8 @@ static struct group group = {.count = 3, .shares = {1, 0, 3}};
 static void test_any_range_can_be_moved(const char *cut) {
     struct ggml_context *ctx = new_context();
     struct ggml_tensor *t = ggml_set_name(ggml_new_tensor_4d(ctx, GGML_TYPE_I8, 8, 8, 8, 8), cut);
-    ggml_backend_buffer_t buffer = ggml_backend_alloc_ctx_tensors_from_buft(ctx, ggml_backend_dev_buffer_type(group.device));
+    ggml_backend_buffer_t buffer =
+        ggml_backend_alloc_ctx_tensors_from_buft(ctx, ggml_backend_dev_buffer_type(group.device));
     ggml_backend_buffer_clear(buffer, 0);
     uint8_t expected[4096] = {0}, seen[4096];
     uint32_t seed = 1;
@@ -16,7 +17,8 @@ static void test_any_range_can_be_moved(const char *cut) {
         for (uint32_t i = 0; i < size; i++) {
             expected[offset + i] = round % 2 ? 9 : (uint8_t)draw(&seed, 256);
         }
-        round % 2 ? ggml_backend_tensor_memset(t, 9, offset, size) : ggml_backend_tensor_set(t, expected + offset, offset, size);
+        round % 2 ? ggml_backend_tensor_memset(t, 9, offset, size)
+                  : ggml_backend_tensor_set(t, expected + offset, offset, size);
         offset = draw(&seed, 100);
         ggml_backend_tensor_get(t, seen, offset, 4096 - offset);
         CHECK(memcmp(seen, expected + offset, 4096 - offset) == 0);

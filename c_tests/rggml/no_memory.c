@@ -26,13 +26,13 @@ static void end_shortage(const char *call, int errors_before) {
 }
 
 // Repeats a call that fails, once memory is back.
-#define RETRY(succeeds)                              \
-    do {                                             \
-        const int errors_before = errors_logged;     \
-        if (!(succeeds)) {                           \
-            end_shortage(#succeeds, errors_before);  \
-            CHECK(succeeds);                         \
-        }                                            \
+#define RETRY(succeeds)                             \
+    do {                                            \
+        const int errors_before = errors_logged;    \
+        if (!(succeeds)) {                          \
+            end_shortage(#succeeds, errors_before); \
+            CHECK(succeeds);                        \
+        }                                           \
     } while (0)
 
 // What the test does for itself.
@@ -75,7 +75,8 @@ static void load(void) {
                                 : gguf_init_from_callback(read_from_bytes, &file, 64, file.size, params));
         CHECK(gguf_get_val_u8(gguf, gguf_find_key(gguf, "u8")) == 200 && ggml_get_tensor(ctx, "quantised"));
         ggml_backend_buffer_t buffer = NULL;
-        RETRY(!params.no_alloc || (buffer = ggml_backend_alloc_ctx_tensors_from_buft(ctx, ggml_backend_cpu_buffer_type())));
+        RETRY(!params.no_alloc ||
+              (buffer = ggml_backend_alloc_ctx_tensors_from_buft(ctx, ggml_backend_cpu_buffer_type())));
         ggml_backend_buffer_free(buffer);
         ggml_free(ctx);
         gguf_free(gguf);

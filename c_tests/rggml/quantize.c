@@ -18,7 +18,9 @@ int main(void) {
     for (int i = 0; i < ROW; i++) {
         values[i] = 2 * row_uniform() - 1;
     }
-    FOR_EACH_TYPE(type) { CHECK(!is_weight_format(type) || round_trip(type) < 0.5); }
+    FOR_EACH_TYPE(type) {
+        CHECK(!is_weight_format(type) || round_trip(type) < 0.5);
+    }
 
     // Below MXFP4's smallest exponent.
     for (int i = 0; i < ROW; i++) {

@@ -48,14 +48,16 @@ static void test_set_rows(enum ggml_type type, int len, int rows, int planes, in
 // Each row starts `step` elements after the one before, as the windows of a signal do.
 static void test_overlapping_rows(enum ggml_op op, int step) {
     enum { LEN = 4096, ROWS = 64 };
-    struct ggml_tensor *values = numbered_rows(LEN, ROWS, 1), *target = ggml_new_tensor_1d(ctx, GGML_TYPE_F32, LEN * ROWS);
+    struct ggml_tensor *values = numbered_rows(LEN, ROWS, 1),
+                       *target = ggml_new_tensor_1d(ctx, GGML_TYPE_F32, LEN * ROWS);
     struct ggml_tensor *expected = ggml_set_zero(ggml_dup_tensor(ctx, target));
     for (int i = 0; i < LEN * ROWS; i++) {
         float *element = ggml_get_data_f32(expected) + i / LEN * step + i % LEN;
         *element = (op == GGML_OP_ACC ? *element : 0) + (float)(i / LEN);
     }
     const size_t stride = step * sizeof(float);
-    struct ggml_tensor *result = op == GGML_OP_CPY   ? ggml_cpy(ctx, values, ggml_view_2d(ctx, target, LEN, ROWS, stride, 0))
+    struct ggml_tensor *result = op == GGML_OP_CPY
+                                     ? ggml_cpy(ctx, values, ggml_view_2d(ctx, target, LEN, ROWS, stride, 0))
                                  : op == GGML_OP_SET ? ggml_set_inplace(ctx, target, values, stride, 0, 0, 0)
                                                      : ggml_acc_inplace(ctx, target, values, stride, 0, 0, 0);
     check_rounds(result, target, expected);

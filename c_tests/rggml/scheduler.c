@@ -23,7 +23,9 @@ static ggml_backend_sched_t new_scheduler(bool is_pipelined) {
     return ggml_backend_sched_new(backends, NULL, 2, 1024, is_pipelined, false);
 }
 
-static void set_floats(struct ggml_tensor *t, const float *values) { ggml_backend_tensor_set(t, values, 0, ggml_nbytes(t)); }
+static void set_floats(struct ggml_tensor *t, const float *values) {
+    ggml_backend_tensor_set(t, values, 0, ggml_nbytes(t));
+}
 
 static bool holds(const struct ggml_tensor *t, const float *expected) {
     float values[4];
@@ -40,11 +42,16 @@ static struct ggml_tensor *write_row(struct ggml_context *ctx, enum writer write
                                      struct ggml_tensor *row, struct ggml_tensor *id) {
     const size_t stride = table->nb[1];
     switch (writer) {
-        case SET_ROWS: return ggml_set_rows(ctx, table, row, id);
-        case CPY: return ggml_cpy(ctx, row, ggml_view_1d(ctx, table, 2, stride));
-        case SET: return ggml_set_1d_inplace(ctx, table, row, stride);
-        case ACC: return ggml_acc_inplace(ctx, table, row, stride, 2 * stride, 2 * stride, stride);
-        default: return ggml_add_inplace(ctx, table, row);
+    case SET_ROWS:
+        return ggml_set_rows(ctx, table, row, id);
+    case CPY:
+        return ggml_cpy(ctx, row, ggml_view_1d(ctx, table, 2, stride));
+    case SET:
+        return ggml_set_1d_inplace(ctx, table, row, stride);
+    case ACC:
+        return ggml_acc_inplace(ctx, table, row, stride, 2 * stride, 2 * stride, stride);
+    default:
+        return ggml_add_inplace(ctx, table, row);
     }
 }
 
@@ -52,9 +59,11 @@ static struct ggml_tensor *write_row(struct ggml_context *ctx, enum writer write
 static void test_writer_runs_where_its_target_lies(enum writer writer, enum setting setting) {
     ggml_backend_sched_t sched = new_scheduler(false);
     struct ggml_context *ctx = new_context();
-    struct ggml_tensor *x = new_input(ctx, 2, 2), *y = new_input(ctx, 2, 1), *id = ggml_new_tensor_1d(ctx, GGML_TYPE_I32, 1);
+    struct ggml_tensor *x = new_input(ctx, 2, 2), *y = new_input(ctx, 2, 1),
+                       *id = ggml_new_tensor_1d(ctx, GGML_TYPE_I32, 1);
     ggml_set_input(id);
-    struct ggml_tensor *table = ggml_sqr(ctx, x), *row = ggml_scale(ctx, y, 10), *written = write_row(ctx, writer, table, row, id);
+    struct ggml_tensor *table = ggml_sqr(ctx, x), *row = ggml_scale(ctx, y, 10),
+                       *written = write_row(ctx, writer, table, row, id);
     struct ggml_cgraph *graph = graph_of(ctx, table);
     ggml_build_forward_expand(graph, written);
 
@@ -75,7 +84,9 @@ static void test_writer_runs_where_its_target_lies(enum writer writer, enum sett
         ggml_backend_tensor_set(id, &(int32_t){1}, 0, sizeof(int32_t));
     }
     CHECK(ggml_backend_sched_graph_compute(sched, graph) == GGML_STATUS_SUCCESS);
-    CHECK(holds(table, writer == ADD ? (float[]){51, 64, 59, 76} : writer == ACC ? (float[]){1, 4, 59, 76} : (float[]){1, 4, 50, 60}));
+    CHECK(holds(table, writer == ADD   ? (float[]){51, 64, 59, 76}
+                       : writer == ACC ? (float[]){1, 4, 59, 76}
+                                       : (float[]){1, 4, 50, 60}));
     device->refused_op = GGML_OP_COUNT;
     ggml_backend_sched_free(sched);
     ggml_free(ctx);
@@ -106,7 +117,8 @@ static void test_moments_are_updated_away_from_their_weights(void) {
     struct ggml_context *here = new_context(), *there = new_context(), *ctx = new_context();
     struct ggml_tensor *w = new_input(here, 2, 1), *gradient = new_input(here, 2, 1), *settings = new_input(here, 7, 1);
     struct ggml_tensor *mean = ggml_dup_tensor(there, w), *mean_square = ggml_dup_tensor(there, w);
-    ggml_backend_buffer_t buffers[] = {ggml_backend_alloc_ctx_tensors(here, cpu), ggml_backend_alloc_ctx_tensors(there, gpu)};
+    ggml_backend_buffer_t buffers[] = {ggml_backend_alloc_ctx_tensors(here, cpu),
+                                       ggml_backend_alloc_ctx_tensors(there, gpu)};
     ggml_backend_buffer_clear(buffers[0], 0);
     ggml_backend_buffer_clear(buffers[1], 0);
     set_floats(gradient, (float[]){4, 8});

@@ -119,7 +119,8 @@ static void count_calls(struct ggml_tensor *dst, int ith, int nth, void *shares)
 // Runs a custom op, which starts threads even on one core.
 static void check_custom_op(ggml_backend_t cpu) {
     atomic_int shares = 0;
-    struct ggml_tensor *node = ggml_custom_4d(ctx, GGML_TYPE_F32, 1, 1, 1, 1, NULL, 0, count_calls, GGML_N_TASKS_MAX, &shares);
+    struct ggml_tensor *node =
+        ggml_custom_4d(ctx, GGML_TYPE_F32, 1, 1, 1, 1, NULL, 0, count_calls, GGML_N_TASKS_MAX, &shares);
     CHECK(ggml_backend_graph_compute(cpu, graph_of(ctx, node)) == GGML_STATUS_SUCCESS && shares == 12);
 }
 

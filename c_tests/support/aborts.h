@@ -15,9 +15,7 @@
 static char abort_output[1 << 16];
 static int abort_pipe[2];
 
-static inline void echo_abort(const char *message) {
-    fprintf(stderr, "callback: %s", message);
-}
+static inline void echo_abort(const char *message) { fprintf(stderr, "callback: %s", message); }
 
 // True in the child.
 static inline bool fork_to_abort(void) {
@@ -49,11 +47,11 @@ static inline bool child_aborted(void) {
 }
 
 // Checks that the statement aborts, and that stderr then holds `text`.
-#define CHECK_ABORTS(text, ...)                                  \
-    do {                                                         \
-        if (fork_to_abort()) {                                   \
-            __VA_ARGS__;                                         \
-            _exit(0);                                            \
-        }                                                        \
-        CHECK(child_aborted() && strstr(abort_output, text));    \
+#define CHECK_ABORTS(text, ...)                               \
+    do {                                                      \
+        if (fork_to_abort()) {                                \
+            __VA_ARGS__;                                      \
+            _exit(0);                                         \
+        }                                                     \
+        CHECK(child_aborted() && strstr(abort_output, text)); \
     } while (0)

@@ -19,7 +19,8 @@ static inline struct bytes header_bytes(const struct gguf_context *gguf) {
 static inline void check_lookups(const struct gguf_context *gguf, struct ggml_context *ctx, struct bytes file) {
     for (int64_t id = 0; id < gguf_get_n_kv(gguf); id++) {
         CHECK(gguf_find_key(gguf, gguf_get_key(gguf, id)) == id);
-        const bool has_strings = gguf_get_kv_type(gguf, id) == GGUF_TYPE_ARRAY && gguf_get_arr_type(gguf, id) == GGUF_TYPE_STRING;
+        const bool has_strings =
+            gguf_get_kv_type(gguf, id) == GGUF_TYPE_ARRAY && gguf_get_arr_type(gguf, id) == GGUF_TYPE_STRING;
         for (size_t i = 0; has_strings && i < gguf_get_arr_n(gguf, id); i++) {
             CHECK(strlen(gguf_get_arr_str(gguf, id, i)) < file.size);
         }
@@ -30,14 +31,16 @@ static inline void check_lookups(const struct gguf_context *gguf, struct ggml_co
     for (int64_t id = 0; id < gguf_get_n_tensors(gguf); id++, t = ggml_get_next_tensor(ctx, t)) {
         CHECK(gguf_find_tensor(gguf, t->name) == id && gguf_get_tensor_size(gguf, id) == ggml_nbytes(t));
         if (t->data) {
-            CHECK(memcmp(t->data, file.data + gguf_get_data_offset(gguf) + gguf_get_tensor_offset(gguf, id), ggml_nbytes(t)) == 0);
+            CHECK(memcmp(t->data, file.data + gguf_get_data_offset(gguf) + gguf_get_tensor_offset(gguf, id),
+                         ggml_nbytes(t)) == 0);
         }
     }
 }
 
 static inline void check_rewriting(const struct gguf_context *gguf) {
     const struct bytes written = header_bytes(gguf);
-    struct gguf_context *reread = gguf_init_from_buffer(written.data, written.size, (struct gguf_init_params){true, NULL});
+    struct gguf_context *reread =
+        gguf_init_from_buffer(written.data, written.size, (struct gguf_init_params){true, NULL});
     CHECK(reread);
     const struct bytes again = header_bytes(reread);
     CHECK(same_bytes(written, again));

@@ -44,7 +44,8 @@ static inline tensor *fill(tensor *t, float low, float high) {
 #define H(...) RANDOM(GGML_TYPE_F16, __VA_ARGS__)
 #define POSITIVE(...) fill(SHAPED(GGML_TYPE_F32, __VA_ARGS__), 0.5f, 2)
 #define BELOW(limit, ...) fill(SHAPED(GGML_TYPE_I32, __VA_ARGS__), 0, limit)
-#define SCALE(function, a, factor) OP(function, a, IF_SCALE_TENSOR(OP(ggml_new_f32, factor)) UNLESS_SCALE_TENSOR(factor))
+#define SCALE(function, a, factor) \
+    OP(function, a, IF_SCALE_TENSOR(OP(ggml_new_f32, factor)) UNLESS_SCALE_TENSOR(factor))
 
 static inline tensor *param(tensor *t) {
     OP(ggml_set_param, t);
@@ -93,28 +94,30 @@ static inline void compare_notes(int line, double tolerance) {
     double typical = 0;
     for (int i = 0; i < count; i++) typical += isfinite(theirs[i]) ? fabsf(theirs[i]) / count : 0;
     int same = 0;
-    while (same < count && (ours[same] == theirs[same] || fabsf(ours[same] - theirs[same]) <= tolerance * (fabsf(theirs[same]) + typical))) {
+    while (same < count && (ours[same] == theirs[same] ||
+                            fabsf(ours[same] - theirs[same]) <= tolerance * (fabsf(theirs[same]) + typical))) {
         same++;
     }
     if (count == 0 || same < count || notes[0].count != count) {
-        fprintf(stderr, "line %d: number %d of our %d and their %d is %.9g, not %.9g\n", line, same, notes[0].count, count,
-                ours[same], theirs[same]);
+        fprintf(stderr, "line %d: number %d of our %d and their %d is %.9g, not %.9g\n", line, same, notes[0].count,
+                count, ours[same], theirs[same]);
         cases_failed++;
     }
     cases_compared++;
 }
 
 // Runs a statement on each library, in a new context, and compares what it notes.
-#define AGREE(tolerance, ...)                     \
-    do {                                          \
-        if (!IS_IN_RELEASE(__VA_ARGS__)) break;   \
-        for (int side = 0; side < 2; side++) {    \
-            begin(side);                          \
-            __VA_ARGS__;                          \
-            CALL(ggml_free)(ctx);                 \
-        }                                         \
-        compare_notes(__LINE__, tolerance);       \
+#define AGREE(tolerance, ...)                   \
+    do {                                        \
+        if (!IS_IN_RELEASE(__VA_ARGS__)) break; \
+        for (int side = 0; side < 2; side++) {  \
+            begin(side);                        \
+            __VA_ARGS__;                        \
+            CALL(ggml_free)(ctx);               \
+        }                                       \
+        compare_notes(__LINE__, tolerance);     \
     } while (0)
 
-#define EACH(type, name, ...) \
-    for (type name##_all[] = {__VA_ARGS__}, *name##_at = name##_all, name; name##_at < name##_all + COUNT_OF(name##_all) && (name = *name##_at, 1); name##_at++)
+#define EACH(type, name, ...)                                              \
+    for (type name##_all[] = {__VA_ARGS__}, *name##_at = name##_all, name; \
+         name##_at < name##_all + COUNT_OF(name##_all) && (name = *name##_at, 1); name##_at++)

@@ -56,7 +56,8 @@ static size_t device_alignment(device_memory memory) {
 
 static void device_synchronize(ggml_backend_t backend) { (void)backend; }
 
-static IF_NAMED_BUFFERS(bool) UNLESS_NAMED_BUFFERS(void) device_compute(ggml_backend_t backend, struct ggml_cgraph *part) {
+static IF_NAMED_BUFFERS(bool) UNLESS_NAMED_BUFFERS(void)
+    device_compute(ggml_backend_t backend, struct ggml_cgraph *part) {
     for (int i = 0; i < part->n_nodes; i++) {
         const tensor *node = part->nodes[i];
         for (int slot = 0; node->op != GGML_OP_RESHAPE && slot < 2 && node->src[slot]; slot++) {
@@ -88,5 +89,5 @@ static struct ggml_backend device = {
               .synchronize = device_synchronize,
               .graph_compute = device_compute,
               UNLESS_BACKEND_OWNS_BUFFERS(.get_default_buffer_type = device_buffer_type)
-              IF_BACKEND_OWNS_BUFFERS(.alloc_buffer = device_allocate, .get_alignment = device_alignment,
-                                      .set_tensor_async = device_write, .get_tensor_async = device_read)}};
+                  IF_BACKEND_OWNS_BUFFERS(.alloc_buffer = device_allocate, .get_alignment = device_alignment,
+                                          .set_tensor_async = device_write, .get_tensor_async = device_read)}};

@@ -39,7 +39,9 @@ static float input_with_outliers(int column, int token) {
 static float input_in_channels(int column, int token) { return plain_input(column, token) * channel_size(column); }
 // As attention's probabilities: one sink, and many small values that all round the same way. They are scaled up to
 // where the C library's f16 scales keep their bits, or its error would be theirs, and the same luck in every row.
-static float input_with_a_sink(int column, int token) { return column == token ? 1000 : 0.01f * (float)(1 + 9 * token); }
+static float input_with_a_sink(int column, int token) {
+    return column == token ? 1000 : 0.01f * (float)(1 + 9 * token);
+}
 
 enum { DEAD_COLUMN_160 = 1, DEAD_COLUMN_30000, SMALL_UNDER_LARGE };
 
@@ -47,7 +49,9 @@ static const hard_kind HARD_KINDS[] = {
     {.name = "plain", plain_weight, plain_input},
     [DEAD_COLUMN_160] = {.name = "160 over zero weights", weight_with_a_dead_column, input_of_160},
     [DEAD_COLUMN_30000] = {.name = "30,000 over zero weights", weight_with_a_dead_column, input_of_30000},
-    [SMALL_UNDER_LARGE] = {.name = "small input under large weights", weight_with_large_columns, input_with_small_columns},
+    [SMALL_UNDER_LARGE] = {.name = "small input under large weights",
+                           weight_with_large_columns,
+                           input_with_small_columns},
     {.name = "columns of large weights", weight_with_large_columns, plain_input},
     {.name = "outliers in both", weight_with_outliers, input_with_outliers},
     {.name = "channels of unlike size", weight_against_channels, input_in_channels},

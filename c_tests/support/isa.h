@@ -15,14 +15,18 @@ __attribute__((constructor)) static void check_isa(void) {
         return;
     }
 #ifdef RGGML_HAS_CLASSIC
-    const char *in_use = ggml_cpu_has_avx512_vnni() ? "avx512" : ggml_cpu_has_avx2() ? "avx2" : ggml_cpu_has_neon() ? "neon" : "portable";
-#else
     const char *in_use = ggml_cpu_has_avx512_vnni() ? "avx512"
                          : ggml_cpu_has_avx2()      ? "avx2"
-                         : ggml_cpu_has_matmul_int8() ? "i8mm"
-                         : ggml_cpu_has_dotprod()   ? "dotprod"
                          : ggml_cpu_has_neon()      ? "neon"
                                                     : "portable";
+#else
+    const char *in_use = ggml_cpu_has_avx512_vnni()   ? "avx512"
+                         : ggml_cpu_has_avx_vnni()    ? "avxvnni"
+                         : ggml_cpu_has_avx2()        ? "avx2"
+                         : ggml_cpu_has_matmul_int8() ? "i8mm"
+                         : ggml_cpu_has_dotprod()     ? "dotprod"
+                         : ggml_cpu_has_neon()        ? "neon"
+                                                      : "portable";
     ggml_backend_reg_t cpu = ggml_backend_cpu_reg();
     const struct ggml_backend_feature *feature =
         ((ggml_backend_get_features_t)ggml_backend_reg_get_proc_address(cpu, "ggml_backend_get_features"))(cpu);

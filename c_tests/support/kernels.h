@@ -152,7 +152,8 @@ static inline void compare(int line, const char *text, double tolerance) {
     }
     for (int64_t i = 0; i < count; i++) {
         const bool is_same = ours[i] == theirs[i] || (isnan(ours[i]) && isnan(theirs[i]));
-        const bool is_near = isfinite(theirs[i]) && fabs(ours[i] - theirs[i]) <= tolerance * (fabsf(theirs[i]) + typical);
+        const bool is_near =
+            isfinite(theirs[i]) && fabs(ours[i] - theirs[i]) <= tolerance * (fabsf(theirs[i]) + typical);
         if (!is_same && !is_near) {
             const tensor *t = results[OURS], *source = t->src[0] ? t->src[0] : t;
             fprintf(stderr, "line %d: %s\n    from %s, element %d of [%d %d %d %d] is %.9g, not %.9g\n", line, text,
@@ -178,8 +179,9 @@ static inline void compare(int line, const char *text, double tolerance) {
         compare(__LINE__, #expression, tolerance);      \
     } while (0)
 
-#define EACH(name, ...) \
-    for (int name##_all[] = {__VA_ARGS__}, name##_at = 0, name; name##_at < (int)COUNT_OF(name##_all) && (name = name##_all[name##_at], 1); name##_at++)
+#define EACH(name, ...)                                         \
+    for (int name##_all[] = {__VA_ARGS__}, name##_at = 0, name; \
+         name##_at < (int)COUNT_OF(name##_all) && (name = name##_all[name##_at], 1); name##_at++)
 
 // Tolerances: a few roundings of a float, a sum of many floats, and one rounding to half precision.
 #define TIGHT 1e-6

@@ -15,6 +15,7 @@ static size_t device_count(ggml_backend_reg_t reg) {
 int ggml_backend_score(void) { return SCORE; }
 
 ggml_backend_reg_t ggml_backend_init(void) {
-    static struct ggml_backend_reg reg = {GGML_BACKEND_API_VERSION - AGE, {name, device_count, NULL, NULL}, NAME(SCORE)};
+    static struct ggml_backend_reg reg = {
+        GGML_BACKEND_API_VERSION - AGE, {name, device_count, NULL, NULL}, NAME(SCORE)};
     return &reg;
 }

@@ -30,7 +30,8 @@ static inline float row_weight(void) {
 }
 
 // The squared error as a share of the squared values. `importance` is NULL or one row.
-static inline double relative_error(const float *exact, const float *rounded, int count, const float *importance, int row) {
+static inline double relative_error(const float *exact, const float *rounded, int count, const float *importance,
+                                    int row) {
     double error = 0, total = 0;
     for (int i = 0; i < count; i++) {
         const double weight = importance ? importance[i % row] : 1, difference = (double)exact[i] - rounded[i];

@@ -25,9 +25,7 @@ static int cases_compared, cases_lacked, cases_failed;
 #define NEW_4D(type, ne0, ne1, ne2, ne3, ...) OP(ggml_new_tensor_4d, GGML_TYPE_##type, ne0, ne1, ne2, ne3)
 #define F(...) NEW(F32, __VA_ARGS__)
 
-static inline tensor *named(tensor *t, const char *name) {
-    return CALL(ggml_set_name)(t, name);
-}
+static inline tensor *named(tensor *t, const char *name) { return CALL(ggml_set_name)(t, name); }
 
 // Nodes count up from 1, and leaves down from -1. Anything else is 0.
 static inline int place_of(const tensor *t) {
@@ -102,22 +100,23 @@ static inline void compare_outcomes(int line, struct outcome ours, struct outcom
 }
 
 // Compares the graph of an expression, in a context that allocates data and in one that does not.
-#define SAME(...)                                                                      \
-    do {                                                                               \
-        if (!IS_IN_RELEASE(__VA_ARGS__)) {                                             \
-            cases_lacked++;                                                            \
-            break;                                                                     \
-        }                                                                              \
-        struct outcome outcomes[2];                                                    \
-        for (int run = 0; run < 4; run++) {                                            \
-            start_case(run % 2, run / 2);                                              \
-            outcomes[run % 2] = finish_case((__VA_ARGS__));                            \
-            if (run % 2) compare_outcomes(__LINE__, outcomes[0], outcomes[1]);         \
-        }                                                                              \
-        cases_compared++;                                                              \
+#define SAME(...)                                                              \
+    do {                                                                       \
+        if (!IS_IN_RELEASE(__VA_ARGS__)) {                                     \
+            cases_lacked++;                                                    \
+            break;                                                             \
+        }                                                                      \
+        struct outcome outcomes[2];                                            \
+        for (int run = 0; run < 4; run++) {                                    \
+            start_case(run % 2, run / 2);                                      \
+            outcomes[run % 2] = finish_case((__VA_ARGS__));                    \
+            if (run % 2) compare_outcomes(__LINE__, outcomes[0], outcomes[1]); \
+        }                                                                      \
+        cases_compared++;                                                      \
     } while (0)
 
 static inline int conclude(void) {
-    printf("%d cases, of which %d differ; skipped %d that the release lacks\n", cases_compared, cases_failed, cases_lacked);
+    printf("%d cases, of which %d differ; skipped %d that the release lacks\n", cases_compared, cases_failed,
+           cases_lacked);
     return cases_failed > 0;
 }

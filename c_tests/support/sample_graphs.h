@@ -118,16 +118,28 @@ static inline struct sample new_sample(const struct weights *w, uint32_t seed, i
             b = s.values[draw(&seed, (uint32_t)s.count)];
         } while (b->ne[0] != a->ne[0]);
         switch (draw(&seed, 9)) {
-            case 0: result = ggml_add(s.ctx, a, b); break;
-            case 1: result = ggml_mul(s.ctx, b, ggml_tanh(s.ctx, a)); break;
-            case 2: result = ggml_scale(s.ctx, a, 0.75f); break;
-            case 3: result = ggml_sin(s.ctx, a); break;
-            case 4: result = ggml_sub(s.ctx, ggml_reshape_2d(s.ctx, ggml_cos(s.ctx, a), a->ne[0], rows), b); break;
-            case 5: result = ggml_cont(s.ctx, ggml_view_2d(s.ctx, a, width_at(0), rows, a->nb[1], 0)); break;
-            default: {
-                int home = (int)draw(&seed, (uint32_t)w->homes);
-                result = ggml_mul_mat(s.ctx, w->matrix[home][a->ne[0] / 16][draw(&seed, WIDTHS)], a);
-            }
+        case 0:
+            result = ggml_add(s.ctx, a, b);
+            break;
+        case 1:
+            result = ggml_mul(s.ctx, b, ggml_tanh(s.ctx, a));
+            break;
+        case 2:
+            result = ggml_scale(s.ctx, a, 0.75f);
+            break;
+        case 3:
+            result = ggml_sin(s.ctx, a);
+            break;
+        case 4:
+            result = ggml_sub(s.ctx, ggml_reshape_2d(s.ctx, ggml_cos(s.ctx, a), a->ne[0], rows), b);
+            break;
+        case 5:
+            result = ggml_cont(s.ctx, ggml_view_2d(s.ctx, a, width_at(0), rows, a->nb[1], 0));
+            break;
+        default: {
+            int home = (int)draw(&seed, (uint32_t)w->homes);
+            result = ggml_mul_mat(s.ctx, w->matrix[home][a->ne[0] / 16][draw(&seed, WIDTHS)], a);
+        }
         }
         if (steps == 1 || draw(&seed, 8) == 0) {
             ggml_set_output(result);
@@ -147,7 +159,8 @@ static inline void fill_inputs(const struct sample *s, uint32_t seed) {
 }
 
 // Checks a computed sample against the CPU, where every tensor has memory of its own. `on_host` has the same weights.
-static inline void check_sample(const struct sample *s, const struct weights *on_host, uint32_t seed, uint32_t input_seed) {
+static inline void check_sample(const struct sample *s, const struct weights *on_host, uint32_t seed,
+                                uint32_t input_seed) {
     struct sample plain = new_sample(on_host, seed, s->values[0]->ne[1]);
     ggml_backend_t cpu = new_cpu();
     ggml_backend_buffer_t buffer = ggml_backend_alloc_ctx_tensors(plain.ctx, cpu);

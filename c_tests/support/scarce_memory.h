@@ -26,11 +26,17 @@ static void *counted(void *block) {
     return block;
 }
 
-void *aligned_alloc(size_t alignment, size_t size) { return refuses() ? NULL : counted(__libc_memalign(alignment, size)); }
+void *aligned_alloc(size_t alignment, size_t size) {
+    return refuses() ? NULL : counted(__libc_memalign(alignment, size));
+}
 void *malloc(size_t size) { return aligned_alloc(1, size); }
 void *calloc(size_t count, size_t size) { return refuses() ? NULL : counted(__libc_calloc(count, size)); }
-void *realloc(void *block, size_t size) { return !block ? malloc(size) : refuses() ? NULL : __libc_realloc(block, size); }
-int posix_memalign(void **block, size_t alignment, size_t size) { return (*block = aligned_alloc(alignment, size)) ? 0 : ENOMEM; }
+void *realloc(void *block, size_t size) {
+    return !block ? malloc(size) : refuses() ? NULL : __libc_realloc(block, size);
+}
+int posix_memalign(void **block, size_t alignment, size_t size) {
+    return (*block = aligned_alloc(alignment, size)) ? 0 : ENOMEM;
+}
 
 void free(void *block) {
     live_blocks -= block != NULL;

@@ -45,7 +45,8 @@ static inline void model_build(struct model *model) {
 static inline struct model model_new(bool with_labels) {
     struct model model = {.backend = CALL(ggml_backend_cpu_init)()};
     CALL(ggml_backend_cpu_set_n_threads)(model.backend, 1);
-    model.sched = CALL(ggml_backend_sched_new)(&model.backend, NULL, 1, GGML_DEFAULT_GRAPH_SIZE, false IF_SCHED_OP_OFFLOAD(, true));
+    model.sched = CALL(ggml_backend_sched_new)(&model.backend, NULL, 1, GGML_DEFAULT_GRAPH_SIZE,
+                                               false IF_SCHED_OP_OFFLOAD(, true));
     model.fixed = CALL(ggml_init)((struct ggml_init_params){4 * CALL(ggml_tensor_overhead)(), NULL, true});
     model.inputs = CALL(ggml_new_tensor_2d)(model.fixed, GGML_TYPE_F32, 2, BATCH);
     model.layers[0] = CALL(ggml_new_tensor_2d)(model.fixed, GGML_TYPE_F32, 2, HIDDEN);
@@ -61,7 +62,8 @@ static inline struct model model_new(bool with_labels) {
     }
     model_build(&model);
 
-    model.dataset = CALL(ggml_opt_dataset_init)(IF_OPT_DYNAMIC_GRAPHS(GGML_TYPE_F32, GGML_TYPE_F32, ) 2, with_labels * CLASSES, EXAMPLES, 2);
+    model.dataset = CALL(ggml_opt_dataset_init)(IF_OPT_DYNAMIC_GRAPHS(GGML_TYPE_F32, GGML_TYPE_F32, ) 2,
+                                                with_labels * CLASSES, EXAMPLES, 2);
     float *points = CALL(ggml_opt_dataset_data)(model.dataset)->data;
     for (int i = 0; i < 2 * EXAMPLES; i++) {
         points[i] = next_signed(&state);
@@ -95,7 +97,8 @@ static inline struct ggml_opt_optimizer_params brisk_settings(void *userdata) {
 
 // For graphs that are built once.
 static inline struct ggml_opt_params model_params(const struct model *model, enum ggml_opt_loss_type loss) {
-    struct ggml_opt_params params = CALL(ggml_opt_default_params)(model->sched, UNLESS_OPT_DYNAMIC_GRAPHS(NULL, NULL, NULL, ) loss);
+    struct ggml_opt_params params =
+        CALL(ggml_opt_default_params)(model->sched, UNLESS_OPT_DYNAMIC_GRAPHS(NULL, NULL, NULL, ) loss);
     params.ctx_compute = model->compute;
     params.inputs = model->inputs;
     params.outputs = model->outputs;

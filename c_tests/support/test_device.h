@@ -57,7 +57,8 @@ static inline void test_run_jobs(struct test_device *d) {
     if (d->job_count == 0) {
         return;
     }
-    struct ggml_context *ctx = ggml_init((struct ggml_init_params){ggml_graph_overhead_custom(1, false) + 4096, NULL, true});
+    struct ggml_context *ctx =
+        ggml_init((struct ggml_init_params){ggml_graph_overhead_custom(1, false) + 4096, NULL, true});
     struct ggml_cgraph *graph = ggml_new_graph_custom(ctx, 1, false);
     ggml_backend_t cpu = ggml_backend_cpu_init();
     ggml_backend_cpu_set_n_threads(cpu, 1);
@@ -92,24 +93,28 @@ static inline IF_ALLOC_STATUS(enum ggml_status) UNLESS_ALLOC_STATUS(void)
     char *start = buffer->context, *data = tensor->data;
     CHECK(ggml_nbytes(tensor) == 0 || (data >= start && data + ggml_nbytes(tensor) <= start + buffer->size));
 #ifdef RGGML_HAS_ALLOC_STATUS
-    return ((const struct test_device *)buffer->buft->context)->fails_init ? GGML_STATUS_ALLOC_FAILED : GGML_STATUS_SUCCESS;
+    return ((const struct test_device *)buffer->buft->context)->fails_init ? GGML_STATUS_ALLOC_FAILED
+                                                                           : GGML_STATUS_SUCCESS;
 #endif
 }
 
-static inline void test_buffer_fill(ggml_backend_buffer_t buffer, struct ggml_tensor *t, uint8_t value, size_t offset, size_t size) {
+static inline void test_buffer_fill(ggml_backend_buffer_t buffer, struct ggml_tensor *t, uint8_t value, size_t offset,
+                                    size_t size) {
     test_protect(buffer, true);
     memset((char *)t->data + offset, value, size);
     test_protect(buffer, false);
 }
 
-static inline void test_buffer_write(ggml_backend_buffer_t buffer, struct ggml_tensor *t, const void *data, size_t offset, size_t size) {
+static inline void test_buffer_write(ggml_backend_buffer_t buffer, struct ggml_tensor *t, const void *data,
+                                     size_t offset, size_t size) {
     test_protect(buffer, true);
     memcpy((char *)t->data + offset, data, size);
     test_protect(buffer, false);
     ((struct test_device *)buffer->buft->context)->bytes_written += size;
 }
 
-static inline void test_buffer_read(ggml_backend_buffer_t buffer, const struct ggml_tensor *t, void *data, size_t offset, size_t size) {
+static inline void test_buffer_read(ggml_backend_buffer_t buffer, const struct ggml_tensor *t, void *data,
+                                    size_t offset, size_t size) {
     test_protect(buffer, true);
     memcpy(data, (char *)t->data + offset, size);
     test_protect(buffer, false);
@@ -129,8 +134,12 @@ static inline ggml_backend_buffer_t test_type_allocate(ggml_backend_buffer_type_
     void *memory = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(memory != MAP_FAILED);
     struct ggml_backend_buffer_i table = {
-        .free_buffer = test_buffer_free, .get_base = test_buffer_base, .init_tensor = test_buffer_init_tensor,
-        .memset_tensor = test_buffer_fill, .set_tensor = test_buffer_write, .get_tensor = test_buffer_read,
+        .free_buffer = test_buffer_free,
+        .get_base = test_buffer_base,
+        .init_tensor = test_buffer_init_tensor,
+        .memset_tensor = test_buffer_fill,
+        .set_tensor = test_buffer_write,
+        .get_tensor = test_buffer_read,
         .clear = test_buffer_clear,
     };
     int slot = 0;
@@ -184,8 +193,9 @@ static inline void test_stream_wait(ggml_backend_t stream, ggml_backend_event_t 
     }
 }
 
-static inline void test_stream_optimize(ggml_backend_t stream, struct ggml_cgraph *graph
-                                        IF_GRAPH_OPTIMIZE_PARAMS(, struct ggml_backend_graph_optimize_params *params)) {
+static inline void test_stream_optimize(
+    ggml_backend_t stream,
+    struct ggml_cgraph *graph IF_GRAPH_OPTIMIZE_PARAMS(, struct ggml_backend_graph_optimize_params *params)) {
     (void)graph;
 #ifdef RGGML_HAS_GRAPH_OPTIMIZE_PARAMS
     if (TEST_DEVICE(stream)->keeps_first_node) {
@@ -198,17 +208,24 @@ static inline void test_stream_optimize(ggml_backend_t stream, struct ggml_cgrap
 // The device
 
 static inline const char *test_device_name(ggml_backend_dev_t device) { return TEST_DEVICE(device)->name; }
-static inline enum ggml_backend_dev_type test_device_kind(ggml_backend_dev_t device) { return TEST_DEVICE(device)->kind; }
-static inline ggml_backend_buffer_type_t test_device_type(ggml_backend_dev_t device) { return TEST_DEVICE(device)->type; }
+static inline enum ggml_backend_dev_type test_device_kind(ggml_backend_dev_t device) {
+    return TEST_DEVICE(device)->kind;
+}
+static inline ggml_backend_buffer_type_t test_device_type(ggml_backend_dev_t device) {
+    return TEST_DEVICE(device)->type;
+}
 
 static inline ggml_backend_t test_device_open(ggml_backend_dev_t device, const char *params) {
     (void)params;
     ggml_backend_t stream = malloc(sizeof *stream);
-    struct ggml_backend_i table = {
-        .get_name = test_stream_name, .free = test_stream_free, .synchronize = test_stream_synchronize,
-        .graph_compute = test_stream_queue, .event_record = test_stream_record, .event_wait = test_stream_wait,
-        IF_GRAPH_OPTIMIZE(.graph_optimize = test_stream_optimize) IF_OPTIMIZE_GRAPH(.optimize_graph = test_stream_optimize)
-    };
+    struct ggml_backend_i table = {.get_name = test_stream_name,
+                                   .free = test_stream_free,
+                                   .synchronize = test_stream_synchronize,
+                                   .graph_compute = test_stream_queue,
+                                   .event_record = test_stream_record,
+                                   .event_wait = test_stream_wait,
+                                   IF_GRAPH_OPTIMIZE(.graph_optimize = test_stream_optimize)
+                                       IF_OPTIMIZE_GRAPH(.optimize_graph = test_stream_optimize)};
     *stream = (struct ggml_backend){.iface = table, .device = device, .context = device->context};
     return stream;
 }
@@ -246,15 +263,26 @@ static inline struct test_device *test_device_new(const char *name) {
     struct test_device *d = calloc(1, sizeof *d);
     d->device.context = d;
     d->device.iface = (struct ggml_backend_device_i){
-        .get_name = test_device_name, .get_description = test_device_name, .get_type = test_device_kind,
-        .init_backend = test_device_open, .get_buffer_type = test_device_type, .supports_op = test_device_supports_op,
-        .supports_buft = test_device_supports_type, .offload_op = test_device_wants_op, .event_new = test_event_new,
-        .event_free = test_event_free, .event_synchronize = test_event_synchronize,
+        .get_name = test_device_name,
+        .get_description = test_device_name,
+        .get_type = test_device_kind,
+        .init_backend = test_device_open,
+        .get_buffer_type = test_device_type,
+        .supports_op = test_device_supports_op,
+        .supports_buft = test_device_supports_type,
+        .offload_op = test_device_wants_op,
+        .event_new = test_event_new,
+        .event_free = test_event_free,
+        .event_synchronize = test_event_synchronize,
     };
     d->own_type = (struct ggml_backend_buffer_type){
-        {.get_name = test_type_name, .alloc_buffer = test_type_allocate, .get_alignment = test_type_alignment,
-         .get_max_size = test_type_max_size, .is_host = test_type_is_host},
-        &d->device, d,
+        {.get_name = test_type_name,
+         .alloc_buffer = test_type_allocate,
+         .get_alignment = test_type_alignment,
+         .get_max_size = test_type_max_size,
+         .is_host = test_type_is_host},
+        &d->device,
+        d,
     };
     snprintf(d->name, sizeof d->name, "%s", name);
     d->kind = GGML_BACKEND_DEVICE_TYPE_GPU;

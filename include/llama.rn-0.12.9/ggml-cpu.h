@@ -162,7 +162,7 @@ LM_GGML_API int lm_ggml_cpu_has_ssse3(void);
 // 1 if the kernels use AVX.
 LM_GGML_API int lm_ggml_cpu_has_avx(void);
 
-// Always 0: rggml does not use AVX-VNNI.
+// 1 if the kernels use AVX-VNNI.
 LM_GGML_API int lm_ggml_cpu_has_avx_vnni(void);
 
 // 1 if the kernels use AVX2.

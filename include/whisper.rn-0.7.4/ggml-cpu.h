@@ -174,7 +174,7 @@ WSP_GGML_API int wsp_ggml_cpu_has_ssse3(void);
 // 1 if the kernels use AVX.
 WSP_GGML_API int wsp_ggml_cpu_has_avx(void);
 
-// Always 0: rggml does not use AVX-VNNI.
+// 1 if the kernels use AVX-VNNI.
 WSP_GGML_API int wsp_ggml_cpu_has_avx_vnni(void);
 
 // 1 if the kernels use AVX2.

@@ -1,6 +1,7 @@
 // The Expo config plugin, which adds rggml's line to settings.gradle and to the Podfile.
 
-const { withPodfile, withSettingsGradle } = require('@expo/config-plugins');
+// Only `expo` is sure to be found from here: an app's @expo/config-plugins may lie inside it.
+const { withPodfile, withSettingsGradle } = require('expo/config-plugins');
 
 // Node finds the package, since in a monorepo it is not beside the app.
 const GRADLE = 'apply from: providers.exec { workingDir(rootDir); commandLine("node", "--print", '
@@ -19,16 +20,21 @@ function without(text, lines) {
   return text.split(/(?<=\n)/).filter((line) => !lines.includes(line.trim())).join('');
 }
 
-/** @type {import('@expo/config-plugins').ConfigPlugin<{fallback?: boolean, blas?: boolean} | undefined>} */
+/** @type {import('expo/config-plugins').ConfigPlugin<{fallback?: boolean, blas?: boolean} | undefined>} */
 const withRggml = (config, { fallback = false, blas = true, ...others } = {}) => {
-  if (typeof blas !== 'boolean') {
-    throw new TypeError(`rggml: the plugin's option "blas" must be true or false, not ${JSON.stringify(blas)}`);
+  for (const [name, value] of Object.entries({ fallback, blas })) {
+    if (typeof value !== 'boolean') {
+      throw new TypeError(`rggml: the plugin's option "${name}" must be true or false, not ${JSON.stringify(value)}`);
+    }
   }
   Object.keys(others).forEach((name) => console.warn(`rggml: the plugin has no option "${name}", only "fallback" and "blas"`));
   /** @type {(...candidates: (string | false)[]) => string} */
   const lines = (...candidates) => `${candidates.filter(Boolean).join('\n')}\n`;
 
   const withGradle = withSettingsGradle(config, (gradle) => {
+    if (gradle.modResults.language !== 'groovy') {
+      throw new Error('rggml: the plugin cannot edit settings.gradle.kts. Remove it, and add the lines by hand.');
+    }
     const rest = without(gradle.modResults.contents, [GRADLE, GRADLE_FALLBACK]);
     gradle.modResults.contents = `${rest.trimEnd()}\n${lines(fallback && GRADLE_FALLBACK, GRADLE)}`;
     return gradle;

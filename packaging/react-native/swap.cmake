@@ -34,7 +34,8 @@ function(rggml_prepare_swap)
         set(target ${CMAKE_SYSTEM_PROCESSOR}-unknown-linux-gnu)
     endif()
 
-    find_program(RGGML_NODE node NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+    # Version managers such as fnm give each shell a path of its own, which a cache would outlive.
+    find_program(RGGML_NODE node NO_CACHE NO_CMAKE_FIND_ROOT_PATH REQUIRED)
     set(folder "${CMAKE_BINARY_DIR}/rggml")
     execute_process(COMMAND "${RGGML_NODE}" "${home}/lib/plan.js" "${package}" "${folder}" ${target}
         OUTPUT_VARIABLE plan COMMAND_ERROR_IS_FATAL ANY)

@@ -1,19 +1,18 @@
-//! The object model of 2023. Its tensors carry their gradients, and it has its own allocators and backends.
+//! The front end of the object model of 2023.
 //!
-//! It shares contexts, most builders, the rules of differentiation, GGUF and the kernels. An export of `capi` here
-//! adds to the shared ones, or takes the place of one.
+//! Its tensors carry their gradients, and it has its own allocators and backends.
+//! An export here adds to the core's, or takes the place of one.
 
 pub mod abi;
 mod alloc;
-pub mod backend;
-pub mod buffer;
+mod backend;
 mod capi;
-mod compute;
+mod cpu;
 mod graph;
-mod lower;
 mod opt;
+#[path = "../parts/of_2023/quantize.rs"]
 mod quantize;
+mod sched;
 mod traits;
-
-pub use compute::{count_runs, lower_into};
-pub use graph::{Scratch, lay_out, symbol};
+#[path = "../parts/vtable.rs"]
+mod vtable;

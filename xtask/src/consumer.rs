@@ -44,6 +44,17 @@ impl Driver {
         Ok(Driver { program: program("any_llama", recipe, release, &ggml)?, ggml, default_threads: "2" })
     }
 
+    /// The program in `xtask/consumers/PROJECT`, which gets the drivers' headers, and their CMake file if it has none.
+    pub fn of_project(project: &str, release: &Release, ggml: Library) -> Result<Driver> {
+        let mut recipe = Recipe::read(project)?;
+        for file in ["CMakeLists.txt", "driver.h", "llama_session.h"] {
+            if !recipe::folder(project).join(file).exists() {
+                recipe = recipe.with_file(&recipe::folder("drivers").join(file))?;
+            }
+        }
+        Ok(Driver { program: program(project, recipe, release, &ggml)?, ggml, default_threads: "1" })
+    }
+
     /// The newest upstream llama.cpp, which has its own ggml inside.
     pub fn on_upstream() -> Result<Driver> {
         let drivers = recipe::folder("drivers");

@@ -21,9 +21,9 @@ pub const NPM_PACKAGE: &str = "packaging/react-native";
 const LICENCES: &str = "LICENSE NOTICE NOTICE-CRATES";
 /// What building the library needs. Cargo wants every member of the workspace, xtask too.
 const BUILD_INPUTS: &str =
-    "CMakeLists.txt Cargo.lock Cargo.toml abi build.rs cmake crates include packaging/c src xtask";
-const OTHER_SOURCES: &str = ".cargo .ci .github .gitignore README.md SECURITY.md c_tests clippy.toml docs examples fuzz \
-    package.json packaging rggml.gradle rggml.rb rustfmt.toml";
+    "CMakeLists.txt Cargo.lock Cargo.toml abi build.rs cbindgen.toml cmake crates include packaging/c src xtask";
+const OTHER_SOURCES: &str = ".cargo .ci .clang-format .github .gitignore CHANGELOG.md CONTRIBUTING.md README.md \
+    SECURITY.md c_tests clippy.toml docs examples fuzz package.json packaging rggml.gradle rggml.rb rustfmt.toml";
 
 #[derive(clap::Args)]
 pub struct Options {

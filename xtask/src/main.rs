@@ -7,10 +7,12 @@ mod cache;
 mod cmake;
 mod command;
 mod consumer;
+mod debian;
 mod demo;
 mod dist;
 mod emulate;
 mod fetch;
+mod format;
 mod fuzz;
 mod headers;
 mod hub;
@@ -37,6 +39,8 @@ enum Command {
     Demo(demo::Options),
     /// Runs everything that CI runs, or the steps that you name
     Test(test::Options),
+    /// Lays out all Rust, C and C++ as the step `format` wants it
+    Format,
     /// Times the consumers on rggml and on their own C ggml
     Bench(bench::Options),
     /// Looks for inputs that crash the library, or give another result than the C library
@@ -45,12 +49,8 @@ enum Command {
     Dist(dist::Options),
     /// Downloads the packages and upstream's tests, builds the C libraries, and prints their paths
     Fetch,
-    /// Runs a program on an emulated CPU with AVX-512 VNNI
-    Emulate {
-        /// The program's path, and its arguments
-        #[arg(required = true, trailing_var_arg = true)]
-        words: Vec<std::ffi::OsString>,
-    },
+    /// Runs a program on an emulated CPU with AVX-512 or AVX-VNNI
+    Emulate(emulate::Options),
     /// Imports a release from its headers, or checks one against its C sources
     #[command(subcommand)]
     Abi(AbiCommand),
@@ -85,11 +85,12 @@ fn run(command: Command) -> Result<()> {
     match command {
         Command::Demo(options) => demo::run(&options),
         Command::Test(options) => test::run(&options),
+        Command::Format => format::rust(format::Mode::Rewrite).and_then(|()| format::c(format::Mode::Rewrite)),
         Command::Bench(options) => bench::run(&options),
         Command::Fuzz(options) => fuzz::run(&options),
         Command::Dist(options) => dist::run(&options),
         Command::Fetch => fetch::run(),
-        Command::Emulate { words } => std::process::exit(emulate::command_line(&words)?.into()),
+        Command::Emulate(options) => std::process::exit(emulate::command_line(&options)?.into()),
         Command::Abi(AbiCommand::Generate(command)) => system::require(&[abi::LIBCLANG]).and_then(|()| command.run()),
         Command::Abi(AbiCommand::Check(options)) => test::check_releases(&options),
         Command::Headers { check } => headers::update(check),

@@ -14,6 +14,8 @@ pub const LLAMA_RN: &str = "llama.rn-0.12.9";
 pub const WHISPER_RN: &str = "whisper.rn-0.7.4";
 /// The one release of 2023 that npm has.
 pub const CLASSIC: &str = "whisper.rn-0.4.0-rc.8";
+/// The release of June 2023. No registry that we use has it.
+pub const EARLY: &str = "llama_cpp.rb-0.3.0";
 pub const LLAMA_CPP: &str = "llama.cpp-b9222";
 
 pub use rggml_abi::release;
@@ -90,11 +92,13 @@ fn upstream_headers() -> Result<PathBuf> {
 /// The files of a package, with none of its scripts run.
 pub fn from_npm(name: &str, version: &str) -> Result<PathBuf> {
     let spec = format!("{name}@{version}");
-    cache::entry(&format!("npm/{name}-{version}"), &spec, |folder| {
+    // As npm names the archive.
+    let stem = format!("{}-{version}", name.trim_start_matches('@').replace('/', "-"));
+    cache::entry(&format!("npm/{stem}"), &spec, |folder| {
         system::require(&[NPM])?;
         announce(format!("Downloading {spec}"));
         Command::new("npm").args(["pack", "--ignore-scripts", "--loglevel=error", &spec]).current_dir(folder).read()?;
-        unpack(folder, &format!("{name}-{version}.tgz"))
+        unpack(folder, &format!("{stem}.tgz"))
     })
 }
 

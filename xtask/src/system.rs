@@ -1,8 +1,8 @@
 //! The system's tools: installed where we may, and otherwise named with their install line.
 
 use crate::cache;
-use crate::command::{Run, announce};
-use anyhow::{Result, bail};
+use crate::command::{Run, announce, cargo};
+use anyhow::{Context, Result, bail};
 use std::io::{self, IsTerminal};
 use std::process::Command;
 
@@ -19,6 +19,7 @@ pub const CMAKE: Tool = Tool { probe: &["cmake", "--version"], packages: &["cmak
 pub const CXX: Tool = Tool { probe: &["c++", "--version"], packages: &["g++"] };
 pub const ESPEAK: Tool = Tool { probe: &["espeak-ng", "--version"], packages: &["espeak-ng"] };
 pub const LLVM: Tool = Tool { probe: &["llvm-config", "--version"], packages: &["llvm"] };
+pub const MAKE: Tool = Tool { probe: &["make", "--version"], packages: &["make"] };
 pub const NINJA: Tool = Tool { probe: &["ninja", "--version"], packages: &["ninja-build"] };
 pub const NPM: Tool = Tool { probe: &["npm", "--version"], packages: &["npm"] };
 pub const PIP: Tool = Tool { probe: &["python3", "-m", "pip", "--version"], packages: &["python3-pip"] };
@@ -39,6 +40,15 @@ pub fn require(tools: &[Tool]) -> Result<()> {
     }
     if let Some(tool) = missing.iter().find(|tool| !succeeds(tool.probe)) {
         bail!("`{}` still fails: {advice}", tool.probe.join(" "));
+    }
+    Ok(())
+}
+
+/// Makes sure that cargo has `subcommand`, which rustup's `component` holds.
+pub fn require_component(subcommand: &str, component: &str) -> Result<()> {
+    if cargo().args([subcommand, "--version"]).read().is_err() {
+        let added = Command::new("rustup").args(["component", "add", component]).run();
+        added.with_context(|| format!("{component} must be installed: run `rustup component add {component}`"))?;
     }
     Ok(())
 }

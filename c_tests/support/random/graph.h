@@ -69,7 +69,9 @@ private:
 
     explicit RandomGraph(Choices choices) : m(choices, ctx.get()) {}
 
-    static Bytes bytes_of(const tensor *t) { return {static_cast<char *>(t->data), static_cast<char *>(t->data) + ggml_nbytes(t)}; }
+    static Bytes bytes_of(const tensor *t) {
+        return {static_cast<char *>(t->data), static_cast<char *>(t->data) + ggml_nbytes(t)};
+    }
     tensor *after(tensor *t) const { return t ? ggml_get_next_tensor(ctx.get(), t) : ggml_get_first_tensor(ctx.get()); }
 
     void compute(ggml_cgraph *graph) const {
@@ -130,7 +132,9 @@ private:
         }
     }
 
-    static bool is_unusual(const tensor *t) { return t && (t->view_src || !ggml_is_contiguous(t) || !(t->type == F32 || t->type == I32)); }
+    static bool is_unusual(const tensor *t) {
+        return t && (t->view_src || !ggml_is_contiguous(t) || !(t->type == F32 || t->type == I32));
+    }
 
     // The memory that a view lies in, without the view's own elements.
     static Bytes surroundings(const tensor *view) {
@@ -176,15 +180,19 @@ private:
             }
             const bool keeps_type = is_integer(operand->type) || strcmp(operand->name, Operands::KEEPS_TYPE) == 0;
             const Values values = values_of(operand);
-            const auto is_tame = [&](float value) { return std::fabs(value) <= TAME || (keeps_type && value == -INFINITY); };
+            const auto is_tame = [&](float value) {
+                return std::fabs(value) <= TAME || (keeps_type && value == -INFINITY);
+            };
             if (!is_integer(operand->type)) {
                 if (!std::all_of(values.begin(), values.end(), is_tame)) {
                     return {};
                 }
                 magnitude *= std::max(1.0f, largest_finite(values));
             }
-            tensor *copy = copies.emplace_back(ggml_new_tensor(plain.get(), keeps_type ? operand->type : F32, 4, operand->ne));
-            memcpy(copy->data, keeps_type ? static_cast<const void *>(packed(operand).data()) : values.data(), ggml_nbytes(copy));
+            tensor *copy =
+                copies.emplace_back(ggml_new_tensor(plain.get(), keeps_type ? operand->type : F32, 4, operand->ne));
+            memcpy(copy->data, keeps_type ? static_cast<const void *>(packed(operand).data()) : values.data(),
+                   ggml_nbytes(copy));
         }
         tensor *exact = step.build(plain.get(), copies.data());
         ggml_cgraph *graph = ggml_new_graph_custom(plain.get(), 32, false);
@@ -220,8 +228,9 @@ private:
 
     static void describe(const tensor *t) {
         if (t) {
-            fprintf(stderr, "  %s %s [%d %d %d %d], strides [%zu %zu %zu %zu], at %p\n", ggml_op_desc(t), ggml_type_name(t->type),
-                    int(t->ne[0]), int(t->ne[1]), int(t->ne[2]), int(t->ne[3]), t->nb[0], t->nb[1], t->nb[2], t->nb[3], t->data);
+            fprintf(stderr, "  %s %s [%d %d %d %d], strides [%zu %zu %zu %zu], at %p\n", ggml_op_desc(t),
+                    ggml_type_name(t->type), int(t->ne[0]), int(t->ne[1]), int(t->ne[2]), int(t->ne[3]), t->nb[0],
+                    t->nb[1], t->nb[2], t->nb[3], t->data);
         }
     }
 

@@ -38,7 +38,9 @@ public:
     }
 
     Shape shape() { return {many(), one_in(6) ? many() : few(), few(), few()}; }
-    Shape tile_of(Shape whole) { return {divisor_of(whole[0]), divisor_of(whole[1]), divisor_of(whole[2]), divisor_of(whole[3])}; }
+    Shape tile_of(Shape whole) {
+        return {divisor_of(whole[0]), divisor_of(whole[1]), divisor_of(whole[2]), divisor_of(whole[3])};
+    }
     ggml_type float_type() { return pick({F32, F32, F32, F16, BF16}); }
 
     ggml_type quantised_type() {
@@ -59,7 +61,8 @@ public:
         disturb(type, shape);
         tensor *source = !results.empty() && one_in(3) ? earlier() : nullptr;
         if (source && source->type == type && ggml_is_contiguous(source) && count_of(shape) <= ggml_nelements(source)) {
-            return ggml_reshape_4d(ctx, ggml_view_1d(ctx, source, count_of(shape), 0), shape[0], shape[1], shape[2], shape[3]);
+            return ggml_reshape_4d(ctx, ggml_view_1d(ctx, source, count_of(shape), 0), shape[0], shape[1], shape[2],
+                                   shape[3]);
         }
         tensor *t = filled(type, shape, uniform(-1, 1));
         if (t->view_src && one_in(6)) {
@@ -81,7 +84,8 @@ public:
     }
 
     tensor *ids(Shape shape, int limit) {
-        return is_wild && one_in(3) ? ranged(shape, -2, pick({float(limit + 2), 1e9f}), I32) : ranged(shape, 0, limit - 0.01f, I32);
+        return is_wild && one_in(3) ? ranged(shape, -2, pick({float(limit + 2), 1e9f}), I32)
+                                    : ranged(shape, 0, limit - 0.01f, I32);
     }
 
     // Whole numbers below `limit`, or as floats a small part of that, with none twice in a row of the tensor.
@@ -91,7 +95,8 @@ public:
         while (std::gcd(step, limit) != 1) {
             step++;
         }
-        return filled(type, shape, [=]() mutable { return (next += step) % limit / (is_integer(type) ? 1.0f : 256.0f); });
+        return filled(type, shape,
+                      [=]() mutable { return (next += step) % limit / (is_integer(type) ? 1.0f : 256.0f); });
     }
 
     // Every row sees its first cell.
@@ -121,7 +126,8 @@ private:
 
     void disturb(ggml_type &type, Shape &shape) {
         if (is_wild && one_in(6)) {
-            type = one_in(3) ? quantised_type() : pick({F32, F16, BF16, I32, I64, GGML_TYPE_I8, GGML_TYPE_Q8_1, GGML_TYPE_Q8_K});
+            type = one_in(3) ? quantised_type()
+                             : pick({F32, F16, BF16, I32, I64, GGML_TYPE_I8, GGML_TYPE_Q8_1, GGML_TYPE_Q8_K});
             shape[0] = GGML_PAD(shape[0], ggml_blck_size(type));
         }
         if (is_wild && one_in(3)) {
@@ -161,10 +167,12 @@ private:
         size_t strides[5] = {ggml_type_size(type)};
         for (int dim = 0; dim < 4; dim++) {
             stored[dim] = shape[order[dim]];
-            strides[dim + 1] = strides[dim] * (stored[dim] / (dim ? 1 : ggml_blck_size(type)) + (has_gaps && dim < 3 ? below(3) : 0));
+            strides[dim + 1] =
+                strides[dim] * (stored[dim] / (dim ? 1 : ggml_blck_size(type)) + (has_gaps && dim < 3 ? below(3) : 0));
         }
         tensor *whole = leaf(type, {int64_t(strides[4] / strides[0] + 1) * ggml_blck_size(type), 1, 1, 1});
-        tensor *view = ggml_view_4d(ctx, whole, stored[0], stored[1], stored[2], stored[3], strides[1], strides[2], strides[3], offset);
+        tensor *view = ggml_view_4d(ctx, whole, stored[0], stored[1], stored[2], stored[3], strides[1], strides[2],
+                                    strides[3], offset);
         return write(ggml_permute(ctx, view, order[0], order[1], order[2], order[3]), next);
     }
 

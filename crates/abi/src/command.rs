@@ -39,7 +39,9 @@ impl Command {
                 Ok(())
             }
             Command::Headers { release: name, folder } => headers::write(&headers::public(&release(name)?)?, folder),
-            Command::TestHeader { release: name, file } => write_if_changed(file, &headers::for_tests(&release(name)?)),
+            Command::TestHeader { release: name, file } => {
+                write_if_changed(file, &headers::for_tests(&release(name)?)?)
+            }
         }
     }
 }

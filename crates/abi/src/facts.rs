@@ -22,7 +22,7 @@ impl Facts {
         let rust = bindgen::builder()
             .header_contents("facts.h", &includes)
             .clang_args(["-w", &format!("-I{}", folder.display())])
-            .allowlist_file(r".*/(ggml[^/]*|gguf|private)\.h")
+            .allowlist_file(r".*/(ggml[^/]*|gguf|k_quants|private)\.h")
             .default_enum_style(bindgen::EnumVariation::Rust { non_exhaustive: false })
             .generate_comments(false)
             .formatter(bindgen::Formatter::None)
@@ -260,7 +260,7 @@ impl Items<'_> {
 }
 
 fn is_ggml(name: &str) -> bool {
-    name.contains("ggml_") || name.contains("gguf_")
+    name.contains("ggml_") || name.contains("gguf_") || crate::source::is_c_name(name)
 }
 
 fn text(tokens: impl ToTokens) -> String {

@@ -1,15 +1,15 @@
 //! Reads what each header declares from the library's source, as one release has it.
 
 use crate::headers::{PRIVATE, PUBLIC};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use rggml_codegen::capabilities::is_active;
 use rggml_codegen::{Release, signature};
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, BinOp, Expr, ExprLit, Fields, FnArg, Item, Lit, Pat, Signature, Type, parse_quote};
+use syn::{Attribute, BinOp, Expr, ExprLit, Fields, FnArg, Item, ItemFn, Lit, Pat, Signature, Type, parse_quote};
 
 /// An exported symbol.
 pub struct Export {
@@ -18,8 +18,6 @@ pub struct Export {
     /// In C's types. A variable and a row quantiser have none, since no header of ours declares them.
     pub signature: Option<Signature>,
     pub variadic: bool,
-    /// Whether it is an `#[export(instead)]`.
-    pub replaces: bool,
 }
 
 #[derive(Default)]
@@ -38,16 +36,36 @@ impl Declarations {
 /// The key of the typedefs that lie beside the opaque structs that they point to, and go wherever they are needed.
 pub const NO_HEADER: &str = "";
 
-/// What each header declares. `ggml-cpu.h` has what is in any module `ggml_cpu`, unless the release says otherwise.
+/// What each header declares: the exports that the release lists for it, and the types in the modules of its name.
 pub fn read(release: &Release) -> Result<BTreeMap<&'static str, Declarations>> {
-    let mut reader = Reader { release, headers: BTreeMap::new() };
-    let src = crate::root().join("src");
-    reader.module(&src.join("lib.rs"), &src, NO_HEADER)?;
-    Ok(reader.headers)
+    let (Source { exports, types, aliases, .. }, symbols) = (Source::of(release)?, release.symbols());
+    let (mut headers, mut lower) = (BTreeMap::<_, Declarations>::new(), Lower { release, aliases });
+    for (home, mut export) in exports {
+        let listed = PUBLIC.into_iter().chain(PRIVATE).find(|header| symbols.get(&*export.name) == Some(header));
+        if let Some(header) = listed.or(export.name.starts_with("rggml_").then_some(home)) {
+            export.signature.iter_mut().for_each(|signature| lower.visit_signature_mut(signature));
+            headers.entry(header).or_default().exports.push(export);
+        }
+    }
+    for (header, name, mut item) in types {
+        lower.visit_item_mut(&mut item);
+        headers.entry(header).or_default().types.push((name, item));
+    }
+    Ok(headers)
+}
+
+/// The exports of our source that the release does not have.
+pub fn lacked(release: &Release) -> Result<BTreeSet<String>> {
+    let (Source { exports, left_out, types, .. }, symbols) = (Source::of(release)?, release.symbols());
+    let names = exports.into_iter().map(|(_, export)| export.name).chain(left_out);
+    // Tests redefine these names, so none may be a struct's too.
+    let is_known = |name: &String| symbols.contains_key(&**name) || types.iter().any(|(_, ty, _)| ty == name);
+    Ok(names.filter(|name| !name.starts_with("rggml_") && !is_known(name)).collect())
 }
 
 pub fn is_c_name(name: &str) -> bool {
-    name.starts_with("ggml_") || name.starts_with("gguf_")
+    const UNPREFIXED: [&str; 4] = ["quantize_fns_t", "dequantize_row_q_t", "quantize_row_q_t", "vec_dot_q_t"];
+    name.starts_with("ggml_") || name.starts_with("gguf_") || UNPREFIXED.contains(&name)
 }
 
 fn has(attributes: &[Attribute], name: &str) -> bool {
@@ -82,126 +100,135 @@ fn parse(file: &Path) -> Result<Vec<Item>> {
     })
 }
 
-struct Reader<'a> {
-    release: &'a Release,
-    headers: BTreeMap<&'static str, Declarations>,
+/// An item, with its file and the header that its module is named for.
+type Found = (PathBuf, &'static str, Item);
+
+/// Lists the items of the module in `file`, whose own modules are in `folder`.
+fn walk(release: &Release, file: &Path, folder: &Path, header: &'static str, found: &mut Vec<Found>) -> Result<()> {
+    for item in parse(file).with_context(|| file.display().to_string())? {
+        let Item::Mod(mut module @ syn::ItemMod { content: None, .. }) = item else {
+            found.push((file.to_owned(), header, item));
+            continue;
+        };
+        // A module for one system alone has nothing for the headers.
+        if is_active(&mut module.attrs, &|name| release.has(name)).unwrap_or(false) {
+            let file = folder.join(strings(&module.attrs, "path").pop().unwrap_or(format!("{}.rs", module.ident)));
+            let inner = file.with_extension("");
+            let is_its = |header: &&str| inner.ends_with(header.trim_end_matches(".h").replace('-', "_"));
+            let faces_c = folder.ends_with("abi") || folder.ends_with("capi");
+            let header = PUBLIC.into_iter().chain(PRIVATE).find(is_its).filter(|_| faces_c).unwrap_or(header);
+            walk(release, &if file.is_file() { file } else { inner.join("mod.rs") }, &inner, header, found)?;
+        }
+    }
+    Ok(())
 }
 
-impl Reader<'_> {
-    /// Reads the module in `file`, whose own modules are in `folder`.
-    fn module(&mut self, file: &Path, folder: &Path, header: &'static str) -> Result<()> {
-        let read = |items: Vec<Item>| items.into_iter().try_for_each(|item| self.item(item, folder, header));
-        parse(file).and_then(read).with_context(|| file.display().to_string())
+/// What the core and a release's front end have for C.
+#[derive(Default)]
+struct Source {
+    exports: Vec<(&'static str, Export)>,
+    types: Vec<(&'static str, String, Item)>,
+    /// The names that a module `abi` has for types that depend on the release.
+    aliases: HashMap<String, Type>,
+    replaced: Vec<String>,
+    /// The exports whose `cfg` does not hold, or that are replaced.
+    left_out: Vec<String>,
+}
+
+impl Source {
+    fn of(release: &Release) -> Result<Source> {
+        let (src, mut found) = (crate::root().join("src"), Vec::new());
+        walk(release, &src.join("lib.rs"), &src, NO_HEADER, &mut found)?;
+        // A header follows the names of the files, whether they are the core's or the front end's.
+        found.sort_by_cached_key(|(file, ..)| PathBuf::from_iter(file.iter().skip(src.iter().count() + 1)));
+        let replaced = signature::replacements(&src.join(&release.generation), &|name| release.has(name));
+        let mut source = Source { replaced: replaced.map_err(|error| anyhow!("{error}"))?, ..Source::default() };
+        for (file, header, item) in found {
+            source.add(release, file.strip_prefix(&src)?, header, item).with_context(|| file.display().to_string())?;
+        }
+        Ok(source)
     }
 
-    fn item(&mut self, mut item: Item, folder: &Path, header: &'static str) -> Result<()> {
-        let release = self.release;
+    fn add(&mut self, release: &Release, file: &Path, header: &'static str, mut item: Item) -> Result<()> {
         let is_active = |attributes: &mut _| is_active(attributes, &|name| release.has(name));
-        let type_name = match &mut item {
-            Item::Mod(module) if module.content.is_none() => {
-                // A module for one system alone has nothing for the headers.
-                if !is_active(&mut module.attrs).unwrap_or(false) {
-                    return Ok(());
-                }
-                let path = strings(&module.attrs, "path").pop().unwrap_or(format!("{}.rs", module.ident));
-                let (file, inner) = (folder.join(path.clone()), folder.join(path).with_extension(""));
-                let is_its = |header: &&str| inner.ends_with(header.trim_end_matches(".h").replace('-', "_"));
-                let faces_c = folder.ends_with("abi") || folder.ends_with("capi");
-                let header = PUBLIC.into_iter().chain(PRIVATE).find(is_its).filter(|_| faces_c).unwrap_or(header);
-                return self.module(&if file.is_file() { file } else { inner.join("mod.rs") }, &inner, header);
-            }
+        let mut export =
+            |name, docs, signature, variadic| self.exports.push((header, Export { name, docs, signature, variadic }));
+        let mut type_name = None;
+        match &mut item {
             Item::Fn(function) if has(&function.attrs, "export") || has(&function.attrs, "export_variadic") => {
-                if is_active(&mut function.attrs)? {
-                    signature::specialize(function, &|name| release.has(name))?;
-                    Lower(release).visit_signature_mut(&mut function.sig);
-                    let (name, docs) = (function.sig.ident.to_string(), strings(&function.attrs, "doc"));
-                    let variadic = has(&function.attrs, "export_variadic");
-                    let is_instead = |it: &Attribute| it.path().is_ident("export") && it.meta.require_list().is_ok();
-                    let replaces = function.attrs.iter().any(is_instead);
-                    let signature = Some(function.sig.clone());
-                    if replaces || !release.replaced.contains(&name) {
-                        self.export(header, Export { name, docs, signature, variadic, replaces });
+                let (is_present, is_replacement) =
+                    (is_active(&mut function.attrs)?, signature::is_replacement(function));
+                for ItemFn { attrs, sig, .. } in signature::variants(function.clone(), &|name| release.has(name))? {
+                    let name = sig.ident.to_string();
+                    if is_present && (is_replacement || !self.replaced.contains(&name)) {
+                        export(name, strings(&attrs, "doc"), Some(sig), has(&attrs, "export_variadic"));
+                    } else {
+                        self.left_out.push(name);
                     }
                 }
-                None
             }
             Item::Static(item) if has(&item.attrs, "export_variable") => {
-                if is_active(&mut item.attrs)? {
-                    let (name, docs) = (item.ident.to_string(), strings(&item.attrs, "doc"));
-                    self.export(header, Export { name, docs, signature: None, variadic: false, replaces: false });
-                }
-                None
+                export(item.ident.to_string(), strings(&item.attrs, "doc"), None, false);
             }
+            Item::Macro(item) if item.mac.path.is_ident("exports") => {
+                for function in item.mac.parse_body_with(signature::family)? {
+                    self.add(release, file, header, function.into())?;
+                }
+            }
+            // The macro in the modules `ggml_quants` makes exports for each type.
             Item::Macro(item) if item.mac.path.is_ident("row_functions") => {
-                self.row_functions(header, &item.mac.tokens.to_string())?;
-                None
+                let entries = item.mac.tokens.to_string();
+                for entry in regex::Regex::new(r"\b(decode|dot|encode|encode_rows)\s+(\w+)")?.captures_iter(&entries) {
+                    let summary = match &entry[1] {
+                        "decode" => "Dequantises a row.",
+                        "dot" => "Gives the dot product of two rows.",
+                        "encode" => "Quantises a row.",
+                        _ => "Quantises rows, with or without an importance matrix.",
+                    };
+                    export(entry[2].into(), vec![summary.into()], None, false);
+                }
             }
             Item::Struct(item) if has(&item.attrs, "repr") && header != NO_HEADER => {
                 if let Fields::Named(fields) = &mut item.fields {
                     for mut field in std::mem::take(&mut fields.named) {
-                        if is_active(&mut field.attrs)? {
-                            fields.named.push(field);
-                        }
+                        fields.named.extend(is_active(&mut field.attrs)?.then_some(field));
                     }
                 }
-                is_active(&mut item.attrs)?.then(|| item.ident.to_string())
+                type_name = is_active(&mut item.attrs)?.then(|| item.ident.to_string());
             }
             Item::Type(item) if is_c_name(&item.ident.to_string()) => {
-                is_active(&mut item.attrs)?.then(|| item.ident.to_string())
+                type_name = is_active(&mut item.attrs)?.then(|| item.ident.to_string());
             }
-            _ => None,
-        };
+            Item::Type(item) if file.iter().any(|part| part == "abi") => {
+                let is_present = is_active(&mut item.attrs).unwrap_or(false);
+                self.aliases.extend(is_present.then(|| (item.ident.to_string(), *item.ty.clone())));
+            }
+            _ => {}
+        }
         if let Some(name) = type_name.filter(|name| is_c_name(name)) {
-            Lower(release).visit_item_mut(&mut item);
-            // The types of a header that the release lacks, or of a later generation, are declared if something needs them.
-            let is_later = release.has("classic") && !folder.starts_with(crate::root().join("src/classic"));
-            let header = if release.headers.contains_key(header) && !is_later { header } else { NO_HEADER };
-            self.headers.entry(header).or_default().types.push((name, item));
-        }
-        Ok(())
-    }
-
-    fn export(&mut self, home: &'static str, export: Export) {
-        let declares =
-            |header: &&str| self.release.headers.get(*header).is_some_and(|it| it.declares.contains(&export.name));
-        let header = PUBLIC.into_iter().chain(PRIVATE).find(declares).unwrap_or(home);
-        if !self.release.lacks.contains(&export.name) {
-            self.headers.entry(header).or_default().exports.push(export);
-        }
-    }
-
-    /// The exports that the macro in `src/capi/ggml_quants` makes for each type.
-    fn row_functions(&mut self, header: &'static str, entries: &str) -> Result<()> {
-        for entry in regex::Regex::new(r"\b(decode|dot|encode|encode_rows)\s+(\w+)")?.captures_iter(entries) {
-            let summary = match &entry[1] {
-                "decode" => "Dequantises a row.",
-                "dot" => "Gives the dot product of two rows.",
-                "encode" => "Quantises a row.",
-                _ => "Quantises rows, with or without an importance matrix.",
-            };
-            self.export(
-                header,
-                Export {
-                    name: entry[2].into(),
-                    docs: vec![summary.into()],
-                    signature: None,
-                    variadic: false,
-                    replaces: false,
-                },
-            );
+            // The core's types are today's. Earlier generations declare those that they need, as do missing headers.
+            let is_its_own = release.has("current") || !file.starts_with("core");
+            self.types.push((
+                if release.headers.contains_key(header) && is_its_own { header } else { NO_HEADER },
+                name,
+                item,
+            ));
         }
         Ok(())
     }
 }
 
 /// Rewrites a declaration into what cbindgen reads.
-struct Lower<'a>(&'a Release);
+struct Lower<'a> {
+    release: &'a Release,
+    aliases: HashMap<String, Type>,
+}
 
 impl Lower<'_> {
     fn evaluate(&self, expression: &Expr) -> Option<i64> {
         match expression {
             Expr::Lit(syn::ExprLit { lit: Lit::Int(number), .. }) => number.base10_parse().ok(),
-            Expr::Path(path) => self.0.constant(&path.path.get_ident()?.to_string()),
+            Expr::Path(path) => self.release.constant(&path.path.get_ident()?.to_string()),
             Expr::Binary(binary) => {
                 let (left, right) = (self.evaluate(&binary.left)?, self.evaluate(&binary.right)?);
                 match binary.op {
@@ -220,14 +247,12 @@ impl VisitMut for Lower<'_> {
         if let Some(c_type) = signature::c_type(ty) {
             *ty = c_type;
         }
-        // The library's names for types that depend on the release or on the target.
-        let is = |name| matches!(&*ty, Type::Path(path) if path.path.is_ident(name));
-        match (is("CCount"), is("CLength")) {
-            (true, _) | (_, true) if self.0.has("classic") => *ty = parse_quote!(c_int),
-            (true, _) => *ty = parse_quote!(i64),
-            (_, true) => *ty = parse_quote!(usize),
-            _ if is("HalfByValue") => *ty = parse_quote!(ggml_fp16_t),
-            _ => {}
+        let name = quote::ToTokens::to_token_stream(ty).to_string();
+        if name == "HalfByValue" {
+            // It depends on the target, and a template defines it for each.
+            *ty = parse_quote!(ggml_fp16_t);
+        } else if let Some(meaning) = self.aliases.get(&name) {
+            *ty = meaning.clone();
         }
         // cbindgen takes a number or a name as an array's length, but no expression.
         if let Type::Array(array) = ty

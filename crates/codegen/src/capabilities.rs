@@ -2,7 +2,7 @@
 
 use Sign::*;
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Meta, Token};
+use syn::{Attribute, Expr, ExprLit, Lit, Meta, Token};
 
 /// How a release shows that it has a capability.
 #[derive(Clone, Copy)]
@@ -13,7 +13,32 @@ pub enum Sign {
     Typed(&'static str, &'static str),
     /// Its `ggml.c` holds the text.
     InSource(&'static str),
+    /// It shows one of these.
+    AnyOf(&'static [Sign]),
 }
+
+/// An object model, which has a front end in `src/NAME/` and its part of `ggml.h` in `crates/abi/templates/NAME.h`.
+pub struct Generation {
+    pub name: &'static str,
+    pub sign: Sign,
+    /// What it adds to `vocabulary.toml`, or has otherwise.
+    pub vocabularies: &'static [&'static str],
+}
+
+/// A release is of the first whose sign it shows.
+pub const GENERATIONS: &[Generation] = &[
+    Generation {
+        name: "early",
+        sign: Has("field ggml_tensor.src0"),
+        vocabularies: &[include_str!("../vocabulary-2023.toml"), include_str!("../vocabulary-early.toml")],
+    },
+    Generation {
+        name: "classic",
+        sign: Has("field ggml_tensor.grad"),
+        vocabularies: &[include_str!("../vocabulary-2023.toml"), include_str!("../vocabulary-classic.toml")],
+    },
+    Generation { name: "current", sign: Has("struct ggml_tensor"), vocabularies: &[] },
+];
 
 /// Each becomes a `cfg` of the same name.
 pub const CAPABILITIES: &[(&str, Sign)] = &[
@@ -30,6 +55,7 @@ pub const CAPABILITIES: &[(&str, Sign)] = &[
     ("transfer_2d", Has("field ggml_backend_buffer_i.set_tensor_2d")),
     ("use_counts", Has("field ggml_cgraph.use_counts")),
     ("use_ref", Has("field ggml_cplan.use_ref")),
+    ("wide_q8_1", AnyOf(&[Typed("block block_q8_1", "40"), InSource("sizeof(block_q8_1) == 2*sizeof(float)")])),
     // Signatures.
     ("alloc_status", Typed("function ggml_backend_view_init", "ggml_status")),
     ("backward_accumulators", Typed("function ggml_build_backward_expand", "ggml_tensor")),
@@ -38,6 +64,7 @@ pub const CAPABILITIES: &[(&str, Sign)] = &[
     ("conv_3d_patches", Typed("function ggml_conv_3d", "i64")),
     ("delta_net_snapshots", Typed("function ggml_gated_delta_net", "i64")),
     ("dup_forces_grads", Typed("function ggml_graph_dup", "bool")),
+    ("int_counts", Typed("function ggml_blck_size", "-> i32")),
     ("opt_dynamic_graphs", Has("function ggml_opt_alloc")),
     ("scale_modes", Typed("function ggml_upscale", "ggml_scale_mode")),
     ("sched_op_offload", Typed("function ggml_backend_sched_new", "bool, bool")),
@@ -66,8 +93,7 @@ pub const CAPABILITIES: &[(&str, Sign)] = &[
     ("timestep_odd_width", Has("function ggml_op_can_inplace")),
     ("top_k_op", Has("value ggml_op::GGML_OP_TOP_K")),
     ("wkv6_packed_heads", Has("function ggml_gated_linear_attn")),
-    // The object model of 2023, and how its releases differ.
-    ("classic", Has("field ggml_tensor.grad")),
+    // How the releases of 2023 differ among themselves.
     ("backend_owns_buffers", Has("field ggml_backend_buffer.backend")),
     ("bare_soft_max", Has("function ggml_leaky")),
     ("flat_chunks", Typed("function ggml_quantize_chunk", "*mut i64)")),
@@ -104,6 +130,9 @@ fn holds(condition: &Meta, has: &dyn Fn(&str) -> bool) -> syn::Result<bool> {
         "any" => operands()?.contains(&true),
         "not" => operands()? == [false],
         "test" => false,
+        "generation" => {
+            matches!(&condition.require_name_value()?.value, Expr::Lit(ExprLit { lit: Lit::Str(name), .. }) if has(&name.value()))
+        }
         capability if names().any(|known| known == capability) => has(capability),
         _ => {
             let problem = format!("a release has one set of headers, so a declaration cannot depend on cfg({name})");

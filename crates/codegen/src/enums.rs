@@ -1,5 +1,6 @@
 //! Rust for a release's constants and enums.
 
+use crate::words::Words;
 use crate::{Release, Vocabulary};
 
 /// The C enums that have a checked Rust twin: its name, the C name, and the prefix of the C values.
@@ -27,7 +28,7 @@ pub const CHECKED: &[(&str, &str, &str)] = &[
     ("OptimizerType", "ggml_opt_optimizer_type", "GGML_OPT_OPTIMIZER_TYPE_"),
 ];
 
-/// Constants, and calls of the `c_enum!` and `checked_enum!` macros of `src/abi`.
+/// Constants, and calls of the `c_enum!` and `checked_enum!` macros of `src/core/release.rs`.
 ///
 /// The whole vocabulary is defined for every release, so that code may name what only some have. A value that
 /// this release lacks gets a number that C never passes, and that shares no bit with a flag.
@@ -36,9 +37,10 @@ pub fn rust_source(release: &Release) -> String {
     for (name, &usual) in &vocabulary.constants {
         source += &format!("pub const {name}: usize = {};\n", release.constant(name).unwrap_or(usual));
     }
-    for (c_name, names) in &vocabulary.enums {
+    for (c_name, Words(names)) in &vocabulary.enums {
         let number = |name: &String| {
-            let values = release.values_of(c_name)?;
+            // A name that stands for another has lost its own meaning.
+            let values = release.values_of(c_name).filter(|_| vocabulary.synonyms.values().all(|it| it != name))?;
             values.get(name).or_else(|| values.get(vocabulary.synonyms.get(name)?))
         };
         let stand_ins = (1..).map(|index| index << 16);
@@ -48,14 +50,21 @@ pub fn rust_source(release: &Release) -> String {
         source += &format!("c_enum!({c_name} {{ {constants} }});\n");
 
         let Some((rust_name, _, prefix)) = CHECKED.iter().find(|checked| checked.1 == c_name) else { continue };
-        let (mut present, mut lacked) = (String::new(), String::new());
+        let [mut present, mut lacked, mut formulas] = <[String; 3]>::default();
         for &(name, value) in &values {
             if let Some(short) = name.strip_prefix(prefix).filter(|short| !NOT_VARIANTS.contains(short)) {
                 let list = if number(name).is_some() { &mut present } else { &mut lacked };
-                *list += &format!("{} = {value} c\"{short}\", ", camel_case(short));
+                let spelt = vocabulary.synonyms.get(name).and_then(|other| other.strip_prefix(prefix)).unwrap_or(short);
+                *list += &format!("{} = {value} c\"{spelt}\", ", camel_case(short));
+                let formula = vocabulary.formulas.get(short).cloned().unwrap_or(format!("{}(x)", short.to_lowercase()));
+                formulas += &format!("Op::{} => c{formula:?}, ", camel_case(short));
             }
         }
         source += &format!("checked_enum!({rust_name} for {c_name} {{ {present} }} {{ {lacked} }});\n");
+        if *rust_name == "Op" {
+            source +=
+                &format!("impl Op {{ pub fn formula(self) -> &'static CStr {{ match self {{ {formulas} }} }} }}\n");
+        }
     }
     source
 }

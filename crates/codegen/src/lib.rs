@@ -7,6 +7,7 @@ pub mod enums;
 mod release;
 pub mod signature;
 mod vocabulary;
+pub mod words;
 
 pub use release::{Header, Release, Values, rename};
 pub use vocabulary::Vocabulary;

@@ -1,8 +1,9 @@
 //! One release's facts.
 
-use crate::capabilities;
+use crate::capabilities::{self, GENERATIONS};
+use crate::words::Words;
 use serde::Deserialize;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -22,12 +23,9 @@ pub struct Release {
     pub headers_sha256: String,
     /// `FROM=TO` text substitutions, applied in order.
     pub renames: Vec<String>,
-    pub capabilities: Vec<String>,
-    /// The exports of our source that this release does not have.
-    pub lacks: BTreeSet<String>,
-    /// The exports that it has, but as an `#[export(instead)]` defines them.
-    #[serde(default)]
-    pub replaced: BTreeSet<String>,
+    /// The front end that serves it: a folder of `src/`.
+    pub generation: String,
+    pub capabilities: Words,
     pub headers: BTreeMap<String, Header>,
 }
 
@@ -35,21 +33,21 @@ pub struct Release {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Header {
-    /// The functions that our source keeps with another header.
-    pub declares: BTreeSet<String>,
+    /// Its functions and variables, apart from those that an earlier header has.
+    pub declares: Words,
     pub constants: BTreeMap<String, i64>,
     pub enums: BTreeMap<String, Values>,
 }
 
 /// An enum's values, in order. They are written as in C: `NAME=NUMBER`, or `NAME` for one more than the last.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(try_from = "Vec<String>")]
+#[serde(try_from = "Words")]
 pub struct Values(pub Vec<(String, i32)>);
 
-impl TryFrom<Vec<String>> for Values {
+impl TryFrom<Words> for Values {
     type Error = std::num::ParseIntError;
 
-    fn try_from(words: Vec<String>) -> Result<Values, Self::Error> {
+    fn try_from(Words(words): Words) -> Result<Values, Self::Error> {
         let mut last = -1;
         let value = |word: &String| {
             let (name, number) = word.split_once('=').unzip();
@@ -61,13 +59,13 @@ impl TryFrom<Vec<String>> for Values {
 }
 
 impl Values {
-    pub fn words(&self) -> impl Iterator<Item = String> {
+    pub fn words(&self) -> Words {
         let expected = [0].into_iter().chain(self.0.iter().map(|(_, number)| number + 1));
         let word = |((name, number), expected): (&(String, i32), i32)| match *number == expected {
             true => name.clone(),
             false => format!("{name}={number}"),
         };
-        self.0.iter().zip(expected).map(word)
+        Words(self.0.iter().zip(expected).map(word).collect())
     }
 
     pub fn names(&self) -> impl Iterator<Item = String> {
@@ -111,13 +109,24 @@ impl Release {
         let path = Release::file(abi_dir, name)?;
         let text = fs::read_to_string(&path).map_err(|error| format!("{}: {error}", path.display()))?;
         let mut release: Release = toml::from_str(&text).map_err(|error| format!("{}: {error}", path.display()))?;
-        if let Some(unknown) =
-            release.capabilities.iter().find(|&name| !capabilities::names().any(|known| known == name))
-        {
+        let is_unknown = |name: &&String| capabilities::names().all(|known| known != *name);
+        if let Some(unknown) = release.capabilities.0.iter().find(is_unknown) {
             return Err(format!("{}: unknown capability {unknown}", path.display()));
+        }
+        if GENERATIONS.iter().all(|known| known.name != release.generation) {
+            return Err(format!("{}: unknown generation {}", path.display(), release.generation));
         }
         release.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         Ok(release)
+    }
+
+    /// The functions and variables that it has, each with its header.
+    pub fn symbols(&self) -> BTreeMap<&str, &str> {
+        let declared =
+            self.headers.iter().flat_map(|(header, it)| it.declares.0.iter().map(move |name| (&**name, &**header)));
+        // The CPU's quantisers have a header that we do not read, and go with the reference ones.
+        let of_cpu = declared.clone().filter_map(|(name, header)| Some((name.strip_suffix("_ref")?, header)));
+        of_cpu.chain(declared).collect()
     }
 
     pub fn constant(&self, name: &str) -> Option<i64> {
@@ -138,8 +147,9 @@ impl Release {
         rename(text, &self.own_prefix, self.renames.iter().map(String::as_str))
     }
 
-    pub fn has(&self, capability: &str) -> bool {
-        self.capabilities.iter().any(|name| name == capability)
+    /// Whether it has this capability, or is of this generation.
+    pub fn has(&self, name: &str) -> bool {
+        self.generation == name || self.capabilities.0.iter().any(|own| own == name)
     }
 }
 

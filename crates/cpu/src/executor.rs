@@ -1,6 +1,6 @@
 //! Runs graphs, keeping threads and scratch memory from one to the next.
 
-use crate::plan::Step;
+use crate::plan::Plan;
 use crate::pool::{Pool, PoolOptions};
 use crate::work::{Scratch, Work};
 use crate::{Error, Failure, Graph, Isa, Timing};
@@ -31,18 +31,17 @@ impl Executor {
     /// With `timings`, each step is timed and added to them.
     pub fn run(
         &mut self,
-        graph: &Graph,
+        graph: &mut Graph,
         settings: Settings,
         should_stop: &mut dyn FnMut() -> bool,
         mut timings: Option<&mut Vec<Timing>>,
     ) -> Result<(), Failure> {
         let work = self.work(settings);
-        let mut index = 0;
-        while index < graph.len() {
+        let (len, mut plan) = (graph.len(), Plan::new(graph, &work));
+        for index in 0..len {
             let start = timings.is_some().then(Instant::now);
-            let step = Step::at(graph, index, !settings.use_reference);
-            let nodes = index..index + step.node_count();
-            step.run(&work).map_err(|error| Failure { node: index, error })?;
+            let Some(outcome) = plan.run_step(index) else { continue };
+            let nodes = outcome.map_err(|error| Failure { node: index, error })?;
             if let (Some(timings), Some(start)) = (timings.as_mut(), start) {
                 timings.push(Timing {
                     nodes: nodes.clone(),
@@ -54,7 +53,6 @@ impl Executor {
             if should_stop() {
                 return Err(Failure { node: index, error: Error::Aborted });
             }
-            index = nodes.end;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use crate::ops::Op;
 use rggml_fallible::{Allocated, TryVec};
 use std::ops::Range;
 
-/// A list of nodes. Clearing and refilling one allocates nothing.
+/// A list of nodes, which runs once. Clearing and refilling one allocates nothing.
 #[derive(Default)]
 pub struct Graph {
     entries: Vec<Entry>,
@@ -16,7 +16,16 @@ struct Entry {
     op: Op,
     dst: View,
     sources: Range<usize>,
-    is_private: bool,
+    readers: Option<Readers>,
+    is_done: bool,
+}
+
+/// The operands of later nodes that are a node's result, or a view of it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Readers {
+    pub count: usize,
+    /// The last node with such an operand.
+    pub last: usize,
 }
 
 /// One op, with its operands in ggml's order.
@@ -36,16 +45,13 @@ impl Graph {
     pub fn push(&mut self, op: Op, dst: View, sources: impl IntoIterator<Item = Option<View>>) -> Allocated {
         let start = self.sources.len();
         self.sources.try_extend(sources)?;
-        self.entries.try_push(Entry { op, dst, sources: start..self.sources.len(), is_private: false })
+        self.entries.try_push(Entry { op, dst, sources: start..self.sources.len(), readers: None, is_done: false })
     }
 
-    /// Promises that nothing but the next node reads the last node's result, so that it need not be stored.
-    pub fn make_last_private(&mut self) {
-        self.entries.last_mut().expect("there is a node").is_private = true;
-    }
-
-    pub(crate) fn is_private(&self, index: usize) -> bool {
-        self.entries[index].is_private
+    /// Promises that nothing else reads the node's result, now or after the graph. Without this, it is always stored.
+    pub fn set_readers(&mut self, index: usize, readers: Readers) {
+        assert!(index < readers.last && readers.last < self.len());
+        self.entries[index].readers = Some(readers);
     }
 
     pub fn len(&self) -> usize {
@@ -59,6 +65,41 @@ impl Graph {
     pub fn node(&self, index: usize) -> Node<'_> {
         let Entry { op, dst, sources, .. } = &self.entries[index];
         Node { op, dst, sources: &self.sources[sources.clone()] }
+    }
+}
+
+/// What the planner asks and changes.
+impl Graph {
+    pub(crate) fn readers(&self, index: usize) -> Option<Readers> {
+        self.entries[index].readers
+    }
+
+    /// Whether a result is one operand of `reader`, and no more.
+    pub(crate) fn is_read_only_by(&self, index: usize, reader: usize) -> bool {
+        self.readers(index).is_some_and(|readers| readers.count == 1 && readers.last == reader)
+    }
+
+    /// The node, if there is one that has not run.
+    pub(crate) fn pending(&self, index: usize) -> Option<Node<'_>> {
+        self.entries.get(index).filter(|entry| !entry.is_done).map(|_| self.node(index))
+    }
+
+    pub(crate) fn mark_done(&mut self, index: usize) {
+        self.entries[index].is_done = true;
+    }
+
+    pub(crate) fn replace_source(&mut self, index: usize, slot: usize, view: View) {
+        self.sources[self.entries[index].sources.clone()][slot] = Some(view);
+    }
+
+    pub(crate) fn may_read(&self, nodes: Range<usize>, view: &View) -> bool {
+        let reads = |node: Node| node.sources.iter().flatten().any(|source| source.overlaps(view));
+        nodes.map(|index| self.node(index)).any(|node| matches!(node.op, Op::Custom(_)) || reads(node))
+    }
+
+    pub(crate) fn may_write(&self, nodes: Range<usize>, view: &View) -> bool {
+        let writes_elsewhere = |op: &Op| matches!(op, Op::Custom(_) | Op::AdamW | Op::Sgd);
+        nodes.map(|index| self.node(index)).any(|node| writes_elsewhere(node.op) || node.dst.overlaps(view))
     }
 }
 

@@ -11,6 +11,7 @@ impl View {
     }
 
     /// Whether the elements lie in order with no gap.
+    #[inline]
     pub fn is_contiguous(&self) -> bool {
         let mut expected = self.ty().row_bytes(self.row_len());
         self.has_dense_rows()
@@ -19,6 +20,14 @@ impl View {
                 expected *= self.shape()[dim];
                 follows
             })
+    }
+
+    /// Whether both are contiguous, and have the same elements in the same order, in any shape.
+    pub(crate) fn has_elements_of(&self, other: &View) -> bool {
+        self.data() == other.data()
+            && (self.ty(), self.element_count()) == (other.ty(), other.element_count())
+            && self.is_contiguous()
+            && other.is_contiguous()
     }
 
     /// Whether two elements may lie at one address, as in a view of a signal's overlapping windows.
@@ -43,6 +52,7 @@ impl View {
     }
 
     /// The elements of a contiguous view from `start` on, in another shape.
+    #[inline]
     pub(crate) fn part(&self, start: usize, shape: [usize; 4]) -> Result<View> {
         let ty = self.ty();
         let fits = start + shape.iter().product::<usize>() <= self.element_count();
@@ -55,6 +65,13 @@ impl View {
 
     pub(crate) fn reshaped(&self, shape: [usize; 4]) -> Result<View> {
         self.part(0, shape)
+    }
+
+    /// This contiguous view's memory as a tensor like `other`, if it is large enough and lies apart from that.
+    pub(crate) fn as_room_for(&self, other: &View) -> Option<View> {
+        // SAFETY: it is dropped unless it lies in this view.
+        let room = unsafe { View::contiguous(self.data(), other.ty(), other.shape()) };
+        (self.is_contiguous() && room.span().len() <= self.span().len() && !room.overlaps(other)).then_some(room)
     }
 
     /// A window on a contiguous view, `offset` bytes in.

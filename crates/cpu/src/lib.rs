@@ -1,6 +1,7 @@
 //! Plans and runs tensor graphs on the CPU. It knows no C, no prefix and no release.
 
 mod attention;
+mod chain;
 mod error;
 mod executor;
 mod graph;
@@ -9,6 +10,7 @@ mod matmul;
 pub mod ops;
 mod plan;
 mod pool;
+mod recurrent;
 mod rows;
 mod simd;
 #[cfg(test)]
@@ -20,7 +22,7 @@ mod work;
 
 pub use error::{Error, Failure, Result};
 pub use executor::{Executor, Settings};
-pub use graph::{Graph, Node};
+pub use graph::{Graph, Node, Readers};
 pub use pool::PoolOptions;
 pub use simd::Isa;
 pub use timing::Timing;

@@ -1,14 +1,14 @@
 //! What a profiler is told about each step.
 
 use crate::ops::Op;
+use crate::plan::Nodes;
 use crate::{Graph, Node};
-use std::ops::Range;
 use std::time::{Duration, Instant};
 
 #[derive(Clone, Debug)]
 pub struct Timing {
     /// More than one if they were fused.
-    pub nodes: Range<usize>,
+    pub nodes: Nodes,
     pub kernel: &'static str,
     pub start: Instant,
     pub duration: Duration,
@@ -19,13 +19,16 @@ impl Timing {
     pub fn operations(&self, graph: &Graph) -> u64 {
         let operations = |node: Node| match node.op {
             Op::MulMat | Op::MulMatId => 2 * node.dst.element_count() as u64 * node.source(0).row_len() as u64,
+            Op::Conv { .. } => {
+                2 * node.dst.element_count() as u64 * node.source(0).shape()[..3].iter().product::<usize>() as u64
+            }
             Op::FlashAttention(_) => {
                 let [key_len, cells, ..] = node.source(1).shape();
                 2 * node.dst.row_count() as u64 * cells as u64 * (key_len + node.dst.row_len()) as u64
             }
             _ => 0,
         };
-        self.nodes.clone().map(|index| operations(graph.node(index))).sum()
+        self.nodes.iter().map(|&index| operations(graph.node(index))).sum()
     }
 
     /// The bytes that the step reads and writes, each counted once.
@@ -42,7 +45,7 @@ impl Timing {
             }
             _ => node.sources.iter().flatten().chain([node.dst]).map(size).sum(),
         };
-        let skipped = (self.nodes.start..self.nodes.end - 1).map(|index| 2 * size(graph.node(index).dst));
-        self.nodes.clone().map(|index| touched(graph.node(index))).sum::<u64>().saturating_sub(skipped.sum())
+        let skipped = self.nodes[..self.nodes.len() - 1].iter().map(|&index| 2 * size(graph.node(index).dst));
+        self.nodes.iter().map(|&index| touched(graph.node(index))).sum::<u64>().saturating_sub(skipped.sum())
     }
 }

@@ -56,7 +56,7 @@ fn result(op: Op, sources: &[Spec], dst: Spec, gap: usize, settings: Settings) -
     let mut sources: Vec<_> = sources.iter().enumerate().map(|(seed, &spec)| Tensor::new(spec, gap, seed)).collect();
     let (mut dst, mut graph) = (Tensor::new(dst, 0, 0), Graph::default());
     graph.push(op, dst.view(), sources.iter_mut().map(|source| Some(source.view()))).unwrap();
-    let outcome = Executor::new(Default::default()).unwrap().run(&graph, settings, &mut || false, None);
+    let outcome = Executor::new(Default::default()).unwrap().run(&mut graph, settings, &mut || false, None);
     assert!(outcome.is_ok(), "{op:?}: {outcome:?}");
     let words = if matches!(op, Op::AdamW | Op::Sgd) { &sources[0].memory } else { &dst.memory };
     words.iter().map(|&word| if dst.ty == F32 { f32::from_bits(word) } else { word as f32 }).collect()

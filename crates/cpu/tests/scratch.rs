@@ -69,7 +69,7 @@ fn run(limit: usize, op: Op, sources: &[View], dst: View) {
     let (mut graph, mut executor) = (Graph::default(), Executor::new(Default::default()).unwrap());
     graph.push(op, dst, sources.iter().copied().map(Some)).unwrap();
     let settings = Settings { threads: 2, isa: Isa::best(), use_reference: false };
-    assert_eq!(executor.run(&graph, settings, &mut || false, None), Ok(()), "{op:?}");
+    assert_eq!(executor.run(&mut graph, settings, &mut || false, None), Ok(()), "{op:?}");
     let bytes = executor.scratch().bytes();
     assert!(bytes <= limit, "{op:?} took {bytes} bytes of scratch for {sources:?}");
 }
@@ -280,4 +280,9 @@ fn streams_and_recurrences() {
     check(MB, Op::CausalConv, &[(F32, &[5123, 256]), (F32, &[4, 256])], (F32, &[256, 5120]));
     check(MB, Op::GatedLinearAttention { scale: 0.5 }, &[tokens, tokens, tokens, tokens, state], out);
     check(MB, Op::GatedDeltaNet { oldest_first: false }, &[tokens, tokens, tokens, gates, gates, state], out);
+
+    // Heads of whole vectors get the tuned kernels.
+    let (tokens, gates, state): (Spec, Spec, Spec) = ((F32, &[32, 8, 5120]), (F32, &[1, 8, 5120]), (F32, &[32, 32, 8]));
+    let operands = [tokens, tokens, tokens, gates, gates, state];
+    check(MB, Op::GatedDeltaNet { oldest_first: false }, &operands, (F32, &[256, 5152]));
 }

@@ -1,17 +1,29 @@
 //! Exports functions under their release's names. The build script passes the release's facts in the environment.
 
 use proc_macro::TokenStream;
-use quote::quote;
-use rggml_codegen::signature::{c_type, lower, specialize};
+use proc_macro2::TokenStream as Tokens;
+use quote::{format_ident, quote};
+use rggml_codegen::signature::{c_type, family, lower, resolve, variants};
+use std::collections::BTreeMap;
 use std::env;
-use syn::{FnArg, ItemFn, LitCStr, LitStr, ReturnType, parse_macro_input};
+use syn::{Fields, FnArg, ItemFn, LitCStr, LitStr, ReturnType, parse_macro_input};
 
 fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("the build script sets {name}"))
 }
 
 fn is_listed(list: &str, name: &str) -> bool {
-    variable(list).split(' ').any(|listed| listed == name)
+    format!(" {} ", variable(list)).contains(&format!(" {name} "))
+}
+
+fn has(capability: &str) -> bool {
+    is_listed("RGGML_CAPABILITIES", capability)
+}
+
+/// The attribute that gives an item its symbol, or if the release has none for it, lets the linker drop it.
+fn linkage(name: &str, is_replaced: bool) -> Tokens {
+    let (symbol, is_wanted) = (rename(name), name.starts_with("rggml_") || is_listed("RGGML_SYMBOLS", name));
+    if is_wanted && !is_replaced { quote!(#[unsafe(export_name = #symbol)]) } else { quote!(#[allow(dead_code)]) }
 }
 
 fn rename(text: &str) -> String {
@@ -23,35 +35,43 @@ fn rename(text: &str) -> String {
 /// Arguments are checked on the way in: NULL for a handle, or an enum out of range, is a broken contract.
 /// A C++ exception passes through the function; a Rust panic aborts.
 ///
-/// In a release that lacks the function it has no symbol, and the linker drops it.
-/// `#[export(instead)]` takes the symbol from the plain export of the same name.
-/// An argument that only some releases have takes a `cfg`, and may take `#[otherwise(VALUE)]`.
+/// The function becomes `unsafe`: C's caller answers for the pointers that it passes.
+///
+/// - In a release that lacks the function it has no symbol, and the linker drops it.
+/// - `#[export(instead)]`, in a front end, takes the symbol from the core's export of the same name.
+/// - An argument that only some releases have takes a `cfg`, and may take `#[otherwise(VALUE)]`.
+/// - A `Placement` argument is not C's to pass. It makes two functions, such as `ggml_add` and `ggml_add_inplace`.
 #[proc_macro_attribute]
 pub fn export(mode: TokenStream, item: TokenStream) -> TokenStream {
-    let function = parse_macro_input!(item as ItemFn);
-    let (name, symbol) = (function.sig.ident.to_string(), rename(&function.sig.ident.to_string()));
-    let is_replaced = mode.is_empty() && is_listed("RGGML_REPLACED", &name);
-    let mut output = TokenStream::from(match is_replaced || is_listed("RGGML_LACKS", &name) {
-        true => quote!(#[allow(dead_code)]),
-        false => quote!(#[unsafe(export_name = #symbol)]),
-    });
-    output.extend(callable_from_c(function, &symbol));
-    output
+    each_variant(item, |name| (linkage(name, mode.is_empty() && is_listed("RGGML_REPLACED", name)), rename(name)))
+}
+
+/// Several [`macro@export`]s with one signature: `fn each(ARGUMENTS) -> RESULT;`, and then each one's `NAME { BODY }`.
+#[proc_macro]
+pub fn exports(input: TokenStream) -> TokenStream {
+    let functions = parse_macro_input!(input with family);
+    quote!(#(#functions)*).into()
 }
 
 /// Like [`macro@export`], for a function that C reaches through a table and not by name.
 #[proc_macro_attribute]
 pub fn callback(_: TokenStream, item: TokenStream) -> TokenStream {
-    let function = parse_macro_input!(item as ItemFn);
-    let name = function.sig.ident.to_string();
-    callable_from_c(function, &name)
+    each_variant(item, |name| (quote!(), name.to_owned()))
 }
 
-fn callable_from_c(mut function: ItemFn, symbol: &str) -> TokenStream {
-    if let Err(error) = specialize(&mut function, &|capability| is_listed("RGGML_CAPABILITIES", capability)) {
-        return error.into_compile_error().into();
+/// `describe` gives a function's attributes, and its name in messages.
+fn each_variant(item: TokenStream, describe: impl Fn(&str) -> (Tokens, String)) -> TokenStream {
+    let expand = |function: ItemFn| {
+        let (attributes, symbol) = describe(&function.sig.ident.to_string());
+        attributes.into_iter().chain(callable_from_c(function, &symbol))
+    };
+    match variants(parse_macro_input!(item as ItemFn), &has) {
+        Ok(functions) => Tokens::from_iter(functions.into_iter().flat_map(expand)).into(),
+        Err(error) => error.into_compile_error().into(),
     }
-    let ItemFn { attrs, vis, sig, block } = function;
+}
+
+fn callable_from_c(ItemFn { attrs, vis, sig, block }: ItemFn, symbol: &str) -> Tokens {
     let name = &sig.ident;
     let lowered = lower(&sig);
     let (inputs, output) = (&lowered.inputs, &lowered.output);
@@ -60,13 +80,13 @@ fn callable_from_c(mut function: ItemFn, symbol: &str) -> TokenStream {
         let pattern = &argument.pat;
         let place = format!("{symbol}: {}", quote!(#pattern));
         Some(match c_type(&argument.ty) {
-            Some(_) => quote!(crate::abi::argument(#pattern, #place)),
+            Some(_) => quote!(crate::core::abi::argument(#pattern, #place)),
             None => quote!(#pattern),
         })
     });
     let mut call = quote!(#name(#(#arguments),*));
     if matches!(&sig.output, ReturnType::Type(_, ty) if c_type(ty).is_some()) {
-        call = quote!(crate::abi::IntoC::into_c(#call));
+        call = quote!(crate::core::abi::IntoC::into_c(#call));
     }
     quote! {
         #(#attrs)*
@@ -74,20 +94,19 @@ fn callable_from_c(mut function: ItemFn, symbol: &str) -> TokenStream {
         #vis unsafe extern "C-unwind" fn #name(#inputs) #output {
             #[inline(always)]
             #sig #block
-            crate::report::stop_panics(move || unsafe { #call })
+            crate::core::report::stop_panics(move || unsafe { #call })
         }
     }
-    .into()
 }
 
-/// Exports a variadic function, which stable Rust cannot define, as one jump to its C half in `src/capi/variadic.c`.
+/// Exports a variadic function, which stable Rust cannot define, as one jump to its C half in `src/core/capi/variadic.c`.
 ///
 /// The signature is for the headers, and lists the arguments before the `...`.
 #[proc_macro_attribute]
 pub fn export_variadic(_: TokenStream, item: TokenStream) -> TokenStream {
     let ItemFn { attrs, vis, sig, .. } = parse_macro_input!(item as ItemFn);
     let name = &sig.ident;
-    if is_listed("RGGML_LACKS", &name.to_string()) {
+    if !is_listed("RGGML_SYMBOLS", &name.to_string()) {
         return TokenStream::new();
     }
     let symbol = rename(&name.to_string());
@@ -126,6 +145,38 @@ pub fn renamed(input: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn export_variable(_: TokenStream, item: TokenStream) -> TokenStream {
     let item = parse_macro_input!(item as syn::ItemStatic);
-    let symbol = rename(&item.ident.to_string());
-    quote!(#[unsafe(export_name = #symbol)] #[allow(non_upper_case_globals)] #item).into()
+    let linkage = linkage(&item.ident.to_string(), false);
+    quote!(#linkage #[allow(non_upper_case_globals)] #item).into()
+}
+
+/// Lets code use a C struct without asking which of its fields the release has.
+///
+/// Each field `x` gets `x()`, `set_x()` and `HAS_X`. Where a field's `cfg` does not hold, `x()` gives the value in its
+/// `#[otherwise(VALUE)]`, or else the default, and `set_x()` does nothing.
+#[proc_macro_attribute]
+pub fn accessors(_: TokenStream, item: TokenStream) -> TokenStream {
+    let mut item = parse_macro_input!(item as syn::ItemStruct);
+    let Fields::Named(fields) = &mut item.fields else { panic!("a C struct has named fields") };
+    // A field that has one type or another is listed twice.
+    let mut methods = BTreeMap::new();
+    for mut field in std::mem::take(&mut fields.named) {
+        let (is_present, otherwise) = resolve(&mut field.attrs, &has).unwrap_or_else(|error| panic!("{error}"));
+        let (name, ty) = (field.ident.as_ref().expect("the field is named"), &field.ty);
+        let setter = format_ident!("set_{}", name);
+        let flag = format_ident!("HAS_{}", setter.to_string()[4..].to_uppercase());
+        let absent = otherwise.map_or(quote!(Default::default()), |value| quote!(#value));
+        let (get, set) = if is_present { (quote!(self.#name), quote!(self.#name = value)) } else { (absent, quote!()) };
+        let method = quote! {
+            pub const #flag: bool = #is_present;
+            #[inline] pub fn #name(&self) -> #ty { #get }
+            #[inline] pub const fn #setter(&mut self, value: #ty) { #set }
+        };
+        if is_present || !methods.contains_key(name) {
+            methods.insert(name.clone(), method);
+        }
+        fields.named.extend(is_present.then_some(field));
+    }
+    let (name, methods) = (&item.ident, methods.values());
+    quote!(#item #[allow(dead_code, unused_variables, clippy::wrong_self_convention)] impl #name { #(#methods)* })
+        .into()
 }

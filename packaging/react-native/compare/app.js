@@ -1,11 +1,8 @@
 // What the app has installed.
 
 const fs = require('node:fs');
-const { createRequire } = require('node:module');
 const path = require('node:path');
-const { Problem, identify, manifest } = require('../lib/release');
-
-const PACKAGES = { llama: ['llama.rn', 'cui-llama.rn'], whisper: ['whisper.rn'] };
+const { CONSUMERS, Problem, findPackage, identify, manifest } = require('../lib/release');
 
 /**
  * @typedef {object} Consumer
@@ -16,23 +13,13 @@ const PACKAGES = { llama: ['llama.rn', 'cui-llama.rn'], whisper: ['whisper.rn'] 
 
 /**
  * @param {string} app
- * @param {string} name
- * @returns {string | undefined} Where Node would find the package.
- */
-function findPackage(app, name) {
-  const parents = createRequire(path.join(app, 'package.json')).resolve.paths(name) ?? [];
-  return parents.map((parent) => path.join(parent, name)).find(fs.existsSync);
-}
-
-/**
- * @param {string} app
  * @param {'llama' | 'whisper'} engine
  * @returns {Consumer}
  */
 function findConsumer(app, engine) {
-  const link = PACKAGES[engine].map((name) => findPackage(app, name)).find(Boolean);
+  const link = CONSUMERS[engine].map((name) => findPackage(app, name)).find(Boolean);
   if (!link) {
-    throw new Problem(`This model needs ${PACKAGES[engine][0]}, which is not installed in ${app}. Run this in your app's folder.`);
+    throw new Problem(`This model needs ${CONSUMERS[engine][0]}, which is not installed in ${app}. Run this in your app's folder.`);
   }
   const folder = fs.realpathSync(link);
   const { name, version } = manifest(folder);
@@ -42,4 +29,4 @@ function findConsumer(app, engine) {
 /** @type {(...parts: string[]) => string} */
 const readIfPresent = (...parts) => (fs.existsSync(path.join(...parts)) ? fs.readFileSync(path.join(...parts), 'utf8') : '');
 
-module.exports = { findConsumer, findPackage, readIfPresent };
+module.exports = { findConsumer, readIfPresent };

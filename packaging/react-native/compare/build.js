@@ -4,7 +4,7 @@ const crypto = require('node:crypto');
 const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
-const { Problem, SOURCES, VERSION, ggmlFolders } = require('../lib/release');
+const { CACHE, Problem, SOURCES, VERSION, ggmlFolders } = require('../lib/release');
 const { requireLibrary } = require('../lib/rust');
 const { run } = require('./programs');
 
@@ -46,8 +46,7 @@ function sourcesInOneFolder(folder, work) {
 async function build({ folder, title, release }, { target, flags, settings, identity }, { env, signal, progress }) {
   const prebuilt = requireLibrary(release, target) ?? '';
   const key = crypto.createHash('sha256').update(JSON.stringify([__dirname, VERSION, folder, flags, settings, identity]));
-  const cache = path.resolve(process.env.RGGML_CACHE || path.join(os.homedir(), '.cache/rggml'));
-  const work = path.join(cache, 'compare', `${release.abi}-${key.digest('hex').slice(0, 12)}`);
+  const work = path.join(CACHE, 'compare', `${release.abi}-${key.digest('hex').slice(0, 12)}`);
   const log = path.join(work, 'build.log');
   fs.mkdirSync(work, { recursive: true });
   fs.writeFileSync(log, '');

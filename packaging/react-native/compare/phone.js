@@ -2,6 +2,7 @@
 
 const { Adb, chooseDevice, quote } = require('./adb');
 const { phoneFlags } = require('./flags');
+const { TARGETS } = require('../lib/android');
 const { Problem } = require('../lib/release');
 const { findNdk } = require('./sdk');
 
@@ -11,8 +12,13 @@ const FOLDER = '/data/local/tmp/rggml-compare';
 /** Android 7. Before it, adb tells no exit status. */
 const OLDEST_API = 24;
 
-/** @type {Record<string, string>} */
-const TARGETS = { 'arm64-v8a': 'aarch64-linux-android', x86_64: 'x86_64-linux-android' };
+const ABIS = ['arm64-v8a', 'x86_64'];
+
+/**
+ * adb tells a fatal signal as 128 more than its number. These are Linux's numbers: Windows and macOS have others.
+ * @type {Record<number, string>}
+ */
+const SIGNALS = { 132: 'SIGILL', 133: 'SIGTRAP', 134: 'SIGABRT', 135: 'SIGBUS', 136: 'SIGFPE', 137: 'SIGKILL', 139: 'SIGSEGV' };
 
 /**
  * @param {Adb} adb
@@ -27,8 +33,8 @@ async function describe(adb) {
   if (Number(properties['ro.build.version.sdk']) < OLDEST_API) {
     throw new Problem(`The ${name} has ${system}, and compare needs 7 or later.`);
   }
-  if (!(architecture in TARGETS)) {
-    throw new Problem(`The ${name} is ${architecture}, and compare needs arm64-v8a or x86_64.`);
+  if (!ABIS.includes(architecture)) {
+    throw new Problem(`The ${name} is ${architecture}, and compare needs ${ABIS.join(' or ')}.`);
   }
   const chip = properties['ro.soc.model'] || properties['ro.board.platform'];
   return {
@@ -83,7 +89,7 @@ async function openPhone(options, context) {
       if (output && outcome.status === 0) {
         await adb.require('copy the results from the phone', 'pull', `${FOLDER}/output`, output);
       }
-      return outcome;
+      return { ...outcome, signal: SIGNALS[Number(outcome.status)] ?? outcome.signal };
     },
 
     async close() {

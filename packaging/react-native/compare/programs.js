@@ -1,12 +1,12 @@
 // Runs other programs, with no shell.
 
 const { spawn } = require('node:child_process');
-const os = require('node:os');
 const { Problem } = require('../lib/release');
 
 /**
  * @typedef {object} Outcome
- * @property {number} status As a shell gives it: 128 more than the number of a fatal signal.
+ * @property {number | null} status It is null after a fatal signal.
+ * @property {string | null} signal Its name.
  * @property {string} stdout
  * @property {string} stderr
  */
@@ -43,24 +43,23 @@ async function run([program, ...args], options, onOutput) {
   /** @type {NodeJS.ErrnoException[]} */
   const errors = [];
   child.on('error', (error) => errors.push(error));
-  /** @type {number} */
-  const status = await new Promise((resolve) => {
-    child.on('close', (code, signal) => resolve(signal ? 128 + os.constants.signals[signal] : Number(code)));
+  /** @type {Pick<Outcome, 'status' | 'signal'>} */
+  const end = await new Promise((resolve) => {
+    child.on('close', (status, signal) => resolve({ status, signal }));
   });
   options.signal?.throwIfAborted();
   for (const error of errors) {
     const isMissing = error.code === 'ENOENT' && program in ADVICE;
     throw new Problem(isMissing ? `${program} was not found. ${ADVICE[program]}` : `Cannot start ${program}: ${error.message}`);
   }
-  return { status, ...output };
+  return { ...end, ...output };
 }
 
 /**
  * @param {Outcome} outcome Of a program that failed.
  * @returns {string} Why, in one line.
  */
-function cause({ status, stderr }) {
-  const signal = Object.entries(os.constants.signals).find(([, number]) => number === status - 128)?.[0];
+function cause({ status, signal, stderr }) {
   if (signal === 'SIGKILL') {
     return 'it was killed, probably for lack of memory';
   }

@@ -3,8 +3,8 @@
 const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
-const { findPackage, readIfPresent } = require('./app');
-const { Problem, RUST_ENV } = require('../lib/release');
+const { readIfPresent } = require('./app');
+const { Problem, RUST_ENV, findPackage } = require('../lib/release');
 
 /**
  * @param {string} app

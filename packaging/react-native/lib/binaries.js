@@ -40,12 +40,14 @@ async function findGgml(file) {
     const archive = new StreamZip.async({ file });
     // iOS programs and frameworks have no extension.
     const isCode = (/** @type {string} */ name) => ['.so', '.dylib', ''].includes(path.extname(name));
-    for (const { name, isFile } of Object.values(await archive.entries())) {
-      if (isFile && isCode(name)) {
+    const entries = Object.values(await archive.entries());
+    try {
+      for (const { name } of entries.filter((entry) => entry.isFile && isCode(entry.name))) {
         findings.push(examine(name, await archive.entryData(name)));
       }
+    } finally {
+      await archive.close();
     }
-    await archive.close();
   } else {
     findings.push(examine(path.basename(file), fs.readFileSync(file)));
   }

@@ -5,19 +5,9 @@ const path = require('node:path');
 const android = require('./android');
 const { findGgml } = require('./binaries');
 const { forecast } = require('./forecast');
-
-const CONSUMERS = ['llama.rn', 'whisper.rn', 'cui-llama.rn'];
+const { CONSUMERS, findPackage } = require('./release');
 
 /** @typedef {import('./forecast').Line} Line */
-
-/**
- * @param {string} app
- * @returns {string[]} The folders of the consumers that Node would find from there.
- */
-function findConsumers(app) {
-  const folders = require('node:module').createRequire(path.join(app, 'package.json')).resolve.paths('package') ?? [];
-  return CONSUMERS.flatMap((name) => folders.map((folder) => path.join(folder, name)).find(fs.existsSync) ?? []);
-}
 
 /**
  * @param {string} app
@@ -65,7 +55,7 @@ async function doctor(app, builds) {
   /** @type {Line[]} */
   const lines = [];
   if (builds.length === 0) {
-    const consumers = findConsumers(app);
+    const consumers = Object.values(CONSUMERS).flat().flatMap((name) => findPackage(app, name) ?? []);
     if (consumers.length === 0) {
       lines.push(['PROBLEM', `Neither llama.rn nor whisper.rn is installed for ${app}`]);
     }

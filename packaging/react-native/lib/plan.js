@@ -73,11 +73,21 @@ function plan([consumer, folder, target]) {
   return { ...release, ...forTool, replaced: replacedIn(consumer) };
 }
 
+/**
+ * Prints only ASCII. On Windows, Gradle and CMake before 3.31 read our output in the system's code page, which would
+ * garble a path such as C:/Users/José.
+ * @param {object} answer
+ * @returns {void}
+ */
+function print(answer) {
+  console.log(JSON.stringify(answer).replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`));
+}
+
 try {
-  console.log(JSON.stringify({ problem: '', ...plan(process.argv.slice(2)) }));
+  print({ problem: '', ...plan(process.argv.slice(2)) });
 } catch (error) {
   if (error instanceof Problem) {
-    console.log(JSON.stringify({ problem: error.message }));
+    print({ problem: error.message });
   } else {
     console.error(`rggml: ${error instanceof Error ? error.message : error}`);
     process.exitCode = 1;

@@ -3,6 +3,7 @@
 const { spawnSync } = require('node:child_process');
 const crypto = require('node:crypto');
 const fs = require('node:fs');
+const { createRequire } = require('node:module');
 const os = require('node:os');
 const path = require('node:path');
 
@@ -12,9 +13,15 @@ const HOME = path.dirname(__dirname);
 /** rggml's own sources. */
 const SOURCES = path.join(HOME, fs.existsSync(path.join(HOME, 'source')) ? 'source' : '../..');
 
+/** Where builds are kept. It is absolute, since the tools that get it run in other folders. */
+const CACHE = path.resolve(process.env.RGGML_CACHE || path.join(os.homedir(), '.cache/rggml'));
+
 // An IDE does not have the shell's PATH.
-const cargoHome = process.env.CARGO_HOME ?? path.join(os.homedir(), '.cargo');
-const RUST_ENV = { ...process.env, PATH: [process.env.PATH, path.join(cargoHome, 'bin')].join(path.delimiter) };
+const cargoHome = process.env.CARGO_HOME || path.join(os.homedir(), '.cargo');
+const RUST_ENV = { ...process.env, PATH: [process.env.PATH, path.join(cargoHome, 'bin')].filter(Boolean).join(path.delimiter) };
+
+/** The packages that hold each engine. */
+const CONSUMERS = { llama: ['llama.rn', 'cui-llama.rn'], whisper: ['whisper.rn'] };
 
 /** The headers that make up the ABI. */
 const HEADERS = [
@@ -52,6 +59,16 @@ function problemOf(check) {
  */
 
 /**
+ * @param {string} app
+ * @param {string} name
+ * @returns {string | undefined} Where Node would find the package.
+ */
+function findPackage(app, name) {
+  const parents = createRequire(path.join(app, 'package.json')).resolve.paths(name) ?? [];
+  return parents.map((parent) => path.join(parent, name)).find(fs.existsSync);
+}
+
+/**
  * @param {string} folder An installed package.
  * @returns {{name: string, version: string}}
  */
@@ -75,9 +92,9 @@ function ggmlFolders(folder) {
  * @returns {string} The file that it wrote.
  */
 function importRelease(folder, description) {
-  const work = path.join(process.env.RGGML_CACHE || path.join(os.homedir(), '.cache/rggml'), 'importer');
+  const work = path.join(CACHE, 'importer');
   const [program, ...words] = process.env.RGGML_ABI_TOOL?.split(';')
-    ?? ['cargo', 'run', '--quiet', '--package', 'rggml-abi', '--target-dir', work, '--'];
+    ?? ['cargo', 'run', '--quiet', '--locked', '--package', 'rggml-abi', '--target-dir', work, '--'];
   const out = path.join(work, crypto.createHash('sha256').update(path.resolve(folder)).digest('hex').slice(0, 16));
   const answer = spawnSync(program, [...words, 'import', path.resolve(folder), '--out', out], { cwd: SOURCES, env: RUST_ENV, encoding: 'utf8' });
   const unknown = `${description} is not a release that rggml knows`;
@@ -116,4 +133,4 @@ function identify(folder) {
 /** @type {string} rggml's own. */
 const VERSION = manifest(HOME).version;
 
-module.exports = { HOME, RUST_ENV, SOURCES, VERSION, Problem, ggmlFolders, identify, manifest, problemOf };
+module.exports = { CACHE, CONSUMERS, HOME, RUST_ENV, SOURCES, VERSION, Problem, findPackage, ggmlFolders, identify, manifest, problemOf };

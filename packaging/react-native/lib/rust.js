@@ -8,8 +8,11 @@ const { HOME, Problem, RUST_ENV: env, SOURCES } = require('./release');
 /** Rust 1.93 is the oldest that builds rggml. */
 const OLDEST_MINOR = 93;
 
-/** @type {(...words: string[]) => import('node:child_process').SpawnSyncReturns<string>} */
-const askRustc = (...words) => spawnSync(process.env.RUSTC ?? 'rustc', words, { env, encoding: 'utf8' });
+/**
+ * It runs where cargo will, since rustup chooses a toolchain by the folder.
+ * @type {(...words: string[]) => import('node:child_process').SpawnSyncReturns<string>}
+ */
+const askRustc = (...words) => spawnSync(process.env.RUSTC ?? 'rustc', words, { cwd: SOURCES, env, encoding: 'utf8' });
 
 /**
  * Throws unless Rust can build for the target.

@@ -38,7 +38,8 @@ function fromGradle(app, script) {
   const property = (name) => [...properties.matchAll(new RegExp(`^\\s*${name}\\s*[=:](.*)`, 'gm'))].at(-1)?.[1].trim();
   return {
     advice: script.includes('rggml.gradle') ? '' : 'add `apply from: "../node_modules/rggml/rggml.gradle"` to android/settings.gradle',
-    mayKeepC: property('rggmlFallback') === 'true' || script.includes('rggmlFallback = true') || process.env.RGGML_FALLBACK === '1',
+    // These are the words that Groovy takes for true.
+    mayKeepC: /^(true|y|1)$/i.test(property('rggmlFallback') ?? '') || script.includes('rggmlFallback = true') || process.env.RGGML_FALLBACK === '1',
     abis: property('reactNativeArchitectures')?.split(/\s*,\s*/) ?? Object.keys(TARGETS),
   };
 }

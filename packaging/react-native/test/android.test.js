@@ -141,6 +141,29 @@ test('without a prebuilt library, the sources in the package are built', () => {
   run(`${app}/node_modules/rggml/source`, ['cargo', ...check, '--locked']);
 });
 
+test('the plan reads the same in any code page', () => {
+  const app = newApp('npm');
+  const text = run(app, ['node', 'node_modules/rggml/lib/plan.js', 'node_modules/whisper.rn', 'plan', 'aarch64-linux-android']);
+  assert.match(text, /^[ -~]+\n$/);
+  assert.match(JSON.parse(text).prebuilt, /José/);
+});
+
+test("a relative RGGML_CACHE is in the app's folder", () => {
+  const app = newApp('npm');
+  upgradeLlama(app, true);
+  const { file } = JSON.parse(run(app, ['node', 'node_modules/rggml/lib/plan.js', 'node_modules/llama.rn'], { RGGML_CACHE: 'cache' }));
+  assert.ok(file.startsWith(`${fs.realpathSync(app)}/cache/`), file);
+});
+
+test('a build folder outlives the Node that configured it', () => {
+  const app = newApp('npm');
+  fs.mkdirSync(`${app}/shell`);
+  fs.symlinkSync(process.execPath, `${app}/shell/node`);
+  run(app, configure(app, 'whisper.rn'), { PATH: `${app}/shell:${process.env.PATH}` });
+  fs.rmSync(`${app}/shell`, { recursive: true });
+  assert.match(run(app, ['cmake', 'whisper.rn']), /linking whisper\.rn-0\.7\.4/);
+});
+
 test('removing the hook brings the C ggml back', () => {
   const app = newApp('npm');
   run(app, configure(app, 'whisper.rn'));

@@ -46,7 +46,7 @@ const read = (file) => fs.readFileSync(file, 'utf8');
 
 /**
  * @param {'npm' | 'pnpm'} manager
- * @returns {string} A new app's folder, with a space in its name. Its files are the test's to change.
+ * @returns {string} A new app's folder, with a space and an accent in its name. Its files are the test's to change.
  */
 function newApp(manager) {
   const installed = path.join(input('SCRATCH'), manager);
@@ -56,7 +56,7 @@ function newApp(manager) {
     const options = manager === 'npm' ? ['--legacy-peer-deps'] : ['--config.auto-install-peers=false', '--store-dir=../store'];
     run(installed, [manager, 'add', '--ignore-scripts', ...options, ...packages]);
   }
-  const app = fs.mkdtempSync(path.join(input('SCRATCH'), `my ${manager} app `));
+  const app = fs.mkdtempSync(path.join(input('SCRATCH'), `José ${manager} app `));
   run(app, ['cp', '--archive', '--link', `${installed}/node_modules`, '.']);
   run(app, ['cp', `${installed}/package.json`, '.']);
   return app;
@@ -92,6 +92,14 @@ function install(app, name, folder) {
   run(app, ['cp', '--archive', folder, `node_modules/${name}`]);
 }
 
+/**
+ * Puts Expo in the app, without the hundreds of packages that only its bundler needs.
+ * @type {(app: string) => void}
+ */
+function addExpo(app) {
+  run(app, ['cp', '--archive', input('EXPO'), 'node_modules/expo']);
+}
+
 /** @type {(...files: string[]) => string[]} */
 const doctor = (...files) => ['npx', '--no', 'rggml', 'doctor', ...files];
 
@@ -101,4 +109,4 @@ const doctor = (...files) => ['npx', '--no', 'rggml', 'doctor', ...files];
  */
 const withPrograms = (...folders) => ({ PATH: [...folders.map((name) => path.join(__dirname, 'programs', name)), process.env.PATH].join(':') });
 
-module.exports = { attempt, doctor, fails, input, install, newApp, patch, read, run, upgradeLlama, withPrograms, write };
+module.exports = { addExpo, attempt, doctor, fails, input, install, newApp, patch, read, run, upgradeLlama, withPrograms, write };

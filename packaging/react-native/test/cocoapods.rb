@@ -54,7 +54,12 @@ end
 def files(spec, root)
   listed = ->(key) { Dir.glob(spec[key] || [], base: root) - Dir.glob(spec['exclude_files'] || [], base: root) }
   headers, sources = listed['source_files'].partition { |file| file.end_with?('.h', '.hpp') }
+  sources += subspec_sources(spec, root)
   { root: root, sources: sources, headers: headers, resources: listed['resources'].grep(/\.h\z/) }
+end
+
+def subspec_sources(spec, root)
+  spec.fetch('subspecs', []).flat_map { |subspec| files(subspec, root)[:sources] }
 end
 
 def pod(path)

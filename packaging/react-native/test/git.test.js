@@ -6,7 +6,7 @@ const path = require('node:path');
 const { createRequire } = require('node:module');
 const { test } = require('node:test');
 const { pathToFileURL } = require('node:url');
-const { doctor, fails, input, install, newApp, read, run, withPrograms, write } = require('./app');
+const { addExpo, doctor, fails, input, install, newApp, read, run, withPrograms, write } = require('./app');
 const { buildWhisper, configure, skip } = require('./cmake');
 const { gradle, podInstall } = require('./tools');
 
@@ -47,7 +47,11 @@ test('the documented lines, the plugin and the command work', () => {
   assert.ok(fs.existsSync(`${app}/ios/.rggml/iphoneos/liblm_ggml.a`));
   assert.match(fails(app, doctor(), { RUSTC: `${app}/absent` }), /PROBLEM llama\.rn for Android arm64-v8a will not build: .* Install Rust/);
 
-  const { withPlugins } = createRequire(`${app}/package.json`)('@expo/config-plugins');
+  // npm does not always move this one up to where other packages find it.
+  addExpo(app);
+  fs.mkdirSync(`${app}/node_modules/expo/node_modules/@expo`, { recursive: true });
+  run(`${app}/node_modules`, ['mv', '@expo/config-plugins', 'expo/node_modules/@expo']);
+  const { withPlugins } = createRequire(`${app}/package.json`)('expo/config-plugins');
   assert.ok(withPlugins({ name: 'app', slug: 'app', _internal: { projectRoot: app } }, ['rggml']).mods.ios.podfile);
 });
 

@@ -1,7 +1,7 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { test } = require('node:test');
-const { fails, newApp, read, run, upgradeLlama, withPrograms, write } = require('./app');
+const { fails, newApp, patch, read, run, upgradeLlama, withPrograms, write } = require('./app');
 const { gradle } = require('./tools');
 
 const LINE = 'apply from: "../node_modules/rggml/rggml.gradle"';
@@ -28,6 +28,12 @@ test('an unknown release stops Gradle, or keeps its prebuilt libraries where tha
   assert.match(output, /llama\.rn keeps the C ggml/);
   assert.match(output, /llama\.rn -DRNLLAMA_BUILD_FROM_SOURCE=OFF/);
   assert.deepEqual(output.match(/^\S+(?= -DCMAKE_PROJECT_INCLUDE)/gm), ['whisper.rn']);
+});
+
+test('a fork under a scope is swapped too', () => {
+  const app = newApp('npm');
+  patch(`${app}/node_modules/llama.rn/package.json`, (text) => text.replace('"name": "llama.rn"', '"name": "@someone/llama.rn"'));
+  assert.match(run(app, gradle(app, LINE)), /llama\.rn -DCMAKE_PROJECT_INCLUDE=/);
 });
 
 test('without Python, Gradle stops before any task', () => {

@@ -3,6 +3,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
 const { doctor, fails, input, install, newApp, run, upgradeLlama, withPrograms, write } = require('./app');
+const { link } = require('./linker');
 const { podInstall } = require('./tools');
 const { duplicateOutputs, headerMap, includedHeaders, installed, words } = require('./xcode');
 
@@ -82,6 +83,20 @@ test('under use_frameworks! no two headers are copied to one place', () => {
   run(app, podInstall(app, LINE));
   PODS.forEach(({ name }) => assert.deepEqual(duplicateOutputs(installed(app, name)), []));
   assert.doesNotMatch(JSON.stringify(installed(app, 'llama-rn').spec), /xcframework/);
+});
+
+test('no symbol is defined twice among both pods and our libraries', () => {
+  const app = newApp('npm');
+  run(app, podInstall(app, LINE));
+  const [llama, whisper] = PODS.map(({ name }) => installed(app, name));
+  const archives = [llama, whisper].map(({ spec }) => `ios/.rggml/iphoneos/lib${spec.libraries[0]}.a`);
+  run(app, link(app, [llama, whisper], archives));
+
+  // The same link refuses a source of ggml that was left in, and two pods that share a class.
+  const unswapped = { ...whisper, sources: ['cpp/ggml-alloc.c'] };
+  assert.match(fails(app, link(app, [unswapped], archives)), /duplicate symbol '_wsp_ggml_gallocr_new'/);
+  const twins = [whisper, { ...whisper, spec: { name: 'twin' } }];
+  assert.match(fails(app, link(app, twins, [])), /duplicate symbol '_OBJC_CLASS_\$_RNWhisper'/);
 });
 
 test('RGGML_BLAS=0 leaves the BLAS backend out, and only a change has the pod compiled again', () => {

@@ -1,10 +1,9 @@
 //! The types of `ggml-backend.h`.
 
-use crate::abi::*;
-pub use crate::classic::backend::ggml_backend_sched;
-use crate::graph::ggml_context;
+use crate::classic::abi::*;
 
-#[cfg(not(backend_owns_buffers))]
+pub enum ggml_backend_sched {}
+
 pub type ggml_backend_buffer_type_t = *mut ggml_backend_buffer_type;
 pub type ggml_backend_buffer_t = *mut ggml_backend_buffer;
 pub type ggml_backend_t = *mut ggml_backend;
@@ -12,12 +11,10 @@ pub type ggml_backend_graph_plan_t = *mut c_void;
 pub type ggml_backend_sched_t = *mut ggml_backend_sched;
 
 /// With `ask`, says whether it wants to see `t`. Without, sees it, and says whether to go on.
-#[cfg(named_buffers)]
 pub type ggml_backend_sched_eval_callback =
     Option<unsafe extern "C-unwind" fn(t: *mut ggml_tensor, ask: bool, user_data: *mut c_void) -> bool>;
 
 /// Sees a node as each of two backends computed it, and says whether to go on.
-#[cfg(not(backend_owns_buffers))]
 pub type ggml_backend_eval_callback = Option<
     unsafe extern "C-unwind" fn(
         node_index: c_int,
@@ -28,7 +25,6 @@ pub type ggml_backend_eval_callback = Option<
 >;
 
 /// A graph and its data on another backend.
-#[cfg(not(backend_owns_buffers))]
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct ggml_backend_graph_copy {

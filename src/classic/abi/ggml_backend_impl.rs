@@ -1,8 +1,28 @@
 //! The types of `ggml-backend-impl.h`: the tables that backends fill in.
+//!
+//! They changed twice. At first a buffer belonged to a backend, which allocated it and moved its data. Then came types
+//! of buffer, and at last names and usages. Other code learns which it has from the accessors.
 
-use crate::abi::*;
+use crate::classic::abi::*;
 
-#[cfg(not(backend_owns_buffers))]
+#[cfg(named_buffers)]
+pub type ReadTensor = *const ggml_tensor;
+#[cfg(not(named_buffers))]
+pub type ReadTensor = *mut ggml_tensor;
+#[cfg(named_buffers)]
+pub type ReadGraph = *const ggml_cgraph;
+#[cfg(not(named_buffers))]
+pub type ReadGraph = *mut ggml_cgraph;
+/// What the functions that compute a graph return.
+#[cfg(named_buffers)]
+pub type Computed = bool;
+#[cfg(not(named_buffers))]
+pub type Computed = ();
+
+/// Whether a graph's results can be read once its backend returns, and the scheduler's caller resets it.
+pub const LAST_INTERFACE: bool = ggml_backend_buffer::HAS_USAGE;
+
+#[accessors]
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct ggml_backend_buffer_type_i {
@@ -10,22 +30,19 @@ pub struct ggml_backend_buffer_type_i {
     pub get_name: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_type_t) -> *const c_char>,
     pub alloc_buffer: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_type_t, usize) -> ggml_backend_buffer_t>,
     pub get_alignment: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_type_t) -> usize>,
-    #[cfg(named_buffers)]
-    pub get_alloc_size: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_type_t, *const ggml_tensor) -> usize>,
-    #[cfg(not(named_buffers))]
-    pub get_alloc_size: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_type_t, *mut ggml_tensor) -> usize>,
+    pub get_alloc_size: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_type_t, ReadTensor) -> usize>,
     pub supports_backend: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_type_t, ggml_backend_t) -> bool>,
     #[cfg(named_buffers)]
     pub is_host: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_type_t) -> bool>,
 }
 
-#[cfg(not(backend_owns_buffers))]
 #[repr(C)]
 pub struct ggml_backend_buffer_type {
     pub iface: ggml_backend_buffer_type_i,
     pub context: *mut c_void,
 }
 
+#[accessors]
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct ggml_backend_buffer_i {
@@ -57,6 +74,7 @@ pub struct ggml_backend_buffer_i {
     pub reset: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_t)>,
 }
 
+#[accessors]
 #[repr(C)]
 #[derive(Default)]
 pub struct ggml_backend_buffer {
@@ -71,6 +89,7 @@ pub struct ggml_backend_buffer {
     pub usage: ggml_backend_buffer_usage,
 }
 
+#[accessors]
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct ggml_backend_i {
@@ -98,18 +117,10 @@ pub struct ggml_backend_i {
     pub cpy_tensor_from: Option<unsafe extern "C-unwind" fn(ggml_backend_t, *mut ggml_tensor, *mut ggml_tensor)>,
     #[cfg(backend_owns_buffers)]
     pub cpy_tensor_to: Option<unsafe extern "C-unwind" fn(ggml_backend_t, *mut ggml_tensor, *mut ggml_tensor)>,
-    #[cfg(named_buffers)]
-    pub graph_plan_create:
-        Option<unsafe extern "C-unwind" fn(ggml_backend_t, *const ggml_cgraph) -> ggml_backend_graph_plan_t>,
-    #[cfg(not(named_buffers))]
-    pub graph_plan_create:
-        Option<unsafe extern "C-unwind" fn(ggml_backend_t, *mut ggml_cgraph) -> ggml_backend_graph_plan_t>,
+    pub graph_plan_create: Option<unsafe extern "C-unwind" fn(ggml_backend_t, ReadGraph) -> ggml_backend_graph_plan_t>,
     pub graph_plan_free: Option<unsafe extern "C-unwind" fn(ggml_backend_t, ggml_backend_graph_plan_t)>,
     pub graph_plan_compute: Option<unsafe extern "C-unwind" fn(ggml_backend_t, ggml_backend_graph_plan_t)>,
-    #[cfg(named_buffers)]
-    pub graph_compute: Option<unsafe extern "C-unwind" fn(ggml_backend_t, *mut ggml_cgraph) -> bool>,
-    #[cfg(not(named_buffers))]
-    pub graph_compute: Option<unsafe extern "C-unwind" fn(ggml_backend_t, *mut ggml_cgraph)>,
+    pub graph_compute: Option<unsafe extern "C-unwind" fn(ggml_backend_t, *mut ggml_cgraph) -> Computed>,
     pub supports_op: Option<unsafe extern "C-unwind" fn(ggml_backend_t, *const ggml_tensor) -> bool>,
 }
 
@@ -119,6 +130,5 @@ pub struct ggml_backend {
     pub context: *mut c_void,
 }
 
-#[cfg(not(backend_owns_buffers))]
 pub type ggml_backend_init_fn =
     Option<unsafe extern "C-unwind" fn(params: *const c_char, user_data: *mut c_void) -> ggml_backend_t>;

@@ -1,4 +1,4 @@
-//! The structs that C sees, a module per header.
+//! The structs that C sees, a module per header, with the core's.
 
 #![allow(non_camel_case_types)]
 
@@ -9,13 +9,7 @@ mod ggml_alloc;
 mod ggml_backend_h;
 mod ggml_backend_impl;
 
-/// What the shared code knows under the same names.
-pub mod model {
-    pub use super::ggml::{ggml_cgraph, ggml_hash_set, ggml_scratch, ggml_tensor};
-    pub use super::{ggml_alloc::*, ggml_backend_h::*, ggml_backend_impl::*};
-}
-
-pub use crate::abi::*;
-pub use ggml::optimizer::*;
-// These hide the later types of the same names.
-pub use ggml::{HalfByValue, ggml_cplan, ggml_from_float_t, ggml_to_float_t, ggml_type_traits_t, ggml_vec_dot_t};
+pub use crate::core::abi::*;
+pub use ggml::{ggml_cgraph, ggml_cplan, ggml_hash_set, ggml_tensor, ggml_type_traits_t};
+pub use ggml::{of_2023::*, optimizer::*};
+pub use {ggml_alloc::*, ggml_backend_h::*, ggml_backend_impl::*};

@@ -1,9 +1,9 @@
 //! Walks a graph, giving each tensor memory before it is written and taking that back after its last reader.
 
 use super::TensorAllocator;
-use crate::abi::c_int;
-use crate::graph::Tensor;
-use crate::report::fatal;
+use crate::classic::abi::c_int;
+use crate::core::graph::{Tensor, TensorModel};
+use crate::core::report::fatal;
 use rustc_hash::FxHashMap;
 
 /// What still needs a tensor.

@@ -5,15 +5,21 @@
 #![allow(non_camel_case_types)]
 
 mod graph;
+#[path = "../../parts/mirror.rs"]
+pub mod mirror;
+#[path = "../../parts/space.rs"]
+mod space;
 mod tensors;
 
 pub use graph::allocate_graph;
-#[cfg(not(backend_owns_buffers))]
-pub use tensors::allocate_all;
-pub use tensors::{TensorAllocator, ggml_tallocr};
+pub use tensors::{TensorAllocator, allocate_all};
 
-use crate::abi::c_int;
-use crate::graph::{Graph, Tensor};
+use super::backend::Backend;
+use crate::classic::abi::{c_int, ggml_backend_eval_callback, ggml_backend_graph_copy};
+use crate::core::graph::{Graph, Tensor};
+
+pub type ggml_allocr_t = *mut ggml_allocr;
+pub type ggml_gallocr_t = *mut ggml_gallocr;
 
 /// The order in which to allocate a graph.
 #[derive(Default)]

@@ -1,17 +1,14 @@
 //! Hands out and takes back the memory of one buffer.
 
+use super::space::{Address, Space};
 use crate::classic::abi::*;
-use crate::classic::buffer::{Buffer, BufferType, host};
-use crate::foreign::{Outcome, adopt};
-use crate::graph::Tensor;
-use crate::report::{boxed_or_null, fatal, require};
-use crate::space::{Address, Space};
+use crate::classic::backend::{Buffer, BufferType, host};
+use crate::core::graph::Tensor;
+use crate::core::report::{fatal, require};
 use rustc_hash::FxHashMap;
 use std::cell::{RefCell, RefMut};
 
-pub struct ggml_tallocr(RefCell<State>);
-
-struct State {
+pub struct State {
     buffer: Buffer,
     owns_buffer: bool,
     /// It then hands out addresses that nobody may use, without end.
@@ -41,14 +38,14 @@ impl State {
     }
 }
 
-handle! {
+object! {
     /// An allocator of tensors.
-    TensorAllocator(ggml_tallocr)
+    TensorAllocator(ggml_tallocr) holds RefCell<State>
 }
 
 impl TensorAllocator {
     fn of(state: State) -> Option<TensorAllocator> {
-        adopt(boxed_or_null(Ok(ggml_tallocr(state.into())))).inspect(|allocator: &TensorAllocator| allocator.reset())
+        Self::boxed(state.into()).inspect(|allocator| allocator.reset())
     }
 
     pub fn borrowing(buffer: Buffer) -> Option<TensorAllocator> {
@@ -83,16 +80,8 @@ impl TensorAllocator {
         Ok(())
     }
 
-    /// # Safety
-    /// Neither it nor a buffer that it owns is used again.
-    pub unsafe fn free(self) {
-        // SAFETY: `of` made the box.
-        drop(unsafe { Box::from_raw(self.as_ptr()) });
-    }
-
     fn state(&self) -> RefMut<'_, State> {
-        // SAFETY: a handle's object is live. It is opaque to C, and changes only through its cell.
-        unsafe { self.0.as_ref() }.0.borrow_mut()
+        self.borrow_mut()
     }
 
     pub fn buffer(self) -> Buffer {
@@ -133,7 +122,8 @@ impl TensorAllocator {
         state.peak = state.peak.max(skipped + state.space.total_size());
         state.holders.insert(tensor, (block, size));
         drop(state);
-        tensor.point_at(Some(buffer), base.wrapping_add(skipped + block.offset));
+        // SAFETY: the block has been found to fit, and nobody may use the addresses of an allocator that measures.
+        unsafe { tensor.point_at(Some(buffer), base.wrapping_add(skipped + block.offset)) };
         self.tell(|buffer| buffer.init_tensor(tensor));
     }
 
@@ -145,7 +135,8 @@ impl TensorAllocator {
     pub fn bequeath(self, holder: Tensor, heir: Tensor) {
         let block = self.state().holders.remove(&holder);
         self.state().holders.extend(block.map(|block| (heir, block)));
-        heir.point_at(holder.buffer(), holder.data());
+        // SAFETY: the two have one layout.
+        unsafe { heir.point_at(holder.buffer(), holder.data()) };
         self.tell(|buffer| buffer.init_tensor(heir));
     }
 
@@ -159,12 +150,11 @@ impl TensorAllocator {
 }
 
 /// Puts the tensors that have no data in one new buffer. `None` if there are none, or there is no memory.
-#[cfg(not(backend_owns_buffers))]
 pub fn allocate_all(tensors: impl Iterator<Item = Tensor> + Clone, kind: BufferType) -> Option<Buffer> {
     let owners = tensors.clone().filter(|tensor| tensor.data().is_null() && !tensor.is_view());
     let sizes = owners.clone().map(|tensor| kind.size_of(tensor).next_multiple_of(kind.alignment()));
     let buffer = kind.allocate(sizes.reduce(usize::saturating_add)?)?;
-    let mut next = buffer.base().wrapping_add(buffer.base().addr().wrapping_neg() % kind.alignment());
+    let mut next = buffer.base().addr().wrapping_neg() % kind.alignment();
     for tensor in owners {
         buffer.place(tensor, next);
         next = next.wrapping_add(kind.size_of(tensor).next_multiple_of(kind.alignment()));

@@ -1,14 +1,11 @@
 //! The CPU backend, which is a number of threads.
 
-use super::Backend;
+use super::{Backend, Buffer, BufferType, host};
 use crate::classic::abi::*;
-use crate::classic::buffer::{BufferType, host};
-use crate::classic::capi::prelude::{ConstGraph, ConstTensor};
-use crate::classic::{compute, lower};
-use crate::cpu::runner::Tenant;
-use crate::foreign::{Outcome, adopt, field};
-use crate::graph::Graph;
-use crate::report::{boxed_or_null, require};
+use crate::classic::cpu::{self, lower};
+use crate::core::cpu::runner::Tenant;
+use crate::core::graph::{ConstTensor, Graph, Tensor};
+use crate::core::report::{boxed_or_null, require};
 use rggml_macros::callback;
 use std::cell::Cell;
 use std::ptr;
@@ -25,19 +22,9 @@ struct CpuBackend {
 static MARK: u8 = 0;
 
 pub fn open() -> Option<Backend> {
-    let iface = ggml_backend_i {
+    let mut iface = ggml_backend_i {
         get_name: Some(name),
         free: Some(free),
-        #[cfg(not(backend_owns_buffers))]
-        get_default_buffer_type: Some(buffer_type),
-        #[cfg(backend_owns_buffers)]
-        alloc_buffer: Some(host::allocate),
-        #[cfg(backend_owns_buffers)]
-        get_alignment: Some(host::alignment),
-        #[cfg(backend_owns_buffers)]
-        set_tensor_async: Some(host::write),
-        #[cfg(backend_owns_buffers)]
-        get_tensor_async: Some(host::read),
         graph_plan_create: Some(create_plan),
         graph_plan_free: Some(free_plan),
         graph_plan_compute: Some(compute_plan),
@@ -45,8 +32,17 @@ pub fn open() -> Option<Backend> {
         supports_op: Some(supports_op),
         ..Default::default()
     };
+    iface.set_get_default_buffer_type(Some(buffer_type));
+    if ggml_backend_buffer::HAS_BACKEND {
+        iface.set_alloc_buffer(Some(allocate));
+        iface.set_get_alignment(Some(alignment));
+        iface.set_tensor_async = Some(write);
+        iface.get_tensor_async = Some(read);
+    }
     let backend = ggml_backend { iface, context: (&raw const MARK).cast_mut().cast() };
-    adopt(boxed_or_null(Ok(CpuBackend { backend, threads: 0.into(), tenant: Tenant::new() })).cast::<ggml_backend>())
+    let whole = boxed_or_null(Ok(CpuBackend { backend, threads: 0.into(), tenant: Tenant::new() }));
+    // SAFETY: the box lives until `free` is called.
+    unsafe { Backend::from_ptr(whole.cast()) }
 }
 
 impl Backend {
@@ -60,7 +56,7 @@ impl Backend {
     }
 
     fn compute_on_cpu(self, graph: Graph, threads: c_int) -> Outcome {
-        compute::compute_for(Some(self.cpu_parts().1), graph, compute::plan(threads))
+        cpu::compute(graph, cpu::job(threads), Some(self.cpu_parts().1))
     }
 
     fn cpu_parts(&self) -> (&Cell<c_int>, &Tenant) {
@@ -82,10 +78,31 @@ fn free(backend: Backend) {
     drop(unsafe { Box::from_raw(backend.as_ptr().cast::<CpuBackend>()) });
 }
 
-#[cfg(not(backend_owns_buffers))]
 #[callback]
 fn buffer_type(_backend: Backend) -> BufferType {
     host::buffer_type()
+}
+
+#[callback]
+fn allocate(backend: Backend, size: usize) -> Option<Buffer> {
+    host::allocate(BufferType::Backend(backend), size)
+}
+
+#[callback]
+fn alignment(_backend: Backend) -> usize {
+    host::ALIGNMENT
+}
+
+#[callback]
+fn write(_backend: Backend, tensor: Tensor, data: *const c_void, offset: usize, size: usize) {
+    // SAFETY: the caller has checked the range, and passes so many bytes.
+    unsafe { tensor.data().add(offset).copy_from(data.cast(), size) }
+}
+
+#[callback]
+fn read(_backend: Backend, tensor: ConstTensor, data: *mut c_void, offset: usize, size: usize) {
+    // SAFETY: the caller has checked the range, and has room for so many bytes.
+    unsafe { tensor.data().add(offset).copy_to(data.cast(), size) }
 }
 
 #[callback]
@@ -93,27 +110,18 @@ fn supports_op(_backend: Backend, node: ConstTensor) -> bool {
     node.op().is_empty() || lower::op(node).is_ok()
 }
 
-#[cfg(named_buffers)]
 #[callback]
-fn compute_graph(backend: Backend, graph: Graph) -> bool {
-    backend.compute_on_cpu(graph, backend.threads().get()).is_ok()
-}
-
-#[cfg(not(named_buffers))]
-#[callback]
-fn compute_graph(backend: Backend, graph: Graph) {
-    compute::insist(backend.compute_on_cpu(graph, backend.threads().get()));
+fn compute_graph(backend: Backend, graph: Graph) -> Computed {
+    backend.compute_on_cpu(graph, backend.threads().get()).into_c()
 }
 
 /// A graph with the threads of the time when it was planned.
 type Planned = (ggml_cgraph, c_int);
 
 #[callback]
-fn create_plan(
-    backend: Backend,
-    #[cfg(named_buffers)] graph: ConstGraph,
-    #[cfg(not(named_buffers))] graph: Graph,
-) -> ggml_backend_graph_plan_t {
+fn create_plan(backend: Backend, graph: ReadGraph) -> ggml_backend_graph_plan_t {
+    // SAFETY: the caller passes a graph.
+    let graph: Graph = unsafe { argument(graph, "a graph") };
     boxed_or_null::<Planned>(Ok((graph.header(), backend.threads().get()))).cast()
 }
 
@@ -128,5 +136,5 @@ fn compute_plan(backend: Backend, plan: ggml_backend_graph_plan_t) {
     // SAFETY: `create_plan` made it.
     let (graph, threads): &mut Planned = unsafe { argument(plan.cast::<Planned>(), "a plan") };
     // SAFETY: the plan outlives the call.
-    compute::insist(backend.compute_on_cpu(unsafe { argument(&raw mut *graph, "a plan") }, *threads));
+    backend.compute_on_cpu(unsafe { argument(&raw mut *graph, "a plan") }, *threads).into_c()
 }

@@ -1,20 +1,21 @@
-//! Backends, the list of them, and the scheduler that shares a graph among them.
+//! Backends, their memory, and the list of them.
 
-mod assign;
+mod buffer;
 pub mod cpu;
-#[cfg(not(backend_owns_buffers))]
+pub mod host;
+#[path = "../../parts/host_memory.rs"]
+mod host_memory;
+mod kind;
 pub mod registry;
-mod sched;
+mod transfer;
 
-#[cfg(not(backend_owns_buffers))]
-pub use super::alloc::allocate_all;
-pub use sched::{Sched, ggml_backend_sched};
+pub use buffer::Buffer;
+pub use kind::BufferType;
 
 use super::abi::*;
-use super::buffer::BufferType;
-use crate::foreign::{Outcome, adopt, call, label, try_call};
-use crate::graph::Graph;
-use crate::report::fatal;
+use crate::classic::vtable::{Verdict, call, try_call};
+use crate::core::graph::Graph;
+use crate::core::report::fatal;
 use std::ffi::CStr;
 use std::fmt;
 use std::ops::Range;
@@ -26,14 +27,15 @@ handle! {
 
 impl Backend {
     pub fn name(self) -> &'static CStr {
-        label(call!(self, get_name()))
+        call!(self, get_name())
     }
 
     pub fn buffer_type(self) -> BufferType {
-        #[cfg(backend_owns_buffers)]
-        return self;
-        #[cfg(not(backend_owns_buffers))]
-        adopt(call!(self, get_default_buffer_type())).unwrap_or_else(|| fatal!("backend {self} has no buffer type"))
+        match try_call!(self, get_default_buffer_type()) {
+            Some(table) => BufferType::Table(table.unwrap_or_else(|| fatal!("backend {self} has no buffer type"))),
+            None if ggml_backend_buffer::HAS_BACKEND => BufferType::Backend(self),
+            None => fatal!("a backend does not implement get_default_buffer_type"),
+        }
     }
 
     pub fn synchronize(self) {
@@ -41,15 +43,13 @@ impl Backend {
     }
 
     /// Returns when the results can be read.
+    #[allow(clippy::unit_arg, reason = "early releases return nothing")]
     pub fn compute(self, graph: Graph) -> Outcome {
-        #[cfg(named_buffers)]
-        return call!(self, graph_compute(graph.as_ptr())).then_some(()).ok_or(Status::Failed);
-        #[cfg(not(named_buffers))]
-        {
-            call!(self, graph_compute(graph.as_ptr()));
+        let outcome = call!(self, graph_compute(graph)).outcome();
+        if !LAST_INTERFACE {
             self.synchronize();
-            Ok(())
         }
+        outcome
     }
 
     pub fn compute_nodes(self, graph: Graph, nodes: Range<usize>) -> Outcome {

@@ -1,10 +1,8 @@
 //! The list of backends that can be started by name.
 
-use super::{Backend, cpu};
+use super::{Backend, BufferType, cpu, host};
 use crate::classic::abi::*;
-use crate::classic::buffer::{BufferType, host};
-use crate::foreign::adopt;
-use crate::report::{fatal, lock, log};
+use crate::core::report::{fatal, lock, log, require};
 use std::ffi::{CStr, CString};
 use std::sync::Mutex;
 
@@ -12,9 +10,8 @@ use std::sync::Mutex;
 pub struct Entry {
     pub name: &'static CStr,
     pub kind: BufferType,
-    /// `None` for the CPU.
-    start: ggml_backend_init_fn,
-    user_data: *mut c_void,
+    /// NULL for the CPU.
+    start: Hook<ggml_backend_init_fn>,
 }
 
 // SAFETY: ggml's contract lets any thread use what is registered.
@@ -23,9 +20,9 @@ unsafe impl Send for Entry {}
 /// Those after the CPU.
 static OTHERS: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
 
-pub fn add(name: &CStr, start: ggml_backend_init_fn, kind: BufferType, user_data: *mut c_void) {
-    let start = start.or_else(|| fatal!("backend {name:?} has no function that starts it"));
-    lock(&OTHERS).push(Entry { name: Box::leak(CString::from(name).into_boxed_c_str()), kind, start, user_data });
+pub fn add(name: &CStr, start: Hook<ggml_backend_init_fn>, kind: BufferType) {
+    require!(start.parts().0.is_some(), "backend {name:?} has no function that starts it");
+    lock(&OTHERS).push(Entry { name: Box::leak(CString::from(name).into_boxed_c_str()), kind, start });
 }
 
 pub fn count() -> usize {
@@ -33,7 +30,7 @@ pub fn count() -> usize {
 }
 
 pub fn get(index: usize) -> Entry {
-    let cpu = Entry { name: c"CPU", kind: host::buffer_type(), start: None, user_data: std::ptr::null_mut() };
+    let cpu = Entry { name: c"CPU", kind: host::buffer_type(), start: Hook::default() };
     let entry = index.checked_sub(1).map_or(Some(cpu), |index| lock(&OTHERS).get(index).copied());
     entry.unwrap_or_else(|| fatal!("there is no backend {index} among {}", count()))
 }
@@ -50,12 +47,13 @@ pub fn start_described(description: &CStr) -> Option<Backend> {
         log!(Error, "there is no backend named {:?}", String::from_utf8_lossy(&text[..end]));
         return None;
     };
-    get(index).start(description[text.len().min(end + 1)..].as_ptr())
+    get(index).start(Some(&description[text.len().min(end + 1)..]))
 }
 
 impl Entry {
-    pub fn start(self, params: *const c_char) -> Option<Backend> {
-        // SAFETY: C gave us the function with its data.
-        self.start.map_or_else(cpu::open, |start| adopt(unsafe { start(params, self.user_data) }))
+    pub fn start(self, params: Option<&CStr>) -> Option<Backend> {
+        let (start, data) = self.start.parts();
+        // SAFETY: a hook's function may be called with its data, and this one gives a new backend.
+        start.map_or_else(cpu::open, |start| unsafe { start(params.into_c(), data).adopt() })
     }
 }

@@ -5,14 +5,18 @@ use crate::classic::capi::prelude::*;
 /// A buffer with this table and context, or NULL if there is no memory for its header.
 #[export]
 pub fn ggml_backend_buffer_init(
-    #[cfg(backend_owns_buffers)] owner: Option<Backend>,
-    #[cfg(not(backend_owns_buffers))] owner: Option<BufferType>,
+    #[cfg(backend_owns_buffers)]
+    #[otherwise(None)]
+    backend: Option<Backend>,
+    #[cfg(not(backend_owns_buffers))]
+    #[otherwise(None)]
+    buft: Option<BufferType>,
     iface: ggml_backend_buffer_i,
     context: *mut c_void,
     size: usize,
 ) -> Option<Buffer> {
     // SAFETY: the backend vouches for its table.
-    unsafe { Buffer::new(owner, iface, context, size) }
+    unsafe { Buffer::new(buft.or(backend.map(BufferType::Backend)), iface, context, size) }
 }
 
 /// Asks the buffer of `dst` to fetch `src` itself. Returns false if it cannot.
@@ -22,7 +26,6 @@ pub fn ggml_backend_buffer_copy_tensor(src: ConstTensor, dst: Tensor) -> bool {
 }
 
 /// Adds a backend to the list.
-#[cfg(not(backend_owns_buffers))]
 #[export]
 pub fn ggml_backend_register(
     name: Text,
@@ -30,5 +33,6 @@ pub fn ggml_backend_register(
     default_buffer_type: BufferType,
     user_data: *mut c_void,
 ) {
-    crate::classic::backend::registry::add(name, init_fn, default_buffer_type, user_data);
+    // SAFETY: the caller gives a function with its data.
+    crate::classic::backend::registry::add(name, unsafe { Hook::new(init_fn, user_data) }, default_buffer_type);
 }

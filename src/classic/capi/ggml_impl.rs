@@ -1,14 +1,8 @@
 //! The functions of `ggml-impl.h`: sets of tensors.
 
 use crate::classic::capi::prelude::*;
-use crate::classic::graph::TensorSet;
-use crate::graph::slots_for;
-use crate::report::fatal;
-
-fn set<'a>(raw: ggml_hash_set) -> TensorSet<'a> {
-    // SAFETY: every export here is given a live set, and keeps it only for the call.
-    unsafe { TensorSet::from_raw(raw) }
-}
+use crate::classic::graph::{TensorSet, slots_for};
+use crate::core::report::fatal;
 
 /// Makes an empty set that holds `size` tensors. The caller frees its keys with `free`.
 #[export]
@@ -25,24 +19,28 @@ pub fn ggml_hash_set_new(size: usize) -> ggml_hash_set {
 /// Whether the set has the tensor.
 #[export]
 pub fn ggml_hash_contains(hash_set: ggml_hash_set, key: Tensor) -> bool {
-    set(hash_set).contains(key)
+    // SAFETY: the caller passes a live set.
+    unsafe { TensorSet::from_raw(hash_set) }.contains(key)
 }
 
 /// The slot that holds the tensor or is free for it, or `GGML_HASHTABLE_FULL`.
 #[export]
 pub fn ggml_hash_find(hash_set: ggml_hash_set, key: Tensor) -> usize {
-    set(hash_set).probe(key).unwrap_or(usize::MAX)
+    // SAFETY: the caller passes a live set.
+    unsafe { TensorSet::from_raw(hash_set) }.probe(key).unwrap_or(usize::MAX)
 }
 
 /// Adds a tensor, and gives its slot or `GGML_HASHTABLE_ALREADY_EXISTS`.
 #[export]
 pub fn ggml_hash_insert(hash_set: ggml_hash_set, key: Tensor) -> usize {
-    let (slot, is_new) = set(hash_set).insert(key);
+    // SAFETY: the caller passes a live set.
+    let (slot, is_new) = unsafe { TensorSet::from_raw(hash_set) }.insert(key);
     if is_new { slot } else { usize::MAX - 1 }
 }
 
 /// The slot of a tensor, which is added if need be.
 #[export]
 pub fn ggml_hash_find_or_insert(hash_set: ggml_hash_set, key: Tensor) -> usize {
-    set(hash_set).insert(key).0
+    // SAFETY: the caller passes a live set.
+    unsafe { TensorSet::from_raw(hash_set) }.insert(key).0
 }

@@ -5,13 +5,14 @@ mod ggml_alloc;
 mod ggml_backend;
 mod ggml_backend_impl;
 mod ggml_impl;
+#[path = "../../parts/of_2023/capi/rows.rs"]
 mod ggml_quants;
 
 /// What every module of exports needs.
-pub mod prelude {
-    pub use crate::capi::prelude::*;
-    pub use crate::classic::abi::{HalfByValue, ggml_cplan, ggml_type_traits_t};
-    pub use crate::classic::abi::{ggml_opt_callback, ggml_opt_context, ggml_opt_params};
-    pub use crate::classic::alloc::TensorAllocator;
-    pub use crate::classic::backend::Sched;
+mod prelude {
+    pub use crate::classic::abi::*;
+    pub use crate::classic::alloc::{TensorAllocator, ggml_allocr, ggml_allocr_t, ggml_gallocr, ggml_gallocr_t};
+    pub use crate::classic::backend::{Backend, Buffer, BufferType};
+    pub use crate::classic::sched::Sched;
+    pub use crate::core::capi::prelude::*;
 }

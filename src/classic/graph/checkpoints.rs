@@ -1,6 +1,6 @@
 //! A backward pass that computes the forward values again from a few that are kept, and so needs less memory.
 
-use crate::graph::{Context, Graph, Tensor};
+use crate::core::graph::{Context, Graph, Tensor, TensorModel};
 use std::collections::HashMap;
 
 impl Graph {

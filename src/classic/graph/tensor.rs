@@ -1,35 +1,49 @@
-//! The fields that later tensors lack, and how a new node gets its gradient.
+//! Where a tensor keeps what the core asks of it, the fields that later tensors lack, and a new node's gradient.
 
-use crate::abi::*;
-use crate::graph::{Context, Tensor, fields};
-use crate::report::require;
+use super::builders::STAGED_CONVOLUTIONS;
+use super::nodes::{passes_gradients, usual_rank};
+use super::scratch::Scratch;
+use crate::classic::abi::*;
+use crate::core::graph::{Context, ContextModel, ParamWords, Sources, Tensor, TensorModel, fields};
+use crate::core::report::require;
+use rggml_fallible::Allocated;
 
-fields! {
-    backend: ggml_backend_type, get placement set set_placement;
-    is_param: bool, get is_param set set_param;
-    grad: Option<Tensor>, get grad set set_grad;
-    perf_runs: c_int, get runs set set_runs;
-    perf_time_us: i64, get microseconds set set_microseconds;
-    // The graph allocator's promise that one node reads it, after which its memory is used again.
-    padding: bool, get is_transient set set_transient;
+impl Tensor {
+    fields! {
+        pub backend: ggml_backend_type, get placement set set_placement;
+        // The graph allocator's promise that one node reads it, after which its memory is used again.
+        pub padding: bool, get is_transient set set_transient;
+    }
 }
 
-/// Of the later flags, only that of a parameter exists.
-impl Tensor {
-    pub fn has_flag(self, flag: TensorFlag) -> bool {
-        flag == TensorFlag::Param && self.is_param()
+impl TensorModel for Tensor {
+    fields! {
+        src: Sources, get source_slots set set_source_slots;
+        op_params: ParamWords, get param_words set set_param_words;
+        view_src: Option<Tensor>, get view_source set set_view_source;
+        view_offs: usize, get view_offset set set_view_offset;
     }
 
-    pub fn set_flag(self, flag: TensorFlag) {
-        self.set_param(self.is_param() || flag == TensorFlag::Param);
+    /// Of the later flags, only that of a parameter exists.
+    fn flags(self) -> i32 {
+        if self.is_param() { TensorFlag::Param as i32 } else { 0 }
     }
 
-    pub fn copy_flags(self, model: Tensor) {
-        self.set_param(model.is_param());
+    fn set_flags(self, flags: i32) {
+        self.set_param(flags & TensorFlag::Param as i32 != 0);
     }
 
-    pub fn is_leaf(self) -> bool {
+    fn is_leaf(self) -> bool {
         !self.is_computed() && self.grad().is_none()
+    }
+
+    fn recorded_rank(self) -> Option<c_int> {
+        ggml_tensor::HAS_N_DIMS.then(|| field!(self, n_dims()))
+    }
+
+    fn record_rank(self, rank: c_int) {
+        // SAFETY: a handle's object is live, and no other reference to it is.
+        self.grad().into_iter().chain([self]).for_each(|tensor| unsafe { (*tensor.as_ptr()).set_n_dims(rank) });
     }
 }
 
@@ -39,46 +53,40 @@ impl Context {
         tensor.set_param(true);
         tensor.set_grad(Some(self.new_tensor_like(tensor).name_after(tensor, " (grad)")));
     }
+}
 
-    /// Completes what a builder has made.
-    pub fn finish_node(self, node: Tensor) {
-        #[cfg(tensor_rank)]
-        node.of_rank(rank_of(node));
-        if node.sources().any(|source| source.grad().is_some()) && passes_gradients(node) {
+// SAFETY: the promise of `Scratch::replace`.
+unsafe impl ContextModel for Context {
+    type State = Scratch;
+
+    fn take_scratch(scratch: &Scratch, size: usize) -> Option<Allocated<*mut u8>> {
+        scratch.take(size)
+    }
+
+    fn finish_node(self, node: Tensor, params: ParamWords) {
+        node.set_param_words(params);
+        if ggml_tensor::HAS_N_DIMS {
+            node.record_rank(rank_of(node));
+        }
+        if node.sources().any(|source| source.grad().is_some()) && passes_gradients(node, node.is_view()) {
             node.set_grad(node.grad().or_else(|| Some(self.new_tensor_like(node))));
         }
     }
 }
 
-fn passes_gradients(node: Tensor) -> bool {
-    use Op::*;
-    match node.op() {
-        Argsort | RopeBack | FlashAttnBack | CrossEntropyLossBack => false,
-        RmsNormBack => node.source(0).is_some_and(|input| input.grad().is_some()),
-        // Their gradients do not need the operand that they overwrite.
-        Add1 | Scale | Set | Cpy | DiagMaskInf | DiagMaskZero | SoftMax | SoftMaxBack | Rope | Alibi | Clamp => true,
-        op => op.is_view_op() || !node.is_view(),
-    }
-}
-
 /// Where the caller chooses it, the export sets it afterwards.
-#[cfg(tensor_rank)]
 fn rank_of(node: Tensor) -> c_int {
     use Op::*;
     let of = |slot| node.source(slot).map_or(1, Tensor::stated_rank);
     match node.op() {
-        Sum | CrossEntropyLoss | FlashAttnBack => 1,
-        GetRows if cfg!(staged_convolutions) => 2,
+        FlashAttnBack => 1,
+        GetRows if STAGED_CONVOLUTIONS => 2,
         Pool1d => 2,
-        Pool2d | WinUnpart | GetRelPos => 3,
-        Concat | GetRows | Pad | Upscale | WinPart | Im2col | ConvTranspose1d | ConvTranspose2d => 4,
+        Pool2d | GetRelPos => 3,
+        Concat | GetRows | Pad | Upscale | Im2col | ConvTranspose1d | ConvTranspose2d => 4,
         Conv1dStage0 | Conv1dStage1 | Conv2dStage0 | Conv2dStage1 => 4,
-        GetRowsBack => 2,
-        Diag => of(0).max(2),
         MulMat | OutProd => of(0).max(of(1)),
         MulMatId => of(1).max(of(2)),
-        Cpy => of(1),
-        Reshape | View | Repeat | RepeatBack => node.rank() as c_int,
-        _ => of(0),
+        _ => usual_rank(node),
     }
 }

@@ -1,8 +1,8 @@
 //! The hash set of tensors. Its arrays are the caller's, so its hash and its probing are fixed.
 
-use crate::abi::ggml_hash_set;
-use crate::graph::{Tensor, cells};
-use crate::report::fatal;
+use crate::classic::abi::ggml_hash_set;
+use crate::core::graph::{Tensor, cells};
+use crate::core::report::fatal;
 use std::cell::Cell;
 
 #[derive(Clone, Copy)]

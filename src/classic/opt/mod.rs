@@ -1,20 +1,34 @@
-//! Minimises a scalar with Adam or L-BFGS. The state lies in a struct that C owns, and may save and restore.
+//! The optimisers, and what they ask of this generation's settings and state.
 
+#[path = "../../parts/of_2023/opt/adam.rs"]
 mod adam;
+#[path = "../../parts/of_2023/opt/lbfgs.rs"]
 mod lbfgs;
+#[path = "../../parts/of_2023/opt/objective.rs"]
 mod objective;
+#[path = "../../parts/of_2023/opt/optimizer.rs"]
+mod optimizer;
 
-pub use objective::Callback;
+pub use objective::ggml_opt_callback;
+pub use optimizer::Optimizer;
 
 use super::abi::*;
-use crate::foreign::adopt;
-use crate::graph::{Context, Graph, OwnedContext, TENSOR_OVERHEAD, Tensor};
-use crate::report::{fatal, require};
-use objective::Objective;
-use std::slice;
+use crate::core::graph::Tensor;
+use optimizer::is_adam;
 
-/// `Err` ends a run with that result, which may be success.
-type Progress<T = ()> = Result<T, ggml_opt_result>;
+const ADAM_DEFAULTS: ggml_opt_adam_params = ggml_opt_adam_params {
+    n_iter: 10000,
+    sched: 1.0,
+    decay: 0.0,
+    decay_min_ndim: 2,
+    alpha: 0.001,
+    beta1: 0.9,
+    beta2: 0.999,
+    eps: 1e-8,
+    eps_f: 1e-5,
+    eps_g: 1e-3,
+    gclip: 0.0,
+};
 
 pub fn default_params(r#type: ggml_opt_type) -> ggml_opt_params {
     let common = ggml_opt_params {
@@ -28,126 +42,44 @@ pub fn default_params(r#type: ggml_opt_type) -> ggml_opt_params {
         ..Default::default()
     };
     match is_adam(r#type) {
-        true => ggml_opt_params { max_no_improvement: 100, adam: adam::DEFAULTS, ..common },
+        true => ggml_opt_params { max_no_improvement: 100, adam: ADAM_DEFAULTS, ..common },
         false => ggml_opt_params { lbfgs: lbfgs::DEFAULTS, ..common },
     }
 }
 
-fn is_adam(r#type: ggml_opt_type) -> bool {
-    require!(matches!(r#type, GGML_OPT_ADAM | GGML_OPT_LBFGS), "there is no optimiser {}", r#type.0);
-    r#type == GGML_OPT_ADAM
+fn graph_capacity(params: &ggml_opt_params) -> usize {
+    params.graph_size
 }
 
-handle! {
-    /// An optimiser's state. Its callback may read it, so no reference to it lasts while the graph runs.
-    Optimizer(ggml_opt_context)
+/// The runs that each gradient is the mean of.
+fn batch_count(params: &ggml_opt_params) -> c_int {
+    params.n_gradient_accumulation.max(1)
 }
 
-impl Optimizer {
-    fn get(self) -> ggml_opt_context {
-        // SAFETY: a handle's object is live.
-        unsafe { *self.as_ptr() }
+fn note_loss(state: &mut ggml_opt_context, loss: f32, is_first: bool) {
+    if is_first {
+        state.loss_before = loss;
     }
-
-    fn update<T>(self, change: impl FnOnce(&mut ggml_opt_context) -> T) -> T {
-        // SAFETY: a handle's object is live, and `change` does not call C.
-        change(unsafe { &mut *self.as_ptr() })
-    }
-
-    /// Starts afresh for `len` numbers. Without a context, it makes one for the caller to free.
-    pub fn init(self, ctx: Option<Context>, params: ggml_opt_params, len: i64) {
-        let (past, memory) = (i64::from(params.past.max(0)), i64::from(params.lbfgs.m));
-        let ctx = ctx.unwrap_or_else(|| {
-            let floats = past + if is_adam(params.r#type) { 3 * len } else { 5 * len + 2 * memory * (1 + len) };
-            let size = 4 * floats as usize + 10 * (TENSOR_OVERHEAD + GGML_MEM_ALIGN);
-            OwnedContext::new(size, false).unwrap_or_else(|| fatal!("no memory for an optimiser")).release()
-        });
-        let zeros = |columns, rows| {
-            let tensor = ctx.new_tensor(Type::F32, [columns, rows, 1, 1]);
-            tensor.set_zero();
-            tensor.as_ptr()
-        };
-        let mut state =
-            ggml_opt_context { ctx: ctx.as_ptr(), params, nx: len, just_initialized: true, ..Default::default() };
-        let pf = if past > 0 { zeros(past, 1) } else { std::ptr::null_mut() };
-        if is_adam(params.r#type) {
-            let [g, m, v] = [len; 3].map(|len| zeros(len, 1));
-            state.adam = ggml_opt_adam_state { g, m, v, pf, ..state.adam };
-        } else {
-            require!(memory > 0, "L-BFGS must remember a step, not {memory}");
-            let [x, xp, g, gp, d, lmal, lmys] = [len, len, len, len, len, memory, memory].map(|len| zeros(len, 1));
-            let [lms, lmy] = [len; 2].map(|len| zeros(len, memory));
-            state.lbfgs = ggml_opt_lbfgs_state { x, xp, g, gp, d, pf, lmal, lmys, lms, lmy, ..state.lbfgs };
-        }
-        // SAFETY: a handle's object is live. It may not have been initialised, so it is not read.
-        unsafe { self.as_ptr().write(state) }
-    }
-
-    /// Builds the graphs of `loss` in `ctx`, and goes on.
-    pub fn resume(self, ctx: Context, loss: Tensor) -> ggml_opt_result {
-        let forward = ctx.new_graph(self.get().params.graph_size, true);
-        forward.expand(loss);
-        let backward = ctx.dup_graph(forward, true);
-        forward.differentiate_into(ctx, backward, true);
-        self.resume_with(loss, [forward, backward], None)
-    }
-
-    pub fn resume_with(self, loss: Tensor, [forward, backward]: [Graph; 2], callback: Callback) -> ggml_opt_result {
-        let ggml_opt_context { ctx, params, iter, nx, .. } = self.get();
-        let objective = Objective::new(loss, [forward, backward], &params, callback);
-        if nx != objective.len() {
-            self.init(adopt(ctx), params, objective.len());
-            self.update(|state| state.iter = iter);
-        }
-        let Err(result) =
-            if is_adam(params.r#type) { adam::run(self, &objective) } else { lbfgs::run(self, &objective) };
-        if params.print_forward_graph {
-            forward.log();
-            forward.save_dot(None, "opt-forward.dot".as_ref());
-        }
-        if params.print_backward_graph {
-            backward.log();
-            backward.save_dot(Some(forward), "opt-backward.dot".as_ref());
-        }
-        result
-    }
+    state.loss_after = loss;
 }
 
-/// The elements of one of the state's tensors. They are held only until the graph runs again.
-fn floats<'a>(tensor: *mut ggml_tensor) -> &'a mut [f32] {
-    let Some(tensor) = adopt::<_, Tensor>(tensor).filter(|tensor| !tensor.is_empty()) else { return &mut [] };
-    require!(!tensor.data().is_null(), "an optimiser needs a context that allocates data");
-    // SAFETY: `init` made it a contiguous tensor of floats, and each is borrowed once at a time.
-    unsafe { slice::from_raw_parts_mut(tensor.data().cast(), tensor.element_count() as usize) }
+/// How many vectors `new_adam_state` makes.
+const ADAM_VECTORS: i64 = 3;
+
+fn new_adam_state(zeros: impl Fn() -> *mut ggml_tensor) -> ggml_opt_adam_state {
+    ggml_opt_adam_state { g: zeros(), m: zeros(), v: zeros(), ..Default::default() }
 }
 
-fn dot(a: &[f32], b: &[f32]) -> f32 {
-    a.iter().zip(b).map(|(a, b)| f64::from(a * b)).sum::<f64>() as f32
+fn adam_gradient(state: &ggml_opt_adam_state) -> *mut ggml_tensor {
+    state.g
 }
 
-fn stop_if(condition: bool) -> Progress {
-    if condition { Err(GGML_OPT_OK) } else { Ok(()) }
+/// What a gradient is clipped to, or 0.
+fn greatest_norm(settings: &ggml_opt_adam_params) -> f32 {
+    settings.gclip
 }
 
-/// The two tests of a loss that has stopped falling, which both optimisers have.
-struct Stall<'a> {
-    /// The losses of the last steps, by their numbers modulo its length.
-    history: &'a mut [f32],
-    best: &'a mut f32,
-    steps_since_best: &'a mut c_int,
-}
-
-impl Stall<'_> {
-    fn check(self, params: &ggml_opt_params, step: c_int, loss: f32) -> Progress {
-        if let Some(slot) = (step as usize).checked_rem(self.history.len()) {
-            stop_if(step >= params.past && ((self.history[slot] - loss) / loss).abs() < params.delta)?;
-            self.history[slot] = loss;
-        }
-        if params.max_no_improvement > 0 {
-            *self.steps_since_best = if loss < *self.best { 0 } else { *self.steps_since_best + 1 };
-            *self.best = self.best.min(loss);
-            stop_if(*self.steps_since_best >= params.max_no_improvement)?;
-        }
-        Ok(())
-    }
+/// What one step's decay leaves of `param`.
+fn kept_share(settings: &ggml_opt_adam_params, schedule: f32, param: Tensor) -> f32 {
+    if param.stated_rank() >= settings.decay_min_ndim { 1.0 - settings.decay * settings.alpha * schedule } else { 1.0 }
 }

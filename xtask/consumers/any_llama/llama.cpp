@@ -10,7 +10,8 @@
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 // Of two overloads, the one that takes an int is chosen if it compiles.
-template <typename Params> static auto set_flash_attention(Params &params, bool on, int) -> decltype(void(params.flash_attn)) {
+template <typename Params>
+static auto set_flash_attention(Params &params, bool on, int) -> decltype(void(params.flash_attn)) {
     params.flash_attn = on;
 }
 template <typename Params> static void set_flash_attention(Params &params, bool on, long) {

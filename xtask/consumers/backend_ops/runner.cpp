@@ -44,7 +44,8 @@ static bool compare_each_candidate(ggml_backend_t, ggml_backend_t reference, ggm
     for (int first = 0; first < graph->n_nodes; first += stride) {
         for (size_t i = 0; i < backends.size(); i++) {
             ggml_cgraph part = ggml_graph_view(copies[i].graph, first, first + stride);
-            has_computed &= ggml_backend_graph_compute(backends[i], watched_count ? copies[i].graph : &part) == GGML_STATUS_SUCCESS;
+            has_computed &=
+                ggml_backend_graph_compute(backends[i], watched_count ? copies[i].graph : &part) == GGML_STATUS_SUCCESS;
         }
         for (int n = first; n < first + stride; n++) {
             const ggml_tensor *node = graph->nodes[n];
@@ -134,7 +135,8 @@ std::vector<outline> slice(const std::vector<outline> &outlines, extent_limits l
         const auto is_cheaper = [](const outline &a, const outline &b) { return a.cost < b.cost; };
         const double limit = std::max(limits.cost, std::min_element(all.begin(), all.end(), is_cheaper)->cost);
         std::vector<outline> small;
-        std::copy_if(all.begin(), all.end(), std::back_inserter(small), [&](auto &entry) { return entry.cost <= limit; });
+        std::copy_if(all.begin(), all.end(), std::back_inserter(small),
+                     [&](auto &entry) { return entry.cost <= limit; });
         const size_t count = std::min(limit > limits.cost ? 1 : limits.cases, small.size());
         for (size_t i = 0; i < count; i++) {
             chosen.push_back(small[(2 * i + 1) * small.size() / (2 * count)]);
@@ -155,7 +157,8 @@ ggml_backend_t open_candidate(const char *path, const std::string &isa) {
         exit(2);
     }
     auto registration = ((decltype(&ggml_backend_cpu_reg))dlsym(library, "ggml_backend_cpu_reg"))();
-    auto features = (ggml_backend_get_features_t)ggml_backend_reg_get_proc_address(registration, "ggml_backend_get_features");
+    auto features =
+        (ggml_backend_get_features_t)ggml_backend_reg_get_proc_address(registration, "ggml_backend_get_features");
     for (auto *feature = features(registration); feature->name; feature++) {
         if (strcmp(feature->name, "RGGML") == 0 && feature->value == isa) {
             return ggml_backend_dev_init(ggml_backend_reg_dev_get(registration, 0), nullptr);
@@ -166,14 +169,17 @@ ggml_backend_t open_candidate(const char *path, const std::string &isa) {
 
 void use_all_cores(ggml_backend_t backend) {
     auto registration = ggml_backend_dev_backend_reg(ggml_backend_get_device(backend));
-    auto set = (ggml_backend_set_n_threads_t)ggml_backend_reg_get_proc_address(registration, "ggml_backend_set_n_threads");
+    auto set =
+        (ggml_backend_set_n_threads_t)ggml_backend_reg_get_proc_address(registration, "ggml_backend_set_n_threads");
     set(backend, std::thread::hardware_concurrency());
 }
 
 // Upstream counts a case that it cannot run as passed.
 struct support_printer : silent_printer {
     bool is_supported = true;
-    void print_operation(const test_operation_info &info) override { is_supported &= info.status != test_status_t::NOT_SUPPORTED; }
+    void print_operation(const test_operation_info &info) override {
+        is_supported &= info.status != test_status_t::NOT_SUPPORTED;
+    }
 };
 
 // Either library aborts on an op that has no gradient, so each case gets a process.
@@ -182,7 +188,9 @@ test_status_t check_gradient(test_case &test, ggml_backend_t backend) {
         ggml_set_abort_callback([](const char *) { _exit(int(test_status_t::FAIL)); });
         support_printer output;
         const bool is_right = test.eval_grad(backend, nullptr, &output);
-        _exit(int(!is_right ? test_status_t::FAIL : output.is_supported ? test_status_t::OK : test_status_t::NOT_SUPPORTED));
+        _exit(int(!is_right             ? test_status_t::FAIL
+                  : output.is_supported ? test_status_t::OK
+                                        : test_status_t::NOT_SUPPORTED));
     }
     int status;
     return wait(&status) > 0 && WIFEXITED(status) ? test_status_t(WEXITSTATUS(status)) : test_status_t::FAIL;
@@ -226,7 +234,8 @@ int main(int argc, char **argv) {
             continue;
         }
         if (compares && entry.is_miscomputed) {
-            printf("skipped %s(%s): the C library's result is wrong\n", entry.op.c_str(), tests[entry.number]->vars().c_str());
+            printf("skipped %s(%s): the C library's result is wrong\n", entry.op.c_str(),
+                   tests[entry.number]->vars().c_str());
             skipped++;
         } else if (entry.is_supported) {
             chosen.push_back(entry);
@@ -240,7 +249,8 @@ int main(int argc, char **argv) {
     }
     for (const outline &entry : chosen) {
         test_case &test = *tests[entry.number];
-        const test_status_t status = compares ? test.eval(candidates[0], linked, nullptr, &printer) : check_gradient(test, linked);
+        const test_status_t status =
+            compares ? test.eval(candidates[0], linked, nullptr, &printer) : check_gradient(test, linked);
         // In a comparison the linked library supports the case, so a refusal is a failure.
         if (status == test_status_t::NOT_SUPPORTED && !compares) {
             unsupported++;
@@ -252,6 +262,7 @@ int main(int argc, char **argv) {
             printf("\nfailed %zu %s(%s)\n", entry.number, entry.op.c_str(), test.vars().c_str());
         }
     }
-    printf("%zu passed, %zu failed, %zu skipped, %zu that the linked library does not support\n", passed, failed, skipped, unsupported);
+    printf("%zu passed, %zu failed, %zu skipped, %zu that the linked library does not support\n", passed, failed,
+           skipped, unsupported);
     return failed > 0 || passed == 0;
 }

@@ -135,7 +135,8 @@ int main(int argc, char **argv) {
     const ggml_context_ptr ctx = new_context();
     std::vector<ggml_tensor *> copies;
     do {
-        copies.push_back(ggml_new_tensor_3d(ctx.get(), ggml_type(atoi(argv[3])), atoi(argv[4]), atoi(argv[5]), atoi(argv[6])));
+        copies.push_back(
+            ggml_new_tensor_3d(ctx.get(), ggml_type(atoi(argv[3])), atoi(argv[4]), atoi(argv[5]), atoi(argv[6])));
     } while (copies.size() * ggml_nbytes(copies[0]) < WEIGHT_BYTES);
     ggml_backend_buffer_type_t kind = preferred_buffer_type(ggml_backend_get_device(cpu.get()), copies[0]);
     const ggml_backend_buffer_ptr buffer(ggml_backend_alloc_ctx_tensors_from_buft(ctx.get(), kind));

@@ -34,7 +34,9 @@ static void fill(ggml_tensor *tensor, Values kind, int period) {
         if (kind != Values::Ordinary && i % period == 0) {
             // A quantiser takes only finite values. Large ones overflow its scale.
             const float infinite = is_quantized ? 1e12f : INFINITY;
-            row[i] *= kind == Values::Subnormal ? least_normal(tensor->type) : kind == Values::NaN && !is_quantized ? NAN : infinite;
+            row[i] *= kind == Values::Subnormal              ? least_normal(tensor->type)
+                      : kind == Values::NaN && !is_quantized ? NAN
+                                                             : infinite;
         }
     }
     char *data = static_cast<char *>(tensor->data);
@@ -55,7 +57,9 @@ struct Operands {
     ggml_tensor *typed(ggml_type type, int n0, int n1 = 1, int n2 = 1, int n3 = 1) {
         return all.emplace_back(ggml_new_tensor_4d(ctx, type, n0, n1, n2, n3));
     }
-    ggml_tensor *floats(int n0 = 1024, int n1 = 64, int n2 = 1, int n3 = 1) { return typed(GGML_TYPE_F32, n0, n1, n2, n3); }
+    ggml_tensor *floats(int n0 = 1024, int n1 = 64, int n2 = 1, int n3 = 1) {
+        return typed(GGML_TYPE_F32, n0, n1, n2, n3);
+    }
     ggml_tensor *counting(int count) {
         ggml_tensor *indices = ggml_new_tensor_1d(ctx, GGML_TYPE_I32, count);
         std::iota(static_cast<int32_t *>(indices->data), static_cast<int32_t *>(indices->data) + count, 0);
@@ -113,8 +117,9 @@ static std::vector<Case> all_cases() {
     CASE("top_k", ggml_top_k(ctx, make.floats(), 8));
     CASE("conv_1d", ggml_conv_1d(ctx, make.typed(GGML_TYPE_F16, 3, 64, 64), make.floats(512, 64), 1, 1, 1));
     CASE("ssm_conv", ggml_ssm_conv(ctx, make.floats(67, 1024), make.floats(4, 1024)));
-    CASE("ssm_scan", ggml_ssm_scan(ctx, make.floats(128, 64, 4), make.floats(64, 4, 16), make.floats(4, 16), make.floats(1, 4),
-                                   make.floats(128, 1, 16), make.floats(128, 1, 16), make.counting(1)));
+    CASE("ssm_scan",
+         ggml_ssm_scan(ctx, make.floats(128, 64, 4), make.floats(64, 4, 16), make.floats(4, 16), make.floats(1, 4),
+                       make.floats(128, 1, 16), make.floats(128, 1, 16), make.counting(1)));
     return cases;
 }
 
@@ -127,7 +132,8 @@ static double seconds(ggml_backend_t cpu, ggml_cgraph *graph) {
 }
 
 // The median of passes that take turns with ordinary ones.
-static double slowdown(ggml_backend_t cpu, ggml_cgraph *graph, ggml_tensor *operand, Values kind, int period, int repeat) {
+static double slowdown(ggml_backend_t cpu, ggml_cgraph *graph, ggml_tensor *operand, Values kind, int period,
+                       int repeat) {
     std::vector<double> ratios(3 * repeat);
     for (double &ratio : ratios) {
         fill(operand, kind, period);

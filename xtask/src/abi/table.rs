@@ -16,7 +16,7 @@ const INTRODUCTION: &str = "\
 Every function that the library exports, under upstream's name; each release adds its own prefixes. The tests compare
 this list with the exports of our library and of the C one. The public headers in `include/` have the signatures and
 the full comments. The private headers stay the consumer's, and `ggml-threading.h` counts as part of `ggml-impl.h`.
-A function that llama.rn 0.12.9 lacks names a [release](releases.md) that has it; the files in `abi/` say what each lacks.
+A function that llama.rn 0.12.9 lacks names a [release](releases.md) that has it; the files in `abi/` list what each has.
 ";
 
 pub fn table(releases: &[Release]) -> Result<String> {

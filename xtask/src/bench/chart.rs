@@ -28,6 +28,10 @@ pub fn svg(results: &[Measured]) -> String {
             result.row.title
         ));
         for ((speed_up, colour), y) in speed_ups(result).into_iter().zip(COLOURS).zip([top, top + 14]) {
+            // An encoder generates nothing.
+            if speed_up == 0.0 {
+                continue;
+            }
             let width = speed_up * unit;
             shapes.push(format!(r#"<rect x="{LEFT}" y="{y}" width="{width:.1}" height="13" fill="{colour}"/>"#));
             shapes.push(format!(r#"<text x="{:.1}" y="{}">{speed_up:.1}×</text>"#, LEFT + width + 4.0, y + 11));

@@ -3,6 +3,8 @@
 mod arm;
 mod chart;
 mod cliffs;
+mod ops;
+mod profile;
 mod report;
 mod rows;
 mod special_values;
@@ -14,7 +16,7 @@ use crate::consumer::Driver;
 use crate::library::{self, Library};
 use crate::machine::Machine::Host;
 use crate::models::{Data, Models};
-use crate::package::{self, LLAMA_RN};
+use crate::package;
 use crate::recipe::Recipe;
 use anyhow::{Context, Result, ensure};
 use report::Measured;
@@ -37,12 +39,24 @@ pub struct Options {
     /// Times our kernels on NaN, infinity and subnormal values beside ordinary ones, in place of the usual rows
     #[arg(long, conflicts_with_all = ["cliffs", "arm", "only", "prompt_tokens", "batch", "chart"])]
     special_values: bool,
+    /// Times upstream's speed cases of every op, or those with the given ops and numbers, in place of the usual rows
+    #[arg(long, conflicts_with_all = ["cliffs", "special_values", "arm", "upstream", "profile", "only", "prompt_tokens", "batch", "chart"])]
+    ops: bool,
+    /// Includes the cases that are sized for a GPU, of which one can take minutes
+    #[arg(long, requires = "ops")]
+    all_cases: bool,
     /// Counts instructions and models cycles on three emulated ARM CPUs, in place of timing this one
     #[arg(long, conflicts_with_all = ["cliffs", "avx2", "chart", "only", "repeat", "threads"])]
     arm: bool,
-    /// Limits our library and the C one to AVX2, and leaves out upstream's
+    /// Limits our library and the C one to AVX2
     #[arg(long)]
     avx2: bool,
+    /// Also times the newest upstream llama.cpp on the language models. It takes minutes to build
+    #[arg(long, conflicts_with_all = ["cliffs", "special_values", "arm", "avx2", "only"])]
+    upstream: bool,
+    /// Also reports our time outside products and attention, and our cost of four tokens at once
+    #[arg(long, conflicts_with_all = ["cliffs", "special_values", "arm"])]
+    profile: bool,
     /// Draws the speed-ups in an SVG file
     #[arg(long, value_name = "FILE", conflicts_with = "only")]
     chart: Option<PathBuf>,
@@ -73,6 +87,11 @@ pub struct Options {
 impl Options {
     fn wants(&self, row: &str) -> bool {
         self.rows.is_empty() || self.rows.iter().any(|part| row.contains(part))
+    }
+
+    fn times(&self, side: Side, row: &Row) -> bool {
+        let exists = side != Side::Upstream || (row.is_language_model() && !self.avx2);
+        exists && if self.only.is_empty() { side != Side::Upstream || self.upstream } else { self.only.contains(&side) }
     }
 
     fn library(&self, release: &Release, side: Side) -> Result<Library> {
@@ -106,7 +125,11 @@ struct Samples(HashMap<String, Vec<f64>>);
 impl Samples {
     /// Runs a program that prints a name and a number on each line.
     fn add_run(&mut self, command: &mut Command) -> Result<()> {
-        for line in command.stderr(io::stderr()).read()?.lines() {
+        self.add(&command.stderr(io::stderr()).read()?)
+    }
+
+    fn add(&mut self, output: &str) -> Result<()> {
+        for line in output.lines() {
             let (name, value) = line.split_once(' ').with_context(|| format!("cannot read the result \"{line}\""))?;
             self.0.entry(name.to_owned()).or_default().push(value.parse()?);
         }
@@ -129,6 +152,9 @@ struct Prepared {
     model: PathBuf,
     prompt_tokens: usize,
     commands: Vec<(Side, Command)>,
+    /// For `--profile`: another run of ours, and the one that times four tokens at once.
+    profiled: Option<Command>,
+    drafts: Option<Command>,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -137,6 +163,9 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if options.cliffs {
         return cliffs::run(options);
+    }
+    if options.ops {
+        return ops::run(options);
     }
     if options.special_values {
         return special_values::run(options);
@@ -152,7 +181,7 @@ pub fn run(options: &Options) -> Result<()> {
     let rows: Vec<_> = ROWS.iter().filter(is_chosen).map(|row| prepare(row, options)).collect::<Result<_>>()?;
     let ceilings = build_ceilings(if options.avx2 { AVX2 } else { "-march=native" })?;
     if options.prepare {
-        for (_, command) in rows.iter().flat_map(|row| &row.commands) {
+        for command in rows.iter().flat_map(|row| row.commands.iter().map(|(_, command)| command).chain(&row.drafts)) {
             println!("{}", crate::command::command_line(command));
         }
         return Ok(());
@@ -181,35 +210,41 @@ fn row_names() -> String {
 }
 
 fn prepare(row: &'static Row, options: &Options) -> Result<Prepared> {
-    let model = row.model_file(&options.models)?;
-    let prompt_tokens = options.prompt_tokens.map_or(row.prompt_tokens(), usize::from);
-    let mut commands = Vec::new();
-    for side in [Side::Rggml, Side::C, Side::Upstream] {
-        let exists = side != Side::Upstream || (row.release == LLAMA_RN && !options.avx2);
-        if !exists || !(options.only.is_empty() || options.only.contains(&side)) {
-            continue;
-        }
-        let release = package::release(row.release)?;
-        let driver = match side {
-            Side::Upstream => Driver::on_upstream()?,
-            _ => Driver::on(&release, options.library(&release, side)?)?,
+    let (model, release) = (row.model_file(&options.models)?, package::release(row.release)?);
+    let prompt_tokens = row.prompt_tokens(options.prompt_tokens);
+    let command = |name, side, project: Option<&str>| -> Result<Command> {
+        let driver = match (side, project) {
+            (Side::Upstream, _) => Driver::on_upstream()?,
+            (_, Some(project)) => Driver::of_project(project, &release, options.library(&release, side)?)?,
+            (_, None) => Driver::on(&release, options.library(&release, side)?)?,
         };
-        let command = |name| {
-            let mut command = driver.command(name, &model);
-            command.args(["--threads", &options.threads.to_string(), "--cache", &row.cache.to_string()]);
-            command.args(["--flash-attention", if row.flash_attention { "on" } else { "off" }]);
-            options.limit(&mut command);
-            command.args(["--depth", &row.depth.to_string()]);
-            command
-        };
-        let mut bench = command("bench");
-        bench.args(["--prompt-tokens", &prompt_tokens.to_string(), "--batch", &options.batch.to_string()]);
+        let mut command = driver.command(name, &model);
+        command.args(["--threads", &options.threads.to_string(), "--cache", &row.cache.to_string()]);
+        command.args(["--flash-attention", if row.flash_attention { "on" } else { "off" }]);
+        command.args(["--depth", &row.depth.to_string()]);
+        options.limit(&mut command);
+        Ok(command)
+    };
+    let in_context = |side, project| -> Result<Command> {
+        let mut bench = command("bench", side, project)?;
         if row.depth > 0 {
-            bench.arg("--state").arg(saved_state(row, side, command("fill"))?);
+            bench.arg("--state").arg(saved_state(row, side, command("fill", side, None)?)?);
         }
-        commands.push((side, bench));
-    }
-    Ok(Prepared { row, model, prompt_tokens, commands })
+        Ok(bench)
+    };
+    let bench = |side| -> Result<Command> {
+        let mut bench = in_context(side, row.own_driver())?;
+        let batch = if row.is_language_model() { options.batch.into() } else { prompt_tokens };
+        bench.args(["--prompt-tokens", &prompt_tokens.to_string(), "--batch", &batch.to_string()]);
+        bench.args(["--tokens", &row.generated_tokens().to_string()]);
+        Ok(bench)
+    };
+    let sides = [Side::Rggml, Side::C, Side::Upstream].into_iter().filter(|&side| options.times(side, row));
+    let commands = sides.map(|side| Ok((side, bench(side)?))).collect::<Result<_>>()?;
+    let profiled = options.profile.then(|| bench(Side::Rggml)).transpose()?;
+    let drafts =
+        (options.profile && row.is_language_model()).then(|| in_context(Side::Rggml, Some("drafts"))).transpose()?;
+    Ok(Prepared { row, model, prompt_tokens, commands, profiled, drafts })
 }
 
 /// A context of the row's depth. Each llama.cpp has its own format, and the values do not affect the time.
@@ -230,7 +265,7 @@ fn build_ceilings(march: &str) -> Result<PathBuf> {
 }
 
 fn measure(prepared: Prepared, repeat: u16) -> Result<Measured> {
-    let Prepared { row, model, prompt_tokens, mut commands } = prepared;
+    let Prepared { row, model, prompt_tokens, mut commands, profiled, drafts } = prepared;
     announce(format!("Timing {}", row.title));
     // Otherwise the first library to run would pay for the disk.
     io::copy(&mut File::open(&model)?, &mut io::sink())?;
@@ -240,6 +275,12 @@ fn measure(prepared: Prepared, repeat: u16) -> Result<Measured> {
             samples[*side as usize].add_run(command)?;
         }
     }
-    let [c, ours, upstream] = samples;
-    Ok(Measured { row, c, ours, upstream, work: row.work(&model, prompt_tokens)? })
+    let [c, mut ours, upstream] = samples;
+    if let Some(mut drafts) = drafts {
+        ours.add_run(&mut drafts)?;
+    }
+    let phases = [("prompt", prompt_tokens), ("generation", row.generated_tokens())];
+    let phases: Vec<_> = phases.into_iter().filter(|&(_, tokens)| tokens > 0).collect();
+    let rest = profiled.map_or(Ok(Vec::new()), |mut command| profile::run(&mut command, &phases))?;
+    Ok(Measured { row, c, ours, upstream, rest, prompt_tokens, work: row.work(&model, prompt_tokens)? })
 }

@@ -1,7 +1,8 @@
 //! The benchmark's results, in Markdown.
 
 use super::Samples;
-use super::rows::{MEMORY_ROW, Model, Row, Work};
+use super::profile::Rest;
+use super::rows::{MEMORY_ROW, Row, Work};
 use std::fs;
 
 pub struct Measured {
@@ -9,13 +10,20 @@ pub struct Measured {
     pub c: Samples,
     pub ours: Samples,
     pub upstream: Samples,
+    pub prompt_tokens: usize,
+    /// Of each phase, if the row was profiled.
+    pub rest: Vec<Rest>,
     /// Of the prompt and of the generation.
     pub work: [Work; 2],
 }
 
 impl Measured {
+    fn has(&self, phase: &str) -> bool {
+        phase == "prompt" || self.row.generated_tokens() > 0
+    }
+
     pub fn speed_up(&self, phase: &str, peer: &Samples) -> Option<f64> {
-        Some(self.ours.median(phase)? / peer.median(phase)?)
+        self.has(phase).then_some(self.ours.median(phase)? / peer.median(phase)?)
     }
 }
 
@@ -26,16 +34,22 @@ pub fn print(results: &[Measured], ceilings: &Work, threads: u16, repeat: u16) {
     println!("\n{}. Threads: {threads}. Runs behind each median: {repeat}.", processor());
     let [int8, float, bytes] = [ceilings.int8, ceilings.float, ceilings.bytes].map(|rate| rate / 1e9);
     println!("Ceilings: {int8:.0} int8 GOPS, {float:.0} f32 GFLOPS, {bytes:.1} GB/s.");
-    println!("Speeds are tokens a second; whisper's encoder is timed in seconds.");
+    println!("Speeds are tokens a second; encoders are timed in seconds.");
 
+    let has_upstream = results.iter().any(|result| result.upstream.median("prompt").is_some());
+    let columns = if has_upstream { "C | Upstream | rggml | Over C | Over upstream" } else { "C | rggml | Over C" };
     for (index, (phase, title)) in PHASES.into_iter().enumerate() {
-        println!(
-            "\n| {title} | C | Upstream | rggml | Over C | Over upstream | Of ceiling |\n|---|{}",
-            "--:|".repeat(6)
-        );
-        for result in results {
-            println!("| {} | {} |", result.row.title, speeds(result, phase, result.work[index].best_rate(ceilings)));
+        if results.iter().any(|result| result.has(phase)) {
+            println!("\n| {title} | {columns} | Of ceiling |\n|---|{}", "--:|".repeat(columns.split('|').count() + 1));
         }
+        for result in results.iter().filter(|result| result.has(phase)) {
+            let best_rate = result.work[index].best_rate(ceilings);
+            println!("| {} | {} |", result.row.title, speeds(result, phase, best_rate, has_upstream));
+        }
+    }
+
+    if results.iter().any(|result| !result.rest.is_empty()) {
+        print_profiles(results);
     }
 
     for result in results.iter().filter(|result| result.row.name == MEMORY_ROW) {
@@ -53,14 +67,35 @@ pub fn print(results: &[Measured], ceilings: &Work, threads: u16, repeat: u16) {
     }
 }
 
-fn speeds(result: &Measured, name: &str, best_rate: f64) -> String {
-    let is_encoder = result.row.model == Model::WhisperBase && name == "prompt";
-    let speed = |rate: f64| if is_encoder { format!("{:.2} s", 1.0 / rate) } else { rounded(rate) };
-    let speeds = [&result.c, &result.upstream, &result.ours].map(|side| cell(side.median(name), speed));
-    let speed_ups =
-        [&result.c, &result.upstream].map(|peer| cell(result.speed_up(name, peer), |ratio| format!("{ratio:.2}×")));
-    let share = cell(result.ours.median(name), |ours| format!("{:.0}%", 100.0 * ours / best_rate));
-    [&speeds[..], &speed_ups, &[share]].concat().join(" | ")
+fn speeds(result: &Measured, name: &str, best_rate: f64, has_upstream: bool) -> String {
+    let is_encoder = !result.row.is_language_model() && name == "prompt";
+    let speed =
+        |rate: f64| if is_encoder { format!("{:.2} s", result.prompt_tokens as f64 / rate) } else { rounded(rate) };
+    let peers = || [&result.c].into_iter().chain(has_upstream.then_some(&result.upstream));
+    let speeds = peers().chain([&result.ours]).map(|side| cell(side.median(name), speed));
+    let speed_ups = peers().map(|peer| cell(result.speed_up(name, peer), |ratio| format!("{ratio:.2}×")));
+    let share = cell(result.ours.median(name), |ours| percent(ours / best_rate));
+    speeds.chain(speed_ups).chain([share]).collect::<Vec<_>>().join(" | ")
+}
+
+fn print_profiles(results: &[Measured]) {
+    println!("\nOur time outside products and attention, and its largest steps, from one run each.\n");
+    println!("| Work | {} | Largest | {} | Largest | Cost of 4 tokens, in 1 |", PHASES[0].1, PHASES[1].1);
+    println!("|---|--:|---|--:|---|--:|");
+    let largest = |rest: &Rest| {
+        rest.0.iter().take(3).map(|(ops, share)| format!("{ops} {}", percent(*share))).collect::<Vec<_>>().join(", ")
+    };
+    for result in results {
+        let phases = [0, 1].map(|phase| result.rest.get(phase));
+        let phases =
+            phases.map(|rest| format!("{} | {}", cell(rest, |rest| percent(rest.share())), cell(rest, largest)));
+        let draft = cell(result.ours.median("draft_cost"), |cost| format!("{cost:.2}"));
+        println!("| {} | {} | {draft} |", result.row.title, phases.join(" | "));
+    }
+}
+
+fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
 }
 
 fn cell<T>(value: Option<T>, format: impl Fn(T) -> String) -> String {

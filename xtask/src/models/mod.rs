@@ -5,6 +5,8 @@ mod checkpoint;
 mod gpt2;
 mod llama;
 mod random;
+mod shapes;
+mod smolvlm;
 mod tensor;
 mod whisper;
 
@@ -15,10 +17,12 @@ use checkpoint::{Checkpoint, Source};
 use rggml_quant::Type;
 use std::path::{Path, PathBuf};
 
+pub use shapes::{Cost, Shape, VOCODER_CODES};
 pub use whisper::MAGIC as WHISPER_MAGIC;
 
 pub const SMOLLM: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 pub const SMOLLM_360M: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+const SMOLVLM: &str = "HuggingFaceTB/SmolVLM-256M-Instruct";
 pub const GPT2: &str = "openai-community/gpt2";
 pub const WHISPER_TINY: &str = "openai/whisper-tiny";
 pub const WHISPER_BASE: &str = "openai/whisper-base";
@@ -53,6 +57,17 @@ impl Models {
         match &self.models_from {
             Some(parent) => from_folder(&parent.join(short_name(repository)), ty),
             None => convert(short_name(repository), &Source::Hub(repository), ty),
+        }
+    }
+
+    /// SmolVLM's language model and its image encoder.
+    pub fn smolvlm(&self) -> Result<[PathBuf; 2]> {
+        let name = short_name(SMOLVLM);
+        match &self.models_from {
+            Some(parent) => {
+                smolvlm::convert(&format!("{name}-{}", cache::key(parent)), &Source::Folder(&parent.join(name)))
+            }
+            None => smolvlm::convert(name, &Source::Hub(SMOLVLM)),
         }
     }
 }
@@ -101,7 +116,8 @@ fn convert(name: &str, source: &Source, ty: Type) -> Result<PathBuf> {
 fn cached(name: &str, inputs: &str, write: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
     const FILE: &str = "model.bin";
     let mut converters = cache::contents(&crate::root().join("xtask/src/models"))?;
-    converters.retain(|(path, _)| path != Path::new("mod.rs"));
+    // Few models depend on a subfolder's code, so those put it in their `inputs`.
+    converters.retain(|(path, _)| path != Path::new("mod.rs") && path.components().count() == 1);
     let folder = cache::entry(&format!("models/{name}"), &cache::key((converters, inputs)), |folder| {
         announce(format!("Writing the model {name}"));
         write(&folder.join(FILE)).with_context(|| format!("cannot make the model {name}"))

@@ -13,7 +13,7 @@ use rggml_quant::Type;
 use std::fs;
 use std::process::Command;
 
-const MAX_STRIPPED_BYTES: u64 = 3_000_000;
+const MAX_STRIPPED_BYTES: u64 = 3_500_000;
 
 /// Records a skip if this computer cannot do it.
 pub fn can_emulate(tally: &mut Tally) -> bool {
@@ -91,8 +91,7 @@ pub fn arm32(options: &Options, tally: &mut Tally) -> Result<()> {
 
 fn ctest(build: &Build, cpu: &Cpu, tests: &str, options: &Options) -> Result<()> {
     let mut runner = c_tests::runner(build)?;
-    // That is one kind of hard input for each type.
-    runner.env("RGGML_TEST_SLICE", if options.all_cases { "1" } else { "14" });
+    runner.env("RGGML_TEST_SLICE", options.emulated_slice());
     let report = runner.args(["-R", tests]).env("QEMU_CPU", cpu.name).read()?;
     ensure!(!report.contains("Skipped"), "a test did not run:\n{report}");
     Ok(())

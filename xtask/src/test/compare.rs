@@ -5,7 +5,7 @@ use crate::cmake::Build;
 use crate::command::{Run, as_a_user};
 use crate::machine::{ANDROID, ARM64, CORTEX_A76, Machine};
 use crate::models::{SMOLLM, WHISPER_TINY};
-use crate::system::{self, CLANG, CMAKE, NINJA, Tool};
+use crate::system::{self, CLANG, CMAKE, MAKE, NINJA, Tool};
 use crate::{cache, dist, package};
 use anyhow::Result;
 use rggml_quant::Type;
@@ -14,7 +14,6 @@ use std::path::Path;
 use std::process::Command;
 
 const ANDROIDS_SHELL: Tool = Tool { probe: &["mksh", "-c", "toybox true"], packages: &["mksh", "toybox"] };
-const MAKE: Tool = Tool { probe: &["make", "--version"], packages: &["make"] };
 
 pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
     if !arm::can_emulate(tally) {

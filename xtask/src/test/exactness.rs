@@ -10,7 +10,7 @@ use crate::machine::Machine::{Emulated, Host};
 use crate::machine::{CORTEX_A76, Cpu, MAX};
 use crate::models::{GPT2, SMOLLM, SMOLLM_360M, short_name};
 use crate::package::{self, LLAMA_RN};
-use crate::phone;
+use crate::{emulate, phone};
 use anyhow::{Result, ensure};
 use rggml_quant::Type::{self, F16, IQ4_NL, Q4_0, Q4_K, Q8_0};
 use std::path::{Path, PathBuf};
@@ -47,6 +47,14 @@ struct Run<'a> {
     driver: &'a Driver,
     isa: &'a str,
     mode: Mode,
+    /// The driver is for this computer, and runs on this x86-64 CPU instead.
+    emulated: Option<emulate::Cpu>,
+}
+
+impl<'a> Run<'a> {
+    fn new(driver: &'a Driver, isa: &'a str, mode: Mode) -> Run<'a> {
+        Run { driver, isa, mode, emulated: None }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -61,10 +69,11 @@ const fn case(model: &'static str, ty: Type, text: Text, tokens: usize) -> Case 
     Case { model, ty, text, tokens }
 }
 
+/// SmolLM2-360M is of the same family as the first, and takes minutes to download, convert and widen.
 const SLICE: [Case; 4] = [
     case(SMOLLM, IQ4_NL, Text::Prose, 512),
     case(SMOLLM, F16, Text::Licence, 256),
-    case(SMOLLM_360M, Q4_0, Text::Prose, 384),
+    case(SMOLLM, Q4_0, Text::Prose, 512),
     case(GPT2, Q4_K, Text::Code, 256),
 ];
 
@@ -74,11 +83,11 @@ const ARM_SLICE: [(&Cpu, Case); 2] =
 
 pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
     let (ours, oracle) = (Driver::on_ours(LLAMA_RN, Host)?, Driver::on_oracle(LLAMA_RN)?);
-    let on = |isa, mode| Run { driver: &ours, isa, mode };
+    let on = |isa, mode| Run::new(&ours, isa, mode);
     let mut runs = Vec::from([PROMPT, CHUNKS, SINGLY].map(|mode| on("", mode)));
     let mut cases = SLICE.to_vec();
     if options.all_cases {
-        runs.extend(lower_instruction_sets().iter().map(|isa| on(isa, PROMPT)));
+        runs.extend(lower_instruction_sets().into_iter().map(|isa| on(isa, PROMPT)));
         cases.clear();
         for model in [SMOLLM, SMOLLM_360M, GPT2] {
             for ty in [F16, Q8_0, Q4_0, Q4_K, IQ4_NL] {
@@ -92,7 +101,7 @@ pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
         // The host's C library rounds as the phones' does, and is some hundred times faster here.
         for (cpu, case) in ARM_SLICE {
             let driver = &Driver::on_ours(LLAMA_RN, Emulated(cpu))?;
-            case.check(options, &oracle, &[Run { driver, isa: cpu.isa, mode: PROMPT }], tally)?;
+            case.check(options, &oracle, &[Run::new(driver, cpu.isa, PROMPT)], tally)?;
         }
     }
     Ok(())
@@ -102,17 +111,26 @@ pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
 pub fn on_emulator(options: &Options, ours: &Driver, cpu: &'static Cpu, tally: &mut Tally) -> Result<()> {
     let release = package::release(LLAMA_RN)?;
     let oracle = Driver::on(&release, phone::consumers_build(&release, cpu)?)?;
-    let runs = [PROMPT, CHUNKS, SINGLY].map(|mode| Run { driver: ours, isa: cpu.isa, mode });
+    let runs = [PROMPT, CHUNKS, SINGLY].map(|mode| Run::new(ours, cpu.isa, mode));
     case(SMOLLM, Q4_0, Text::Prose, 128).check(options, &oracle, &runs, tally)?;
     case(GPT2, Q4_K, Text::Code, 64).check(options, &oracle, &runs, tally)
 }
 
-fn lower_instruction_sets() -> &'static [&'static str] {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx512vnni") {
-        return &["avx2", "portable"];
+/// Against this computer's C library, whose x86-64 kernels all round their input alike.
+pub fn on_x86(options: &Options, ours: &Driver, cpu: emulate::Cpu, tally: &mut Tally) -> Result<()> {
+    let oracle = Driver::on_oracle(LLAMA_RN)?;
+    let on = |mode| Run { emulated: Some(cpu), ..Run::new(ours, cpu.isa(), mode) };
+    for long in [case(SMOLLM, IQ4_NL, Text::Prose, 128), case(GPT2, Q4_K, Text::Prose, 64)] {
+        long.check(options, &oracle, &[on(PROMPT), on(CHUNKS)], tally)?;
+        Case { tokens: 24, ..long }.check(options, &oracle, &[on(SINGLY)], tally)?;
     }
-    &["portable"]
+    Ok(())
+}
+
+/// Those that this CPU has, below the one that it uses by default.
+fn lower_instruction_sets() -> Vec<&'static str> {
+    let native = emulate::Cpu::ALL.into_iter().filter(|cpu| cpu.is_native()).map(emulate::Cpu::isa);
+    native.chain(["avx2"]).skip(1).chain(["portable"]).collect()
 }
 
 impl Case {
@@ -127,11 +145,15 @@ impl Case {
         let logits = |run: &Run, model: &Path, settings: &[&str]| {
             let mut command = run.driver.command("logits", model);
             command.arg("--text").arg(&text).args(["--tokens", &self.tokens.to_string(), "--batch", run.mode.1]);
-            floats(command.args(settings).envs((!run.isa.is_empty()).then_some(("RGGML_ISA", run.isa))))
+            command.args(settings).envs((!run.isa.is_empty()).then_some(("RGGML_ISA", run.isa)));
+            match run.emulated {
+                Some(cpu) => Ok(bytemuck::pod_collect_to_vec(&cpu.read_bytes(command)?)),
+                None => floats(&mut command),
+            }
         };
         let on_host = Driver::on_oracle(LLAMA_RN)?;
         let flash = ["--flash-attention", "on"];
-        let on_c = |driver| Run { driver, isa: "", mode: PROMPT };
+        let on_c = |driver| Run::new(driver, "", PROMPT);
 
         // The C library runs on one thread, so its two runs share the cores.
         let (reference, of_c) = thread::scope(|scope| -> Result<_> {

@@ -2,13 +2,12 @@
 
 use super::{Options, Tally};
 use crate::cmake::{Build, setting};
-use crate::command::{Run, announce, cargo};
+use crate::command::{Run, announce};
 use crate::library::{self, Library};
 use crate::machine::Machine::Host;
-use crate::{abi, emulate, headers, package};
-use anyhow::{Context, Result, ensure};
+use crate::{abi, headers, package};
+use anyhow::{Result, ensure};
 use rggml_codegen::Release;
-use std::path::PathBuf;
 use std::process::Command;
 use std::thread;
 
@@ -53,33 +52,6 @@ pub fn ctest(_: &Options, tally: &mut Tally) -> Result<()> {
     Ok(())
 }
 
-/// Runs the kernels' tests with AVX-512, if the CPU could not.
-pub fn avx512(options: &Options, tally: &mut Tally) -> Result<()> {
-    const NAME: &str = "the AVX-512 kernels under emulation";
-    #[cfg(target_arch = "x86_64")]
-    let needless = is_x86_feature_detected!("avx512vnni").then_some("this CPU runs them in the other steps");
-    #[cfg(not(target_arch = "x86_64"))]
-    let needless = Some("this build has none");
-    if let Some(reason) = needless.or((!options.emulate).then_some("this CPU lacks AVX-512 VNNI; see --emulate")) {
-        tally.skip(NAME, reason);
-        return Ok(());
-    }
-
-    // The kernels are the same for every release.
-    let release = package::release(Release::DEFAULT)?;
-    let mut commands = programs(&release, "compare.kernels")?;
-    for test in &mut commands {
-        test.env("RGGML_ISA", "avx512");
-    }
-    commands.insert(0, Command::new(cpu_unit_tests()?));
-    tally.check(NAME, || {
-        let code = emulate::run(&commands)?;
-        ensure!(code == 0, "a test ended with code {code}");
-        Ok(())
-    });
-    Ok(())
-}
-
 /// Builds the C tests whose names start with `goal`, and gives each the environment that CTest would.
 pub fn programs(release: &Release, goal: &str) -> Result<Vec<Command>> {
     let (tests, oracle) = (Build { release, target: None }, library::oracle(release, Host)?);
@@ -96,15 +68,6 @@ pub fn programs(release: &Release, goal: &str) -> Result<Vec<Command>> {
     }
     ensure!(!programs.is_empty(), "there is no test {goal}");
     Ok(programs)
-}
-
-/// The optimised test program of `crates/cpu`: the emulator is some hundred times slower than the CPU.
-fn cpu_unit_tests() -> Result<PathBuf> {
-    announce("Building the kernels' tests");
-    let build = "test --release --package rggml-cpu --lib --no-run --message-format=json";
-    let messages = cargo().args(build.split(' ')).read()?;
-    let executable = |line| Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into());
-    messages.lines().find_map(executable).context("cargo built no test program")
 }
 
 /// Builds the library and some C tests. Without a `peer`, the one from before stays.

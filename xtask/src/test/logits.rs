@@ -18,8 +18,12 @@ const MODES: [(&str, [&str; 2]); 2] = [("as a prompt", ["--batch", "512"]), ("to
 pub fn divergence(options: &Options, tally: &mut Tally) -> Result<()> {
     let (ours, prose) = (Driver::on_ours(LLAMA_RN, Host)?, Prose::new(options, "700")?);
     prose.check(&ours, Type::F16, &[("without flash attention", ["--flash-attention", "off"])], "", tally)?;
-    let types = [Type::F16, Type::Q8_0, Type::Q4_0, Type::Q4_K, Type::IQ4_NL];
-    types.into_iter().try_for_each(|ty| prose.check(&ours, ty, &MODES, "", tally))
+    for ty in [Type::F16, Type::Q8_0, Type::Q4_0, Type::Q4_K, Type::IQ4_NL] {
+        // The step `exactness` reads the other types token by token, under a stricter limit.
+        let modes = if options.all_cases || ty == Type::Q8_0 { &MODES } else { &MODES[..1] };
+        prose.check(&ours, ty, modes, "", tally)?;
+    }
+    Ok(())
 }
 
 /// The same on the start of the text, with a type for each kind of kernel.

@@ -7,6 +7,7 @@ mod chat;
 mod compare;
 mod exactness;
 mod foreign;
+mod layers;
 mod library;
 mod logits;
 mod low_memory;
@@ -17,14 +18,18 @@ mod packaging;
 mod phones;
 mod prebuilt;
 mod quantize;
+mod quick;
 mod reference;
 mod releases;
 mod rust;
 mod speech;
 mod tally;
 mod upstream;
+mod vision;
+mod x86;
 
 use crate::command::{Run, announce};
+use crate::emulate;
 use crate::models::{Data, Models};
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
@@ -42,13 +47,17 @@ struct Step {
 }
 
 const STEPS: &[Step] = &[
-    Step { name: "format", about: "rustfmt", run: rust::format },
+    Step { name: "format", about: "rustfmt and clang-format", run: rust::format },
     Step { name: "clippy", about: "Clippy, for every release", run: rust::clippy },
+    Step { name: "layers", about: "Imports in src/ go one way", run: layers::run },
     Step { name: "unit", about: "The crates' own tests", run: rust::unit },
+    Step { name: "miri", about: "The portable kernels and the pool pass Miri", run: rust::miri },
     Step { name: "headers", about: "The generated headers have not drifted", run: library::headers },
     Step { name: "abi", about: "Layouts, signatures and exports match the consumers'", run: library::abi },
     Step { name: "ctest", about: "CMake's build, and the C tests", run: library::ctest },
-    Step { name: "avx512", about: "The kernels' tests on an emulated CPU with AVX-512", run: library::avx512 },
+    Step { name: "avx512", about: "The kernels' tests on an emulated CPU with AVX-512", run: x86::avx512 },
+    Step { name: "avxvnni", about: "The kernels' tests on an emulated CPU with AVX-VNNI", run: x86::avxvnni },
+    Step { name: "x86-models", about: "Two models stay within the exactness limit on those CPUs", run: x86::models },
     Step { name: "upstream", about: "Upstream's tests of GGUF, training, allocation and more", run: upstream::run },
     Step {
         name: "architectures",
@@ -64,6 +73,7 @@ const STEPS: &[Step] = &[
     },
     Step { name: "contexts", about: "Saved states, context shift and LoRA match the C library", run: logits::contexts },
     Step { name: "embeddings", about: "MiniLM matches the C library", run: chat::embeddings },
+    Step { name: "vision", about: "SmolVLM sees what it does on the C library", run: vision::run },
     Step { name: "quantize", about: "llama_model_quantize matches the C library", run: quantize::run },
     Step { name: "transcripts", about: "Whisper transcribes speech, in each type and mode", run: speech::transcripts },
     Step {
@@ -79,18 +89,15 @@ const STEPS: &[Step] = &[
         run: low_memory::run,
     },
     Step { name: "other-writers", about: "GGUF files of Python's gguf load", run: other_writers::run },
-    Step {
-        name: "releases",
-        about: "Every release builds, and old and new ones match their C libraries",
-        run: releases::run,
-    },
+    Step { name: "releases", about: "Old and new releases match their C libraries", run: releases::run },
+    Step { name: "early", about: "The release of June 2023 builds, and passes its C tests", run: releases::early },
     Step {
         name: "prebuilt",
         about: "conda-forge's llama.cpp runs on our library, with nothing rebuilt",
         run: prebuilt::run,
     },
     Step { name: "arm64", about: "One binary passes the C tests on three emulated CPUs", run: arm::arm64 },
-    Step { name: "exactness", about: "Three models stay within the exactness limit, also on ARM", run: exactness::run },
+    Step { name: "exactness", about: "Models stay within the exactness limit, also on ARM", run: exactness::run },
     Step { name: "phones", about: "The static libraries for Android and iOS build", run: phones::run },
     Step { name: "scripts", about: "The linters and type checkers of the npm package", run: packaging::scripts },
     Step { name: "c-projects", about: "C projects use the library in each way", run: packaging::c_projects },
@@ -98,28 +105,32 @@ const STEPS: &[Step] = &[
     Step { name: "compare", about: "npx rggml compare, on this computer and on an emulated phone", run: compare::run },
 ];
 
-/// These run only when they are named, which keeps a first run under 40 minutes on two cores.
-const SLOW_STEPS: &[Step] = &[
+/// These run only when they are named. The first repeats parts of other steps, and the rest are too slow for CI.
+const EXTRA_STEPS: &[Step] = &[
+    Step {
+        name: "quick",
+        about: "The inner loop: lints, unit tests, C tests and a chat, for one release",
+        run: quick::run,
+    },
     Step { name: "links", about: "Slow: all of each package links, with our headers", run: library::links },
     Step { name: "arm32", about: "Slow: the conformance tests pass with 32-bit pointers", run: arm::arm32 },
     Step { name: "arm-models", about: "Slow: SmolLM2 and Whisper on the emulated CPUs", run: arm::models },
     Step { name: "endurance", about: "Slow: 200 rounds leave memory and threads flat", run: memory::endurance },
     Step { name: "valgrind", about: "Slow: the conformance tests and two models run clean", run: memory::valgrind },
-    Step { name: "miri", about: "Slow: the portable kernels and the pool pass Miri", run: rust::miri },
 ];
 
 fn all_steps() -> impl Iterator<Item = &'static Step> {
-    STEPS.iter().chain(SLOW_STEPS)
+    STEPS.iter().chain(EXTRA_STEPS)
 }
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The steps to run [default: all but the slow ones]
+    /// The steps to run [default: all but quick and the slow ones]
     #[arg(value_parser = PossibleValuesParser::new(all_steps().map(|step| PossibleValue::new(step.name).help(step.about))))]
     steps: Vec<String>,
-    /// Tests the AVX-512 kernels in an emulator, if this CPU cannot run them
-    #[arg(long)]
-    emulate: bool,
+    /// Tests in an emulator the x86-64 kernels that this CPU cannot run, or those that you name
+    #[arg(long, value_name = "ISA", require_equals = true)]
+    emulate: Option<Option<emulate::Cpu>>,
     /// Runs every case of the steps that CI only samples
     #[arg(long)]
     all_cases: bool,
@@ -130,6 +141,13 @@ pub struct Options {
     models: Models,
     #[command(flatten)]
     data: Data,
+}
+
+impl Options {
+    /// `RGGML_TEST_SLICE` for the C tests in an emulator. 14 leaves one kind of hard input for each type.
+    fn emulated_slice(&self) -> &'static str {
+        if self.all_cases { "1" } else { "14" }
+    }
 }
 
 /// A file of test data. If it is absent, that is recorded as a skip.

@@ -7,14 +7,20 @@ use crate::machine::Machine::Host;
 use crate::machine::{self, ANDROID, IOS};
 use crate::models::{SMOLLM, WHISPER_TINY};
 use crate::package::{self, LLAMA_RN, WHISPER_RN};
-use crate::system::{self, CLANG, LLVM, NPM, Tool};
+use crate::system::{self, CLANG, LLVM, NPM, PYTHON, Tool};
 use crate::{abi, audio, cache, consumer, dist, library};
 use anyhow::{Result, ensure};
 use rggml_quant::Type;
+use serde_json::Value;
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use tempfile::TempDir;
 
+const EXAMPLE: &str = "examples/react-native";
+
+const CTAGS: Tool = Tool { probe: &["ctags-universal", "--version"], packages: &["universal-ctags"] };
 const GIT: Tool = Tool { probe: &["git", "--version"], packages: &["git"] };
 const PKG_CONFIG: Tool = Tool { probe: &["pkg-config", "--version"], packages: &["pkg-config"] };
 const RUBOCOP: Tool = Tool { probe: &["rubocop", "--version"], packages: &["rubocop"] };
@@ -38,25 +44,56 @@ pub fn scripts(_: &Options, tally: &mut Tally) -> Result<()> {
     for script in ["lint:js", "lint:example", "types:js", "lint:ruby", "types:ruby", "lint:gradle"] {
         tally.check(script, || npm().args(["run", script]).read().map(drop));
     }
+    tally.check("types:example", || {
+        let example = example_with_types()?;
+        npm().args(["run", "types:example"]).arg(example.path().join("jsconfig.json")).read().map(drop)
+    });
     match machine::obstacle() {
         Some(obstacle) => tally.skip("actionlint", obstacle),
-        None => tally.check("actionlint", || {
-            let mut actionlint = Command::new(from_conda("actionlint", "1.7.12")?);
-            actionlint.arg(crate::root().join(".github/workflows/react-native.yml")).read().map(drop)
-        }),
+        None => {
+            _ = tally.check("actionlint", || {
+                let mut actionlint = Command::new(from_conda("actionlint", "1.7.12")?);
+                actionlint.arg(crate::root().join(".github/workflows/react-native.yml")).read().map(drop)
+            })
+        }
     }
     Ok(())
+}
+
+/// A copy of the example app with the packages that it names. Those that they need in turn would take minutes to install.
+fn example_with_types() -> Result<TempDir> {
+    let copy = tempfile::tempdir()?;
+    for file in ["app.config.js", "index.js", "jsconfig.json", "package.json"] {
+        fs::copy(crate::root().join(EXAMPLE).join(file), copy.path().join(file))?;
+    }
+    fs::create_dir_all(copy.path().join("node_modules/@types"))?;
+    for (name, folder) in example_packages()? {
+        std::os::unix::fs::symlink(folder, copy.path().join("node_modules").join(name))?;
+    }
+    Ok(copy)
+}
+
+/// The folder of each package that the example names.
+fn example_packages() -> Result<BTreeMap<String, PathBuf>> {
+    let manifest: Value = serde_json::from_slice(&fs::read(crate::root().join(EXAMPLE).join("package.json"))?)?;
+    let lists = ["dependencies", "devDependencies"].into_iter().filter_map(|list| manifest[list].as_object());
+    let download = |(name, version): (&String, &Value)| {
+        Ok((name.clone(), package::from_npm(name, version.as_str().unwrap_or_default())?))
+    };
+    lists.flatten().map(download).collect()
 }
 
 pub fn react_native(options: &Options, tally: &mut Tally) -> Result<()> {
     if !arm::can_emulate(tally) {
         return Ok(());
     }
-    system::require(&[abi::BACKEND_LIBRARIES, abi::LIBCLANG, CLANG, LLVM, ZIP])?;
+    system::require(&[abi::BACKEND_LIBRARIES, abi::LIBCLANG, CLANG, CTAGS, LLVM, PYTHON, ZIP])?;
     let scratch = tempfile::tempdir()?;
+    let example = example_packages()?;
     let inputs = [
         ("ARCHIVE", dist::npm_package(scratch.path(), &[ANDROID, IOS])?),
-        ("REACT_NATIVE", package::from_npm("react-native", "0.81.4")?),
+        ("REACT_NATIVE", example["react-native"].clone()),
+        ("EXPO", example["expo"].clone()),
         ("EXPO_TEMPLATE", package::from_npm("expo-template-bare-minimum", "54.0.54")?),
         ("NEXT_LLAMA", package::named("llama.rn-0.13.0-rc.8")?),
         ("CLASSIC_WHISPER", package::named(package::CLASSIC)?),

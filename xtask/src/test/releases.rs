@@ -7,9 +7,9 @@ use crate::consumer::Driver;
 use crate::library::{self, Library};
 use crate::machine::{self, Machine::Host};
 use crate::models::{Data, Models, SMOLLM};
-use crate::package::{self, LLAMA_CPP};
+use crate::package::{self, EARLY, LLAMA_CPP};
 use crate::{abi, system};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rggml_abi::import::import;
 use rggml_codegen::Release;
 use rggml_quant::Type;
@@ -20,6 +20,16 @@ const SAMPLE: [&str; 3] = ["llama.rn-0.5.11", "llama.rn-0.13.0-rc.8", package::C
 
 /// Only their repositories' history has their sources.
 const NOT_ON_NPM: [&str; 3] = ["cui-llama.rn-1.7.0", "whisper.rn-0.4.0-rc.4", "whisper.rn-0.4.0-rc.7"];
+
+/// How much of a release is checked.
+#[derive(Clone, Copy)]
+enum Depth<'a> {
+    /// The quickest where the optimised kernels have not been compiled.
+    UnoptimisedLibrary,
+    Library,
+    /// The library, and a model under the release's own llama.cpp or whisper.cpp.
+    Model(&'a Models, &'a Data),
+}
 
 #[derive(clap::Args)]
 pub struct CheckOptions {
@@ -40,11 +50,10 @@ pub struct CheckOptions {
 
 /// `cargo xtask abi check`.
 pub fn check_releases(options: &CheckOptions) -> Result<()> {
-    let (mut tally, material) = (Tally::default(), (!options.no_model).then_some((&options.models, &options.data)));
+    let mut tally = Tally::default();
+    let depth = if options.no_model { Depth::UnoptimisedLibrary } else { Depth::Model(&options.models, &options.data) };
     for word in &options.releases {
-        if let Err(error) =
-            find(word, options.name.as_deref()).and_then(|release| check(&release, material, &mut tally))
-        {
+        if let Err(error) = find(word, options.name.as_deref()).and_then(|release| check(&release, depth, &mut tally)) {
             tally.fail(word, &error);
         }
     }
@@ -60,25 +69,51 @@ pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
         let name = release.name.as_str();
         let obstacle = machine::obstacle().filter(|_| name == LLAMA_CPP);
         let obstacle = obstacle.or(NOT_ON_NPM.contains(&name).then_some("npm does not have it; see `abi check --as`"));
+        let obstacle = obstacle.or((name == EARLY).then_some("npm does not have it; see the step `early`"));
         if options.all_releases && obstacle.is_none() {
             names.push(name);
             continue;
         }
-        tally.check(&format!("{name} builds"), || {
-            cargo().args(["build", "--quiet", "--package", "rggml"]).env("RGGML_ABI", name).run()?;
-            rggml_abi::headers::public(release).map(drop)
-        });
+        tally.check(&format!("the headers of {name} can be written"), || rggml_abi::headers::public(release).map(drop));
+        // The step `clippy` has compiled it, short of generating code.
+        if options.all_cases || options.all_releases {
+            let mut build = cargo();
+            build.args(["build", "--quiet", "--package", "rggml"]).env("RGGML_ABI", name);
+            tally.check(&format!("{name} builds"), || build.run());
+        }
         if let Some(reason) = obstacle.filter(|_| options.all_releases) {
             tally.skip(&format!("the comparison with {name}"), reason);
         }
     }
     for name in names {
-        if let Err(error) =
-            find(name, None).and_then(|release| check(&release, Some((&options.models, &options.data)), tally))
-        {
+        // Each llama.cpp takes a minute or two to build, and the step `prebuilt` runs one of another release.
+        let depth = match options.all_cases || options.all_releases || name == package::CLASSIC {
+            true => Depth::Model(&options.models, &options.data),
+            false => {
+                tally.skip(&format!("the llama.cpp of {name}"), "it takes minutes to build; see --all-cases");
+                Depth::Library
+            }
+        };
+        if let Err(error) = find(name, None).and_then(|release| check(&release, depth, tally)) {
             tally.fail(name, &error);
         }
     }
+    Ok(())
+}
+
+/// Our own tests, which need neither the release's sources nor its C library.
+pub fn early(_: &Options, tally: &mut Tally) -> Result<()> {
+    let release = package::release(EARLY)?;
+    let build = Build { release: &release, target: None };
+    build.make(&["-DRGGML_BUILD_TESTS=ON".into()], &["early"])?;
+    tally.measure(&format!("the exports of {EARLY}"), || {
+        let (ours, listed) = (abi::defined_in(&build.dir().join("lib/libggml.so"))?, release.symbols());
+        let missing = Vec::from_iter(listed.keys().filter(|name| !ours.contains(**name)));
+        ensure!(missing.is_empty(), "these are not exported: {missing:?}");
+        Ok(format!("all {} functions of its headers", listed.len()))
+    });
+    tally.check(&format!("CTest for {EARLY}"), || super::library::runner(&build)?.run());
+    tally.skip(&format!("the comparison with {EARLY}"), "it needs the gem's C library; see docs/releases.md");
     Ok(())
 }
 
@@ -91,24 +126,24 @@ fn find(word: &str, name: Option<&str>) -> Result<Release> {
     }
 }
 
-fn check(release: &Release, material: Option<(&Models, &Data)>, tally: &mut Tally) -> Result<()> {
+fn check(release: &Release, depth: Depth, tally: &mut Tally) -> Result<()> {
     let name = &release.name;
     announce(format!("Checking {name}"));
     tally.measure(&format!("the declarations of {name}"), || abi::check_declarations(release));
     let (build, oracle) = (Build { release, target: None }, library::unoptimised_oracle(release)?);
-    let unoptimised = material.is_none().then(|| "-DRGGML_CARGO_PROFILE=dev".into());
+    let unoptimised = matches!(depth, Depth::UnoptimisedLibrary).then(|| "-DRGGML_CARGO_PROFILE=dev".into());
     super::library::build_with(&build, Some(&oracle), unoptimised, &["any_release"])?;
     let ours = Library { path: build.dir().join(format!("lib/lib{}.so", release.library)), machine: Host };
     tally.measure(&format!("the exports of {name}"), || abi::check_exports(release, &ours.path, &oracle.path));
     tally.check(&format!("the builders and kernels of {name}"), || {
         super::library::runner(&build)?.args(["--label-regex", "any_release"]).read().map(drop)
     });
-    match material {
-        None => {}
-        Some((models, data)) if package::sources(release)?.join("whisper.h").exists() => {
+    match depth {
+        Depth::UnoptimisedLibrary | Depth::Library => {}
+        Depth::Model(models, data) if package::sources(release)?.join("whisper.h").exists() => {
             speech::transcribe_with(name, &Driver::on(release, ours)?, models, data, tally)?;
         }
-        Some((models, _)) => {
+        Depth::Model(models, _) => {
             let (driver, model) = (Driver::minimal(release, ours)?, models.get(SMOLLM, Type::Q8_0)?);
             for flash_attention in ["on", "off"] {
                 tally.measure(&format!("the llama.cpp of {name}, flash attention {flash_attention}"), || {

@@ -2,30 +2,36 @@
 
 use super::{Options, Tally};
 use crate::command::{Run, cargo};
+use crate::format::{self, Mode};
 use crate::{abi, library, nightly, package, system};
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use std::process::Command;
 
 const FUZZ: &str = "--manifest-path=fuzz/Cargo.toml";
 
 pub fn format(_: &Options, tally: &mut Tally) -> Result<()> {
-    require_component("fmt", "rustfmt")?;
-    // The fuzz targets' workspace takes in the library's through its paths.
-    tally.check("rustfmt", || cargo().args(["fmt", "--all", "--check", FUZZ]).run());
+    tally.check("rustfmt", || format::rust(Mode::Check));
+    tally.check("clang-format", || format::c(Mode::Check));
+    Ok(())
+}
+
+fn clippy_for(scope: &[&str]) -> Command {
+    let mut clippy = cargo();
+    clippy.args(["clippy", "--quiet", "--all-targets"]).args(scope).args(["--", "-D", "warnings"]);
+    clippy
+}
+
+pub fn clippy_for_workspace(tally: &mut Tally) -> Result<()> {
+    system::require_component("clippy", "clippy")?;
+    tally.check("clippy for the workspace", || clippy_for(&["--workspace"]).env_remove("RGGML_ABI").run());
     Ok(())
 }
 
 pub fn clippy(_: &Options, tally: &mut Tally) -> Result<()> {
-    require_component("clippy", "clippy")?;
-    let clippy = |scope: &[&str]| {
-        let mut clippy = cargo();
-        clippy.args(["clippy", "--quiet", "--all-targets"]).args(scope).args(["--", "-D", "warnings"]);
-        clippy
-    };
-    tally.check("clippy for the workspace", || clippy(&["--workspace"]).env_remove("RGGML_ABI").run());
+    clippy_for_workspace(tally)?;
     for release in package::releases()? {
         tally.check(&format!("clippy for {}", release.name), || {
-            clippy(&["--package", "rggml"]).env("RGGML_ABI", &release.name).run()
+            clippy_for(&["--package", "rggml"]).env("RGGML_ABI", &release.name).run()
         });
     }
     tally.check("clippy for the fuzz targets", || {
@@ -43,21 +49,25 @@ pub fn unit(_: &Options, tally: &mut Tally) -> Result<()> {
     Ok(())
 }
 
-pub fn miri(_: &Options, tally: &mut Tally) -> Result<()> {
-    for (name, tests) in [("every op", ["--test", "every_op"]), ("the pool", ["--lib", "pool::"])] {
-        let mut miri = nightly::cargo(&["miri", "rust-src"])?;
-        miri.args(["miri", "test", "--package", "rggml-cpu"]).args(tests).args(["--", "--test-threads=1"]);
+/// Miri is some thousand times slower than the CPU, so CI takes the pool and the ops on rows.
+pub fn miri(options: &Options, tally: &mut Tally) -> Result<()> {
+    if let Err(error) = nightly::cargo(&["miri", "rust-src"]) {
+        tally.skip("Miri", &format!("no nightly Rust with Miri can be had: {error:#}"));
+        return Ok(());
+    }
+    let ops = match options.all_cases {
+        true => ("every op", "--test every_op"),
+        false => ("the ops on rows", "--test every_op rows"),
+    };
+    for (name, tests) in [ops, ("the pool", "--lib pool::")] {
+        let mut miri = nightly::cargo(&[])?;
+        miri.args(["miri", "test", "--package", "rggml-cpu"]).args(tests.split(' ')).args(["--", "--test-threads=1"]);
         // Results are compared, so the same sum must give the same value.
         miri.env("MIRIFLAGS", "-Zmiri-num-cpus=2 -Zmiri-deterministic-floats");
-        tally.check(&format!("{name} under Miri"), || miri.run());
-    }
-    Ok(())
-}
-
-fn require_component(subcommand: &str, component: &str) -> Result<()> {
-    if cargo().args([subcommand, "--version"]).read().is_err() {
-        let added = Command::new("rustup").args(["component", "add", component]).run();
-        added.with_context(|| format!("{component} must be installed: run `rustup component add {component}`"))?;
+        tally.check(&format!("{name} under Miri"), || {
+            ensure!(!miri.read()?.contains("ok. 0 passed"), "no test matches `{tests}`");
+            Ok(())
+        });
     }
     Ok(())
 }

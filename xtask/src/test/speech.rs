@@ -2,14 +2,15 @@
 
 use super::{Options, Tally, data_file, floats, on_or_off};
 use crate::audio;
+use crate::cache;
 use crate::command::Run;
 use crate::consumer::Driver;
 use crate::machine::Machine::Host;
 use crate::models::{Data, Models, SILERO, WHISPER_BASE, WHISPER_TINY};
 use crate::package::WHISPER_RN;
+use crate::recipe::Recipe;
 use anyhow::{Result, ensure};
 use rggml_quant::Type;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -121,27 +122,18 @@ pub fn features(options: &Options, tally: &mut Tally) -> Result<()> {
             compare(run(model).map(without_probabilities), &[0.0; 3])
         });
         tally.measure("Parakeet's probabilities", || {
-            let rounded = scratch.path().join("parakeet.bin");
-            fs::write(&rounded, with_half_precision_kernels(fs::read(model)?)?)?;
-            compare(run(&rounded), &[0.0, 0.0, 0.0, 0.001])
+            let [mut ours, mut oracle] = on_both("parakeet", model, &[]);
+            compare([&mut ours, oracle.env("LD_PRELOAD", exact_patches()?)].map(floats), &[0.0, 0.0, 0.0, 0.001])
         });
     }
     Ok(())
 }
 
-/// The C library rounds a convolution's `f32` kernel to half precision, and we do not. With this model that is no loss.
-fn with_half_precision_kernels(mut model: Vec<u8>) -> Result<Vec<u8>> {
-    let names = regex::bytes::Regex::new(r"encoder\.pre_encode\.conv\.\d\.weight")?;
-    let names: Vec<_> = names.find_iter(&model).map(|name| name.range()).collect();
-    ensure!(!names.is_empty(), "the model has no convolution");
-    for name in names {
-        // The four dimensions come before the name, and the data after it.
-        let shape: [u32; 4] = bytemuck::pod_read_unaligned(&model[name.start - 16..name.start]);
-        for value in model[name.end..].as_chunks_mut().0.iter_mut().take(shape.iter().product::<u32>() as usize) {
-            *value = half::f16::from_f32(f32::from_le_bytes(*value)).to_f32().to_le_bytes();
-        }
-    }
-    Ok(model)
+/// This random model's probabilities move by more than their tolerance when its convolutions are rounded to F16.
+fn exact_patches() -> Result<PathBuf> {
+    let recipe = Recipe::read("exact_patches")?;
+    let folder = cache::entry("exact_patches", &cache::key(&recipe), |folder| recipe.build(Host, folder, &[]))?;
+    Ok(folder.join("libexact_patches.so"))
 }
 
 /// Compares our records with the C library's. Each field of a record has its own tolerance.

@@ -12,8 +12,11 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn check(&mut self, name: &str, check: impl FnOnce() -> Result<()>) {
+    /// Returns whether it passed.
+    pub fn check(&mut self, name: &str, check: impl FnOnce() -> Result<()>) -> bool {
+        let passed_before = self.passed;
         self.measure(name, || check().map(|()| String::new()));
+        self.passed > passed_before
     }
 
     /// A check that has a finding to show when it passes.

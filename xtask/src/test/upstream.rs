@@ -21,8 +21,9 @@ const TESTS: &[(&str, &[&str])] = &[
     ("test-rope", &[]),
 ];
 
-pub fn run(_: &Options, tally: &mut Tally) -> Result<()> {
-    for release in package::current()? {
+pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
+    let releases = if options.all_cases { package::current()? } else { vec![package::release(LLAMA_RN)?] };
+    for release in releases {
         let (programs, ours) = (build(&release)?, library::ours(&release, Host)?);
         for (test, arguments) in TESTS {
             let name = format!("{test} for {}", release.name);

@@ -59,8 +59,8 @@ impl<'a> Generator<'a> {
         let scratch = tempfile::tempdir()?;
         let path = scratch.path().join("header.rs");
         fs::write(&path, self.release.rename(&rust))?;
-        let mut config = cbindgen::Config::from_file(crate::root().join("crates/abi/cbindgen.toml"))
-            .map_err(|error| anyhow!(error))?;
+        let mut config =
+            cbindgen::Config::from_file(crate::root().join("cbindgen.toml")).map_err(|error| anyhow!(error))?;
         config.export.include = types.iter().map(|(name, _)| self.release.rename(name)).collect();
         let mut bindings = cbindgen::Builder::new().with_config(config).with_src(path).generate()?;
         // cbindgen has to see the included types too, or it would leave out their `struct` and `enum`.

@@ -1,40 +1,32 @@
 //! A release's facts as the text of a file in `abi/`.
 
 use rggml_codegen::Release;
-use std::fmt::Display;
 use textwrap::{Options, WordSplitter};
 
 /// CMake and the React Native hook read the first four keys, each from one line.
 pub fn toml(release: &Release) -> String {
-    let Release { name, library, own_prefix, headers_sha256, renames, .. } = release;
-    let mut text = format!("# The facts of {name}. `cargo xtask abi import` writes this file.\n\n");
+    let Release { name, library, own_prefix, headers_sha256, renames, generation, .. } = release;
+    let mut text = format!("# The facts of {name}. `cargo xtask abi import` writes this file.\n");
+    text += "# In a list of names, a word with a colon is the prefix of those after it.\n\n";
     text += &format!("library = {library:?}\nown_prefix = {own_prefix:?}\nheaders_sha256 = {headers_sha256:?}\n");
-    text += &format!("renames = {renames:?}\n");
-    text += &list("capabilities", &release.capabilities);
-    text += &list("lacks", &release.lacks);
-    if !release.replaced.is_empty() {
-        text += &list("replaced", &release.replaced);
-    }
+    text += &format!("renames = {renames:?}\ngeneration = {generation:?}\n");
+    text += &list("capabilities", [release.capabilities.0.join(" ")].into_iter());
     for (name, header) in &release.headers {
         text += &format!("\n[headers.{name:?}]\n");
-        if !header.declares.is_empty() {
-            text += &list("declares", &header.declares);
-        }
+        text += &list("declares", header.declares.lines());
         text.extend(header.constants.iter().map(|(name, value)| format!("constants.{name} = {value}\n")));
-        text.extend(header.enums.iter().map(|(name, values)| list(&format!("enums.{name}"), values.words())));
+        text.extend(header.enums.iter().map(|(name, values)| list(&format!("enums.{name}"), values.words().lines())));
     }
     text
 }
 
-fn list(key: &str, words: impl IntoIterator<Item = impl Display>) -> String {
+fn list(key: &str, lines: impl Iterator<Item = String>) -> String {
     const WIDTH: usize = 120;
-    let words = Vec::from_iter(words.into_iter().map(|word| format!("\"{word}\""))).join(", ");
-    let line = format!("{key} = [{words}]\n");
     let options =
         Options::new(WIDTH).initial_indent("    ").subsequent_indent("    ").word_splitter(WordSplitter::NoHyphenation);
-    if line.len() <= WIDTH {
-        line
-    } else {
-        format!("{key} = [\n{}\n]\n", textwrap::fill(&format!("{words},"), options))
+    match &Vec::from_iter(lines)[..] {
+        [] => String::new(),
+        [line] if key.len() + line.len() + 5 <= WIDTH => format!("{key} = \"{line}\"\n"),
+        lines => format!("{key} = \"\"\"\n{}\n\"\"\"\n", textwrap::fill(&lines.join("\n"), options)),
     }
 }

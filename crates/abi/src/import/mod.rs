@@ -11,10 +11,11 @@ pub use tree::Tree;
 
 use crate::headers::{self, PRIVATE, PUBLIC};
 use crate::{Facts, source};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use naming::Naming;
 use regex::Regex;
-use rggml_codegen::capabilities::{CAPABILITIES, Sign};
+use rggml_codegen::capabilities::{CAPABILITIES, GENERATIONS, Sign};
+use rggml_codegen::words::Words;
 use rggml_codegen::{Header, Release, Vocabulary};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -46,12 +47,12 @@ pub fn import(folder: &Path, name: Option<&str>) -> Result<Release> {
 
     let sha256 = tree::fingerprint(&originals);
     let mut release = Release { name: name.map_or_else(|| tree.name(&sha256), str::to_owned), ..Default::default() };
-    release.capabilities = capabilities(&facts, &tree.read("ggml.c").unwrap_or_default());
+    classify(&mut release, &facts, &tree.read("ggml.c").unwrap_or_default())?;
     let vocabulary = Vocabulary::of(&release);
     for header in PUBLIC.into_iter().chain(PRIVATE).filter(|header| code.contains_key(header)) {
         release.headers.insert(header.to_owned(), numbers(header, &code[header], &facts, vocabulary));
     }
-    place_exports(&mut release, &facts, &code)?;
+    list_symbols(&mut release, &facts, &code)?;
 
     let mut problems = unknown_numbers(&release, &facts);
     if problems.is_empty() {
@@ -73,14 +74,22 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
-fn capabilities(facts: &Facts, ggml_c: &str) -> Vec<String> {
-    let shows = |sign| match sign {
+/// Notes the generation and the capabilities.
+fn classify(release: &mut Release, facts: &Facts, ggml_c: &str) -> Result<()> {
+    let shows = |sign| is_shown(sign, facts, ggml_c);
+    let names = CAPABILITIES.iter().filter(|&&(_, sign)| shows(sign)).map(|&(name, _)| name.to_owned());
+    release.capabilities = Words(BTreeSet::from_iter(names).into_iter().collect());
+    release.generation = GENERATIONS.iter().find(|it| shows(it.sign)).context("ggml.h defines no tensor")?.name.into();
+    Ok(())
+}
+
+fn is_shown(sign: Sign, facts: &Facts, ggml_c: &str) -> bool {
+    match sign {
         Sign::Has(subject) => facts.get(subject).is_some(),
         Sign::Typed(subject, text) => facts.get(subject).is_some_and(|ty| ty.contains(text)),
         Sign::InSource(text) => ggml_c.contains(text),
-    };
-    let names = CAPABILITIES.iter().filter(|&&(_, sign)| shows(sign)).map(|&(name, _)| name.to_owned());
-    BTreeSet::from_iter(names).into_iter().collect()
+        Sign::AnyOf(signs) => signs.iter().any(|&sign| is_shown(sign, facts, ggml_c)),
+    }
 }
 
 /// The constants and enums that `header` defines.
@@ -101,27 +110,16 @@ fn numbers(header: &str, code: &str, facts: &Facts, vocabulary: &Vocabulary) -> 
     }
 }
 
-/// Notes which of our exports the release lacks, and which it declares in another header.
-fn place_exports(release: &mut Release, facts: &Facts, code: &BTreeMap<&str, String>) -> Result<()> {
-    let declared = BTreeSet::from_iter(facts.symbols());
-    let words_in: BTreeMap<_, _> =
-        code.iter().map(|(&header, code)| (header, BTreeSet::from_iter(words(code)))).collect();
-    for (home, declarations) in source::read(release)? {
-        let replacements = declarations.exports.iter().filter(|export| export.replaces);
-        release.replaced.extend(replacements.map(|export| export.name.clone()));
-        for name in declarations.symbols().filter(|name| !name.starts_with("rggml_")) {
-            // The CPU's quantisers have a header of their own, and go with the reference ones.
-            if !declared.contains(name.as_str()) && !declared.contains(format!("{name}_ref").as_str()) {
-                release.lacks.insert(name);
-                continue;
-            }
-            let names_it = |header: &&str| words_in.get(header).is_some_and(|words| words.contains(name.as_str()));
-            let first = PUBLIC.into_iter().chain(PRIVATE).find(names_it);
-            if let Some(header) = first.filter(|&first| first != home && (!names_it(&home) || PRIVATE.contains(&home)))
-            {
-                release.headers.entry(header.to_owned()).or_default().declares.insert(name);
-            }
-        }
+/// Notes each function and variable under the first header that declares it.
+/// `ggml-threading.h` counts as `ggml-impl.h`.
+fn list_symbols(release: &mut Release, facts: &Facts, code: &BTreeMap<&str, String>) -> Result<()> {
+    let declarator = Regex::new(r"(\w+)\s*[(\[]")?;
+    let names_in = |code: &String| BTreeSet::from_iter(declarator.captures_iter(code).map(|found| found[1].to_owned()));
+    let headers = PUBLIC.into_iter().chain(PRIVATE).filter_map(|header| Some((header, names_in(code.get(header)?))));
+    let headers = Vec::from_iter(headers);
+    for name in BTreeSet::from_iter(facts.symbols()) {
+        let header = headers.iter().find(|(_, names)| names.contains(name)).map_or("ggml-impl.h", |found| found.0);
+        release.headers.entry(header.to_owned()).or_default().declares.0.push(name.to_owned());
     }
     Ok(())
 }

@@ -37,7 +37,9 @@ impl Tree {
 
     /// Those that make up the ABI.
     pub fn headers(&self) -> Result<Headers> {
-        for needed in headers::PRIVATE {
+        // The other private headers came later, and took its place.
+        let has_k_quants = self.path(headers::K_QUANTS).is_some();
+        for needed in headers::PRIVATE.into_iter().filter(|&name| name != headers::K_QUANTS && !has_k_quants) {
             let reason = "Backends and callers depend on the layouts in it: give the folder of ggml's sources";
             ensure!(self.path(needed).is_some(), "{} has no {needed}. {reason}", self.home.display());
         }

@@ -18,7 +18,7 @@ use super::problem::{Group, Problem};
 use super::scores::{EXP_VECTORS, NO_MAX, carve, exponentiate_row, normalizer, pad, soft_cap};
 use crate::matmul::float::convert::widen;
 use crate::matmul::float::format::is_loadable;
-use crate::matmul::float::sweep::{Ahead, STREAMS, Sweep, input_batches, step_count};
+use crate::matmul::float::gemv::{Ahead, Gemv, STREAMS, input_batches, step_count};
 use crate::simd::{MAX_LANES, dispatch};
 use crate::work::{SharedPtr, Work};
 use crate::{Isa, Result, View};
@@ -93,8 +93,8 @@ fn attend_batches(work: &Work, problem: &Problem, groups: &[Group]) -> Result {
         [batch_rows * room, batch_rows * piece, piece * key.max(value), if piles < pieces { item_len } else { 0 }];
     let cost = (cells.min(piece) * (key + value) * batch_rows.div_ceil(4)).saturating_mul(pieces / piles);
     work.split_with(batches * piles, cost, lens.iter().sum(), |items, scratch| {
-        let [scores, masks, staging, latest] = carve(scratch, lens);
-        let mut task = Task { isa, problem, layout, outline, groups: &[], next_piece: 0, scores, masks, staging };
+        let [scores, masks, buffer, latest] = carve(scratch, lens);
+        let mut task = Task { isa, problem, layout, outline, groups: &[], next_piece: 0, scores, masks, buffer };
         for item in items {
             let (batch, pile) = (item / piles, item % piles);
             task.groups = &groups[batch * problem.batch_groups()..][..problem.batch_groups()];
@@ -166,7 +166,7 @@ struct Task<'a> {
     /// A piece's worth for each of the groups' queries.
     scores: &'a mut [f32],
     masks: &'a mut [f32],
-    staging: &'a mut [f32],
+    buffer: &'a mut [f32],
 }
 
 impl Task<'_> {
@@ -217,12 +217,12 @@ impl Task<'_> {
                 } else {
                     turn.ahead(groups, index, |group| &group.k, cells.start + turn.steps.end)
                 };
-                let keys = make_loadable(isa, group.k.row_window(cells.clone()), self.staging);
+                let keys = make_loadable(isa, group.k.row_window(cells.clone()), self.buffer);
                 let inputs = (&scaled[index * queries * key..], key);
                 let outputs = (&mut self.scores[index * queries * piece..], piece);
                 // SAFETY: each query has a padded key's worth of input, and room for a piece's scores.
-                for_each_sweep(&keys, &turn.steps, ahead, (isa, queries), inputs, outputs, |sweep| unsafe {
-                    sweep.dot_rows(isa)
+                for_each_gemv(&keys, &turn.steps, ahead, (isa, queries), inputs, outputs, |gemv| unsafe {
+                    gemv.dot_rows(isa)
                 });
             }
         }
@@ -237,12 +237,12 @@ impl Task<'_> {
                 } else {
                     turn.ahead(groups, index, |group| &group.v, cells.start + turn.steps.end)
                 };
-                let values = make_loadable(isa, group.v.row_window(cells.clone()), self.staging);
+                let values = make_loadable(isa, group.v.row_window(cells.clone()), self.buffer);
                 let inputs = (&self.scores[index * queries * piece..], piece);
                 let outputs = (&mut partials[index * queries * partial..], partial);
                 // SAFETY: each query has a weight for each cell, and room for a padded value.
-                for_each_sweep(&values, &turn.steps, ahead, (isa, queries), inputs, outputs, |sweep| unsafe {
-                    sweep.blend_rows(isa)
+                for_each_gemv(&values, &turn.steps, ahead, (isa, queries), inputs, outputs, |gemv| unsafe {
+                    gemv.blend_rows(isa)
                 });
             }
         }
@@ -252,13 +252,13 @@ impl Task<'_> {
     fn sum_columns(&mut self, cells: Range<usize>, partials: &mut [f32]) {
         let Task { isa, problem, layout: Layout { queries, partial, piece, .. }, groups, .. } = *self;
         for (index, group) in groups.iter().enumerate() {
-            let values = make_loadable(isa, group.v.row_window(cells.clone()).transposed(), self.staging);
+            let values = make_loadable(isa, group.v.row_window(cells.clone()).transposed(), self.buffer);
             let (steps, ahead) = (0..step_count(problem.value_len), Ahead::of_step(&values, 1));
             let inputs = (&self.scores[index * queries * piece..], piece);
             let outputs = (&mut partials[index * queries * partial..], partial);
             // SAFETY: each query has a padded weight for each cell, and room for a value.
-            for_each_sweep(&values, &steps, ahead, (isa, queries), inputs, outputs, |sweep| unsafe {
-                sweep.dot_rows(isa)
+            for_each_gemv(&values, &steps, ahead, (isa, queries), inputs, outputs, |gemv| unsafe {
+                gemv.dot_rows(isa)
             });
         }
     }
@@ -276,7 +276,7 @@ struct Turn {
 impl Turn {
     fn all(isa: Isa, cache: &View, cells: &Range<usize>) -> impl Iterator<Item = Turn> + use<> {
         let step_count = step_count(cells.len());
-        // What has to be staged is taken whole.
+        // What has to be widened is taken whole.
         let len = if is_loadable(isa, cache) { TURN_STEPS } else { step_count };
         (0..step_count).step_by(len).map(move |first| Turn {
             steps: first..step_count.min(first + len),
@@ -300,33 +300,33 @@ impl Turn {
     }
 }
 
-/// The matrix itself, or a copy in `staging` whose rows are padded with zeros to fill a vector.
-fn make_loadable(isa: Isa, matrix: View, staging: &mut [f32]) -> View {
+/// The matrix itself, or a copy in `buffer` whose rows are padded with zeros to fill a vector.
+fn make_loadable(isa: Isa, matrix: View, buffer: &mut [f32]) -> View {
     if is_loadable(isa, &matrix) {
         return matrix;
     }
     let (len, rows) = (matrix.row_len().max(isa.lanes()), matrix.shape()[1]);
     if len > matrix.row_len() {
-        staging[..len * rows].fill(0.0);
+        buffer[..len * rows].fill(0.0);
     }
-    widen(isa, &matrix, staging, len);
+    widen(isa, &matrix, buffer, len);
     // SAFETY: each caller is done with one copy before it makes the next.
-    unsafe { View::of_floats(staging, [len, rows], len) }
+    unsafe { View::of_floats(buffer, [len, rows], len) }
 }
 
 /// Takes the queries in batches. Their inputs and outputs are rows with the given strides.
-fn for_each_sweep(
+fn for_each_gemv(
     matrix: &View,
     steps: &Range<usize>,
     ahead: Ahead,
     (isa, queries): (Isa, usize),
     (inputs, input_stride): (&[f32], usize),
     (outputs, output_stride): (&mut [f32], usize),
-    run: impl Fn(&Sweep),
+    run: impl Fn(&Gemv),
 ) {
     let (inputs, outputs) = (inputs.as_ptr(), outputs.as_mut_ptr());
     for batch in input_batches(isa, queries) {
-        run(&Sweep {
+        run(&Gemv {
             matrix,
             steps: steps.clone(),
             count: batch.len(),

@@ -6,10 +6,9 @@
 use super::mask::{Coverage, Outline, read_masks};
 use super::problem::{Group, Problem};
 use super::scores::{EXP_VECTORS, NO_MAX, carve, exp_of_negatives, exponentiate, normalizer, pad, raise_max, soft_cap};
-use crate::matmul::float::convert::{staging_len, transpose, widen};
-use crate::matmul::float::runs;
+use crate::matmul::float::convert::{buffer_len, transpose, widen};
 use crate::matmul::float::tile::{TILE_ROWS, Tile, panel_vectors, panel_width};
-
+use crate::matmul::runs;
 use crate::simd::{Floats, MAX_LANES, Simd, dispatch};
 use crate::work::Work;
 use crate::{Isa, Result, View};
@@ -36,13 +35,13 @@ pub fn attend(work: &Work, problem: &Problem) -> Result {
         TILE_CELLS * width,
         TILE_CELLS * width,
         longest * width,
-        staging_len(longest),
+        buffer_len(longest),
     ];
     let panels = problem.group_queries().div_ceil(width);
     let cost = problem.cells.saturating_mul((key_room + value_room) * width / 8);
     work.split_with(problem.group_count() * panels, cost, lens.iter().sum(), |items, scratch| {
-        let [block, keys, values, scores, mask, rows, staging] = carve(scratch, lens);
-        let mut task = Task { isa, problem, width, key_room, value_room, keys, values, scores, mask, rows, staging };
+        let [block, keys, values, scores, mask, rows, buffer] = carve(scratch, lens);
+        let mut task = Task { isa, problem, width, key_room, value_room, keys, values, scores, mask, rows, buffer };
         for (group, run) in runs(items, panels) {
             let (group, step) = (problem.group(group), run.len().div_ceil(run.len().div_ceil(block_panels)));
             for first in run.clone().step_by(step) {
@@ -78,7 +77,7 @@ struct Task<'a> {
     mask: &'a mut [f32],
     /// A row for each query, on its way into or out of the lanes.
     rows: &'a mut [f32],
-    staging: &'a mut [f32],
+    buffer: &'a mut [f32],
 }
 
 impl Task<'_> {
@@ -132,7 +131,7 @@ impl Task<'_> {
         }
         // SAFETY: the view is gone before the rows are written again.
         let rows = unsafe { View::of_floats(self.rows, [problem.key_len, panel.queries.len()], key_room) };
-        transpose(isa, &rows, panel.scaled, width, self.staging);
+        transpose(isa, &rows, panel.scaled, width, self.buffer);
     }
 
     fn widen_tile(&mut self, group: &Group, cells: Range<usize>) {
@@ -155,7 +154,7 @@ impl Task<'_> {
         if !is_clear {
             // SAFETY: the view is gone before the rows are written again.
             let rows = unsafe { View::of_floats(self.rows, [cells, panel.queries.len()], cells) };
-            transpose(isa, &rows, self.mask, width, self.staging);
+            transpose(isa, &rows, self.mask, width, self.buffer);
             dispatch!(isa, s => add_mask(s, scores, &self.mask[visible.start * width..], panel.slope));
         }
         let padded = pad(isa, self.scores, visible.len() * width);
@@ -171,7 +170,7 @@ impl Task<'_> {
         let Task { isa, problem, width, value_room, .. } = *self;
         // SAFETY: the view is gone before the sums are written again.
         let sums = unsafe { View::of_floats(panel.sums, [width, value_room], width) };
-        transpose(isa, &sums, self.rows, value_room, self.staging);
+        transpose(isa, &sums, self.rows, value_room, self.buffer);
         for ((index, row), &total) in panel.queries.clone().zip(self.rows.chunks_mut(value_room)).zip(&*panel.total) {
             let (row, factor) = (&mut row[..problem.value_len], normalizer(total));
             row.iter_mut().for_each(|value| *value *= factor);

@@ -1,8 +1,11 @@
 //! Collects a product's tokens, and multiplies them a batch at a time, so that scratch does not grow with a prompt.
 
-use super::product::{Matrix, Product, Token};
+use super::input::{self, Prepared, Rounded};
+use super::kernel::Kernel;
+use super::product::{Fused, Matrix, Product, Token};
+use super::{Multiplication, table};
+use crate::Result;
 use crate::work::{Temp, Work};
-use crate::{Result, View};
 
 /// The most that a kernel's copy of the input takes. Each batch unpacks the weights again, so this is not small.
 const COPY_BYTES: usize = 8 << 20;
@@ -11,41 +14,56 @@ const MIN_TOKENS: usize = 24;
 /// Bounds the list of tokens itself.
 pub const MAX_TOKENS: usize = 16384;
 
-pub type Kernel = fn(&Work, &Product) -> Result;
+pub struct Choice {
+    name: &'static str,
+    pub kernel: Kernel,
+    /// In one batch.
+    pub most_tokens: usize,
+}
 
-pub struct Batches<'a> {
+pub fn choose(work: &Work, product: &Product) -> Choice {
+    let (name, kernel) = table::select(work.isa, work.use_reference, product);
+    let most_tokens =
+        (COPY_BYTES / input::bytes_per_token(product, kernel.quantize).max(1)).clamp(MIN_TOKENS, MAX_TOKENS);
+    Choice { name, kernel, most_tokens }
+}
+
+pub struct Batches<'a, 'f> {
     work: &'a Work<'a>,
     kernel: Kernel,
     /// What every batch has in common.
-    empty: Product<'static>,
+    empty: Product<'f>,
+    is_one_batch: bool,
     matrices: Temp<'a, Matrix>,
     tokens: Temp<'a, Token>,
     matrix_count: usize,
     token_count: usize,
 }
 
-impl<'a> Batches<'a> {
+impl<'a, 'f> Batches<'a, 'f> {
     /// For `tokens` input rows in all, which meet at most `matrices` weight matrices. Neither is zero.
+    #[inline(always)]
     pub fn new(
         work: &'a Work<'a>,
-        kernel: Kernel,
-        weights: &View,
-        input: &View,
+        of: &Multiplication,
+        fused: Fused<'f>,
         tokens: usize,
         matrices: usize,
-    ) -> Result<Batches<'a>> {
-        let empty = Product::empty(weights, input, tokens.div_ceil(matrices));
-        let most = (COPY_BYTES / empty.copied_bytes_per_token().max(1)).clamp(MIN_TOKENS, MAX_TOKENS);
+    ) -> Result<Self> {
+        let empty = Product::empty(&of.weights, &of.input, tokens.div_ceil(matrices));
+        let empty = Product { fused, origin: Token::new(of.input.data(), of.dst.data()), ..empty };
+        let Choice { name, kernel, most_tokens } = choose(work, &empty);
+        work.name_kernel(name);
         // Equal batches, so that the last is not a few tokens that pay for a whole unpacking.
-        let room = tokens.div_ceil(tokens.div_ceil(most));
-        let (matrices, tokens) = (work.temp(matrices.min(room))?, work.temp(room)?);
-        Ok(Batches { work, kernel, empty, matrices, tokens, matrix_count: 0, token_count: 0 })
+        let room = tokens.div_ceil(tokens.div_ceil(most_tokens));
+        let (is_one_batch, matrices, tokens) = (room == tokens, work.temp(matrices.min(room))?, work.temp(room)?);
+        Ok(Batches { work, kernel, empty, is_one_batch, matrices, tokens, matrix_count: 0, token_count: 0 })
     }
 
     /// Adds a token. Those of one matrix come one after the other.
     pub fn push(&mut self, weights: *const u8, input: *const u8, output: *mut u8) -> Result {
         if self.token_count == self.tokens.len() {
-            self.flush()?;
+            self.flush(None)?;
         }
         if self.matrices[..self.matrix_count].last().is_none_or(|last| last.weights() != weights) {
             self.matrices[self.matrix_count] = Matrix::new(weights, self.token_count);
@@ -57,11 +75,23 @@ impl<'a> Batches<'a> {
         Ok(())
     }
 
+    /// Multiplies the last batch. If it is the only one, `earlier` may serve as its input, and its input is given back.
+    pub fn finish(&mut self, earlier: Option<Rounded<'a>>) -> Result<Option<Rounded<'a>>> {
+        Ok(match self.flush(earlier.filter(|_| self.is_one_batch))? {
+            Prepared::Rounded(rounded) if self.is_one_batch => Some(rounded),
+            _ => None,
+        })
+    }
+
     /// Multiplies the tokens that were pushed since the last time, of which there is at least one.
-    pub fn flush(&mut self) -> Result {
+    #[inline]
+    fn flush(&mut self, earlier: Option<Rounded<'a>>) -> Result<Prepared<'a>> {
         let (matrices, tokens) = (&self.matrices[..self.matrix_count], &self.tokens[..self.token_count]);
         (self.matrix_count, self.token_count) = (0, 0);
-        (self.kernel)(self.work, &Product { matrices, tokens, ..self.empty })
+        let product = Product { matrices, tokens, ..self.empty };
+        let prepared = input::prepare(self.work, &product, self.kernel.quantize, earlier)?;
+        self.kernel.run(self.work, &product, prepared.input())?;
+        Ok(prepared)
     }
 }
 

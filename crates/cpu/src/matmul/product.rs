@@ -2,6 +2,7 @@
 //!
 //! Broadcasting and experts both come down to a list of weight matrices, each with the input rows that meet it.
 
+use crate::chain::Chain;
 use crate::{Isa, View};
 use bytemuck::{Pod, Zeroable};
 use rggml_quant::Type;
@@ -25,6 +26,18 @@ pub struct Product<'a> {
     pub typical_tokens: usize,
     pub matrices: &'a [Matrix],
     pub tokens: &'a [Token],
+    pub fused: Fused<'a>,
+    /// Where the input and the result start, from which the chains count their elements.
+    pub origin: Token,
+}
+
+/// What the planner has fused with a product. The input or the result is then contiguous `f32`.
+#[derive(Clone, Copy, Default)]
+pub struct Fused<'a> {
+    /// It gives the tokens in place of the input, to a kernel that rounds them.
+    pub prologue: Option<&'a Chain<'a>>,
+    /// It updates the results, element by element.
+    pub epilogue: Option<&'a Chain<'a>>,
 }
 
 #[repr(C)]
@@ -94,6 +107,8 @@ impl Product<'_> {
             typical_tokens,
             matrices: &[],
             tokens: &[],
+            fused: Fused::default(),
+            origin: Token::zeroed(),
         }
     }
 
@@ -101,34 +116,28 @@ impl Product<'_> {
         self.input_type == Type::F32 && self.input_stride == size_of::<f32>()
     }
 
-    /// The most scratch that a kernel takes for each token: to widen it, or else to quantise it.
-    pub fn copied_bytes_per_token(&self) -> usize {
-        let widened = if self.has_dense_float_input() { 0 } else { self.depth * size_of::<f32>() };
-        let quantized = if self.weight_type.is_quantized() { super::int8::bytes_per_token(self.depth) } else { 0 };
-        widened.max(quantized)
-    }
-
-    pub fn weight_row(&self, matrix: &Matrix, row: usize) -> View {
-        self.row(matrix.weights().wrapping_add(row * self.weight_strides[1]), self.weight_type, self.weight_strides[0])
+    pub fn mean_tokens(&self) -> usize {
+        self.tokens.len().div_ceil(self.matrices.len())
     }
 
     pub fn input_row(&self, token: &Token) -> View {
-        self.row(token.input(), self.input_type, self.input_stride)
+        let (shape, strides) = ([self.depth, 1, 1, 1], [self.input_stride, 0, 0, 0]);
+        // SAFETY: the row is part of a view that the product was made from.
+        unsafe { View::new(token.input().cast_mut(), self.input_type, shape, strides) }
     }
 
-    /// A token's own memory if that holds plain floats, and otherwise a copy in `room`.
-    pub fn input_floats<'a>(&self, isa: Isa, token: &'a Token, room: &'a mut [f32]) -> &'a [f32] {
+    /// A token's own memory if that holds plain floats, and otherwise its values in `room`. `spare` is the prologue's.
+    pub fn input_floats<'a>(&self, isa: Isa, token: &'a Token, room: &'a mut [f32], spare: &mut [f32]) -> &'a [f32] {
         let start = token.input().cast::<f32>();
+        if let Some(chain) = self.fused.prologue {
+            chain.produce(isa, (token.input - self.origin.input) / size_of::<f32>(), room, spare);
+            return room;
+        }
         if self.has_dense_float_input() && start.is_aligned() {
             // SAFETY: the row is dense `f32`, and nothing writes while the input is read.
             return unsafe { std::slice::from_raw_parts(start, self.depth) };
         }
         self.input_row(token).read_row(isa, [0; 3], room);
         room
-    }
-
-    fn row(&self, data: *const u8, ty: Type, stride: usize) -> View {
-        // SAFETY: the row is part of a view that the product was made from.
-        unsafe { View::new(data.cast_mut(), ty, [self.depth, 1, 1, 1], [stride, 0, 0, 0]) }
     }
 }

@@ -1,8 +1,8 @@
 //! Arithmetic on two tensors, of which the second repeats to fill the first.
 
 use super::gather::check_choices;
-use super::lanes::update;
-use crate::rows::Stage;
+use super::lanes::map;
+use crate::rows::{Pass, Stage, cut};
 use crate::simd::{Simd, dispatch};
 use crate::work::Work;
 use crate::{Isa, Result, View};
@@ -18,12 +18,26 @@ pub enum Binary {
 impl Binary {
     /// Combines `row` with `other`, which repeats if it is shorter.
     pub(crate) fn apply(self, isa: Isa, row: &mut [f32], other: &[f32]) {
+        self.apply_pass(isa, Pass::in_place(row), other)
+    }
+
+    #[inline(always)]
+    pub(crate) fn apply_pass(self, isa: Isa, pass: Pass, other: &[f32]) {
+        let (seed, row) = pass.into_parts();
+        self.combine(isa, seed, row, other)
+    }
+
+    /// A pass would come through memory, and copying it from there stalls the CPU for as long as a short row takes.
+    fn combine(self, isa: Isa, seed: Option<&[f32]>, row: &mut [f32], other: &[f32]) {
+        let (len, mut pass) = (row.len(), Pass::new(seed, row));
+        if other.len() != 1 && other.len() < len {
+            return cut(len, other.len()).for_each(|part| self.apply_pass(isa, pass.part(part), other));
+        }
         macro_rules! repeating {
             ($operator:tt) => {
                 dispatch!(isa, s => match *other {
-                    [y] => update!(s, row, [], |x| x $operator s.splat(y)),
-                    _ if other.len() == row.len() => update!(s, row, [other], |x, y| x $operator y),
-                    _ => row.chunks_mut(other.len()).for_each(|part| self.apply(isa, part, other)),
+                    [y] => map!(s, pass, [], |x| x $operator s.splat(y)),
+                    _ => map!(s, pass, [other], |x, y| x $operator y),
                 })
             };
         }
@@ -40,7 +54,7 @@ pub fn binary(work: &Work, op: Binary, a: &View, b: &View, dst: &View) -> Result
     let isa = work.isa;
     // The allocator may put the result over either operand, and updating that one copies nothing.
     let (a, b) = if b == dst && matches!(op, Binary::Add | Binary::Mul) { (b, a) } else { (a, b) };
-    work.update(a, dst).reading([b]).each_piece(|row, [other]| op.apply(isa, row, other))
+    work.update(a, dst).reading([b]).in_pieces().each_pass(|pass, [other], _| op.apply_pass(isa, pass, other))
 }
 
 /// Adds to each row the row of `table` that `ids` picks for it.
@@ -50,8 +64,8 @@ pub fn add_id(work: &Work, src: &View, table: &View, ids: &View, dst: &View) -> 
     check_choices(ids, choices)?;
     let stage = Stage::new(work, dst);
     let table = stage.reader(table)?;
-    work.update(src, dst).spare(table.room()).each(|row, [], at| {
+    work.update(src, dst).spare(table.room()).each_pass(|pass, [], at| {
         let id = ids.choice([at.index[0], at.index[1], 0], choices).expect("the ids were checked");
-        Binary::Add.apply(isa, row, table.row([id, 0, 0], at.spare));
+        Binary::Add.apply_pass(isa, pass, table.row([id, 0, 0], at.spare));
     })
 }

@@ -2,11 +2,13 @@
 //!
 //! A patch is one row: all that the window covers at one position, channel after channel.
 
-use super::Window;
 use super::fill::fill;
 use super::linear::turned;
+use super::patches::gather;
 use super::window::Sliding;
+use super::{Window, direct_conv};
 use crate::error::ensure_fit;
+use crate::matmul::float::convert::{buffer_len, transpose};
 use crate::matmul::mul_mat;
 use crate::rows::{SLAB, Stage, cut, for_each_slab};
 use crate::work::Work;
@@ -14,7 +16,11 @@ use crate::{Result, View};
 use rggml_quant::Type;
 
 /// The most elements of patches that a convolution holds at once.
-const PATCH_BUDGET: usize = 1 << 21;
+const PATCH_BUDGET: usize = 1 << 20;
+/// The positions and the columns of patches that are gathered and transposed at once.
+const UNFOLDED_TILE: [usize; 2] = [32, 256];
+/// The elements of patches that are folded at once. Each channel reads a little of every patch, so they stay in cache.
+const FOLDED_SLAB: usize = 64 << 10;
 /// The fewest pixels that make a transposed convolution's product efficient.
 const TILE_POSITIONS: usize = 256;
 
@@ -24,6 +30,9 @@ const TILE_POSITIONS: usize = 256;
 fn unfold(work: &Work, sliding: &Sliding, images: &[f32], first: usize, patches: &View) -> Result {
     let (taps, pixels, positions) = (sliding.taps(), sliding.pixels(), sliding.positions());
     let image_len = patches.row_len() / taps * pixels;
+    if !work.use_reference && sliding.moves_forwards() && first == 0 && patches.shape()[1] >= work.isa.lanes() {
+        return unfold_in_tiles(work, &sliding.flattened(), images, patches);
+    }
     work.rows(patches).cost(4).each(|patch, [], at| {
         let number = first + at.index[0] + at.index[1] * positions;
         let image = &images[number / positions * image_len..][..image_len];
@@ -37,20 +46,65 @@ fn unfold(work: &Work, sliding: &Sliding, images: &[f32], first: usize, patches:
     })
 }
 
+/// As [`unfold`] from the first position. Pixels are gathered a vector at a time, and then transposed into patches.
+fn unfold_in_tiles(work: &Work, sliding: &Sliding, images: &[f32], patches: &View) -> Result {
+    let (isa, [height, width], [patch_len, rows, planes, _]) = (work.isa, UNFOLDED_TILE, patches.shape());
+    let (image_len, positions) = (patch_len / sliding.taps() * sliding.pixels(), sliding.positions().min(rows));
+    // Several images may share a plane.
+    let images_per_plane = rows / positions;
+    let (across, down) = (patch_len.div_ceil(width), positions.div_ceil(height));
+    let (count, cost) = (across * down * images_per_plane * planes, 4 * height * width.min(patch_len));
+    work.split_with(count, cost, 2 * height * width + buffer_len(height), |tiles, scratch: &mut [f32]| {
+        let (gathered, rest) = scratch.split_at_mut(height * width);
+        let (transposed, buffer) = rest.split_at_mut(height * width);
+        for tile in tiles {
+            let (left, top, number) = (tile % across * width, tile / across % down * height, tile / across / down);
+            let (columns, own) = (left..patch_len.min(left + width), top..positions.min(top + height));
+            let image = &images[number * image_len..][..image_len];
+            gather(isa, sliding, image, [columns.clone(), own.clone()], gathered, height);
+            // SAFETY: the view is gone before the scratch is written again.
+            let gathered = unsafe { View::of_floats(gathered, [height, columns.len()], height) };
+            let stride = columns.len().next_multiple_of(isa.lanes());
+            transpose(isa, &gathered, transposed, stride, buffer);
+            let (first_row, plane) = (number % images_per_plane * positions, number / images_per_plane);
+            for (position, values) in own.zip(transposed.chunks(stride)) {
+                patches
+                    .line([first_row + position, plane, 0])
+                    .part(columns.clone())
+                    .write(isa, &values[..columns.len()]);
+            }
+        }
+    })
+}
+
 /// The reverse of [`unfold`]: adds patches, from position `first` on, to channels that are the rows of `dst`.
 ///
 /// `patches` has a plane for each plane of `dst`.
 fn fold(work: &Work, sliding: &Sliding, patches: &View, first: usize, dst: &View) -> Result {
-    let (taps, [patch_len, positions, ..]) = (sliding.taps(), patches.shape());
+    let (taps, [patch_len, positions, ..], [across, down, _]) = (sliding.taps(), patches.shape(), sliding.kernel);
     let stage = Stage::new(work, dst);
-    let patches = stage.values(patches)?;
-    let cost = 4 * (taps * positions).div_ceil(sliding.pixels());
-    work.update(dst, dst).cost(cost).each(|out, [], at| {
-        let [channel, image, _] = at.index;
-        for position in 0..positions {
-            let patch = &patches[(image * positions + position) * patch_len + channel * taps..][..taps];
-            sliding.for_each_tap(first + position, |tap, pixel| out[pixel] += patch[tap]);
-        }
+    let patches = stage.rows(patches)?;
+    // A result of a narrow type must be summed at once.
+    let step = if dst.has_f32_rows() { (FOLDED_SLAB / patch_len).max(16) } else { positions };
+    cut(positions, step).try_for_each(|slab| {
+        let cost = 4 * (taps * slab.len()).div_ceil(sliding.pixels());
+        work.update(dst, dst).cost(cost).each(|out, [], at| {
+            let [channel, image, _] = at.index;
+            let patch = |position: usize| &patches.row([slab.start + position, image, 0])[channel * taps..][..taps];
+            for line in sliding.lines(first + slab.start..first + slab.end) {
+                for tap_row in 0..taps / across {
+                    let Some(start) = sliding.pixel_row(&line, [tap_row % down, tap_row / down]) else { continue };
+                    let out = &mut out[start..][..sliding.image[0]];
+                    for (position, x) in (line.skipped..).zip(line.xs.clone()) {
+                        for (tap, value) in patch(position)[tap_row * across..][..across].iter().enumerate() {
+                            if let Some(pixel) = out.get_mut(sliding.coordinate(0, x, tap) as usize) {
+                                *pixel += value;
+                            }
+                        }
+                    }
+                }
+            }
+        })
     })
 }
 
@@ -115,8 +169,11 @@ pub fn conv(work: &Work, window: Window, channels: usize, kernels: &View, src: &
     let outputs = kernels.row_count();
     let batches = dst.element_count() / (positions * outputs);
     let dst = dst.reshaped([positions, outputs, batches, 1])?;
+    if direct_conv::suits(work, &sliding, &kernels) {
+        return direct_conv::convolve(work, &sliding, &kernels, images, &dst);
+    }
     let step = (PATCH_BUDGET / patch_len).max(1).next_multiple_of(64).min(positions);
-    let room = stage.tensor(product_type(&kernels), [patch_len, step, 1, 1])?;
+    let room = stage.tensor(Type::F32, [patch_len, step, 1, 1])?;
     for batch in 0..batches {
         for start in (0..positions).step_by(step) {
             let range = start..positions.min(start + step);
@@ -165,7 +222,7 @@ pub fn transposed_conv(work: &Work, window: Window, kernels: &View, src: &View, 
     Ok(())
 }
 
-/// Half-precision kernels meet pixels of the same precision, which halves the memory for patches.
+/// Half-precision kernels meet pixels of the same precision, as in ggml.
 fn product_type(kernels: &View) -> Type {
     if kernels.ty() == Type::F16 { Type::F16 } else { Type::F32 }
 }

@@ -2,18 +2,23 @@
 
 use super::Binary;
 use super::binary::binary;
+use super::patches::copy_run;
 use crate::error::ensure_fit;
 use crate::layout::join_rows;
-use crate::matmul::float::convert::{staging_len, transpose};
-use crate::rows::{PIECE, SLAB, Stage};
-use crate::simd::MAX_LANES;
+use crate::matmul::float::convert::{buffer_len, transpose};
+use crate::rows::{PIECE, SLAB, STREAMING_GAIN, Stage};
+use crate::simd::{dispatch, prefetch};
 use crate::work::Work;
 use crate::{Result, View};
 use rggml_quant::Type;
 
-/// A tile's rows use up each cache line of a transposed source, and its columns keep those lines in the cache.
-const TILE_ROWS: usize = MAX_LANES;
-const TILE_COLUMNS: usize = 256;
+/// A tile fits the first-level cache, and takes several whole cache lines from each row on both sides. It goes through
+/// scratch, since rows that lie a power of two apart would push each other out of the cache before they were finished.
+const TILE_ROWS: usize = 64;
+const TILE_COLUMNS: usize = 64;
+const CACHE_LINE: usize = 64;
+/// What it costs to start on a row, as [`Work::split`] counts.
+const ROW_COST: usize = 32;
 
 /// Copies the elements in order, so the shapes may differ. Within one type, every bit is kept.
 pub fn copy(work: &Work, src: &View, dst: &View) -> Result {
@@ -72,14 +77,18 @@ fn in_memory_order([src, dst]: [View; 2]) -> [View; 2] {
 
 fn copy_rows(work: &Work, src: &View, dst: &View) {
     let (isa, len) = (work.isa, dst.row_len());
-    let slowdown = if dst.ty().is_quantized() && dst.ty() != src.ty() { 16 } else { 2 };
+    let cost = |len: usize| match dst.ty() == src.ty() {
+        true if src.has_dense_rows() && dst.has_dense_rows() => 2 * len.div_ceil(STREAMING_GAIN) + ROW_COST,
+        false if dst.ty().is_quantized() => 16 * len,
+        _ => 2 * len,
+    };
     if len <= 2 * PIECE {
-        return work.split(dst.row_count(), slowdown * len, |rows| {
+        return work.split(dst.row_count(), cost(len), |rows| {
             dst.row_indices(rows).for_each(|index| src.line(index).copy_to(isa, dst.line(index)));
         });
     }
     let pieces = len.div_ceil(PIECE);
-    work.split(dst.row_count() * pieces, slowdown * PIECE, |items| {
+    work.split(dst.row_count() * pieces, cost(PIECE), |items| {
         let rows = items.start / pieces..items.end.div_ceil(pieces);
         for (row, index) in rows.clone().zip(dst.row_indices(rows)) {
             let columns = items.start.saturating_sub(row * pieces) * PIECE..len.min((items.end - row * pieces) * PIECE);
@@ -113,11 +122,11 @@ fn copy_tiles(work: &Work, src: &View, dst: &View) -> Result {
     // A trip through `f32` would quieten a signalling NaN of another type.
     let turns = src.is_transposed() && (src.ty() == Type::F32 || src.ty() != dst.ty());
     let (count, cost) = (across * down * planes * batches, 4 * width.min(TILE_COLUMNS) * height.min(TILE_ROWS));
-    work.split_with(count, cost, TILE_ROWS * TILE_COLUMNS + staging_len(TILE_ROWS), |tiles, scratch: &mut [f32]| {
-        let (turned, staging) = scratch.split_at_mut(TILE_ROWS * TILE_COLUMNS);
+    work.split_with(count, cost, TILE_ROWS * TILE_COLUMNS + buffer_len(TILE_ROWS), |tiles, scratch: &mut [f32]| {
+        let (turned, buffer) = scratch.split_at_mut(TILE_ROWS * TILE_COLUMNS);
         for tile in tiles {
             let (top, left, matrix) =
-                (tile % down * TILE_ROWS, tile / down % across * TILE_COLUMNS, tile / down / across);
+                (tile / across % down * TILE_ROWS, tile % across * TILE_COLUMNS, tile / down / across);
             let (rows, columns) = (top..height.min(top + TILE_ROWS), left..width.min(left + TILE_COLUMNS));
             let (plane, batch) = (matrix % planes, matrix / planes);
             let out = |row: usize| dst.line([row, plane, batch]).part(columns.clone());
@@ -125,8 +134,22 @@ fn copy_tiles(work: &Work, src: &View, dst: &View) -> Result {
                 let lines =
                     src.plane([plane, batch]).transposed().narrowed(0, rows.clone()).narrowed(1, columns.clone());
                 let stride = columns.len().next_multiple_of(isa.lanes());
-                transpose(isa, &lines, turned, stride, staging);
-                rows.zip(turned.chunks(stride)).for_each(|(row, turned)| out(row).write(isa, &turned[..columns.len()]));
+                transpose(isa, &lines, turned, stride, buffer);
+                let turned = rows.zip(turned.chunks(stride));
+                if !dst.has_f32_rows() {
+                    turned.for_each(|(row, turned)| out(row).write(isa, &turned[..columns.len()]));
+                    continue;
+                }
+                // Each row that is written asks for a row of the next tile's source, which the CPU would not foresee.
+                let (step, bytes) = (lines.strides()[1], lines.ty().row_bytes(lines.row_len()));
+                let mut upcoming = lines.data().wrapping_add(TILE_COLUMNS.wrapping_mul(step));
+                dispatch!(isa, s => for (row, turned) in turned {
+                    (0..bytes).step_by(CACHE_LINE).for_each(|at| prefetch(upcoming.wrapping_add(at)));
+                    upcoming = upcoming.wrapping_add(step);
+                    let to = dst.row_ptr([row, plane, batch]).cast::<f32>().wrapping_add(left);
+                    // SAFETY: the destination has `f32` rows, and only this tile has this part.
+                    unsafe { copy_run(s, turned[..columns.len()].as_ptr(), 1, to, columns.len()) };
+                });
             } else {
                 rows.for_each(|row| src.line([row, plane, batch]).part(columns.clone()).copy_to(isa, out(row)));
             }

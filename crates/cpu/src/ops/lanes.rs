@@ -1,15 +1,26 @@
 //! Vector loops over slices, and the few slice functions that many ops share.
 
 use crate::Isa;
-use crate::simd::{Floats, Simd, dispatch};
+use crate::rows::Pass;
+use crate::simd::{Floats, MAX_LANES, Simd, dispatch, prefetch};
+
+pub const LANE_NUMBERS: [f32; MAX_LANES] = [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
 
 /// `update!(s, row, [a, b], |x, a, b| x * a + b)` replaces each vector of `row`.
 macro_rules! update {
     ($s:expr, $row:expr, [$($other:expr),*], |$x:pat_param $(, $y:ident)*| $body:expr) => {
-        $crate::ops::lanes::update_with($s, $row, [$($other),*], #[inline(always)] |$x, [$($y),*]| $body)
+        $crate::ops::lanes::map!($s, $crate::rows::Pass::in_place($row), [$($other),*], |$x $(, $y)*| $body)
     };
 }
 pub(crate) use update;
+
+/// The same for a [`Pass`].
+macro_rules! map {
+    ($s:expr, $pass:expr, [$($other:expr),*], |$x:pat_param $(, $y:ident)*| $body:expr) => {
+        $crate::ops::lanes::map_with($s, $pass, [$($other),*], #[inline(always)] |$x, [$($y),*]| $body)
+    };
+}
+pub(crate) use map;
 
 /// `fold!(s, [a, b], fill, start, |sum, a, b| a.mul_add(b, sum))` gives four vectors of partial results.
 ///
@@ -22,37 +33,64 @@ macro_rules! fold {
 pub(crate) use fold;
 
 #[inline(always)]
-pub fn update_with<S: Simd, const N: usize>(
+pub fn map_with<S: Simd, const N: usize>(
     s: S,
-    row: &mut [f32],
+    pass: Pass,
     others: [&[f32]; N],
     body: impl Fn(S::F32, [S::F32; N]) -> S::F32,
 ) {
-    assert!(others.iter().all(|other| other.len() >= row.len()));
-    let mut at = 0;
+    let len = pass.values().len();
+    assert!(others.iter().all(|other| other.len() >= len));
+    let (seed, row) = pass.into_parts();
+    let to = row.as_mut_ptr();
+    let (from, mut at) = (seed.map_or(to.cast_const(), <[f32]>::as_ptr), 0);
     // A core that runs in order needs several chains of work side by side.
-    while cfg!(target_arch = "aarch64") && at + 4 * S::LANES <= row.len() {
+    while cfg!(target_arch = "aarch64") && at + 4 * S::LANES <= len {
         // SAFETY: every slice has four whole vectors at this place.
         unsafe {
             macro_rules! results {
                 ($($i:literal)*) => {
-                    [$(body(s.load(row.as_ptr().add(at + $i * S::LANES)), load_all(s, others, at + $i * S::LANES))),*]
+                    [$(body(s.load(from.add(at + $i * S::LANES)), load_all(s, others, at + $i * S::LANES))),*]
                 };
             }
             for result in results!(0 1 2 3) {
-                result.store(row.as_mut_ptr().add(at));
+                result.store(to.add(at));
                 at += S::LANES;
             }
         }
     }
-    while at + S::LANES <= row.len() {
+    while at + S::LANES <= len {
         // SAFETY: every slice has a whole vector at this place.
-        unsafe { body(s.load(row.as_ptr().add(at)), load_all(s, others, at)).store(row.as_mut_ptr().add(at)) };
+        unsafe { body(s.load(from.add(at)), load_all(s, others, at)).store(to.add(at)) };
+        fetch_ahead(from, to, at);
         at += S::LANES;
     }
-    if at < row.len() {
-        s.write(body(s.read(&row[at..], 0.0), read_all(s, others, at, 0.0)), &mut row[at..]);
+    if at < len {
+        // A padded copy is slow, so the last vector overlaps the one before it, whose results it keeps.
+        let start = len.saturating_sub(S::LANES);
+        let mut last = body(s.read(&seed.unwrap_or(row)[start..], 0.0), read_all(s, others, start, 0.0));
+        if at > 0 {
+            last = first_lanes_from(s, at - start, s.read(&row[start..][..S::LANES], 0.0), last);
+        }
+        s.write(last, &mut row[start..]);
     }
+}
+
+/// Asks for what a pass will soon read and write, since the CPU's own prefetching stops at the end of each page.
+///
+/// A row that changes in place is left alone. It is often scratch or part of a tile, beside those of other threads.
+#[inline(always)]
+pub fn fetch_ahead(from: *const f32, to: *const f32, at: usize) {
+    const FLOATS: usize = 256;
+    let ahead = if from == to { 0 } else { FLOATS };
+    prefetch(from.wrapping_add(ahead).wrapping_add(at).cast());
+    prefetch(to.wrapping_add(ahead).wrapping_add(at).cast());
+}
+
+/// `count` lanes of `first`, and the rest of `second`.
+#[inline(always)]
+fn first_lanes_from<S: Simd>(s: S, count: usize, first: S::F32, second: S::F32) -> S::F32 {
+    s.read(&LANE_NUMBERS, 0.0).select_below(s.splat(count as i32 as f32), first, second)
 }
 
 /// Keeps four totals, so that each step need not wait for the last.
@@ -74,9 +112,19 @@ pub fn fold_with<S: Simd, const N: usize>(
             at += S::LANES;
         }
     }
-    while at < len {
-        totals[0] = body(totals[0], read_all(s, rows, at, fill));
+    while at + S::LANES <= len {
+        // SAFETY: as above.
+        totals[0] = body(totals[0], unsafe { load_all(s, rows, at) });
         at += S::LANES;
+    }
+    if at < len {
+        // A padded copy is slow, so the last vector overlaps the one before it, and hides what they share.
+        let start = len.saturating_sub(S::LANES);
+        let mut last = read_all(s, rows, start, fill);
+        for vector in &mut last {
+            *vector = first_lanes_from(s, at - start, s.splat(fill), *vector);
+        }
+        totals[1] = body(totals[1], last);
     }
     totals
 }
@@ -118,16 +166,23 @@ pub fn sum(isa: Isa, row: &[f32]) -> f32 {
     dispatch!(isa, s => total(fold!(s, [row], 0.0, 0.0, |sum, x| sum + x)))
 }
 
+#[inline(always)]
+pub fn max_in<S: Simd>(s: S, row: &[f32]) -> f32 {
+    let [a, b, c, d] = fold!(s, [row], f32::NEG_INFINITY, f32::NEG_INFINITY, |max, x| x.max(max));
+    a.max(b).max(c.max(d)).max_lane()
+}
+
 pub fn max(isa: Isa, row: &[f32]) -> f32 {
-    dispatch!(isa, s => {
-        let [a, b, c, d] = fold!(s, [row], f32::NEG_INFINITY, f32::NEG_INFINITY, |max, x| x.max(max));
-        a.max(b).max(c.max(d)).max_lane()
-    })
+    dispatch!(isa, s => max_in(s, row))
 }
 
 /// `row *= factor`
 pub fn scale(isa: Isa, row: &mut [f32], factor: f32) {
-    dispatch!(isa, s => update!(s, row, [], |x| x * s.splat(factor)))
+    scale_pass(isa, Pass::in_place(row), factor)
+}
+
+pub fn scale_pass(isa: Isa, pass: Pass, factor: f32) {
+    dispatch!(isa, s => map!(s, pass, [], |x| x * s.splat(factor)))
 }
 
 /// `row += factor * other`

@@ -5,7 +5,8 @@ use super::binary::binary;
 use super::fill::fill;
 use super::lanes;
 use crate::matmul::mul_mat;
-use crate::rows::{SLAB, Stage, cut};
+use crate::rows::{Pass, SLAB, Stage, cut};
+use crate::simd::{Floats, MAX_LANES, Simd, dispatch};
 use crate::work::Work;
 use crate::{Result, View};
 use rggml_quant::Type;
@@ -64,18 +65,44 @@ pub(super) fn turned(stage: &Stage, view: &View, ty: Type) -> Result<View> {
 pub fn hadamard(work: &Work, matrix: &View, src: &View, dst: &View) -> Result {
     let isa = work.isa;
     let len = src.row_len();
-    if work.use_reference || !len.is_power_of_two() || src.shape() != dst.shape() {
+    if work.use_reference || !len.is_power_of_two() || len < isa.lanes() || src.shape() != dst.shape() {
         return mul_mat(work, matrix, src, dst);
     }
-    work.update(src, dst).cost(len.ilog2() as usize).each(|row, [], _| {
-        lanes::scale(isa, row, 1.0 / (len as f32).sqrt());
-        for half in (0..len.ilog2()).map(|level| 1 << level) {
-            for block in row.chunks_exact_mut(2 * half) {
-                let (low, high) = block.split_at_mut(half);
-                low.iter_mut().zip(high).for_each(|(a, b)| (*a, *b) = (*a + *b, *a - *b));
-            }
+    let factor = 1.0 / (len as f32).sqrt();
+    let walk = work.update(src, dst).cost(len.ilog2() as usize / 2);
+    walk.each_pass(|pass, [], _| dispatch!(isa, s => butterflies(s, pass, factor)))
+}
+
+/// The corners of this Hadamard matrix are the smaller ones.
+static SIGNS: [[f32; MAX_LANES]; MAX_LANES] = {
+    let (mut signs, mut i) = ([[1.0; MAX_LANES]; MAX_LANES], 0);
+    while i < MAX_LANES * MAX_LANES {
+        let (row, column) = (i / MAX_LANES, i % MAX_LANES);
+        signs[row][column] = if (row & column).count_ones() % 2 == 0 { 1.0 } else { -1.0 };
+        i += 1;
+    }
+    signs
+};
+
+/// The levels within a vector are one small product, which needs no shuffle. The others add and subtract vectors.
+#[inline(always)]
+fn butterflies<S: Simd>(s: S, pass: Pass, factor: f32) {
+    let (seed, row) = pass.into_parts();
+    for at in (0..row.len()).step_by(S::LANES) {
+        let mut sum = s.zero();
+        for (&x, signs) in seed.unwrap_or(row)[at..][..S::LANES].iter().zip(&SIGNS) {
+            sum = s.splat(x).mul_add(s.read(signs, 0.0) * s.splat(factor), sum);
         }
-    })
+        s.write(sum, &mut row[at..][..S::LANES]);
+    }
+    for half in (S::LANES.ilog2()..row.len().ilog2()).map(|level| 1 << level) {
+        for at in (0..row.len() / 2).step_by(S::LANES) {
+            let low = at + (at & !(half - 1));
+            let (a, b) = (s.read(&row[low..][..S::LANES], 0.0), s.read(&row[low + half..][..S::LANES], 0.0));
+            s.write(a + b, &mut row[low..][..S::LANES]);
+            s.write(a - b, &mut row[low + half..][..S::LANES]);
+        }
+    }
 }
 
 /// Solves `lower * x = rhs` by substitution, reading only the lower triangle.

@@ -6,6 +6,8 @@ mod conv;
 mod copy;
 mod custom;
 mod deepseek;
+mod depthwise;
+mod direct_conv;
 mod fill;
 mod gather;
 pub(crate) mod lanes;
@@ -13,34 +15,40 @@ mod linear;
 mod norm;
 mod optimizer;
 mod pad;
+mod patches;
 mod picks;
-mod recurrent;
 mod reduce;
 mod resize;
 pub mod retired;
 mod rope;
 pub(crate) mod softmax;
+mod sort;
+#[cfg(test)]
+mod tests;
 mod tiles;
 mod unary;
 mod window;
 
 pub use crate::attention::Params as Attention;
 pub use binary::Binary;
+pub(crate) use check::operands as check;
 pub use copy::Patch;
 pub(crate) use copy::copy;
 pub use custom::Custom;
 pub use fill::Triangle;
+pub(crate) use gather::check_choices;
 pub use norm::Norm;
 pub use pad::Edge;
 pub use resize::Filter;
 pub use rope::{Rope, RopeMode};
 pub use softmax::SoftMax;
+pub(crate) use unary::softplus;
 pub use unary::{Gate, Unary};
 pub use window::{Pooling, Window};
 
 use crate::attention::flash_attention;
 use crate::work::Work;
-use crate::{Node, Result, View, matmul};
+use crate::{Node, Result, View, matmul, recurrent};
 use std::array;
 
 /// An op with its parameters. Its operands are the node's, and its kernel says what they mean.
@@ -226,12 +234,12 @@ pub(crate) fn run(work: &Work, node: Node) -> Result {
         Op::CumulativeSum => reduce::cumulative_sum(work, src(0), dst),
         Op::CountEqual => reduce::count_equal(work, src(0), src(1), dst),
         Op::Argmax => reduce::argmax(work, src(0), dst),
-        Op::Argsort { descending } => reduce::argsort(work, descending, src(0), dst),
+        Op::Argsort { descending } => sort::argsort(work, descending, src(0), dst),
 
         Op::Im2Col(window) => conv::im2col(work, window, src(0), src(1), dst),
         Op::Col2Im { window, size } => conv::col2im(work, window, size, src(0), dst),
         Op::Conv { window, channels } => conv::conv(work, window, channels, src(0), src(1), dst),
-        Op::DepthwiseConv(window) => window::depthwise_conv(work, window, src(0), src(1), dst),
+        Op::DepthwiseConv(window) => depthwise::depthwise_conv(work, window, src(0), src(1), dst),
         Op::TransposedConv(window) => conv::transposed_conv(work, window, src(0), src(1), dst),
         Op::Pool { pooling, window, size } => window::pool(work, pooling, window, size, src(0), dst),
         Op::Resize { filter, align_corners } => resize::resize(work, filter, align_corners, src(0), dst),
@@ -241,11 +249,9 @@ pub(crate) fn run(work: &Work, node: Node) -> Result {
         Op::AddRelativePositions => tiles::add_relative_positions(work, src(0), src(1), src(2), dst),
 
         Op::CausalConv => recurrent::causal_conv(work, src(0), src(1), dst),
-        Op::SelectiveScan => recurrent::selective_scan(work, sources(node), optional(6), dst),
-        Op::Rwkv6 => recurrent::rwkv6(work, sources(node), dst),
-        Op::Rwkv7 => recurrent::rwkv7(work, sources(node), dst),
-        Op::GatedLinearAttention { scale } => recurrent::gated_linear_attention(work, scale, sources(node), dst),
-        Op::GatedDeltaNet { oldest_first } => recurrent::gated_delta_net(work, oldest_first, sources(node), dst),
+        Op::SelectiveScan | Op::Rwkv6 | Op::Rwkv7 | Op::GatedLinearAttention { .. } | Op::GatedDeltaNet { .. } => {
+            recurrent::run(work, node, None)
+        }
         Op::MixingMatrix { eps, rounds } => deepseek::mixing_matrix(work, eps, rounds, sources(node), dst),
         Op::MergeStreams => deepseek::merge_streams(work, src(0), src(1), dst),
         Op::MergeGatedStreams { scale } => deepseek::merge_gated_streams(work, scale, src(0), src(1), dst),

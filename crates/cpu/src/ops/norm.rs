@@ -1,9 +1,9 @@
 //! Normalisation.
 
-use super::lanes::{self, fold, total, update};
+use super::lanes::{self, fold, map, total};
 use super::reduce::exact_sum;
 use crate::error::ensure_fit;
-use crate::rows::Stage;
+use crate::rows::{Pass, Stage};
 use crate::simd::{Floats, Simd, dispatch};
 use crate::work::Work;
 use crate::{Isa, Result, View};
@@ -21,22 +21,27 @@ pub enum Norm {
 }
 
 impl Norm {
-    pub(crate) fn apply(self, isa: Isa, row: &mut [f32], eps: f32) {
+    pub(crate) fn apply_pass(self, isa: Isa, pass: Pass, eps: f32) {
+        let row = pass.values();
         let len = row.len() as f32;
         match self {
             Norm::Standard => {
                 let mean = lanes::sum(isa, row) / len;
-                standardise(isa, row, mean, squared_deviation(isa, row, mean) / len, eps);
+                let variance = squared_deviation(isa, row, mean) / len;
+                standardise(isa, pass, mean, variance, eps);
             }
-            Norm::Rms => lanes::scale(isa, row, 1.0 / (lanes::dot(isa, row, row) / len + eps).sqrt()),
-            Norm::L2 => lanes::scale(isa, row, 1.0 / lanes::dot(isa, row, row).sqrt().max(eps)),
+            Norm::Rms | Norm::L2 => {
+                let squares = lanes::dot(isa, row, row);
+                let size = if self == Norm::Rms { (squares / len + eps).sqrt() } else { squares.sqrt().max(eps) };
+                lanes::scale_pass(isa, pass, 1.0 / size);
+            }
         }
     }
 }
 
 pub fn norm(work: &Work, norm: Norm, eps: f32, src: &View, dst: &View) -> Result {
     let isa = work.isa;
-    work.update(src, dst).each(|row, [], _| norm.apply(isa, row, eps))
+    work.update(src, dst).each_pass(|pass, [], _| norm.apply_pass(isa, pass, eps))
 }
 
 pub fn rms_norm_back(work: &Work, eps: f32, gradient: &View, src: &View, dst: &View) -> Result {
@@ -70,9 +75,9 @@ pub fn group_norm(work: &Work, groups: usize, eps: f32, src: &View, dst: &View) 
         moments.copy_from_slice(&[mean, variance as f32]);
     })?;
     let moments = stage.rows(&moments)?;
-    work.update(src, dst).each(|row, [], at| {
+    work.update(src, dst).each_pass(|pass, [], at| {
         let moments = moments.row([at.index[1] / group_len, at.index[2], 0]);
-        standardise(isa, row, moments[0], moments[1], eps);
+        standardise(isa, pass, moments[0], moments[1], eps);
     })
 }
 
@@ -83,7 +88,7 @@ fn squared_deviation(isa: Isa, row: &[f32], mean: f32) -> f32 {
     })))
 }
 
-fn standardise(isa: Isa, row: &mut [f32], mean: f32, variance: f32, eps: f32) {
+fn standardise(isa: Isa, pass: Pass, mean: f32, variance: f32, eps: f32) {
     let factor = 1.0 / (variance + eps).sqrt();
-    dispatch!(isa, s => update!(s, row, [], |x| (x - s.splat(mean)) * s.splat(factor)))
+    dispatch!(isa, s => map!(s, pass, [], |x| (x - s.splat(mean)) * s.splat(factor)))
 }

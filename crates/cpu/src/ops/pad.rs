@@ -15,11 +15,19 @@ pub enum Edge {
 
 impl Edge {
     /// The position within `0..len` that `position` shows.
+    #[inline(always)]
     fn source(self, position: isize, len: usize) -> Option<usize> {
+        if (position as usize) < len { Some(position as usize) } else { self.beyond(position, len) }
+    }
+
+    #[inline]
+    fn beyond(self, position: isize, len: usize) -> Option<usize> {
         match self {
-            _ if (0..len as isize).contains(&position) => Some(position as usize),
             _ if len == 0 => None,
             Edge::Zero => None,
+            // Dividing is slow, and padding seldom reaches further than this.
+            Edge::Reflect if position.unsigned_abs() < len => Some(position.unsigned_abs()),
+            Edge::Reflect if (0..2 * len as isize - 1).contains(&position) => Some(2 * len - 2 - position as usize),
             Edge::Wrap => Some(position.rem_euclid(len as isize) as usize),
             Edge::Reflect => {
                 let period = (2 * len - 2).max(1);
@@ -36,7 +44,8 @@ pub fn pad(work: &Work, shift: [isize; 4], edge: Edge, src: &View, dst: &View) -
     let (rows, shape) = (stage.reader(src)?, src.shape());
     let source = |dim: usize, position: usize| edge.source(position as isize - shift[dim], shape[dim]);
     work.rows(dst).cost(2).spare(rows.room()).each(|out, [], at| {
-        let [Some(i1), Some(i2), Some(i3)] = [1, 2, 3].map(|dim| source(dim, at.index[dim - 1])) else {
+        let (Some(i1), Some(i2), Some(i3)) = (source(1, at.index[0]), source(2, at.index[1]), source(3, at.index[2]))
+        else {
             return out.fill(0.0);
         };
         let row = rows.row([i1, i2, i3], at.spare);
@@ -44,8 +53,8 @@ pub fn pad(work: &Work, shift: [isize; 4], edge: Edge, src: &View, dst: &View) -
         if start < end {
             out[start..end].copy_from_slice(&row[(start as isize - shift[0]) as usize..][..end - start]);
         }
-        for i in (0..start).chain(end..out.len()) {
-            out[i] = source(0, i).map_or(0.0, |i| row[i]);
+        for margin in [0..start, end..out.len()] {
+            margin.for_each(|i| out[i] = edge.beyond(i as isize - shift[0], row.len()).map_or(0.0, |i| row[i]));
         }
     })
 }

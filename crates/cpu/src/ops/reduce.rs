@@ -1,8 +1,10 @@
 //! Sums, counts and orders.
 
 use super::Binary;
+use super::lanes::{LANE_NUMBERS, max_in};
 use crate::error::ensure_fit;
 use crate::rows::{Stage, for_each_slab};
+use crate::simd::{Floats, Simd, dispatch};
 use crate::work::Work;
 use crate::{Error, Result, View};
 use rggml_quant::Type;
@@ -76,31 +78,32 @@ pub fn count_equal(work: &Work, a: &View, b: &View, dst: &View) -> Result {
 pub fn argmax(work: &Work, src: &View, dst: &View) -> Result {
     let isa = work.isa;
     work.rows(&dst.bits_as_f32().transposed()).reading([src]).each(|out, [row], _| {
-        let max = super::lanes::max(isa, row);
-        // Looking at a whole run with no early exit vectorises.
-        const RUN: usize = 64;
-        let has_max = |run: &[f32]| run.iter().fold(false, |found, &x| found | (x == max));
-        let end = row.chunks(RUN).rposition(has_max).map_or(0, |run| row.len().min((run + 1) * RUN));
-        out[0] = f32::from_bits(row[..end].iter().rposition(|&x| x == max).unwrap_or(0) as u32);
+        out[0] = f32::from_bits(dispatch!(isa, s => last_max(s, row)) as u32);
     })
 }
 
-/// The places of each row's elements in sorted order, as many as `dst` has room for. Equal elements keep their order.
-pub fn argsort(work: &Work, descending: bool, src: &View, dst: &View) -> Result {
-    // A key holds the value above the place, and needs the room of two floats. One more allows for alignment.
-    let walk = work.rows(&dst.bits_as_f32()).reading([src]).cost(16).spare(2 * src.row_len() + 1);
-    walk.each(|out, [row], at| {
-        let keys = &mut bytemuck::pod_align_to_mut::<f32, u64>(at.spare).1[..row.len()];
-        for (place, (key, x)) in keys.iter_mut().zip(row).enumerate() {
-            // Adding zero makes the two zeros one.
-            let bits = (if descending { -x } else { *x } + 0.0).to_bits();
-            let rank = if bits >> 31 == 0 { bits | 1 << 31 } else { !bits };
-            *key = u64::from(rank) << 32 | place as u64;
+#[inline(always)]
+fn last_max<S: Simd>(s: S, row: &[f32]) -> usize {
+    /// The search looks at this many elements before it asks whether it is done.
+    const RUN: usize = 64;
+    let max = max_in(s, row);
+    // Only the maximum is above this, and NaN is not.
+    let (just_below, mut end) = (s.splat(max.next_down()), row.len());
+    while end >= S::LANES {
+        let (start, mut found) = (end.saturating_sub(RUN), s.splat(-1.0));
+        let (run, mut places) = (&row[start..end], s.read(&LANE_NUMBERS, 0.0));
+        // Whole vectors that end where the run does.
+        let skipped = run.len() % S::LANES;
+        for vector in run[skipped..].chunks_exact(S::LANES) {
+            found = just_below.select_below(s.read(vector, 0.0), places, found);
+            places = places + s.splat(S::LANES as f32);
         }
-        if out.len() < keys.len() {
-            keys.select_nth_unstable(out.len());
+        end = start + skipped;
+        if let Ok(place) = usize::try_from(found.max_lane() as i32) {
+            return end + place;
         }
-        keys[..out.len()].sort_unstable();
-        out.iter_mut().zip(keys).for_each(|(out, key)| *out = f32::from_bits(*key as u32));
-    })
+    }
+    // Nothing is below minus infinity, so that is searched for from the end again.
+    let rest = if max == f32::NEG_INFINITY { row } else { &row[..end] };
+    rest.iter().rposition(|&x| x == max).unwrap_or(0)
 }

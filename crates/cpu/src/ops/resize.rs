@@ -33,11 +33,11 @@ impl Axis {
     }
 
     fn nearest(&self, position: usize) -> usize {
-        ((position as f32 / self.zoom) as usize).min(self.len - 1)
+        (if self.zoom == 1.0 { position } else { (position as f32 / self.zoom) as usize }).min(self.len - 1)
     }
 
     /// Calls `visit(source, weight)` for each pixel that goes into `position`.
-    fn for_each_tap(&self, filter: Filter, position: usize, mut visit: impl FnMut(usize, f32)) {
+    fn for_each_tap(&self, filter: Filter, position: usize, visit: &mut dyn FnMut(usize, f32)) {
         let point = (position as f32 + self.centre) / self.zoom;
         let left = (point - self.centre).floor();
         let fraction = point - self.centre - left;
@@ -79,16 +79,42 @@ pub fn resize(work: &Work, filter: Filter, align_corners: bool, src: &View, dst:
         [0, 1, 2, 3].map(|dim| Axis::new(src.shape()[dim], dst.shape()[dim], align_corners && dim < 2));
     let stage = Stage::new(work, dst);
     let rows = stage.reader(src)?;
-    work.rows(dst).cost(16).spare(src.row_len() + rows.room()).each(|out, [], at| {
+    let width = dst.row_len();
+    // Every row takes the same columns with the same weights, so they are listed once.
+    let mut count = 0;
+    (0..width).for_each(|position| x.for_each_tap(filter, position, &mut |_, _| count += 1));
+    let (mut columns, mut weights) = (work.temp::<usize>(count)?, work.temp::<f32>(count)?);
+    let (mut ends, mut tap) = (work.temp::<usize>(width)?, 0);
+    for (position, end) in ends.iter_mut().enumerate() {
+        x.for_each_tap(filter, position, &mut |column, weight| {
+            (columns[tap], weights[tap]) = (column, weight);
+            tap += 1;
+        });
+        *end = tap;
+    }
+    let (columns, weights, ends) = (&*columns, &*weights, &*ends);
+    work.rows(dst).cost(4).spare(src.row_len() + rows.room()).each(|out, [], at| {
         let (blend, room) = at.spare.split_at_mut(src.row_len());
         let (plane, batch) = (plane.nearest(at.index[1]), batch.nearest(at.index[2]));
+        if filter == Filter::Nearest {
+            let row = rows.row([y.nearest(at.index[0]), plane, batch], room);
+            return out.iter_mut().zip(columns).for_each(|(out, &column)| *out = row[column]);
+        }
         blend.fill(0.0);
-        y.for_each_tap(filter, at.index[0], |row, weight| {
+        y.for_each_tap(filter, at.index[0], &mut |row, weight| {
             lanes::add_scaled(isa, blend, rows.row([row, plane, batch], room), weight)
         });
-        for (position, out) in out.iter_mut().enumerate() {
-            *out = 0.0;
-            x.for_each_tap(filter, position, |column, weight| *out += weight * blend[column]);
+        if filter == Filter::Linear {
+            for ((out, &[left, right]), [a, b]) in out.iter_mut().zip(columns.as_chunks().0).zip(weights.as_chunks().0)
+            {
+                *out = a * blend[left] + b * blend[right];
+            }
+            return;
+        }
+        let mut start = 0;
+        for (out, &end) in out.iter_mut().zip(ends) {
+            *out = (start..end).fold(0.0, |sum, tap| sum + weights[tap] * blend[columns[tap]]);
+            start = end;
         }
     })
 }

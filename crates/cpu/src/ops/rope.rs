@@ -1,7 +1,8 @@
 //! Rotary position embedding: pairs of a head's elements are turned by angles that grow with the token's position.
 
-use crate::rows::Stage;
-use crate::simd::{Simd, dispatch};
+use super::lanes::fetch_ahead;
+use crate::rows::{Pass, Stage};
+use crate::simd::{Floats, MAX_LANES, Simd, dispatch};
 use crate::work::Work;
 use crate::{Error, Isa, Result, View};
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2};
@@ -42,6 +43,37 @@ impl Rope {
         if matches!(self.mode, RopeMode::Vision(_)) { 2 * self.dims } else { self.dims }
     }
 
+    fn sections(&self) -> Option<[usize; 4]> {
+        match self.mode {
+            RopeMode::Neighbours | RopeMode::Halves => None,
+            RopeMode::Sections(sections) | RopeMode::InterleavedSections(sections) | RopeMode::Vision(sections) => {
+                Some(sections)
+            }
+        }
+    }
+
+    /// Fails unless it can turn `src`.
+    pub(crate) fn check(&self, src: &View, positions: &View) -> Result {
+        if self.sections() == Some([0; 4]) {
+            return Err(Error::Unsupported("every section is empty"));
+        }
+        if !self.dims.is_multiple_of(2) || self.offset.saturating_add(self.span()) > src.row_len() {
+            return Err(Error::Unsupported("the elements to turn are not whole pairs within a row"));
+        }
+        if positions.ty() != rggml_quant::Type::I32
+            || positions.row_len() < self.sections().map_or(1, |_| 4) * src.shape()[2]
+        {
+            return Err(Error::Unsupported("each token needs its i32 positions"));
+        }
+        Ok(())
+    }
+
+    /// One of `tokens` tokens' position along each axis, from a view that has passed [`Rope::check`].
+    pub(crate) fn positions_of(&self, positions: &View, token: usize, tokens: usize) -> [f32; 4] {
+        let step = self.sections().map_or(0, |_| tokens);
+        [0, 1, 2, 3].map(|axis| positions.integer([axis * step + token, 0, 0]).expect("the type was checked") as f32)
+    }
+
     /// Fills `table` with a token's cosines and then its sines. `divisors` slow the pairs down.
     pub(crate) fn fill_table(&self, isa: Isa, positions: [f32; 4], divisors: Option<&[f32]>, table: &mut [f32]) {
         let (angles, sines) = table.split_at_mut(self.span() / 2);
@@ -69,61 +101,120 @@ impl Rope {
     /// Each angle is the one before times a ratio. That rounds as ggml does, which shows at large positions.
     fn plain_angles(&self, positions: [f32; 4], angles: &mut [f32]) {
         let ratio = self.frequency_base.powf(-2.0 / self.dims as f32);
-        let mut current = positions;
-        for (pair, angle) in angles.iter_mut().enumerate() {
-            let axis = match self.mode {
-                RopeMode::Neighbours | RopeMode::Halves => 0,
-                RopeMode::Sections(sections) => section_of(pair, sections).0,
-                RopeMode::InterleavedSections(sections) => {
-                    let place = pair % sections.iter().sum::<usize>();
-                    if place / 3 < sections[place % 3] { place % 3 } else { 3 }
+        let decay = |angles: &mut [f32], mut current: f32| {
+            angles.iter_mut().for_each(|angle| (*angle, current) = (current, current * ratio))
+        };
+        match self.mode {
+            RopeMode::Neighbours | RopeMode::Halves => decay(angles, positions[0]),
+            RopeMode::Vision(sections) => {
+                let (mut rest, mut axis) = (angles, 0);
+                while !rest.is_empty() {
+                    let section;
+                    (section, rest) = rest.split_at_mut(sections[axis].min(rest.len()));
+                    decay(section, positions[axis]);
+                    axis = (axis + 1) % 4;
                 }
-                RopeMode::Vision(sections) => {
-                    let (axis, place) = section_of(pair, sections);
-                    if place == 0 {
-                        current[axis] = positions[axis];
-                    }
-                    axis
+            }
+            RopeMode::Sections(sections) | RopeMode::InterleavedSections(sections) => {
+                let mut current = positions;
+                for (angle, place) in angles.iter_mut().zip((0..sections.iter().sum()).cycle()) {
+                    let axis = match self.mode {
+                        RopeMode::Sections(_) => section_of(place, sections),
+                        _ if place / 3 < sections[place % 3] => place % 3,
+                        _ => 3,
+                    };
+                    *angle = current[axis];
+                    current = current.map(|angle| angle * ratio);
                 }
-            };
-            *angle = current[axis];
-            current = current.map(|angle| angle * ratio);
+            }
         }
     }
 
     /// Turns one head by its token's table.
     pub(crate) fn apply(&self, isa: Isa, row: &mut [f32], table: &[f32]) {
-        let row = &mut row[self.offset..][..table.len()];
-        let (cosines, sines) = table.split_at(table.len() / 2);
+        self.apply_pass(isa, Pass::in_place(row), table)
+    }
+
+    #[inline(always)]
+    pub(crate) fn apply_pass(&self, isa: Isa, mut pass: Pass, table: &[f32]) {
+        let (len, end) = (pass.values().len(), self.offset + table.len());
+        if self.offset > 0 {
+            pass.part(0..self.offset).into_row();
+        }
+        if end < len {
+            pass.part(end..len).into_row();
+        }
+        let (pass, (cosines, sines)) = (pass.part(self.offset..end), table.split_at(table.len() / 2));
         if self.mode == RopeMode::Neighbours {
-            dispatch!(isa, _s => for (([x, y], cos), sin) in row.as_chunks_mut().0.iter_mut().zip(cosines).zip(sines) {
-                (*x, *y) = (*x * cos - *y * sin, *x * sin + *y * cos);
-            })
+            dispatch!(isa, s => turn_neighbours(s, pass, cosines, sines))
         } else {
-            dispatch!(isa, s => turn_halves(s, row, cosines, sines))
+            dispatch!(isa, s => turn_halves(s, pass, cosines, sines))
+        }
+    }
+}
+
+/// The pairs stay interleaved, since it takes fewer shuffles to spread the table over them than to part them.
+#[inline(always)]
+fn turn_neighbours<S: Simd>(s: S, pass: Pass, cosines: &[f32], sines: &[f32]) {
+    const SIGNS: [[f32; 2]; MAX_LANES / 2] = [[-1.0, 1.0]; _];
+    let (seed, row) = pass.into_parts();
+    assert!(row.len() == 2 * cosines.len() && sines.len() == cosines.len());
+    let (whole, to) = (row.len() / S::LANES * S::LANES, row.as_mut_ptr());
+    let from = seed.map_or(to.cast_const(), <[f32]>::as_ptr);
+    // SAFETY: the lengths were checked.
+    unsafe {
+        for at in (0..whole).step_by(S::LANES) {
+            fetch_ahead(from, to, at);
+            let (own, partners) = (s.load(from.add(at)), s.load(from.add(at)).swap_neighbours());
+            let (cos, sin) = (s.load_doubled(cosines.as_ptr().add(at / 2)), s.load_doubled(sines.as_ptr().add(at / 2)));
+            own.mul_add(cos, partners * (sin * s.read(SIGNS.as_flattened(), 0.0))).store(to.add(at));
+        }
+        for at in (whole..row.len()).step_by(2) {
+            let ([x, y], cos, sin) = (from.add(at).cast::<[f32; 2]>().read(), cosines[at / 2], sines[at / 2]);
+            to.add(at).cast::<[f32; 2]>().write([x * cos - y * sin, x * sin + y * cos]);
         }
     }
 }
 
 #[inline(always)]
-fn turn_halves<S: Simd>(s: S, row: &mut [f32], cosines: &[f32], sines: &[f32]) {
-    let (xs, ys) = row.split_at_mut(cosines.len());
-    for at in (0..cosines.len()).step_by(S::LANES) {
-        let (x, y) = (s.read(&xs[at..], 0.0), s.read(&ys[at..], 0.0));
-        let (cos, sin) = (s.read(&cosines[at..], 0.0), s.read(&sines[at..], 0.0));
-        s.write(x * cos - y * sin, &mut xs[at..]);
-        s.write(x * sin + y * cos, &mut ys[at..]);
+fn turn_halves<S: Simd>(s: S, pass: Pass, cosines: &[f32], sines: &[f32]) {
+    let half = cosines.len();
+    assert!(pass.values().len() == 2 * half && sines.len() == half);
+    if half < S::LANES {
+        let (xs, ys) = pass.into_row().split_at_mut(half);
+        for (((x, y), cos), sin) in xs.iter_mut().zip(ys).zip(cosines).zip(sines) {
+            (*x, *y) = (*x * cos - *y * sin, *x * sin + *y * cos);
+        }
+        return;
+    }
+    let (seed, row) = pass.into_parts();
+    let to = row.as_mut_ptr();
+    let from = seed.map_or(to.cast_const(), <[f32]>::as_ptr);
+    // SAFETY: the lengths were checked, and no vector starts after `start`.
+    unsafe {
+        macro_rules! turned {
+            ($at:expr) => {{
+                let (x, y) = (s.load(from.add($at)), s.load(from.add(half + $at)));
+                let (cos, sin) = (s.load(cosines.as_ptr().add($at)), s.load(sines.as_ptr().add($at)));
+                (x * cos - y * sin, x * sin + y * cos)
+            }};
+        }
+        // The last vector overlaps the one before it, so it is read before that one is written.
+        let start = half - S::LANES;
+        let last = turned!(start);
+        for at in (0..start).step_by(S::LANES) {
+            let (x, y) = turned!(at);
+            x.store(to.add(at));
+            y.store(to.add(half + at));
+        }
+        last.0.store(to.add(start));
+        last.1.store(to.add(half + start));
     }
 }
 
-/// The section that a pair falls in when the sections repeat, and its place there.
-fn section_of(pair: usize, sections: [usize; 4]) -> (usize, usize) {
-    let (mut axis, mut place) = (0, pair % sections.iter().sum::<usize>());
-    while place >= sections[axis] {
-        place -= sections[axis];
-        axis += 1;
-    }
-    (axis, place)
+/// The section that a place within all of them falls in.
+fn section_of(place: usize, [first, second, third, _]: [usize; 4]) -> usize {
+    [first, first + second, first + second + third].into_iter().filter(|&end| place >= end).count()
 }
 
 /// Good to about 1e-7 for any angle that a position gives. It has no branch, so a loop over it is vectorised.
@@ -145,31 +236,15 @@ fn sin_cos(angle: f32) -> (f32, f32) {
 /// The planes of `src` are tokens, and their rows are heads.
 pub fn rope(work: &Work, rope: &Rope, src: &View, positions: &View, divisors: Option<&View>, dst: &View) -> Result {
     let (isa, tokens) = (work.isa, src.shape()[2]);
-    let axes = match rope.mode {
-        RopeMode::Neighbours | RopeMode::Halves => 1,
-        RopeMode::Sections(sections) | RopeMode::InterleavedSections(sections) | RopeMode::Vision(sections) => {
-            if sections == [0; 4] {
-                return Err(Error::Unsupported("every section is empty"));
-            }
-            4
-        }
-    };
-    if !rope.dims.is_multiple_of(2) || rope.offset.saturating_add(rope.span()) > src.row_len() {
-        return Err(Error::Unsupported("the elements to turn are not whole pairs within a row"));
-    }
-    if positions.ty() != rggml_quant::Type::I32 || positions.row_len() < axes * tokens {
-        return Err(Error::Unsupported("each token needs its i32 positions"));
-    }
+    rope.check(src, positions)?;
     let stage = Stage::new(work, dst);
     let divisors = divisors.map(|divisors| stage.values(divisors)).transpose()?;
-    work.update(src, dst).spare(rope.span()).each(|row, [], at| {
+    work.update(src, dst).spare(rope.span()).each_pass(|pass, [], at| {
         let [head, token, _] = at.index;
         if head == 0 || !at.follows {
-            let position = |axis: usize| positions.integer([axis.min(axes - 1) * tokens + token, 0, 0]);
-            let positions = [0, 1, 2, 3].map(|axis| position(axis).expect("the type was checked") as f32);
-            rope.fill_table(isa, positions, divisors, at.spare);
+            rope.fill_table(isa, rope.positions_of(positions, token, tokens), divisors, at.spare);
         }
-        rope.apply(isa, row, at.spare);
+        rope.apply_pass(isa, pass, at.spare);
     })
 }
 

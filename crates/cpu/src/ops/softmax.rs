@@ -1,9 +1,9 @@
 //! Softmax, and the cross-entropy loss that is built on it.
 
-use super::lanes::{self, update};
+use super::lanes::{self, map, update};
 use super::reduce::exact_sum;
 use crate::error::ensure_fit;
-use crate::rows::Stage;
+use crate::rows::{Pass, Stage};
 use crate::simd::math::exp;
 use crate::simd::{Floats, Simd, dispatch};
 use crate::work::Work;
@@ -35,7 +35,7 @@ pub fn soft_max_row(isa: Isa, row: &mut [f32], sink: Option<f32>) {
     let sink = sink.unwrap_or(f32::NEG_INFINITY);
     // It is kept finite, since the difference of two infinities is NaN.
     let max = lanes::max(isa, row).max(sink).max(f32::MIN);
-    let sum = exponentiate(isa, row, max) + (sink - max).exp();
+    let sum = exponentiate(isa, row, max) + if sink == f32::NEG_INFINITY { 0.0 } else { (sink - max).exp() };
     if sum != 0.0 {
         lanes::scale(isa, row, 1.0 / sum);
     }
@@ -61,17 +61,19 @@ pub fn soft_max(
     let finish = |row: &mut [f32], head: usize| soft_max_row(isa, row, sinks.map(|sinks| sinks[head]));
     let walk = work.update(src, dst).cost(3);
     match mask {
-        Some(mask) => walk.reading([mask]).each(|row, [mask], at| {
+        Some(mask) => walk.reading([mask]).each_pass(|pass, [mask], at| {
+            let (seed, row) = pass.into_parts();
             let slope = alibi_slope(max_bias, at.index[1], heads);
             // A masked cell is hidden even if its score is NaN or infinite, as in fused attention.
-            dispatch!(isa, s => update!(s, row, [mask], |x, mask| {
+            dispatch!(isa, s => map!(s, Pass::new(seed, row), [mask], |x, mask| {
                 mask.select_below(s.splat(f32::MIN), mask, mask.mul_add(s.splat(slope), x * s.splat(scale)))
             }));
             finish(row, at.index[1]);
         }),
-        None => walk.each(|row, [], at| {
-            if scale != 1.0 {
-                lanes::scale(isa, row, scale);
+        None => walk.each_pass(|pass, [], at| {
+            let (seed, row) = pass.into_parts();
+            if scale != 1.0 || seed.is_some() {
+                lanes::scale_pass(isa, Pass::new(seed, row), scale);
             }
             finish(row, at.index[1]);
         }),

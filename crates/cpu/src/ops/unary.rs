@@ -1,8 +1,9 @@
 //! Functions of single elements, and the gated linear units made of them.
 
 use super::Binary;
-use super::lanes::{self, update};
+use super::lanes::{self, map};
 use crate::error::ensure_fit;
+use crate::rows::Pass;
 use crate::simd::math::exp;
 use crate::simd::{Floats, Simd, dispatch};
 use crate::work::Work;
@@ -53,44 +54,44 @@ pub enum Gate {
 }
 
 impl Unary {
-    pub(crate) fn apply(self, isa: Isa, row: &mut [f32]) {
+    pub(crate) fn apply_pass(self, isa: Isa, pass: Pass) {
         macro_rules! vector {
-            (|$s:ident, $x:ident| $body:expr) => { dispatch!(isa, $s => update!($s, row, [], |$x| $body)) };
+            (|$s:ident, $x:ident| $body:expr) => { dispatch!(isa, $s => map!($s, pass, [], |$x| $body)) };
         }
         match self {
             Unary::Gelu => vector!(|s, x| gelu(s, x)),
             Unary::GeluErf => vector!(|s, x| gelu_erf(s, x)),
-            Unary::GeluQuick => swish_row(isa, row, 1.702),
+            Unary::GeluQuick => swish_row(isa, pass, 1.702),
             Unary::Relu => vector!(|s, x| x.max(s.zero())),
-            Unary::Scale { factor, bias: 0.0 } => lanes::scale(isa, row, factor),
+            Unary::Scale { factor, bias: 0.0 } => lanes::scale_pass(isa, pass, factor),
             Unary::Scale { factor, bias } => vector!(|s, x| x.mul_add(s.splat(factor), s.splat(bias))),
             Unary::Sigmoid => vector!(|s, x| s.splat(1.0) / (s.splat(1.0) + exp(s, s.zero() - x))),
-            Unary::Silu => swish_row(isa, row, 1.0),
+            Unary::Silu => swish_row(isa, pass, 1.0),
             Unary::Tanh => vector!(|s, x| tanh(s, x)),
 
-            Unary::Abs => each(row, f32::abs),
-            Unary::Ceil => each(row, f32::ceil),
-            Unary::Clamp { min, max } => each(row, |x| x.min(max).max(min)),
-            Unary::Cos => each(row, f32::cos),
-            Unary::Elu => each(row, |x| if x > 0.0 { x } else { x.exp_m1() }),
-            Unary::Exp => each(row, f32::exp),
-            Unary::Expm1 => each(row, f32::exp_m1),
-            Unary::Floor => each(row, f32::floor),
-            Unary::HardSigmoid => each(row, hard_sigmoid),
-            Unary::HardSwish => each(row, |x| x * hard_sigmoid(x)),
-            Unary::LeakyRelu { slope } => each(row, |x| x.max(0.0) + slope * x.min(0.0)),
-            Unary::Log => each(row, f32::ln),
-            Unary::Neg => each(row, |x| -x),
-            Unary::Round => each(row, f32::round),
-            Unary::Sign => each(row, |x| f32::from(x > 0.0) - f32::from(x < 0.0)),
-            Unary::Sin => each(row, f32::sin),
-            Unary::Softplus => each(row, softplus),
-            Unary::Sqrt => each(row, f32::sqrt),
-            Unary::Square => each(row, |x| x * x),
-            Unary::Step => each(row, |x| f32::from(x > 0.0)),
-            Unary::Trunc => each(row, f32::trunc),
+            Unary::Abs => each(pass, f32::abs),
+            Unary::Ceil => each(pass, f32::ceil),
+            Unary::Clamp { min, max } => each(pass, |x| x.min(max).max(min)),
+            Unary::Cos => each(pass, f32::cos),
+            Unary::Elu => each(pass, |x| if x > 0.0 { x } else { x.exp_m1() }),
+            Unary::Exp => each(pass, f32::exp),
+            Unary::Expm1 => each(pass, f32::exp_m1),
+            Unary::Floor => each(pass, f32::floor),
+            Unary::HardSigmoid => each(pass, hard_sigmoid),
+            Unary::HardSwish => each(pass, |x| x * hard_sigmoid(x)),
+            Unary::LeakyRelu { slope } => each(pass, |x| x.max(0.0) + slope * x.min(0.0)),
+            Unary::Log => each(pass, f32::ln),
+            Unary::Neg => each(pass, |x| -x),
+            Unary::Round => each(pass, f32::round),
+            Unary::Sign => each(pass, |x| f32::from(x > 0.0) - f32::from(x < 0.0)),
+            Unary::Sin => each(pass, f32::sin),
+            Unary::Softplus => each(pass, softplus),
+            Unary::Sqrt => each(pass, f32::sqrt),
+            Unary::Square => each(pass, |x| x * x),
+            Unary::Step => each(pass, |x| f32::from(x > 0.0)),
+            Unary::Trunc => each(pass, f32::trunc),
             Unary::Xielu { alpha_n, alpha_p, beta, eps } => {
-                each(row, |x| beta * x + if x > 0.0 { alpha_p * x * x } else { alpha_n * (x.min(eps).exp_m1() - x) })
+                each(pass, |x| beta * x + if x > 0.0 { alpha_p * x * x } else { alpha_n * (x.min(eps).exp_m1() - x) })
             }
         }
     }
@@ -108,13 +109,19 @@ impl Unary {
 impl Gate {
     /// Activates `row`, and multiplies it by `other`.
     pub(crate) fn apply(self, isa: Isa, row: &mut [f32], other: &[f32]) {
+        self.apply_pass(isa, Pass::in_place(row), other)
+    }
+
+    pub(crate) fn apply_pass(self, isa: Isa, pass: Pass, other: &[f32]) {
         match self {
-            Gate::Plain(Unary::Silu) => dispatch!(isa, s => update!(s, row, [other], |x, y| swish(s, x, 1.0) * y)),
+            Gate::Plain(Unary::Gelu) => dispatch!(isa, s => map!(s, pass, [other], |x, y| gelu(s, x) * y)),
+            Gate::Plain(Unary::Silu) => dispatch!(isa, s => map!(s, pass, [other], |x, y| swish(s, x, 1.0) * y)),
             Gate::Plain(activation) => {
-                activation.apply(isa, row);
+                let (seed, row) = pass.into_parts();
+                activation.apply_pass(isa, Pass::new(seed, row));
                 Binary::Mul.apply(isa, row, other);
             }
-            Gate::Limited { alpha, limit, bias } => dispatch!(isa, s => update!(s, row, [other], |x, y| {
+            Gate::Limited { alpha, limit, bias } => dispatch!(isa, s => map!(s, pass, [other], |x, y| {
                 let y = s.splat(-limit).max(s.splat(limit).min(y));
                 swish(s, s.splat(limit).min(x), alpha) * (y + s.splat(bias))
             })),
@@ -124,7 +131,7 @@ impl Gate {
 
 pub fn unary(work: &Work, op: Unary, src: &View, dst: &View) -> Result {
     let isa = work.isa;
-    work.update(src, dst).cost(op.cost()).each_piece(|row, []| op.apply(isa, row))
+    work.update(src, dst).cost(op.cost()).in_pieces().each_pass(|pass, [], _| op.apply_pass(isa, pass))
 }
 
 /// Without `other`, the halves of each row of `src` are the two operands, in reverse order if `swapped`.
@@ -133,7 +140,8 @@ pub fn glu(work: &Work, gate: Gate, swapped: bool, src: &View, other: Option<&Vi
     let len = dst.row_len();
     let half = |second: bool| src.narrowed(0, if second { len..2 * len } else { 0..len });
     let (src, other) = other.map_or_else(|| (half(swapped), half(!swapped)), |other| (*src, *other));
-    work.update(&src, dst).reading([&other]).cost(2).each_piece(|row, [other]| gate.apply(isa, row, other))
+    let walk = work.update(&src, dst).reading([&other]).cost(2).in_pieces();
+    walk.each_pass(|pass, [other], _| gate.apply_pass(isa, pass, other))
 }
 
 pub fn silu_back(work: &Work, gradient: &View, src: &View, dst: &View) -> Result {
@@ -146,8 +154,8 @@ pub fn silu_back(work: &Work, gradient: &View, src: &View, dst: &View) -> Result
     })
 }
 
-fn each(row: &mut [f32], function: impl Fn(f32) -> f32) {
-    row.iter_mut().for_each(|x| *x = function(*x));
+fn each(pass: Pass, function: impl Fn(f32) -> f32) {
+    pass.into_row().iter_mut().for_each(|x| *x = function(*x));
 }
 
 fn hard_sigmoid(x: f32) -> f32 {
@@ -158,8 +166,8 @@ pub fn softplus(x: f32) -> f32 {
     if x > 20.0 { x } else { x.exp().ln_1p() }
 }
 
-fn swish_row(isa: Isa, row: &mut [f32], steepness: f32) {
-    dispatch!(isa, s => update!(s, row, [], |x| swish(s, x, steepness)))
+fn swish_row(isa: Isa, pass: Pass, steepness: f32) {
+    dispatch!(isa, s => map!(s, pass, [], |x| swish(s, x, steepness)))
 }
 
 /// `x * sigmoid(steepness * x)`

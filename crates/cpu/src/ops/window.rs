@@ -1,9 +1,10 @@
-//! A window that slides over images, and the ops that work on one channel at a time.
+//! A window that slides over images, and pooling.
 
 use crate::error::ensure_fit;
 use crate::rows::{Stage, for_each_slab};
 use crate::work::Work;
 use crate::{Result, View};
+use std::ops::Range;
 
 /// How a window moves along x, y and z.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +35,14 @@ pub struct Sliding {
     pub grid: [usize; 3],
 }
 
+/// Positions of a window that differ only in x.
+pub struct GridLine {
+    pub xs: Range<usize>,
+    y_and_z: [usize; 2],
+    /// How many of the positions that were asked for come before these.
+    pub skipped: usize,
+}
+
 impl Window {
     pub const UNIT: Window = Window { rank: 0, stride: [1; 3], padding: [0; 3], dilation: [1; 3] };
 
@@ -57,9 +66,52 @@ impl Sliding {
         self.grid.iter().product()
     }
 
+    pub fn moves_forwards(&self) -> bool {
+        self.window.stride.iter().chain(&self.window.dilation).all(|&step| step > 0)
+    }
+
+    /// The same with the image as one long line, if the window only visits each pixel in turn.
+    pub fn flattened(&self) -> Sliding {
+        let is_pointwise = self.taps() == 1 && self.window.stride == [1; 3] && self.window.padding == [0; 3];
+        let line = [self.pixels(), 1, 1];
+        if is_pointwise && self.grid == self.image { Sliding { image: line, grid: line, ..*self } } else { *self }
+    }
+
+    /// Cuts a range of positions where the grid's lines end.
+    #[inline(always)]
+    pub fn lines(&self, positions: Range<usize>) -> impl Iterator<Item = GridLine> + use<> {
+        let [across, down, _] = self.grid;
+        (positions.start / across..positions.end.div_ceil(across)).map(move |line| {
+            let first = line * across;
+            let xs = positions.start.saturating_sub(first)..across.min(positions.end - first);
+            GridLine { skipped: first + xs.start - positions.start, xs, y_and_z: [line % down, line / down] }
+        })
+    }
+
+    /// The first pixel of the row that a row of taps falls on, if it is in the image.
+    #[inline(always)]
+    pub fn pixel_row(&self, line: &GridLine, [tap_y, tap_z]: [usize; 2]) -> Option<usize> {
+        let y = self.coordinate(1, line.y_and_z[0], tap_y) as usize;
+        let z = self.coordinate(2, line.y_and_z[1], tap_z) as usize;
+        (y < self.image[1] && z < self.image[2]).then(|| (z * self.image[1] + y) * self.image[0])
+    }
+
+    /// Those of `positions` along one axis at which a tap falls in the image. The window must move forwards.
+    #[inline(always)]
+    pub fn inside(&self, axis: usize, positions: Range<usize>, tap: usize) -> Range<usize> {
+        let (stride, first) = (self.window.stride[axis] as usize, self.coordinate(axis, positions.start, tap));
+        // Dividing is slow, and most runs are far from the edges.
+        let steps_to = |edge: usize| match (edge as isize - first).max(0) as usize {
+            distance if distance >= positions.len() * stride => positions.len(),
+            distance if distance == 0 || stride == 1 => distance,
+            distance => distance.div_ceil(stride),
+        };
+        positions.start + steps_to(0)..positions.start + steps_to(self.image[axis])
+    }
+
     /// Where a tap falls along one axis, which may be outside the image.
-    #[inline]
-    fn coordinate(&self, axis: usize, position: usize, tap: usize) -> isize {
+    #[inline(always)]
+    pub fn coordinate(&self, axis: usize, position: usize, tap: usize) -> isize {
         let Window { stride, padding, dilation, .. } = self.window;
         position as isize * stride[axis] as isize + tap as isize * dilation[axis] as isize - padding[axis] as isize
     }
@@ -162,42 +214,6 @@ fn pool_channels_back(work: &Work, pooling: Pooling, sliding: &Sliding, views: [
                 sliding.for_each_tap(position, |_, pixel| out[pixel] += gradient / sliding.taps() as f32);
             } else if let Some(pixel) = sliding.brightest(sliding.channel(images, at.index[0]), position) {
                 out[pixel] += gradient;
-            }
-        }
-    })
-}
-
-/// Convolves each channel with a kernel of its own.
-pub fn depthwise_conv(work: &Work, window: Window, kernels: &View, src: &View, dst: &View) -> Result {
-    let sliding = window.sliding(&kernels.shape(), &src.shape(), &dst.shape());
-    let stage = Stage::new(work, dst);
-    let kernels = stage.values(kernels)?;
-    for_each_slab(src, 2, dst, &mut |slab| {
-        let kernels = &kernels[slab.ranges[2].start * sliding.taps()..];
-        convolve_channels(work, &sliding, kernels, &slab.of(src), &slab.of(dst))
-    })
-}
-
-fn convolve_channels(work: &Work, sliding: &Sliding, kernels: &[f32], src: &View, dst: &View) -> Result {
-    let ([width, height, _], stride) = (sliding.image, sliding.window.stride[0].max(1) as usize);
-    let stage = Stage::new(work, dst);
-    let images = stage.rows(src)?;
-    work.rows(dst).cost(sliding.taps()).each(|out, [], at| {
-        let [out_y, channel, batch] = at.index;
-        out.fill(0.0);
-        for (tap_y, weights) in
-            kernels[channel * sliding.taps()..][..sliding.taps()].chunks(sliding.kernel[0]).enumerate()
-        {
-            let y = sliding.coordinate(1, out_y, tap_y) as usize;
-            for (tap_x, &weight) in weights.iter().enumerate().filter(|_| y < height) {
-                let left = sliding.coordinate(0, 0, tap_x);
-                let skipped = left.min(0).unsigned_abs().div_ceil(stride).min(out.len());
-                let x = ((left + (skipped * stride) as isize) as usize).min(width);
-                let (out, pixels) = (&mut out[skipped..], &images.row([y, channel, batch])[x..]);
-                match stride {
-                    1 => out.iter_mut().zip(pixels).for_each(|(out, pixel)| *out += weight * pixel),
-                    _ => out.iter_mut().zip(pixels.chunks(stride)).for_each(|(out, pixel)| *out += weight * pixel[0]),
-                }
             }
         }
     })

@@ -1,39 +1,73 @@
-//! Groups a graph's nodes into steps. It looks only a few nodes ahead, since most graphs run once.
+//! Groups a graph's nodes into steps, and runs them. Only this module knows what is fused.
+//!
+//! It plans each step just before it runs, and keeps nothing: consumers build a new graph for every token, and some
+//! patterns depend on indices that earlier steps compute. Two rules make a fused step safe.
+//!
+//! - **A write is skipped only where every reader is inside the step,** or is given the same values elsewhere.
+//! - **The allocator assumed that nodes run one at a time,** so it may have put a later node's result on an earlier
+//!   one's operand. Each pattern checks for that, or uses a kernel that allows it.
 
 mod attention;
+mod convolution;
+mod product;
+mod rows;
+mod state;
 #[cfg(test)]
 mod tests;
 
+use crate::chain::MAX_LINKS;
+use crate::matmul::Rounded;
 use crate::work::Work;
-use crate::{Graph, Node, Result, ops};
-use attention::Attention;
+use crate::{Graph, Result, ops};
+use arrayvec::ArrayVec;
 
-/// One or more nodes that one kernel computes.
-pub enum Step<'a> {
-    Single(Node<'a>),
-    Attention(Attention<'a>),
+/// It tries to start a step at a node. If it does, it adds the step's other nodes to the plan, runs it and gives the outcome.
+type Pattern = fn(&mut Plan, usize) -> Option<Result>;
+
+/// The first that matches is taken.
+const PATTERNS: &[Pattern] = &[
+    // A product, a softmax and a product, without the scores.
+    attention::in_one_pass,
+    // im2col and its product, without the patches.
+    convolution::direct,
+    // A product with the element-wise ops after it, sharing its rounded input with later products.
+    product::with_its_neighbours,
+    // Norms, arithmetic, activations and RoPE, on into a product's input or a cache.
+    rows::in_one_pass,
+    // Recurrent state, read and updated where it lies.
+    state::read_in_place,
+    state::short_convolution,
+    state::scan_in_place,
+];
+
+/// How far a pattern looks ahead, in nodes. It keeps planning linear in the graph's size.
+const HORIZON: usize = 40;
+
+/// The nodes of one step, in order.
+pub type Nodes = ArrayVec<usize, { 2 * MAX_LINKS + 1 }>;
+
+pub struct Plan<'a> {
+    graph: &'a mut Graph,
+    work: &'a Work<'a>,
+    nodes: Nodes,
+    /// A product's input, kept for the later product with this number.
+    kept: Option<(usize, Rounded<'a>)>,
 }
 
-impl<'a> Step<'a> {
-    /// The step that starts at node `index`.
-    pub fn at(graph: &'a Graph, index: usize, may_fuse: bool) -> Step<'a> {
-        match may_fuse.then(|| Attention::at(graph, index)) {
-            Some(Some(attention)) => Step::Attention(attention),
-            _ => Step::Single(graph.node(index)),
-        }
+impl<'a> Plan<'a> {
+    pub fn new(graph: &'a mut Graph, work: &'a Work<'a>) -> Plan<'a> {
+        Plan { graph, work, nodes: Nodes::new(), kept: None }
     }
 
-    pub fn node_count(&self) -> usize {
-        match self {
-            Step::Single(_) => 1,
-            Step::Attention(_) => Attention::NODES,
-        }
-    }
-
-    pub fn run(&self, work: &Work) -> Result {
-        match self {
-            Step::Single(node) => ops::run(work, *node),
-            Step::Attention(attention) => attention.run(work),
-        }
+    /// Runs the step that starts at node `index`, and gives its nodes. `None` if an earlier step included that one.
+    pub fn run_step(&mut self, index: usize) -> Option<Result<&Nodes>> {
+        self.graph.pending(index)?;
+        self.nodes.clear();
+        self.nodes.push(index);
+        let patterns = if self.work.use_reference { &[] } else { PATTERNS };
+        let fused = patterns.iter().find_map(|pattern| pattern(self, index));
+        let outcome = fused.unwrap_or_else(|| ops::run(self.work, self.graph.node(index)));
+        self.nodes.iter().for_each(|&node| self.graph.mark_done(node));
+        Some(outcome.map(|()| &self.nodes))
     }
 }

@@ -1,52 +1,211 @@
-use super::Step;
-use crate::ops::{Op, SoftMax};
+//! Which steps each pattern makes, and that they give what their nodes do. `c_tests/rggml/fusion_random.c` has random graphs.
+
+use crate::ops::{Binary, Gate, Norm, Op, Rope, RopeMode, SoftMax, Unary, Window};
 use crate::testing::{Tensor, assert_close};
-use crate::{Executor, Graph, Isa, Settings};
-use rggml_quant::Type;
+use crate::{Executor, Graph, Isa, Readers, Settings, View};
+use rggml_quant::Type::{self, F16, F32, I32, Q8_0};
 
-const SOFT_MAX: Op = Op::SoftMax(SoftMax { scale: 0.3, max_bias: 4.0 });
+/// A graph whose results are each in memory of their own, unless a test places them.
+#[derive(Default)]
+struct Builder {
+    graph: Graph,
+    tensors: Vec<Tensor>,
+}
 
-/// The result and the probabilities of grouped attention, and how many nodes its first step had.
-fn attend(isa: Isa, tokens: usize, private: [bool; 2], result_on_queries: bool) -> (Vec<f32>, Vec<f32>, usize) {
-    let (q, k) = (Tensor::random(Type::F32, [24, tokens, 4, 1], 1), Tensor::random(Type::F16, [24, 45, 2, 1], 2));
-    let v = Tensor::random(Type::F16, [45, 24, 2, 1], 3);
-    let hidden = |[cell, token, ..]: [usize; 4]| if cell > token + 5 { f32::NEG_INFINITY } else { cell as f32 * 0.1 };
-    let mask = Tensor::from_fn(Type::F32, [45, tokens, 1, 1], hidden);
-    let [scores, probabilities] = [(); 2].map(|()| Tensor::garbage(Type::F32, [45, tokens, 4, 1]));
-    let apart = Tensor::garbage(Type::F32, [24, tokens, 4, 1]);
-    let result = if result_on_queries { &q } else { &apart };
+impl Builder {
+    fn keep(&mut self, tensor: Tensor) -> View {
+        self.tensors.push(tensor);
+        *self.tensors[self.tensors.len() - 1].view()
+    }
 
-    let mut graph = Graph::default();
-    let nodes = [(Op::MulMat, &scores, [&k, &q]), (SOFT_MAX, &probabilities, [&scores, &mask])];
-    for ((op, dst, sources), private) in nodes.into_iter().zip(private) {
-        graph.push(op, *dst.view(), sources.map(|source| Some(*source.view()))).unwrap();
-        if private {
-            graph.make_last_private();
+    fn random(&mut self, ty: Type, shape: [usize; 4]) -> View {
+        self.keep(Tensor::random(ty, shape, self.tensors.len() as u64))
+    }
+
+    fn integers(&mut self, values: &[i32]) -> View {
+        let mut tensor = Tensor::garbage(I32, [values.len(), 1, 1, 1]);
+        tensor.row_bytes([0; 3]).copy_from_slice(bytemuck::cast_slice(values));
+        self.keep(tensor)
+    }
+
+    fn node_at(&mut self, op: Op, dst: View, sources: &[View]) -> View {
+        self.graph.push(op, dst, sources.iter().copied().map(Some)).unwrap();
+        dst
+    }
+
+    fn node(&mut self, op: Op, shape: [usize; 4], sources: &[View]) -> View {
+        let dst = self.keep(Tensor::garbage(F32, shape));
+        self.node_at(op, dst, sources)
+    }
+
+    fn like(&mut self, op: Op, sources: &[View]) -> View {
+        self.node(op, sources[0].shape(), sources)
+    }
+
+    fn product(&mut self, ty: Type, rows: usize, input: View) -> View {
+        let weights = self.random(ty, [input.row_len(), rows, 1, 1]);
+        self.node(Op::MulMat, [rows, input.shape()[1], 1, 1], &[weights, input])
+    }
+
+    /// Promises that only later nodes read each result but those that the test looks at.
+    fn hide_all_but(&mut self, watched: &[View]) {
+        for index in 0..self.graph.len() {
+            let dst = *self.graph.node(index).dst;
+            let reads =
+                |later| self.graph.node(later).sources.iter().flatten().filter(|view| view.overlaps(&dst)).count();
+            let (count, last) = (
+                (index + 1..self.graph.len()).map(reads).sum(),
+                (index + 1..self.graph.len()).rfind(|&i| reads(i) > 0),
+            );
+            if let Some(last) = last.filter(|_| !watched.iter().any(|view| view.overlaps(&dst))) {
+                self.graph.set_readers(index, Readers { count, last });
+            }
         }
     }
-    graph.push(Op::MulMat, *result.view(), [Some(*v.view()), Some(*probabilities.view())]).unwrap();
-    let settings = Settings { threads: 2, isa, use_reference: false };
-    Executor::new(Default::default()).unwrap().run(&graph, settings, &mut || false, None).unwrap();
-    (result.values(), probabilities.values(), Step::at(&graph, 0, true).node_count())
+}
+
+/// `build` gives the tensors to compare with those of a run of one node at a time.
+#[track_caller]
+fn check(steps: &[&[usize]], build: impl Fn(&mut Builder) -> Vec<View>) {
+    let values = |view: &View| {
+        let mut values = vec![0.0; view.element_count()];
+        values
+            .chunks_mut(view.row_len())
+            .enumerate()
+            .for_each(|(row, out)| view.read_row(Isa::PORTABLE, view.row_index(row), out));
+        values
+    };
+    let settings = Settings { threads: 2, isa: Isa::best(), use_reference: false };
+    let run = |graph: &mut Graph| {
+        let mut timings = Vec::new();
+        Executor::new(Default::default()).unwrap().run(graph, settings, &mut || false, Some(&mut timings)).unwrap();
+        Vec::from_iter(timings.iter().map(|timing| timing.nodes.to_vec()))
+    };
+    let (mut fused, mut plain) = (Builder::default(), Builder::default());
+    let (found, expected) = (build(&mut fused), build(&mut plain));
+    fused.hide_all_but(&found);
+    assert_eq!(run(&mut fused.graph), steps);
+    for node in (0..plain.graph.len()).map(|index| plain.graph.node(index)) {
+        let mut alone = Graph::default();
+        alone.push(*node.op, *node.dst, node.sources.iter().copied()).unwrap();
+        run(&mut alone);
+    }
+    for (i, (found, expected)) in found.iter().zip(&expected).enumerate() {
+        assert_close(&format!("tensor {i}"), &values(found), &values(expected), 1e-5);
+    }
+}
+
+const RMS_NORM: Op = Op::Norm { norm: Norm::Rms, eps: 1e-5 };
+const ADD: Op = Op::Binary(Binary::Add);
+const MUL: Op = Op::Binary(Binary::Mul);
+
+fn attention(b: &mut Builder, tokens: usize, result_on_queries: bool) -> [View; 2] {
+    let (q, k, v) = (b.random(F32, [24, tokens, 4, 1]), b.random(F16, [24, 45, 2, 1]), b.random(F16, [45, 24, 2, 1]));
+    let hidden = |[cell, token, ..]: [usize; 4]| if cell > token + 5 { f32::NEG_INFINITY } else { cell as f32 * 0.1 };
+    let mask = b.keep(Tensor::from_fn(F32, [45, tokens, 1, 1], hidden));
+    let scores = b.node(Op::MulMat, [45, tokens, 4, 1], &[k, q]);
+    let scaled = b.like(Op::Unary(Unary::Scale { factor: 2.0, bias: 0.0 }), &[scores]);
+    let weights = b.like(Op::SoftMax(SoftMax { scale: 0.3, max_bias: 4.0 }), &[scaled, mask]);
+    let dst = if result_on_queries { q } else { b.random(F32, q.shape()) };
+    [b.node_at(Op::MulMat, dst, &[v, weights]), weights]
 }
 
 #[test]
-fn fused_attention_matches_its_nodes_wherever_the_result_lies() {
-    for isa in Isa::available() {
-        for (tokens, result_on_queries) in [(1, false), (1, true), (50, false), (50, true)] {
-            let (expected, ..) = attend(isa, tokens, [false; 2], result_on_queries);
-            let (actual, _, nodes) = attend(isa, tokens, [true; 2], result_on_queries);
-            assert_eq!(nodes, 3);
-            assert_close(&format!("{tokens} tokens on {}", isa.name()), &actual, &expected, 1e-5);
-        }
+fn attention_is_one_step_wherever_its_result_lies() {
+    for (tokens, result_on_queries) in [(1, false), (1, true), (50, false), (50, true)] {
+        check(&[&[0, 1, 2, 3]], |b| attention(b, tokens, result_on_queries)[..1].to_vec());
     }
 }
 
 #[test]
 fn a_value_with_another_reader_is_written() {
-    for private in [[true, false], [false, true]] {
-        let (_, probabilities, nodes) = attend(Isa::best(), 3, private, false);
-        assert_eq!(nodes, 1);
-        assert!(probabilities.chunks(45).all(|row| (row.iter().sum::<f32>() - 1.0).abs() < 1e-5));
+    check(&[&[0, 1], &[2], &[3]], |b| attention(b, 3, false).to_vec());
+}
+
+#[test]
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), ignore = "no kernel rounds its input")]
+fn a_feed_forward_layer_is_fused_around_its_products() {
+    let few: &[&[usize]] = &[&[0, 1, 2], &[3, 4], &[5, 6]];
+    for (tokens, steps) in [(1, few), (9, few), (40, &[&[0, 1, 2], &[3], &[4, 5], &[6]])] {
+        check(steps, |b| {
+            let (x, scale) = (b.random(F32, [96, tokens, 1, 1]), b.random(F32, [96, 1, 1, 1]));
+            let norm = b.like(RMS_NORM, &[x]);
+            let scaled = b.like(MUL, &[norm, scale]);
+            let (gate, up) = (b.product(Q8_0, 320, scaled), b.product(Q8_0, 320, scaled));
+            let hidden = b.like(Op::Glu { gate: Gate::Plain(Unary::Silu), swapped: false }, &[gate, up]);
+            let down = b.product(Q8_0, 96, hidden);
+            vec![b.like(ADD, &[down, x])]
+        });
+    }
+}
+
+#[test]
+fn a_result_on_a_products_input_ends_its_epilogue() {
+    check(&[&[0, 1], &[2]], |b| {
+        let (x, bias) = (b.random(F32, [64, 20, 1, 1]), b.random(F32, [64, 1, 1, 1]));
+        let product = b.product(F16, 64, x);
+        let biased = b.like(ADD, &[product, bias]);
+        vec![b.node_at(Op::Unary(Unary::Gelu), x, &[biased])]
+    });
+}
+
+#[test]
+fn keys_are_normed_and_turned_into_the_cache_if_their_indices_rise() {
+    let rope = Rope {
+        mode: RopeMode::Halves,
+        dims: 32,
+        offset: 0,
+        frequency_base: 1e4,
+        frequency_scale: 1.0,
+        magnitude: 1.0,
+        extrapolation: 0.0,
+        ramp: [0.0; 2],
+        backwards: false,
+    };
+    for (ids, steps) in [([1, 2, 6], &[&[0, 1, 2][..]][..]), ([2, 5, 2], &[&[0, 1], &[2]])] {
+        check(steps, |b| {
+            let (keys, cache) = (b.random(F32, [32, 4, 3, 1]), b.random(F16, [128, 8, 1, 1]));
+            let (positions, ids) = (b.integers(&[7, 8, 9]), b.integers(&ids));
+            let norm = b.like(RMS_NORM, &[keys]);
+            let turned = b.like(Op::Rope(rope), &[norm, positions]);
+            vec![b.node_at(Op::SetRows, cache, &[turned.reshaped([128, 3, 1, 1]).unwrap(), ids])]
+        });
+    }
+}
+
+#[test]
+fn im2col_and_its_product_are_one_step() {
+    let window = Window { rank: 2, stride: [2, 1, 1], padding: [1, 1, 0], ..Window::UNIT };
+    check(&[&[0, 1]], |b| {
+        let (kernels, image) = (b.random(F32, [3, 3, 4, 5]), b.random(F32, [12, 7, 4, 1]));
+        let patches = b.node(Op::Im2Col(window), [36, 6, 7, 1], &[kernels, image]).reshaped([36, 42, 1, 1]).unwrap();
+        vec![b.node(Op::MulMat, [42, 5, 1, 1], &[patches, kernels.reshaped([36, 5, 1, 1]).unwrap()])]
+    });
+    check(&[&[0, 1]], |b| {
+        let (kernels, image) = (b.random(F32, [3, 3, 1, 4]), b.random(F32, [12, 7, 1, 4]));
+        let patches = b.node(Op::Im2Col(window), [9, 6, 7, 4], &[kernels, image]).reshaped([9, 42, 4, 1]).unwrap();
+        vec![b.node(Op::MulMat, [1, 42, 4, 1], &[kernels.reshaped([9, 1, 4, 1]).unwrap(), patches])]
+    });
+}
+
+#[test]
+fn recurrent_state_stays_in_its_cache() {
+    for tokens in [1, 5] {
+        check(&[&[0], &[1, 2, 4], &[3], &[5, 6]], |b| {
+            let (histories, states, ids) =
+                (b.random(F32, [3 * 32, 2, 1, 1]), b.random(F32, [512, 2, 1, 1]), b.integers(&[1]));
+            let (input, kernels) = (b.random(F32, [32, tokens, 1, 1]), b.random(F32, [4, 32, 1, 1]));
+            let history = b.node(Op::GetRows, [3 * 32, 1, 1, 1], &[histories, ids]).reshaped([3, 32, 1, 1]).unwrap();
+            let joined = b.node(Op::Concat { dim: 0 }, [3 + tokens, 32, 1, 1], &[history, input.transposed()]);
+            b.node_at(Op::Copy, histories.narrowed(1, 1..2), &[joined.narrowed(0, tokens..tokens + 3)]);
+            let state = b.node(Op::GetRows, [512, 1, 1, 1], &[states, ids]).reshaped([16, 16, 2, 1]).unwrap();
+            let x =
+                b.node(Op::CausalConv, [32, tokens, 1, 1], &[joined, kernels]).reshaped([16, 2, tokens, 1]).unwrap();
+            let (gate, beta) = (b.random(F32, [1, 2, tokens, 1]), b.random(F32, [1, 2, tokens, 1]));
+            let scan = Op::GatedDeltaNet { oldest_first: false };
+            let result = b.node(scan, [32, tokens + 16, 1, 1], &[x, x, x, gate, beta, state]);
+            b.node_at(Op::Copy, states.narrowed(1, 1..2), &[result.part(32 * tokens, [512, 1, 1, 1]).unwrap()]);
+            vec![histories, states]
+        });
     }
 }

@@ -2,10 +2,13 @@
 
 mod convert;
 mod line;
+mod pass;
 mod slab;
 mod stage;
 mod walk;
 
+pub use line::Line;
+pub use pass::Pass;
 pub use slab::{SLAB, cut, for_each_slab};
 pub use stage::Stage;
 
@@ -15,6 +18,9 @@ use std::ops::Range;
 
 /// Long rows are cut into pieces of this many elements, which is whole blocks and fits the first-level cache.
 pub const PIECE: usize = 2048;
+/// Plain arithmetic on floats where they lie is about this many times quicker than the pool's unit of cost. Counted in
+/// full, it would be shared between threads when that takes longer than the work.
+pub const STREAMING_GAIN: usize = 4;
 
 impl View {
     /// Copies a row into `out`.

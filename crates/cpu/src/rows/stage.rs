@@ -90,6 +90,7 @@ impl<'a> Reader<'a> {
         if self.view.has_f32_rows() { 0 } else { self.view.row_len() }
     }
 
+    #[inline]
     pub fn row<'r>(&self, index: [usize; 3], room: &'r mut [f32]) -> &'r [f32]
     where
         'a: 'r,

@@ -3,18 +3,16 @@
 use super::*;
 use std::arch::x86_64::*;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Avx2(pub(super) ());
+#[derive(Clone, Copy)]
+pub struct Avx2(());
 
 #[derive(Clone, Copy)]
 pub struct F32x8(pub(crate) __m256);
 
-impl Avx2 {
-    pub fn detect() -> Option<Avx2> {
-        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c"))
-            .then_some(Avx2(()))
-    }
-}
+define_set!(
+    Avx2, "avx2", adds [c"SSE3", c"SSSE3", c"AVX", c"AVX2", c"F16C", c"FMA"] to Some(Portable::SET), with Avx2,
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c")
+);
 
 operators!(F32x8: Add add _mm256_add_ps, Sub sub _mm256_sub_ps, Mul mul _mm256_mul_ps, Div div _mm256_div_ps);
 
@@ -30,13 +28,13 @@ impl Simd for Avx2 {
         fn enabled<R>(body: impl FnOnce() -> R) -> R {
             body()
         }
-        // SAFETY: the token proves the instructions.
+        // SAFETY: `self` proves the instructions.
         unsafe { enabled(body) }
     }
 
     #[inline(always)]
     fn splat(self, value: f32) -> F32x8 {
-        // SAFETY: the token proves the instructions.
+        // SAFETY: `self` proves the instructions.
         unsafe { F32x8(_mm256_set1_ps(value)) }
     }
 
@@ -57,6 +55,17 @@ impl Simd for Avx2 {
         // SAFETY: the caller's promise.
         unsafe {
             F32x8(_mm256_castsi256_ps(_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast())))))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_doubled(self, from: *const f32) -> F32x8 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let four = _mm_loadu_ps(from);
+            // Left to itself, the compiler picks a slower shuffle that crosses the halves.
+            let twice = F32x8(_mm256_set_m128(four, four)).settled();
+            F32x8(_mm256_permutevar_ps(twice.0, _mm256_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3)))
         }
     }
 
@@ -85,7 +94,7 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn sum_each(self, [F32x8(a), F32x8(b), F32x8(c), F32x8(d)]: [F32x8; 4]) -> [f32; 4] {
-        // SAFETY: the token proves the instructions.
+        // SAFETY: `self` proves the instructions.
         unsafe {
             let ab = _mm256_add_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
             let cd = _mm256_add_ps(_mm256_unpacklo_ps(c, d), _mm256_unpackhi_ps(c, d));
@@ -96,7 +105,7 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn transpose(self, rows: &mut [F32x8; MAX_LANES]) {
-        // SAFETY: the token proves the instructions.
+        // SAFETY: `self` proves the instructions.
         unsafe {
             // Each run of four rows is transposed within its 128-bit lanes, and then the lanes are exchanged.
             let mut t = [_mm256_setzero_ps(); 8];
@@ -146,6 +155,12 @@ impl Floats for F32x8 {
     fn min(self, other: Self) -> Self {
         // SAFETY: the vector proves the instructions.
         unsafe { Self(_mm256_min_ps(self.0, other.0)) }
+    }
+
+    #[inline(always)]
+    fn swap_neighbours(self) -> Self {
+        // SAFETY: the vector proves the instructions.
+        unsafe { Self(_mm256_permute_ps::<0xB1>(self.0)) }
     }
 
     #[inline(always)]

@@ -3,23 +3,20 @@
 use super::*;
 use std::arch::x86_64::*;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub struct Avx512(());
 
 #[derive(Clone, Copy)]
 pub struct F32x16(pub(crate) __m512);
 
-impl Avx512 {
-    pub fn detect() -> Option<Avx512> {
-        (Avx2::detect().is_some()
-            && is_x86_feature_detected!("avx512f")
-            && is_x86_feature_detected!("avx512bw")
-            && is_x86_feature_detected!("avx512dq")
-            && is_x86_feature_detected!("avx512vl")
-            && is_x86_feature_detected!("avx512vnni"))
-        .then_some(Avx512(()))
-    }
-}
+define_set!(
+    Avx512, "avx512", adds [c"AVX512", c"AVX512_VNNI"] to Some(Avx2::SET), with Avx512,
+    if is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512vl")
+        && is_x86_feature_detected!("avx512vnni")
+);
 
 operators!(F32x16: Add add _mm512_add_ps, Sub sub _mm512_sub_ps, Mul mul _mm512_mul_ps, Div div _mm512_div_ps);
 
@@ -35,13 +32,13 @@ impl Simd for Avx512 {
         fn enabled<R>(body: impl FnOnce() -> R) -> R {
             body()
         }
-        // SAFETY: the token proves the instructions.
+        // SAFETY: `self` proves the instructions.
         unsafe { enabled(body) }
     }
 
     #[inline(always)]
     fn splat(self, value: f32) -> F32x16 {
-        // SAFETY: the token proves the instructions.
+        // SAFETY: `self` proves the instructions.
         unsafe { F32x16(_mm512_set1_ps(value)) }
     }
 
@@ -62,6 +59,15 @@ impl Simd for Avx512 {
         // SAFETY: the caller's promise.
         unsafe {
             F32x16(_mm512_castsi512_ps(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast())))))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_doubled(self, from: *const f32) -> F32x16 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let places = _mm512_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7);
+            F32x16(_mm512_permutexvar_ps(places, _mm512_zextps256_ps512(_mm256_loadu_ps(from))))
         }
     }
 
@@ -90,7 +96,7 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn sum_each(self, [F32x16(a), F32x16(b), F32x16(c), F32x16(d)]: [F32x16; 4]) -> [f32; 4] {
-        // SAFETY: the token proves the instructions.
+        // SAFETY: `self` proves the instructions.
         unsafe {
             let ab = _mm512_add_ps(_mm512_unpacklo_ps(a, b), _mm512_unpackhi_ps(a, b));
             let cd = _mm512_add_ps(_mm512_unpacklo_ps(c, d), _mm512_unpackhi_ps(c, d));
@@ -102,7 +108,7 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn transpose(self, rows: &mut [F32x16; MAX_LANES]) {
-        // SAFETY: the token proves the instructions.
+        // SAFETY: `self` proves the instructions.
         unsafe {
             // Each run of four rows is transposed within its 128-bit lanes, and then the lanes are exchanged.
             let mut t = [_mm512_setzero_ps(); 16];
@@ -158,6 +164,12 @@ impl Floats for F32x16 {
     fn min(self, other: Self) -> Self {
         // SAFETY: the vector proves the instructions.
         unsafe { Self(_mm512_min_ps(self.0, other.0)) }
+    }
+
+    #[inline(always)]
+    fn swap_neighbours(self) -> Self {
+        // SAFETY: the vector proves the instructions.
+        unsafe { Self(_mm512_permute_ps::<0xB1>(self.0)) }
     }
 
     #[inline(always)]

@@ -51,14 +51,14 @@ fn origin() -> F32x4 {
 }
 
 #[inline(always)]
-fn above_origin(shorts: int16x8_t) -> [F32x4; 2] {
+fn above_origin(numbers: int16x8_t) -> [F32x4; 2] {
     let (low, high);
     // SAFETY: it touches only registers. With intrinsics, the compiler widens before it adds.
     unsafe {
         asm!(
-            "saddw {low:v}.4s, {bits:v}.4s, {shorts:v}.4h",
-            "saddw2 {high:v}.4s, {bits:v}.4s, {shorts:v}.8h",
-            low = out(vreg) low, high = lateout(vreg) high, bits = in(vreg) origin().0, shorts = in(vreg) shorts,
+            "saddw {low:v}.4s, {bits:v}.4s, {numbers:v}.4h",
+            "saddw2 {high:v}.4s, {bits:v}.4s, {numbers:v}.8h",
+            low = out(vreg) low, high = lateout(vreg) high, bits = in(vreg) origin().0, numbers = in(vreg) numbers,
             options(pure, nomem, nostack, preserves_flags),
         );
     }

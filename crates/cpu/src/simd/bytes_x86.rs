@@ -1,21 +1,21 @@
 //! Byte operations in 256-bit registers, which AVX-512 uses too.
 
 use super::avx2::F32x8;
-use super::{Avx2, Avx512, Bytes, Floats};
+use super::{Avx2, Avx512, Bytes, Floats, Proof};
 use bytemuck::{cast, pod_read_unaligned};
 use std::arch::asm;
 use std::arch::x86_64::*;
 
 /// Proof of AVX2 and F16C.
-pub trait Token: Copy {
+pub trait X86: Proof {
     const HAS_AVX512: bool;
 }
 
-impl Token for Avx2 {
+impl X86 for Avx2 {
     const HAS_AVX512: bool = false;
 }
 
-impl Token for Avx512 {
+impl X86 for Avx512 {
     const HAS_AVX512: bool = true;
 }
 
@@ -33,9 +33,9 @@ fn whole(mut vector: __m256i) -> __m256i {
     vector
 }
 
-// Every block is sound because the token proves its instructions, and no intrinsic here takes a pointer.
+// Every block is sound because `self` proves its instructions, and no intrinsic here takes a pointer.
 #[allow(clippy::undocumented_unsafe_blocks)]
-impl<T: Token> Bytes for T {
+impl<T: X86> Bytes for T {
     type Codes = __m256i;
     type Eight = F32x8;
 

@@ -20,16 +20,16 @@ mod portable;
 mod prefetch;
 
 pub use bytes::Bytes;
-pub use isa::Isa;
-pub(crate) use isa::dispatch;
+pub use isa::{InstructionSet, Isa, Proof, Vectors};
+pub(crate) use isa::{define_set, dispatch, with_vectors};
 pub use portable::Portable;
 pub use prefetch::{prefetch, prefetch_at};
 #[cfg(target_arch = "x86_64")]
-pub use {avx2::Avx2, avx2::F32x8, avx512::Avx512};
+pub use {avx2::Avx2, avx2::F32x8, avx512::Avx512, bytes_x86::X86};
 #[cfg(target_arch = "aarch64")]
 pub use {
     bytes_neon::{F32x8, ORIGIN},
-    neon::{Dotprod, F32x4, I8mm, Neon, widen_f16},
+    neon::{Dotprod, F32x4, I8mm, NEON, Neon, widen_f16},
 };
 
 use std::ops::{Add, Div, Mul, Sub};
@@ -37,7 +37,7 @@ use std::ops::{Add, Div, Mul, Sub};
 /// The most lanes that any instruction set has.
 pub const MAX_LANES: usize = 16;
 
-/// Proof that the CPU has an instruction set, which makes its operations safe.
+/// Vectors of `f32`. A value is proof that the CPU has their instructions.
 ///
 /// Pointers need no alignment, and must be good for `LANES` elements.
 #[allow(clippy::missing_safety_doc)]
@@ -55,6 +55,8 @@ pub trait Simd: Copy + Send + Sync {
     unsafe fn load_f16(self, from: *const u16) -> Self::F32;
     unsafe fn load_bf16(self, from: *const u16) -> Self::F32;
     unsafe fn load_i8(self, from: *const i8) -> Self::F32;
+    /// Half a vector's worth, with each value in two neighbouring lanes.
+    unsafe fn load_doubled(self, from: *const f32) -> Self::F32;
 
     /// Transposes the square that the first `LANES` vectors form.
     fn transpose(self, rows: &mut [Self::F32; MAX_LANES]);
@@ -130,6 +132,8 @@ pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
     /// A NaN in `other` comes through. One in `self` may not.
     fn min(self, other: Self) -> Self;
     fn abs(self) -> Self;
+    /// Exchanges each even lane with the next.
+    fn swap_neighbours(self) -> Self;
     /// `if self < limit { below } else { otherwise }` in each lane.
     fn select_below(self, limit: Self, below: Self, otherwise: Self) -> Self;
     /// Moves the low nine bits of each lane into the sign and exponent.

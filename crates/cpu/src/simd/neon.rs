@@ -4,33 +4,27 @@ use super::*;
 use std::arch::aarch64::*;
 use std::arch::{asm, is_aarch64_feature_detected};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Neon;
+/// It needs no proof, so [`NEON`] lends one.
+#[derive(Clone, Copy)]
+pub struct Neon(());
+
+pub const NEON: Neon = Neon(());
 
 /// NEON with `sdot`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub struct Dotprod(());
 
 /// NEON with `sdot` and `smmla`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct I8mm(Dotprod);
+#[derive(Clone, Copy)]
+pub struct I8mm(());
 
-impl Dotprod {
-    pub fn detect() -> Option<Dotprod> {
-        is_aarch64_feature_detected!("dotprod").then_some(Dotprod(()))
-    }
-}
-
-impl I8mm {
-    pub fn detect() -> Option<I8mm> {
-        Dotprod::detect().filter(|_| is_aarch64_feature_detected!("i8mm")).map(I8mm)
-    }
-
-    #[inline(always)]
-    pub fn dotprod(self) -> Dotprod {
-        self.0
-    }
-}
+define_set!(Neon, "neon", adds [c"NEON", c"ARM_FMA"] to Some(Portable::SET), with Neon, if true);
+define_set!(
+    Dotprod, "dotprod", adds [c"DOTPROD"] to Some(Neon::SET), with Neon, if is_aarch64_feature_detected!("dotprod")
+);
+define_set!(
+    I8mm, "i8mm", adds [c"MATMUL_INT8"] to Some(Dotprod::SET), with Neon, if is_aarch64_feature_detected!("i8mm")
+);
 
 #[derive(Clone, Copy)]
 pub struct F32x4(pub(crate) float32x4_t);
@@ -76,6 +70,15 @@ impl Simd for Neon {
     #[inline(always)]
     unsafe fn load_bf16(self, from: *const u16) -> F32x4 {
         unsafe { F32x4(vreinterpretq_f32_u32(vshll_n_u16::<16>(from.cast::<uint16x4_t>().read_unaligned()))) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_doubled(self, from: *const f32) -> F32x4 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let two = vcombine_f32(from.cast::<float32x2_t>().read_unaligned(), vdup_n_f32(0.0));
+            F32x4(vzip1q_f32(two, two))
+        }
     }
 
     #[inline(always)]
@@ -142,6 +145,12 @@ impl Floats for F32x4 {
     #[inline(always)]
     fn min(self, other: Self) -> Self {
         unsafe { Self(vminq_f32(self.0, other.0)) }
+    }
+
+    #[inline(always)]
+    fn swap_neighbours(self) -> Self {
+        // SAFETY: the vector proves the instructions.
+        unsafe { Self(vrev64q_f32(self.0)) }
     }
 
     #[inline(always)]

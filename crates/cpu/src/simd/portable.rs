@@ -1,11 +1,13 @@
 //! Vectors as plain arrays, for any CPU.
 
-use super::{Floats, MAX_LANES, Simd};
+use super::{Floats, MAX_LANES, Simd, define_set};
 use half::{bf16, f16};
 use std::array::from_fn;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Portable;
+#[derive(Clone, Copy)]
+pub struct Portable(());
+
+define_set!(Portable, "portable", adds [] to None, with Portable, if true);
 
 #[derive(Clone, Copy)]
 pub struct F32x4([f32; 4]);
@@ -66,6 +68,13 @@ impl Simd for Portable {
     }
 
     #[inline]
+    unsafe fn load_doubled(self, from: *const f32) -> F32x4 {
+        // SAFETY: the caller's promise.
+        let [a, b] = unsafe { from.cast::<[f32; 2]>().read_unaligned() };
+        F32x4([a, a, b, b])
+    }
+
+    #[inline(always)]
     unsafe fn load_i8(self, from: *const i8) -> F32x4 {
         // SAFETY: the caller's promise.
         F32x4(unsafe { from.cast::<[i8; 4]>().read() }.map(f32::from))
@@ -104,6 +113,12 @@ impl Floats for F32x4 {
     #[inline(always)]
     fn min(self, other: Self) -> Self {
         self.zip(other, |a, b| if a < b { a } else { b })
+    }
+
+    #[inline(always)]
+    fn swap_neighbours(self) -> Self {
+        let [a, b, c, d] = self.0;
+        F32x4([b, a, d, c])
     }
 
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! What a kernel is given: an instruction set, threads and scratch memory.
 
 mod block;
+mod home;
 mod scratch;
 
 pub use scratch::{Scratch, Temp};
@@ -81,12 +82,26 @@ impl<'a> Work<'a> {
         len: usize,
         body: impl Fn(Range<usize>, &mut [T]) + Sync,
     ) -> Result {
+        self.share_with(count, cost, len, |range, _, scratch| body(range, scratch))
+    }
+
+    fn share_with<T: Pod>(
+        &self,
+        count: usize,
+        cost: usize,
+        len: usize,
+        body: impl Fn(Range<usize>, usize, &mut [T]) + Sync,
+    ) -> Result {
+        if len == 0 {
+            self.share(count, cost, &|range, thread| body(range, thread, &mut []));
+            return Ok(());
+        }
         // Whole pairs of cache lines, so that threads share none.
         let stride = len.next_multiple_of(128usize.div_ceil(size_of::<T>()));
         let mut slots = self.temp::<T>(stride.saturating_mul(self.threads))?;
         let slots = SharedPtr(slots.as_mut_ptr());
         // SAFETY: each thread has its own number below `self.threads`, and so its own slot.
-        self.share(count, cost, &|range, thread| body(range, unsafe { slots.slice(thread * stride, len) }));
+        self.share(count, cost, &|range, thread| body(range, thread, unsafe { slots.slice(thread * stride, len) }));
         Ok(())
     }
 

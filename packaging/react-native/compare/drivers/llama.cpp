@@ -112,7 +112,8 @@ static void bench(const Options &options) {
     if (depth > 0) {
         size_t n_saved = 0;
         llama_token unused; // Given no place for tokens, newer releases only count them.
-        require(llama_state_seq_load_file(session.context(), options.text("--state").c_str(), 0, &unused, 0, &n_saved) > 0,
+        require(llama_state_seq_load_file(session.context(), options.text("--state").c_str(), 0, &unused, 0, &n_saved) >
+                    0,
                 "cannot restore the state");
     }
     const auto time = [&](const char *name, int count, int at_once) {
@@ -156,6 +157,12 @@ static void describe(const Options &) { puts(llama_print_system_info()); }
 int main(int argc, char **argv) {
     llama_log_set(log_errors, nullptr);
     llama_backend_init();
-    return run_command(argc, argv, {{"batches", batches}, {"bench", bench}, {"chat", chat}, {"describe", describe},
-                                    {"embed", embed}, {"fill", fill}, {"logits", logits}});
+    return run_command(argc, argv,
+                       {{"batches", batches},
+                        {"bench", bench},
+                        {"chat", chat},
+                        {"describe", describe},
+                        {"embed", embed},
+                        {"fill", fill},
+                        {"logits", logits}});
 }

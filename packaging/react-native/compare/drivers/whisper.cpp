@@ -17,8 +17,7 @@
 #include <vector>
 
 // Owns a model that has just been loaded.
-template <typename Context>
-static auto loaded(Context *context, void (*release)(Context *), const Options &options) {
+template <typename Context> static auto loaded(Context *context, void (*release)(Context *), const Options &options) {
     require(context != nullptr, "cannot load the model " + options.text("--model"));
     return std::unique_ptr<Context, void (*)(Context *)>(context, release);
 }
@@ -98,8 +97,8 @@ static void transcribe(const Options &options) {
 static void vad(const Options &options) {
     whisper_vad_context_params params = whisper_vad_default_context_params();
     params.n_threads = options.threads();
-    const auto context =
-        loaded(whisper_vad_init_from_file_with_params(options.text("--model").c_str(), params), whisper_vad_free, options);
+    const auto context = loaded(whisper_vad_init_from_file_with_params(options.text("--model").c_str(), params),
+                                whisper_vad_free, options);
     const std::vector<float> samples = read_audio(options);
     const auto detect = [&] {
         require(whisper_vad_detect_speech(context.get(), samples.data(), samples.size()), "detecting speech failed");
@@ -119,8 +118,8 @@ static void vad(const Options &options) {
 // Writes four floats for each of Parakeet's tokens: its id, its frame, its duration and its probability.
 static void parakeet(const Options &options) {
     const std::string &path = options.text("--model");
-    const auto context =
-        loaded(parakeet_init_from_file_with_params(path.c_str(), parakeet_context_default_params()), parakeet_free, options);
+    const auto context = loaded(parakeet_init_from_file_with_params(path.c_str(), parakeet_context_default_params()),
+                                parakeet_free, options);
     const std::vector<float> samples = read_audio(options);
     parakeet_full_params params = parakeet_full_default_params(PARAKEET_SAMPLING_GREEDY);
     params.n_threads = options.threads();
@@ -183,7 +182,8 @@ static void logits(const Options &options) {
 
     std::vector<whisper_token> tokens = {whisper_token_sot(context)};
     if (whisper_is_multilingual(context)) {
-        tokens.insert(tokens.end(), {whisper_token_lang(context, whisper_lang_id("en")), whisper_token_transcribe(context)});
+        tokens.insert(tokens.end(),
+                      {whisper_token_lang(context, whisper_lang_id("en")), whisper_token_transcribe(context)});
     }
     tokens.push_back(whisper_token_not(context));
     const std::string text = read_file(options.text("--text"));
@@ -209,9 +209,15 @@ int main(int argc, char **argv) {
 #endif
 #ifdef IS_CURRENT
     parakeet_log_set(log_errors, nullptr);
-    return run_command(argc, argv, {{"bench", bench}, {"describe", describe}, {"logits", logits}, {"parakeet", parakeet},
-                                    {"transcribe", transcribe}, {"vad", vad}});
+    return run_command(argc, argv,
+                       {{"bench", bench},
+                        {"describe", describe},
+                        {"logits", logits},
+                        {"parakeet", parakeet},
+                        {"transcribe", transcribe},
+                        {"vad", vad}});
 #else
-    return run_command(argc, argv, {{"bench", bench}, {"describe", describe}, {"logits", logits}, {"transcribe", transcribe}});
+    return run_command(argc, argv,
+                       {{"bench", bench}, {"describe", describe}, {"logits", logits}, {"transcribe", transcribe}});
 #endif
 }

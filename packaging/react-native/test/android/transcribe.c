@@ -11,7 +11,8 @@ __attribute__((visibility("default"))) int transcribe(const char *model_path, co
         return 1;
     }
     const size_t count = fread(samples, sizeof *samples, sizeof samples / sizeof *samples, file);
-    const int failure = whisper_full(context, whisper_full_default_params(WHISPER_SAMPLING_GREEDY), samples, (int)count);
+    const int failure =
+        whisper_full(context, whisper_full_default_params(WHISPER_SAMPLING_GREEDY), samples, (int)count);
     printf("%s\n", whisper_print_system_info());
     for (int segment = 0; segment < whisper_full_n_segments(context); segment++) {
         printf("%s\n", whisper_full_get_segment_text(context, segment));

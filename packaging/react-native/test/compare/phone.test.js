@@ -39,6 +39,7 @@ test('words and binary output arrive as they are, on the chosen phone', async (c
 
   assert.equal(cause(await device.run([probe, 'fail'], output)), 'no such tensor');
   assert.match(cause(await device.run([probe, 'crash'])), /killed, probably for lack of memory/);
+  assert.match(cause(await device.run([probe, 'abort'])), /it crashed with SIGABRT$/);
   assert.deepEqual(phone.files(), ['rggml-compare']);
   assert.equal(await device.close(), undefined);
   assert.deepEqual(phone.files(), []);

@@ -1,4 +1,4 @@
-/* A program for the emulated phone: `probe print WORD...`, `probe fail`, `probe crash` or `probe wait`. */
+/* A program for the emulated phone: `probe print WORD...`, `probe fail`, `probe crash`, `probe abort` or `probe wait`. */
 
 #include <signal.h>
 #include <stdio.h>
@@ -12,6 +12,9 @@ int main(int argc, char **argv) {
     }
     if (strcmp(argv[1], "crash") == 0) {
         raise(SIGKILL);
+    }
+    if (strcmp(argv[1], "abort") == 0) {
+        raise(SIGABRT);
     }
     if (strcmp(argv[1], "wait") == 0) {
         sleep(120);

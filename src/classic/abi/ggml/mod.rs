@@ -1,10 +1,16 @@
 //! The types of `ggml.h`.
 
+// Some of these are only for C's own code.
+#![allow(dead_code)]
+
+#[path = "../../../parts/of_2023/abi.rs"]
+pub mod of_2023;
 pub mod optimizer;
 
 use super::*;
 
 /// An array of up to four dimensions, and the op that computes it.
+#[accessors]
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct ggml_tensor {
@@ -56,8 +62,6 @@ pub struct ggml_object {
     pub padding: [c_char; 4],
 }
 
-const _: () = assert!(size_of::<ggml_object>() == size_of::<crate::graph::ggml_object>());
-
 /// An open-addressing set of tensors. A free slot is NULL.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
@@ -87,15 +91,6 @@ pub struct ggml_cgraph {
     pub perf_time_us: i64,
 }
 
-/// Memory of the caller's that new tensors take their data from, starting at `offs`.
-#[repr(C)]
-#[derive(Clone, Copy, Default)]
-pub struct ggml_scratch {
-    pub offs: usize,
-    pub size: usize,
-    pub data: *mut c_void,
-}
-
 /// How to compute a graph. Get one from `ggml_graph_plan`.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
@@ -109,31 +104,9 @@ pub struct ggml_cplan {
     pub abort_callback_data: *mut c_void,
 }
 
-/// One thread's share of a node, for backends that keep to ggml's own phases. rggml makes none.
-#[repr(C)]
-pub struct ggml_compute_params {
-    pub r#type: ggml_task_type,
-    pub ith: c_int,
-    pub nth: c_int,
-    pub wsize: usize,
-    pub wdata: *mut c_void,
-}
-
 /// Receives each piece of a backend's log.
 pub type ggml_log_callback =
     Option<unsafe extern "C-unwind" fn(level: ggml_log_level, text: *const c_char, user_data: *mut c_void)>;
-
-/// On ARM these releases use `__fp16`, which travels in the low half of a float's register.
-#[cfg(target_arch = "aarch64")]
-pub type HalfByValue = f32;
-#[cfg(not(target_arch = "aarch64"))]
-pub type HalfByValue = u16;
-
-/// Decodes `k` elements, which must be whole blocks.
-pub type ggml_to_float_t = Option<unsafe extern "C-unwind" fn(x: *const c_void, y: *mut f32, k: c_int)>;
-
-/// Encodes `k` elements, which must be whole blocks.
-pub type ggml_from_float_t = Option<unsafe extern "C-unwind" fn(x: *const f32, y: *mut c_void, k: c_int)>;
 
 /// Stores in `s` the dot product of `n` elements of `x` and of `y`, whose type is the `vec_dot_type` of `x`'s.
 pub type ggml_vec_dot_t =

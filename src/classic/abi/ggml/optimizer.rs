@@ -1,11 +1,6 @@
 //! The optimisers' settings and state.
 
-use crate::abi::*;
-use crate::graph::ggml_context;
-
-/// Called before each run of the graph, to give it new data. It may set Adam's `sched`, or cancel.
-pub type ggml_opt_callback =
-    Option<unsafe extern "C-unwind" fn(data: *mut c_void, accum_step: c_int, sched: *mut f32, cancel: *mut bool)>;
+use crate::classic::abi::*;
 
 /// How to minimise. Start from `ggml_opt_default_params`.
 #[repr(C)]
@@ -50,24 +45,6 @@ pub struct ggml_opt_adam_params {
     pub gclip: f32,
 }
 
-#[repr(C)]
-#[derive(Clone, Copy, Default)]
-pub struct ggml_opt_lbfgs_params {
-    /// The steps that it remembers.
-    pub m: c_int,
-    /// The most steps, or 0.
-    pub n_iter: c_int,
-    pub max_linesearch: c_int,
-    /// Stops when the gradient's norm is this share of the parameters'.
-    pub eps: f32,
-    /// The line search's constants for a sufficient decrease, and for curvature.
-    pub ftol: f32,
-    pub wolfe: f32,
-    pub min_step: f32,
-    pub max_step: f32,
-    pub linesearch: ggml_linesearch,
-}
-
 /// What lets an optimiser go on later.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
@@ -96,31 +73,5 @@ pub struct ggml_opt_adam_state {
     pub pf: *mut ggml_tensor,
     pub fx_best: f32,
     pub fx_prev: f32,
-    pub n_no_improvement: c_int,
-}
-
-#[repr(C)]
-#[derive(Clone, Copy, Default)]
-pub struct ggml_opt_lbfgs_state {
-    /// The parameters and their gradient, now and a step ago, and the direction of search.
-    pub x: *mut ggml_tensor,
-    pub xp: *mut ggml_tensor,
-    pub g: *mut ggml_tensor,
-    pub gp: *mut ggml_tensor,
-    pub d: *mut ggml_tensor,
-    /// Past losses.
-    pub pf: *mut ggml_tensor,
-    /// For each step remembered: its weight, its curvature, and the changes in the parameters and the gradient.
-    pub lmal: *mut ggml_tensor,
-    pub lmys: *mut ggml_tensor,
-    pub lms: *mut ggml_tensor,
-    pub lmy: *mut ggml_tensor,
-    pub fx_best: f32,
-    pub step: f32,
-    /// Unused.
-    pub j: c_int,
-    /// The number of the next step, and where it will be remembered.
-    pub k: c_int,
-    pub end: c_int,
     pub n_no_improvement: c_int,
 }

@@ -1,19 +1,13 @@
 //! The GGUF functions whose signatures differ by more than the width of an index.
 
 use crate::classic::capi::prelude::*;
-use crate::gguf::gguf_context;
-use crate::report::require;
+use crate::core::gguf::gguf_context;
+use crate::core::report::require;
 
 /// The version of the file's format.
 #[export(instead)]
 pub fn gguf_get_version(ctx: &gguf_context) -> c_int {
     ctx.header.version() as c_int
-}
-
-/// The tensors' data, if it was read with the file. It lies in the context that was made then.
-#[export]
-pub fn gguf_get_data(ctx: &gguf_context) -> *mut c_void {
-    ctx.loaded_data.map_or(std::ptr::null_mut(), |data| data.as_ptr().cast())
 }
 
 /// A tensor's name, which must not be changed.
@@ -38,5 +32,5 @@ pub fn gguf_set_tensor_data(ctx: &mut gguf_context, name: Text, data: *const c_v
 #[export(instead)]
 pub fn gguf_write_to_file(ctx: &gguf_context, fname: Text, only_meta: bool) {
     // SAFETY: the arguments have been checked.
-    unsafe { crate::capi::gguf::file::gguf_write_to_file(ctx, fname.as_ptr(), only_meta) };
+    unsafe { crate::core::capi::gguf::file::gguf_write_to_file(ctx, fname.as_ptr(), only_meta) };
 }

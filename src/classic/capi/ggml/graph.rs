@@ -2,18 +2,6 @@
 
 use crate::classic::capi::prelude::*;
 use crate::classic::graph::file;
-use crate::report::{fatal, log};
-use std::ffi::OsStr;
-use std::fs;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-
-/// Has new tensors take their data from `scratch`, or with NULL data from the context again.
-/// Returns how far the scratch before was used.
-#[export]
-pub fn ggml_set_scratch(ctx: Context, scratch: ggml_scratch) -> usize {
-    ctx.state().scratch.replace(scratch)
-}
 
 /// Marks a tensor that training changes, and gives it a gradient. So does each op that is then built on it.
 #[export(instead)]
@@ -44,12 +32,6 @@ pub fn ggml_build_backward_gradient_checkpointing(
     gf.differentiate_from_checkpoints(ctx, gb, gb_tmp, &Vec::from_iter(checkpoints.iter().flatten().copied()));
 }
 
-/// Sets each node's gradient to 0.
-#[export]
-pub fn ggml_graph_reset(cgraph: Graph) {
-    cgraph.reset_gradients();
-}
-
 /// Nodes `i0` up to `i1` as a graph that borrows from `cgraph`. It has no leaves.
 #[cfg(not(view_in_context))]
 #[export]
@@ -62,28 +44,12 @@ pub fn ggml_graph_view(cgraph: Graph, i0: c_int, i1: c_int) -> ggml_cgraph {
 #[export]
 pub fn ggml_graph_view(ctx: Context, cgraph: Graph, i0: c_int, i1: c_int) -> *mut ggml_cgraph {
     let place = ctx.try_reserve(ObjectType::Graph, size_of::<ggml_cgraph>());
-    let place = place.unwrap_or_else(|| fatal!("the context has no room for a view of a graph")).cast::<ggml_cgraph>();
+    let place = place
+        .unwrap_or_else(|| crate::core::report::fatal!("the context has no room for a view of a graph"))
+        .cast::<ggml_cgraph>();
     // SAFETY: the place has that size, and is aligned.
     unsafe { place.write(cgraph.view(i0 as usize..i1 as usize)) };
     place
-}
-
-/// Logs a graph's nodes and leaves, and the time that each node has taken.
-#[export(instead)]
-pub fn ggml_graph_print(cgraph: ConstGraph) {
-    cgraph.log();
-    for (index, node) in cgraph.nodes().enumerate().filter(|(_, node)| node.runs() > 0) {
-        log!(Info, "node {index:4}: {} runs in {} µs", node.runs(), node.microseconds());
-    }
-}
-
-/// Writes a graph and its leaves' data to a file. A failure is logged.
-#[export]
-pub fn ggml_graph_export(cgraph: ConstGraph, fname: Text) {
-    let path = Path::new(OsStr::from_bytes(fname.to_bytes()));
-    if let Err(error) = rggml_gguf::write_file(path, |out| file::write(cgraph, out)) {
-        log!(Error, "cannot write a graph to {}: {error}", path.display());
-    }
 }
 
 /// Reads a graph that `ggml_graph_export` wrote, and makes two contexts for the caller to free.
@@ -94,10 +60,5 @@ pub fn ggml_graph_import(
     ctx_data: &mut *mut ggml_context,
     ctx_eval: &mut *mut ggml_context,
 ) -> Option<Graph> {
-    let path = Path::new(OsStr::from_bytes(fname.to_bytes()));
-    let read = fs::read(path).and_then(|bytes| file::read(&bytes));
-    let (graph, contexts) =
-        read.inspect_err(|error| log!(Error, "cannot read a graph from {}: {error}", path.display())).ok()?;
-    [*ctx_data, *ctx_eval] = contexts.map(|context| context.release().as_ptr());
-    Some(graph)
+    file::import(as_path(fname), [ctx_data, ctx_eval])
 }

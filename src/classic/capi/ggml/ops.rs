@@ -1,7 +1,8 @@
 //! The op builders. In convolutions `a` is the kernel and `b` the input; `s`, `p` and `d` are strides, padding and dilation.
 
 use crate::classic::capi::prelude::*;
-use crate::graph::builders::Window;
+use crate::classic::graph::params;
+use crate::core::graph::builders::Window;
 
 /// Adds up the tiles of `a` that have the shape of `b`. Gives `a` itself if there is nothing to add, and no gradient.
 #[export(instead)]
@@ -29,14 +30,8 @@ pub fn ggml_leaky(ctx: Context, a: Tensor) -> Tensor {
 
 /// Normalises each of `n_groups` groups of planes.
 #[export(instead)]
-pub fn ggml_group_norm(ctx: Context, a: Tensor, n_groups: c_int) -> Tensor {
-    ctx.group_norm(a, n_groups, 0.0, Placement::New)
-}
-
-/// `ggml_group_norm`, writing over `a`.
-#[export(instead)]
-pub fn ggml_group_norm_inplace(ctx: Context, a: Tensor, n_groups: c_int) -> Tensor {
-    ctx.group_norm(a, n_groups, 0.0, Placement::InPlace)
+pub fn ggml_group_norm(ctx: Context, a: Tensor, n_groups: c_int, placement: Placement) -> Tensor {
+    ctx.group_norm(a, n_groups, 0.0, placement)
 }
 
 /// Multiplies each row of `b` by the one of `experts` that column `id` of its row of `ids` names.
@@ -51,20 +46,6 @@ pub fn ggml_mul_mat_id(
 ) -> Tensor {
     // SAFETY: the caller passes so many tensors.
     ctx.mul_mat_by_expert(unsafe { tensor_array(experts.cast_mut(), n_as) }, ids, id, b)
-}
-
-/// `a` times the scalar `b`.
-#[cfg(scale_tensor)]
-#[export(instead)]
-pub fn ggml_scale(ctx: Context, a: Tensor, b: Tensor) -> Tensor {
-    ctx.scale_by(a, b, Placement::New)
-}
-
-/// `ggml_scale`, writing over `a`.
-#[cfg(scale_tensor)]
-#[export(instead)]
-pub fn ggml_scale_inplace(ctx: Context, a: Tensor, b: Tensor) -> Tensor {
-    ctx.scale_by(a, b, Placement::InPlace)
 }
 
 /// `ggml_cpy`, with no gradient.
@@ -83,14 +64,8 @@ pub fn ggml_cont_inplace(ctx: Context, a: Tensor) -> Tensor {
 
 /// The softmax of each row.
 #[export(instead)]
-pub fn ggml_soft_max(ctx: Context, a: Tensor) -> Tensor {
-    ctx.masked_soft_max(a, None, 1.0, Placement::New)
-}
-
-/// `ggml_soft_max`, writing over `a`.
-#[export(instead)]
-pub fn ggml_soft_max_inplace(ctx: Context, a: Tensor) -> Tensor {
-    ctx.masked_soft_max(a, None, 1.0, Placement::InPlace)
+pub fn ggml_soft_max(ctx: Context, a: Tensor, placement: Placement) -> Tensor {
+    ctx.masked_soft_max(a, None, 1.0, placement)
 }
 
 /// The softmax of each row of `a * scale + mask`. The mask is NULL, or a matrix whose rows repeat.
@@ -105,23 +80,11 @@ pub fn ggml_alibi(ctx: Context, a: Tensor, n_past: c_int, n_head: c_int, bias_ma
     ctx.alibi(a, n_past, n_head, bias_max)
 }
 
-/// Attention, shaped as `q`. `v` is transposed. With `masked`, the queries are the last keys and see no later ones.
-#[export]
-pub fn ggml_flash_attn(ctx: Context, q: Tensor, k: Tensor, v: Tensor, masked: bool) -> Tensor {
-    ctx.plain_attention([q, k, v], masked)
-}
-
-/// `c0 * gelu(b0 * a + b1) + c1`.
-#[export]
-pub fn ggml_flash_ff(ctx: Context, a: Tensor, b0: Tensor, b1: Tensor, c0: Tensor, c1: Tensor) -> Tensor {
-    ctx.feed_forward(a, [b0, b1, c0, c1])
-}
-
 /// Repeats each element `scale_factor` times along the first two dimensions.
 #[export(instead)]
 pub fn ggml_upscale(ctx: Context, a: Tensor, scale_factor: c_int) -> Tensor {
     let result = ctx.upscale(a, scale_factor.into(), 0);
-    result.set_param_i32(0, scale_factor);
+    result.update_params(|params: &mut params::Upscale| params.factor = scale_factor);
     result
 }
 

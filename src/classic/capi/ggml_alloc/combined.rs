@@ -1,7 +1,7 @@
 //! One allocator for both tensors and graphs.
 
 use crate::classic::capi::prelude::*;
-use crate::report::boxed_or_null;
+use crate::core::report::boxed_or_null;
 
 fn combined(tensors: Option<TensorAllocator>) -> ggml_allocr_t {
     tensors

@@ -2,7 +2,7 @@
 
 use crate::classic::capi::prelude::*;
 use crate::classic::graph::TensorSet;
-use crate::report::boxed_or_null;
+use crate::core::report::boxed_or_null;
 
 /// An allocator of graphs, or NULL if there is no memory.
 #[export]

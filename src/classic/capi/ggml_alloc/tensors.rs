@@ -34,14 +34,12 @@ pub fn ggml_tallocr_new_measure_from_backend(backend: Backend) -> Option<TensorA
 }
 
 /// An allocator with a new buffer of a type. NULL if there is no memory.
-#[cfg(named_buffers)]
 #[export]
 pub fn ggml_tallocr_new_from_buft(buft: BufferType, size: usize) -> Option<TensorAllocator> {
     TensorAllocator::owning(buft, size)
 }
 
 /// An allocator that measures for buffers of a type. NULL if there is no memory.
-#[cfg(named_buffers)]
 #[export]
 pub fn ggml_tallocr_new_measure_from_buft(buft: BufferType) -> Option<TensorAllocator> {
     TensorAllocator::measuring_for(buft)
@@ -85,14 +83,12 @@ pub fn ggml_tallocr_max_size(talloc: TensorAllocator) -> usize {
 }
 
 /// Puts a context's tensors that have no data in one new buffer. NULL if there are none, or there is no memory.
-#[cfg(not(backend_owns_buffers))]
 #[export]
 pub fn ggml_backend_alloc_ctx_tensors_from_buft(ctx: Context, buft: BufferType) -> Option<Buffer> {
     crate::classic::alloc::allocate_all(ctx.tensors(), buft)
 }
 
 /// The same in a backend's default type of buffer.
-#[cfg(not(backend_owns_buffers))]
 #[export]
 pub fn ggml_backend_alloc_ctx_tensors(ctx: Context, backend: Backend) -> Option<Buffer> {
     crate::classic::alloc::allocate_all(ctx.tensors(), backend.buffer_type())

@@ -2,7 +2,7 @@
 
 use crate::classic::backend::cpu;
 use crate::classic::capi::prelude::*;
-use crate::foreign::call;
+use crate::classic::vtable::{call, try_call, vouch};
 
 /// The backend's name.
 #[export]
@@ -17,10 +17,9 @@ pub fn ggml_backend_free(backend: Option<Backend>) {
 }
 
 /// The backend whose buffer holds a tensor, or NULL.
-#[cfg(backend_owns_buffers)]
 #[export]
 pub fn ggml_get_backend(tensor: ConstTensor) -> Option<Backend> {
-    tensor.buffer()?.kind()
+    tensor.buffer()?.backend()
 }
 
 /// A new buffer for the backend, or NULL if there is no memory.
@@ -44,40 +43,36 @@ pub fn ggml_backend_synchronize(backend: Backend) {
 /// Prepares a graph, to compute it many times.
 #[export]
 pub fn ggml_backend_graph_plan_create(backend: Backend, cgraph: Graph) -> ggml_backend_graph_plan_t {
-    call!(backend, graph_plan_create(cgraph.as_ptr()))
+    call!(backend, graph_plan_create(cgraph))
 }
 
 /// Frees a plan.
 #[export]
 pub fn ggml_backend_graph_plan_free(backend: Backend, plan: ggml_backend_graph_plan_t) {
+    // SAFETY: the caller gives up a plan of this backend.
+    let plan = unsafe { vouch(plan) };
     call!(backend, graph_plan_free(plan));
 }
 
 /// Computes a plan's graph.
 #[export]
 pub fn ggml_backend_graph_plan_compute(backend: Backend, plan: ggml_backend_graph_plan_t) {
+    // SAFETY: the caller passes a plan of this backend.
+    let plan = unsafe { vouch(plan) };
     call!(backend, graph_plan_compute(plan));
     backend.synchronize();
 }
 
-/// Computes a graph. Returns false if it fails, which is logged.
-#[cfg(named_buffers)]
+/// Computes a graph. A failure is logged, and gives false in the releases that return something.
 #[export]
-pub fn ggml_backend_graph_compute(backend: Backend, cgraph: Graph) -> bool {
-    backend.compute(cgraph).is_ok()
-}
-
-/// Computes a graph.
-#[cfg(not(named_buffers))]
-#[export]
-pub fn ggml_backend_graph_compute(backend: Backend, cgraph: Graph) {
-    crate::classic::compute::insist(backend.compute(cgraph));
+pub fn ggml_backend_graph_compute(backend: Backend, cgraph: Graph) -> Computed {
+    backend.compute(cgraph).into_c()
 }
 
 /// Whether the backend can compute a node.
 #[export]
 pub fn ggml_backend_supports_op(backend: Backend, op: ConstTensor) -> bool {
-    call!(backend, supports_op(op.as_ptr()))
+    call!(backend, supports_op(op))
 }
 
 /// A new CPU backend, or NULL if there is no memory.

@@ -1,13 +1,12 @@
 //! Buffers.
 
-use crate::classic::buffer::host;
+use crate::classic::backend::host;
 use crate::classic::capi::prelude::*;
-use crate::foreign::call;
+use crate::classic::vtable::{call, try_call};
 
 /// The buffer's name.
-#[cfg(named_buffers)]
 #[export]
-pub fn ggml_backend_buffer_name(buffer: Buffer) -> *const c_char {
+pub fn ggml_backend_buffer_name(buffer: Buffer) -> Text<'static> {
     call!(buffer, get_name())
 }
 
@@ -61,7 +60,6 @@ pub fn ggml_backend_buffer_reset(buffer: Buffer) {
 }
 
 /// Sets every byte.
-#[cfg(named_buffers)]
 #[export]
 pub fn ggml_backend_buffer_clear(buffer: Buffer, value: u8) {
     call!(buffer, clear(value));
@@ -74,22 +72,21 @@ pub fn ggml_backend_buffer_is_host(buffer: Buffer) -> bool {
 }
 
 /// The scheduler runs a node where its weights are.
-#[cfg(named_buffers)]
 #[export]
 pub fn ggml_backend_buffer_set_usage(buffer: Buffer, usage: BufferUsage) {
     // SAFETY: a handle's object is live.
-    unsafe { (*buffer.as_ptr()).usage = usage.into_c() }
+    unsafe { (*buffer.as_ptr()).set_usage(usage.into_c()) }
 }
 
 /// A buffer of the caller's memory, or NULL if there is none for its header.
 #[export]
 pub fn ggml_backend_cpu_buffer_from_ptr(
-    #[cfg(backend_owns_buffers)] backend_cpu: Option<Backend>,
+    #[cfg(backend_owns_buffers)]
+    #[otherwise(None)]
+    backend_cpu: Option<Backend>,
     ptr: *mut c_void,
     size: usize,
 ) -> Option<Buffer> {
-    #[cfg(not(backend_owns_buffers))]
-    let backend_cpu = None;
     // SAFETY: the caller keeps so many bytes there.
     unsafe { host::from_ptr(backend_cpu, ptr, size) }
 }
@@ -97,13 +94,13 @@ pub fn ggml_backend_cpu_buffer_from_ptr(
 /// Gives a tensor the memory at `addr` in a buffer.
 #[export]
 pub fn ggml_backend_tensor_alloc(buffer: Buffer, tensor: Tensor, addr: *mut c_void) {
-    buffer.place(tensor, addr.cast());
+    buffer.place(tensor, addr.addr().wrapping_sub(buffer.base().addr()));
 }
 
 /// Points a view at its source's data, in `buffer`.
 #[export]
 pub fn ggml_backend_view_init(buffer: Buffer, tensor: Tensor) {
     tensor.follow_owner();
-    tensor.point_at(Some(buffer), tensor.data());
+    tensor.set_buffer(Some(buffer));
     buffer.init_tensor(tensor);
 }

@@ -1,14 +1,13 @@
 //! Kinds of memory.
 
-use crate::classic::buffer::host;
+use crate::classic::backend::host;
 use crate::classic::capi::prelude::*;
-use crate::foreign::call;
+use crate::classic::vtable::{call, try_call};
 
 /// The type's name.
-#[cfg(named_buffers)]
 #[export]
-pub fn ggml_backend_buft_name(buft: BufferType) -> *const c_char {
-    call!(buft, get_name())
+pub fn ggml_backend_buft_name(buft: BufferType) -> Option<Text<'static>> {
+    Some(call!(buft.table()?, get_name()))
 }
 
 /// A new buffer, or NULL if there is no memory.
@@ -42,7 +41,6 @@ pub fn ggml_backend_buft_is_host(buft: BufferType) -> bool {
 }
 
 /// A buffer's type.
-#[cfg(not(named_buffers))]
 #[export]
 pub fn ggml_backend_buffer_type(buffer: Buffer) -> Option<BufferType> {
     buffer.kind()

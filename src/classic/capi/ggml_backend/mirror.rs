@@ -1,7 +1,7 @@
 //! Copying graphs and comparing backends.
 
+use crate::classic::alloc::mirror::{self, Mirror};
 use crate::classic::capi::prelude::*;
-use crate::mirror::{self, Mirror};
 
 /// Copies an allocated graph and its data to a backend. Every field is NULL if there is no memory.
 #[export]
@@ -17,8 +17,7 @@ pub fn ggml_backend_graph_copy_free(copy: ggml_backend_graph_copy) {
 }
 
 /// Computes a graph on `backend1` and a copy on `backend2`, and shows `callback` each pair of nodes.
-/// Returns false if there is no memory, or a backend fails.
-#[cfg(named_buffers)]
+/// In the releases that return something, it gives false if there is no memory, or a backend fails.
 #[export]
 pub fn ggml_backend_compare_graph_backend(
     backend1: Backend,
@@ -26,19 +25,7 @@ pub fn ggml_backend_compare_graph_backend(
     graph: Graph,
     callback: ggml_backend_eval_callback,
     user_data: *mut c_void,
-) -> bool {
-    mirror::compare([backend1, backend2], graph, &[], callback, user_data).is_ok()
-}
-
-/// Computes a graph on `backend1` and a copy on `backend2`, and shows `callback` each pair of nodes.
-#[cfg(not(named_buffers))]
-#[export]
-pub fn ggml_backend_compare_graph_backend(
-    backend1: Backend,
-    backend2: Backend,
-    graph: Graph,
-    callback: ggml_backend_eval_callback,
-    user_data: *mut c_void,
-) {
-    crate::classic::compute::insist(mirror::compare([backend1, backend2], graph, &[], callback, user_data));
+) -> Computed {
+    // SAFETY: the caller gives a callback with its data.
+    mirror::compare([backend1, backend2], graph, &[], unsafe { Hook::new(callback, user_data) }).into_c()
 }

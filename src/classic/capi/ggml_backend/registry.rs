@@ -29,7 +29,7 @@ pub fn ggml_backend_reg_get_name(i: usize) -> Text<'static> {
 
 /// Starts backend `i`, or returns NULL.
 #[export]
-pub fn ggml_backend_reg_init_backend(i: usize, params: *const c_char) -> Option<Backend> {
+pub fn ggml_backend_reg_init_backend(i: usize, params: Option<Text>) -> Option<Backend> {
     registry::get(i).start(params)
 }
 

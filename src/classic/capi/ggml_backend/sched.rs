@@ -1,14 +1,15 @@
 //! The scheduler.
 
 use crate::classic::capi::prelude::*;
-use crate::classic::compute::insist;
-use crate::report::require;
+use crate::core::report::require;
 
 /// A scheduler for backends, best first, with the CPU last. NULL if there is no memory.
 #[export]
 pub fn ggml_backend_sched_new(
     backends: *mut ggml_backend_t,
-    #[cfg(named_buffers)] bufts: *mut ggml_backend_buffer_type_t,
+    #[cfg(named_buffers)]
+    #[otherwise(std::ptr::null_mut())]
+    bufts: *mut ggml_backend_buffer_type_t,
     n_backends: c_int,
     #[cfg(named_buffers)] _graph_size: usize,
 ) -> Option<Sched> {
@@ -17,7 +18,6 @@ pub fn ggml_backend_sched_new(
         let backends = array_argument(backends, n_backends, "a list of backends");
         Sched::new((0..backends.len()).map(|index| {
             let backend: Backend = argument(backends[index], "a backend");
-            #[cfg(named_buffers)]
             if !bufts.is_null() {
                 return (backend, argument(*bufts.add(index), "a type of buffer"));
             }
@@ -28,11 +28,9 @@ pub fn ggml_backend_sched_new(
 
 /// Frees a scheduler and its buffers. NULL is ignored.
 #[export]
-pub fn ggml_backend_sched_free(sched: ggml_backend_sched_t) {
-    if !sched.is_null() {
-        // SAFETY: the caller gives up a box that we made.
-        drop(unsafe { Box::from_raw(sched) });
-    }
+pub fn ggml_backend_sched_free(sched: Option<Sched>) {
+    // SAFETY: the caller gives it up.
+    sched.inspect(|sched| unsafe { sched.free() });
 }
 
 /// Gives each backend the memory that a graph needs, which should be the largest that will run.
@@ -74,7 +72,7 @@ pub fn ggml_backend_sched_get_node_backend(sched: Sched, node: Tensor) -> Option
 /// Allocates and computes a graph.
 #[export]
 pub fn ggml_backend_sched_graph_compute(sched: Sched, graph: Graph) {
-    insist(sched.compute(graph));
+    sched.compute(graph).into_c()
 }
 
 /// Forgets the last graph. Call it before allocating the next one's inputs.
@@ -84,12 +82,12 @@ pub fn ggml_backend_sched_reset(sched: Sched) {
 }
 
 /// Sets a function that may see nodes as they are computed.
-#[cfg(named_buffers)]
 #[export]
 pub fn ggml_backend_sched_set_eval_callback(
     sched: Sched,
     callback: ggml_backend_sched_eval_callback,
     user_data: *mut c_void,
 ) {
-    sched.observer.set(callback.map(|callback| (callback, user_data)));
+    // SAFETY: the caller gives a callback with its data.
+    sched.observer.set(unsafe { Hook::new(callback, user_data) });
 }

@@ -1,8 +1,8 @@
 //! Moving tensors' data.
 
 use crate::classic::capi::prelude::*;
-use crate::foreign::try_call;
-use crate::report::require;
+use crate::classic::vtable::{try_call, vouch};
+use crate::core::report::require;
 
 /// Writes bytes of a tensor, wherever it lies.
 #[export]
@@ -21,16 +21,18 @@ pub fn ggml_backend_tensor_get(tensor: ConstTensor, data: *mut c_void, offset: u
 /// `ggml_backend_tensor_set`, which may go on until the backend is synchronized.
 #[export]
 pub fn ggml_backend_tensor_set_async(
-    #[cfg(not(backend_owns_buffers))] backend: Option<Backend>,
+    #[cfg(not(backend_owns_buffers))]
+    #[otherwise(tensor.storage().and_then(Buffer::backend))]
+    backend: Option<Backend>,
     tensor: Tensor,
     data: *const c_void,
     offset: usize,
     size: usize,
 ) {
-    #[cfg(backend_owns_buffers)]
-    let backend = tensor.storage().and_then(Buffer::kind);
     tensor.require_bytes(offset, size);
-    if backend.and_then(|backend| try_call!(backend, set_tensor_async(tensor.as_ptr(), data, offset, size))).is_none() {
+    // SAFETY: the caller passes so many bytes, and the range has been checked.
+    let bytes = unsafe { vouch(data) };
+    if backend.and_then(|backend| try_call!(backend, set_tensor_async(tensor, bytes, offset, size))).is_none() {
         // SAFETY: the caller passes so many bytes.
         unsafe { tensor.upload(data.cast(), offset, size) }
     }
@@ -39,16 +41,18 @@ pub fn ggml_backend_tensor_set_async(
 /// `ggml_backend_tensor_get`, which may go on until the backend is synchronized.
 #[export]
 pub fn ggml_backend_tensor_get_async(
-    #[cfg(not(backend_owns_buffers))] backend: Option<Backend>,
+    #[cfg(not(backend_owns_buffers))]
+    #[otherwise(tensor.storage().and_then(Buffer::backend))]
+    backend: Option<Backend>,
     tensor: ConstTensor,
     data: *mut c_void,
     offset: usize,
     size: usize,
 ) {
-    #[cfg(backend_owns_buffers)]
-    let backend = tensor.storage().and_then(Buffer::kind);
     tensor.require_bytes(offset, size);
-    if backend.and_then(|backend| try_call!(backend, get_tensor_async(tensor.as_ptr(), data, offset, size))).is_none() {
+    // SAFETY: the caller passes so many bytes, and the range has been checked.
+    let bytes = unsafe { vouch(data) };
+    if backend.and_then(|backend| try_call!(backend, get_tensor_async(tensor, bytes, offset, size))).is_none() {
         // SAFETY: the caller passes so many bytes.
         unsafe { tensor.download(data.cast(), offset, size) }
     }

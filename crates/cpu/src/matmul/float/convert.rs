@@ -1,6 +1,6 @@
 //! Copying a matrix of any type into `f32` scratch, as it lies or transposed.
 
-use super::format::{Format, SPAN, is_loadable, with_format};
+use super::format::{BLOCK, Format, is_loadable, with_format};
 use crate::simd::{Floats, MAX_LANES, Simd, dispatch, prefetch};
 use crate::{Isa, View};
 
@@ -25,14 +25,14 @@ unsafe fn widen_rows<S: Simd, F: Format>(s: S, matrix: &View, out: *mut f32, str
         // SAFETY: the caller's promise. The last vector of a row overlaps the one before it.
         unsafe {
             let (from, to) = (data.add(row * row_bytes), out.add(row * stride));
-            for span in 0..len / SPAN {
-                let from = from.add(span * F::SPAN_BYTES);
+            for block in 0..len / BLOCK {
+                let from = from.add(block * F::BLOCK_BYTES);
                 prefetch(from.wrapping_add(ROWS_AHEAD * row_bytes));
-                for i in 0..SPAN / S::LANES {
-                    F::load(s, from, i * S::LANES).store(to.add(span * SPAN + i * S::LANES));
+                for i in 0..BLOCK / S::LANES {
+                    F::load(s, from, i * S::LANES).store(to.add(block * BLOCK + i * S::LANES));
                 }
             }
-            for i in len / SPAN * SPAN / S::LANES..len.div_ceil(S::LANES) {
+            for i in len / BLOCK * BLOCK / S::LANES..len.div_ceil(S::LANES) {
                 let at = (i * S::LANES).min(len - S::LANES);
                 F::load(s, from, at).store(to.add(at));
             }
@@ -40,15 +40,15 @@ unsafe fn widen_rows<S: Simd, F: Format>(s: S, matrix: &View, out: *mut f32, str
     }
 }
 
-/// The `staging` that [`transpose`] needs for rows of this length.
-pub fn staging_len(len: usize) -> usize {
+/// The `buffer` that [`transpose`] needs for rows of this length.
+pub fn buffer_len(len: usize) -> usize {
     MAX_LANES * len.next_multiple_of(MAX_LANES)
 }
 
 /// Copies the columns of `matrix` into `out`, `stride` elements apart, and pads them with finite or repeated values.
 ///
 /// `stride` is whole vectors, and `out` has room for at least a vector's worth of columns.
-pub fn transpose(isa: Isa, matrix: &View, out: &mut [f32], stride: usize, staging: &mut [f32]) {
+pub fn transpose(isa: Isa, matrix: &View, out: &mut [f32], stride: usize, buffer: &mut [f32]) {
     let ([len, rows, ..], lanes) = (matrix.shape(), isa.lanes());
     assert!(rows.next_multiple_of(lanes) <= stride && len.max(lanes) * stride <= out.len());
     if rows < stride {
@@ -62,9 +62,9 @@ pub fn transpose(isa: Isa, matrix: &View, out: &mut [f32], stride: usize, stagin
         let mut group = matrix.row_window(first..rows.min(first + lanes));
         if !is_loadable(isa, &group) || group.ty().is_quantized() {
             let padded = len.next_multiple_of(lanes);
-            widen(isa, &group, staging, padded);
-            // SAFETY: the view is gone before the staging is written again.
-            group = unsafe { View::of_floats(staging, [len.max(lanes), group.shape()[1]], padded) };
+            widen(isa, &group, buffer, padded);
+            // SAFETY: the view is gone before the buffer is written again.
+            group = unsafe { View::of_floats(buffer, [len.max(lanes), group.shape()[1]], padded) };
         }
         let (group, out) = (&group, out[first..].as_mut_ptr());
         with_format!(group.ty(), F => {

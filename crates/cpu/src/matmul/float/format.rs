@@ -4,12 +4,12 @@ use crate::simd::Simd;
 use crate::{Isa, View};
 use rggml_quant::Type;
 
-/// Kernels walk a row in spans of this many elements, which is whole blocks and whole vectors.
-pub const SPAN: usize = 32;
+/// Kernels walk a row in blocks of this many elements, which is whole vectors.
+pub const BLOCK: usize = 32;
 
 pub trait Format {
-    const SPAN_BYTES: usize;
-    /// Whether each span is a block that starts with an `f16` scale.
+    const BLOCK_BYTES: usize;
+    /// Whether each block starts with an `f16` scale.
     const IS_SCALED: bool = false;
 
     /// The `LANES` elements of `row` from `at`, without their scale.
@@ -23,7 +23,7 @@ pub trait Format {
     #[inline(always)]
     unsafe fn load_scale<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
         // SAFETY: the caller's promise.
-        unsafe { s.load_splat_f16(row.add(at / SPAN * Self::SPAN_BYTES).cast()) }
+        unsafe { s.load_splat_f16(row.add(at / BLOCK * Self::BLOCK_BYTES).cast()) }
     }
 
     /// # Safety
@@ -45,7 +45,7 @@ pub struct Q8;
 pub struct Q4;
 
 impl Format for F32 {
-    const SPAN_BYTES: usize = Type::F32.row_bytes(SPAN);
+    const BLOCK_BYTES: usize = Type::F32.row_bytes(BLOCK);
 
     #[inline(always)]
     unsafe fn load_unscaled<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
@@ -55,7 +55,7 @@ impl Format for F32 {
 }
 
 impl Format for F16 {
-    const SPAN_BYTES: usize = Type::F16.row_bytes(SPAN);
+    const BLOCK_BYTES: usize = Type::F16.row_bytes(BLOCK);
 
     #[inline(always)]
     unsafe fn load_unscaled<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
@@ -65,7 +65,7 @@ impl Format for F16 {
 }
 
 impl Format for BF16 {
-    const SPAN_BYTES: usize = Type::BF16.row_bytes(SPAN);
+    const BLOCK_BYTES: usize = Type::BF16.row_bytes(BLOCK);
 
     #[inline(always)]
     unsafe fn load_unscaled<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
@@ -75,29 +75,29 @@ impl Format for BF16 {
 }
 
 impl Format for Q8 {
-    const SPAN_BYTES: usize = Type::Q8_0.row_bytes(SPAN);
+    const BLOCK_BYTES: usize = Type::Q8_0.row_bytes(BLOCK);
     const IS_SCALED: bool = true;
 
     #[inline(always)]
     unsafe fn load_unscaled<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
         // SAFETY: a block is an `f16` scale and then a byte for each element.
         unsafe {
-            let block = row.add(at / SPAN * Self::SPAN_BYTES);
-            s.load_i8(block.add(2 + at % SPAN).cast())
+            let block = row.add(at / BLOCK * Self::BLOCK_BYTES);
+            s.load_i8(block.add(2 + at % BLOCK).cast())
         }
     }
 }
 
 impl Format for Q4 {
-    const SPAN_BYTES: usize = Type::Q4_0.row_bytes(SPAN);
+    const BLOCK_BYTES: usize = Type::Q4_0.row_bytes(BLOCK);
     const IS_SCALED: bool = true;
 
     #[inline(always)]
     unsafe fn load_unscaled<S: Simd>(s: S, row: *const u8, at: usize) -> S::F32 {
         // SAFETY: a block is an `f16` scale and then 16 bytes, whose low nibbles are the first 16 elements.
         unsafe {
-            let block = row.add(at / SPAN * Self::SPAN_BYTES);
-            let nibbles = s.load_nibbles(block.add(2 + at % 16), at % SPAN >= 16);
+            let block = row.add(at / BLOCK * Self::BLOCK_BYTES);
+            let nibbles = s.load_nibbles(block.add(2 + at % 16), at % BLOCK >= 16);
             nibbles - s.splat(8.0)
         }
     }
@@ -106,9 +106,15 @@ impl Format for Q4 {
 /// Whether [`with_format`] takes the view's type, and its rows are dense and fill a vector.
 #[inline]
 pub fn is_loadable(isa: Isa, view: &View) -> bool {
-    matches!(view.ty(), Type::F32 | Type::F16 | Type::BF16 | Type::Q8_0 | Type::Q4_0)
-        && view.has_dense_rows()
-        && view.row_len() >= isa.lanes()
+    has_loadable_rows(isa, view.ty(), view.row_len(), view.strides()[0])
+}
+
+/// The same for rows of `len` elements, whose blocks are `step` bytes apart.
+#[inline]
+pub fn has_loadable_rows(isa: Isa, ty: Type, len: usize, step: usize) -> bool {
+    matches!(ty, Type::F32 | Type::F16 | Type::BF16 | Type::Q8_0 | Type::Q4_0)
+        && (step == ty.block_bytes() || len <= ty.block_len())
+        && len >= isa.lanes()
 }
 
 /// `with_format!(ty, F => kernel::<F>())` compiles the expression for each format, and runs one.

@@ -9,4 +9,4 @@ struct CallInvokerHolder {
     CallInvokerHolder *cthis() { return this; }
     std::shared_ptr<CallInvoker> getCallInvoker() { return nullptr; }
 };
-}
+} // namespace facebook::react

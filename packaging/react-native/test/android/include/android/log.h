@@ -2,7 +2,14 @@
 
 #include <stdarg.h>
 
-typedef enum { ANDROID_LOG_DEFAULT = 1, ANDROID_LOG_VERBOSE, ANDROID_LOG_DEBUG, ANDROID_LOG_INFO, ANDROID_LOG_WARN, ANDROID_LOG_ERROR } android_LogPriority;
+typedef enum {
+    ANDROID_LOG_DEFAULT = 1,
+    ANDROID_LOG_VERBOSE,
+    ANDROID_LOG_DEBUG,
+    ANDROID_LOG_INFO,
+    ANDROID_LOG_WARN,
+    ANDROID_LOG_ERROR
+} android_LogPriority;
 
 #ifdef __cplusplus
 extern "C" {

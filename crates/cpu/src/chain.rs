@@ -1,0 +1,202 @@
+//! Several row-wise ops in one pass, so that their values stay in the first-level cache.
+//!
+//! ```text
+//! for each slice of the elements, in flat order:
+//!     buffer = the source's slice
+//!     for each link:  buffer = link(buffer, its other operand's slice), and store it if someone else reads it
+//! ```
+//!
+//! The links may give the elements different shapes, so a slice is whole rows of every link that needs them.
+//! `plan` builds chains, and answers for their views: each that is written lies apart from every other, or has the
+//! same element at each address. A product can also run one on its input or on its results.
+
+use crate::ops::{Binary, Gate, Norm, Rope, Unary};
+use crate::rows::{Line, PIECE, Pass, cut};
+use crate::work::Work;
+use crate::{Isa, Result, View};
+use arrayvec::ArrayVec;
+use std::ops::Range;
+
+/// Enough for the sum of eight experts, the residual, a norm and its scale.
+pub const MAX_LINKS: usize = 10;
+
+/// Every view that is read has `f32` rows.
+#[derive(Clone, Copy)]
+pub enum Action<'a> {
+    Copy,
+    Unary(Unary),
+    /// The other operand repeats, in rows as long as the link's or of one element.
+    Binary(Binary, &'a View),
+    /// The chain's value is the one that is activated, or with `is_second` the other.
+    Gate {
+        gate: Gate,
+        other: &'a View,
+        is_second: bool,
+    },
+    Norm(Norm, f32),
+    Rope {
+        rope: &'a Rope,
+        positions: &'a View,
+        divisors: Option<&'a View>,
+    },
+    /// Stores each row in the one that its index names. The indices rise, and lie in the destination.
+    SetRows(&'a View),
+}
+
+#[derive(Clone, Copy)]
+pub struct Link<'a> {
+    pub action: Action<'a>,
+    pub dst: &'a View,
+    pub is_stored: bool,
+}
+
+impl Link<'_> {
+    /// The rows that it must have whole, or 1.
+    pub fn unit(&self) -> usize {
+        match self.action {
+            Action::Norm(..) | Action::Rope { .. } | Action::SetRows(_) => self.dst.row_len(),
+            _ => self.dst.ty().block_len(),
+        }
+    }
+}
+
+pub struct Chain<'a> {
+    pub source: View,
+    pub links: ArrayVec<Link<'a>, MAX_LINKS>,
+}
+
+impl Chain<'_> {
+    /// A slice is a multiple of this.
+    pub fn unit(&self) -> usize {
+        self.links.iter().map(Link::unit).max().unwrap_or(1)
+    }
+
+    /// The scratch that a call needs beside its buffer.
+    pub fn spare_len(&self) -> usize {
+        let of_link = |link: &Link| match link.action {
+            Action::Rope { rope, .. } => rope.span(),
+            _ => 0,
+        };
+        self.links.iter().map(of_link).max().unwrap_or(0)
+    }
+
+    pub fn run(&self, work: &Work) -> Result {
+        let (isa, count, unit) = (work.isa, self.source.element_count(), self.unit());
+        let len = (PIECE / unit).max(1) * unit;
+        let cost = len.min(count) * (1 + self.links.len());
+        work.split_with(count.div_ceil(len), cost, len + self.spare_len(), |slices, scratch: &mut [f32]| {
+            let (buffer, spare) = scratch.split_at_mut(len);
+            for start in slices.map(|slice| slice * len) {
+                self.produce(isa, start, &mut buffer[..len.min(count - start)], spare);
+            }
+        })
+    }
+
+    /// Fills `buffer` with the last link's values from element `start` on. No other call has these elements.
+    pub fn produce(&self, isa: Isa, start: usize, buffer: &mut [f32], spare: &mut [f32]) {
+        match self.source.part(start, [buffer.len(), 1, 1, 1]) {
+            Ok(part) => {
+                // SAFETY: the source has `f32` rows. The first link has read these before any link is stored.
+                let values = unsafe { part.line([0; 3]).floats() };
+                apply(isa, &self.links[0], start, Pass::new(Some(values), buffer), spare);
+            }
+            Err(_) => {
+                for_each_line(&self.source, start, buffer.len(), |line, run| line.read(isa, &mut buffer[run]));
+                apply(isa, &self.links[0], start, Pass::in_place(buffer), spare);
+            }
+        }
+        store(isa, &self.links[0], start, buffer);
+        update(isa, &self.links[1..], start, buffer, spare);
+    }
+
+    /// The same for element-wise links, and a buffer that holds the source's values already.
+    pub fn update(&self, isa: Isa, start: usize, buffer: &mut [f32]) {
+        update(isa, &self.links, start, buffer, &mut []);
+    }
+}
+
+fn update(isa: Isa, links: &[Link], start: usize, buffer: &mut [f32], spare: &mut [f32]) {
+    for link in links {
+        apply(isa, link, start, Pass::in_place(buffer), spare);
+        store(isa, link, start, buffer);
+    }
+}
+
+fn apply(isa: Isa, &Link { action, dst, .. }: &Link, start: usize, mut pass: Pass, spare: &mut [f32]) {
+    let len = pass.values().len();
+    match action {
+        Action::Copy | Action::SetRows(_) => _ = pass.into_row(),
+        Action::Unary(op) => op.apply_pass(isa, pass),
+        Action::Binary(op, other) => {
+            with_other(dst, other, start, len, |run, other| op.apply_pass(isa, pass.part(run), other))
+        }
+        Action::Gate { gate, other, is_second: false } => {
+            with_other(dst, other, start, len, |run, other| gate.apply_pass(isa, pass.part(run), other));
+        }
+        Action::Gate { gate, other, is_second: true } => with_other(dst, other, start, len, |run, first| {
+            let mut room = [0.0; 128];
+            for (run, first) in pass.part(run).into_row().chunks_mut(room.len()).zip(first.chunks(room.len())) {
+                let second = &mut room[..run.len()];
+                second.copy_from_slice(run);
+                gate.apply_pass(isa, Pass::new(Some(first), run), second);
+            }
+        }),
+        Action::Norm(norm, eps) => cut(len, dst.row_len()).for_each(|row| norm.apply_pass(isa, pass.part(row), eps)),
+        Action::Rope { rope, positions, divisors } => {
+            // SAFETY: they are a row of `f32` that the chain does not write.
+            let divisors = divisors.map(|divisors| unsafe { divisors.line([0; 3]).floats() });
+            let (table, mut filled_for) = (&mut spare[..rope.span()], None);
+            for_each_run(dst, start, len, |[_, token, _], _, row| {
+                if filled_for.replace(token) != Some(token) {
+                    rope.fill_table(isa, rope.positions_of(positions, token, dst.shape()[2]), divisors, table);
+                }
+                rope.apply_pass(isa, pass.part(row), table);
+            });
+        }
+    }
+}
+
+#[inline]
+fn store(isa: Isa, &Link { action, dst, is_stored }: &Link, start: usize, buffer: &[f32]) {
+    if let Action::SetRows(ids) = action {
+        for (i, row) in buffer.chunks_exact(dst.row_len()).enumerate() {
+            let place = ids.choice([start / row.len() + i, 0, 0], dst.shape()[1]).expect("the ids were checked");
+            dst.write_row(isa, [place, 0, 0], row);
+        }
+    } else if is_stored {
+        for_each_line(dst, start, buffer.len(), |line, run| line.write(isa, &buffer[run]));
+    }
+}
+
+/// Gives `body` each run of a slice, with what `other` has there.
+fn with_other(dst: &View, other: &View, start: usize, len: usize, mut body: impl FnMut(Range<usize>, &[f32])) {
+    // SAFETY: it has `f32` rows, the buffer lies apart from it, and no other call writes these elements.
+    let mut body = |line: Line, run| body(run, unsafe { line.floats() });
+    if other.shape() == dst.shape() {
+        return for_each_line(other, start, len, body);
+    }
+    for_each_run(dst, start, len, |index, columns, run| {
+        body(other.line(other.repeated_index(index)).part(if other.row_len() == 1 { 0..1 } else { columns }), run);
+    });
+}
+
+/// Gives `body` the view's elements for each run of a slice. A contiguous view has only one run.
+#[inline]
+fn for_each_line(view: &View, start: usize, len: usize, mut body: impl FnMut(Line, Range<usize>)) {
+    match view.part(start, [len, 1, 1, 1]) {
+        Ok(part) => body(part.line([0; 3]), 0..len),
+        Err(_) => for_each_run(view, start, len, |index, columns, run| body(view.line(index).part(columns), run)),
+    }
+}
+
+/// Cuts a slice where the view's rows end. `body` gets each run's row, its columns there, and its place in the slice.
+#[inline]
+fn for_each_run(view: &View, start: usize, len: usize, mut body: impl FnMut([usize; 3], Range<usize>, Range<usize>)) {
+    let (row_len, mut column, mut done) = (view.row_len(), start % view.row_len(), 0);
+    let mut rows = view.row_indices(start / row_len..view.row_count());
+    while done < len {
+        let count = (len - done).min(row_len - column);
+        body(rows.next().expect("the slice lies in the view"), column..column + count, done..done + count);
+        (column, done) = (0, done + count);
+    }
+}

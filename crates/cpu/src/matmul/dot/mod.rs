@@ -1,0 +1,67 @@
+//! Quantised weights times a few tokens, as in generation. Memory is the limit, so each row is read once, in order.
+//!
+//! ```text
+//! for each row, for each of its superblocks:
+//!     codes = the superblock's weights, unpacked to bytes in registers
+//!     for each token, for each group g:
+//!         sum[token] += weight_scale[g] * input_scale[g] * dot(codes[g], input[g]) + weight_bias[g] * input_sum[g]
+//! ```
+//!
+//! The scales cost as much as the dot products unless a whole vector of groups is scaled at once. So every kernel
+//! here first gets each group's integer sum into a lane of its own:
+//!
+//! ```text
+//! dots     | g0 | g1 | g2 | g3 | g4 | g5 | g6 | g7 |    times the weights' scales, times the input's
+//! ```
+//!
+//! The kernels differ in how they do that, and each has the input put in the order that it reads.
+
+#[cfg(target_arch = "aarch64")]
+pub mod arm;
+#[cfg(target_arch = "x86_64")]
+pub mod x86;
+
+use super::kernel::{Cut, Task};
+use super::{Product, panel};
+use crate::Isa;
+use crate::simd::prefetch_at;
+use crate::work::Work;
+
+/// Above this, unpacking into panels is faster.
+const MAX_TOKENS: usize = 4;
+
+/// How far ahead weights are requested, in bytes. The CPU's own prefetcher stops at each page.
+const READ_AHEAD: usize = 4096;
+
+pub fn suits(isa: Isa, product: &Product) -> bool {
+    product.typical_tokens <= MAX_TOKENS && panel::suits(isa, product)
+}
+
+fn cut(work: &Work, product: &Product) -> Cut {
+    Cut { scratch_len: 0, ..panel::cut(work, product) }
+}
+
+/// Runs the kernel for 1, 2 or [`MAX_TOKENS`] tokens. One expert may get many where most get few.
+fn in_fours(task: &Task, [one, two, four]: [fn(&Task); 3]) {
+    for first in task.tokens.clone().step_by(MAX_TOKENS) {
+        let task = &Task { tokens: first..task.tokens.end.min(first + MAX_TOKENS), ..task.clone() };
+        match task.tokens.len() {
+            1 => one(task),
+            2 => two(task),
+            _ => four(task),
+        }
+    }
+}
+
+/// Asks for what will be read some time after this superblock.
+#[inline(always)]
+fn read_ahead(superblock: &[u8]) {
+    macro_rules! lines {
+        ($($line:literal)*) => {$(
+            if 64 * $line < superblock.len() {
+                prefetch_at::<{ READ_AHEAD + 64 * $line }>(superblock.as_ptr());
+            }
+        )*};
+    }
+    lines!(0 1 2 3 4);
+}

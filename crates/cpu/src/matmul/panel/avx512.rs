@@ -1,0 +1,95 @@
+//! Tiles of 32 rows by six tokens with AVX-512 VNNI. Twelve registers hold the integer sums, and twelve the `f32` ones.
+
+use super::microkernel::{Microkernel, Square, Tile};
+use super::{CODE_WORDS, superblock_words};
+use crate::Isa;
+use crate::matmul::formats::{Coding, PART, SUPERBLOCK};
+use crate::matmul::input::{Grid, Superblock, x86::in_lines};
+use crate::matmul::x86::{for_each_word, group_offset, offset, word_offset};
+use crate::simd::{Avx512, Simd};
+use bytemuck::cast;
+use std::arch::asm;
+use std::arch::x86_64::*;
+
+const ROWS: usize = 32;
+
+impl Microkernel for Avx512 {
+    fn quantize<C: Coding>(isa: Isa, values: &[f32], grid: Grid, superblock: &mut Superblock) {
+        in_lines::<Avx512, C, true>(isa, values, grid, superblock);
+    }
+
+    #[inline(always)]
+    fn arrange<C: Coding>(self, square: &mut Square<Self>) {
+        for row in square.iter_mut().filter(|_| C::OFFSET.is_none()) {
+            // SAFETY: `self` proves the instructions.
+            row.0 = unsafe { _mm512_xor_ps(row.0, cast([128u8; 64])) };
+        }
+        self.transpose(square);
+    }
+
+    #[inline(always)]
+    unsafe fn tile<C: Coding, const TOKENS: usize>(self, operands: Tile, sums: *mut f32) {
+        // SAFETY: the caller's promise, and `self` proves the instructions.
+        unsafe { tile::<C, TOKENS>(operands, &mut *sums.cast()) }
+    }
+}
+
+/// Stops the compiler from starting later loads first, for which there are too few registers.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn settled(mut sum: __m512i) -> __m512i {
+    // SAFETY: it is only a comment.
+    unsafe { asm!("/* {} */", inout(zmm_reg) sum, options(nostack, preserves_flags)) };
+    sum
+}
+
+#[inline(never)]
+#[target_feature(enable = "avx512f,avx512vnni")]
+unsafe fn tile<C: Coding, const TOKENS: usize>(tile: Tile, out: &mut [[__m512; 2]; TOKENS]) {
+    let Tile { mut panel, mut input, input_stride, mut parts, .. } = tile;
+    let mut sums = *out;
+    while parts > 0 {
+        for group in 0..parts.min(SUPERBLOCK / PART) * C::OCTETS {
+            let (octet, lane) = (group / 8, group % 8);
+            // SAFETY: the panel and the input have this group, as `Microkernel::tile`'s caller promises.
+            unsafe {
+                let input = &*input.cast::<[Superblock; TOKENS]>();
+                let weights = panel.add(group * C::GROUP / 4 * ROWS).cast::<[__m512i; 2]>();
+                let mut totals = [[_mm512_setzero_si512(); 2]; TOKENS];
+                if offset::<C>(true) != 0 {
+                    for (totals, input) in totals.iter_mut().zip(input) {
+                        *totals = [_mm512_set1_epi32(input.octets.get_unchecked(octet).starts[lane]); 2];
+                    }
+                }
+                let codes = input.as_ptr().byte_add(group_offset::<C>(group));
+                for_each_word!(word in C => {
+                    let weights = *weights.add(word);
+                    for (token, totals) in totals.iter_mut().enumerate() {
+                        let four = _mm512_set1_epi32(*codes.add(token).byte_add(word_offset::<C>(true, word)).cast());
+                        totals[0] = settled(_mm512_dpbusd_epi32(totals[0], weights[0], four));
+                        totals[1] = settled(_mm512_dpbusd_epi32(totals[1], weights[1], four));
+                    }
+                });
+                let factors = panel.add((CODE_WORDS + 16 * octet + lane) * ROWS).cast::<[__m512; 2]>();
+                let (scales, biases) = (*factors, *factors.add(8));
+                for token in 0..TOKENS {
+                    let input = input[token].octets.get_unchecked(octet);
+                    let (own_scale, own_sum) = (_mm512_set1_ps(input.scales[lane]), _mm512_set1_ps(input.sums[lane]));
+                    for half in 0..2 {
+                        let sum = &mut sums[token][half];
+                        let scale = _mm512_mul_ps(scales[half], own_scale);
+                        *sum = _mm512_fmadd_ps(_mm512_cvtepi32_ps(totals[token][half]), scale, *sum);
+                        if C::BIASED {
+                            *sum = _mm512_fmadd_ps(biases[half], own_sum, *sum);
+                        }
+                        *sum = cast(settled(cast(*sum)));
+                    }
+                }
+            }
+        }
+        panel = panel.wrapping_add(superblock_words::<C>() * ROWS);
+        input = input.wrapping_add(input_stride);
+        parts = parts.saturating_sub(SUPERBLOCK / PART);
+    }
+    *out = sums;
+}

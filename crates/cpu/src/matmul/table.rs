@@ -1,0 +1,115 @@
+//! The one place that chooses a product's kernel: instruction set × shape × type of weights → kernel.
+//!
+//! The first row that fits is taken. An instruction set also fits the rows of those that it builds on, so it needs rows
+//! only where it does better. Each row gets a test of its name, and `tests/choices.rs` pins what is chosen.
+
+use super::kernel::Kernel;
+use super::{Product, dot, float, formats, panel, reference};
+use crate::Isa;
+use crate::simd::*;
+use rggml_quant::Type;
+
+pub struct Row {
+    /// The profiler shows it.
+    pub name: &'static str,
+    pub set: &'static InstructionSet,
+    /// It sees sizes and strides, and never values, so that no token's result depends on another's.
+    pub suits: fn(Isa, &Product) -> bool,
+    /// `None` if the row is not for that type.
+    pub kernel: fn(Type) -> Option<Kernel>,
+    /// Whether its types are `any`. Tiny float products would notice the time to ask every row.
+    pub takes_floats: bool,
+}
+
+/// A row's types are `any`, `quantised`, or a list. With the last two, `F` is the type's [`formats::Format`].
+macro_rules! table {
+    ($(#[$cfg:meta] { $($name:ident: $proof:ty, $suits:expr, $types:tt => $kernel:expr;)* })*) => {
+        pub static ROWS: &[Row] = &[$($(
+            #[$cfg]
+            Row {
+                name: stringify!($name),
+                set: <$proof>::SET,
+                suits: $suits,
+                kernel: kernel_of_type!($types => $kernel),
+                takes_floats: matches!(stringify!($types).as_bytes(), b"any"),
+            },
+        )*)*];
+
+        #[cfg(test)]
+        mod tests {$($(
+            #[$cfg]
+            #[test]
+            fn $name() {
+                crate::matmul::tests::check_row(stringify!($name));
+            }
+        )*)*}
+    };
+}
+
+macro_rules! kernel_of_type {
+    (any => $kernel:expr) => { |_| Some($kernel) };
+    (quantised => $kernel:expr) => {
+        kernel_of_type!([
+            Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 IQ4_NL IQ4_XS Q2_K Q3_K Q4_K Q5_K Q6_K MXFP4 NVFP4 Q1_0 Q2_0 TQ1_0 TQ2_0
+            IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S
+        ] => $kernel)
+    };
+    ([$($ty:ident)*] => $kernel:expr) => {
+        |ty| match ty {
+            $(Type::$ty => {
+                type F = formats::$ty;
+                Some($kernel)
+            })*
+            _ => None,
+        }
+    };
+}
+
+table! {
+    #[cfg(target_arch = "x86_64")] {
+        avx512_dot_codebook: Avx512, dot::suits, [IQ1_S IQ1_M] => dot::x86::kernel::<dot::x86::Codebook, Avx512, F>();
+        avx512_dot_one_scale: Avx512, dot::suits, [TQ1_0] => dot::x86::kernel::<dot::x86::OneScale, Avx512, F>();
+        avx512_dot: Avx512, dot::suits, [
+            Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 IQ4_NL IQ4_XS Q2_K Q3_K Q4_K Q5_K Q6_K MXFP4 NVFP4 Q2_0 TQ2_0
+            IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S
+        ] => dot::x86::kernel::<dot::x86::Permuted, Avx512, F>();
+        avx2_dot_codebook: Avx2, dot::suits, [IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S]
+            => dot::x86::kernel::<dot::x86::Codebook, Avx2, F>();
+        avx2_dot_one_scale: Avx2, dot::suits, [TQ1_0 TQ2_0] => dot::x86::kernel::<dot::x86::OneScale, Avx2, F>();
+        avx2_dot_q1_0: Avx2, dot::suits, [Q1_0] => dot::x86::kernel::<dot::x86::Bits, Avx2, F>();
+        avx2_dot_q2_k: Avx2, dot::suits, [Q2_K] => dot::x86::kernel::<dot::x86::IntegerScales, Avx2, F>();
+        avx2_dot_nibbles: Avx2, dot::suits, [Q4_0 Q4_1 IQ4_NL IQ4_XS MXFP4]
+            => dot::x86::kernel::<dot::x86::Nibbles, Avx2, F>();
+        avx2_dot: Avx2, dot::suits, [Q5_0 Q5_1 Q8_0 Q3_K Q4_K Q5_K Q6_K NVFP4 Q2_0]
+            => dot::x86::kernel::<dot::x86::Interleaved, Avx2, F>();
+        avx512_panel: Avx512, panel::suits, quantised => panel::kernel::<Avx512, F>();
+        avxvnni_panel: panel::avx_vnni::AvxVnni, panel::suits, quantised => panel::kernel::<panel::avx_vnni::AvxVnni, F>();
+        avx2_panel: Avx2, panel::suits, quantised => panel::kernel::<Avx2, F>();
+    }
+    #[cfg(target_arch = "aarch64")] {
+        // The more there is to unpack, the fewer rows have registers. Cores without `sdot` follow few streams.
+        sdot_dot_4_rows: Dotprod, dot::suits, [Q4_0 Q8_0 IQ4_NL IQ4_XS Q4_K TQ2_0] => dot::arm::kernel::<Dotprod, F, 4>();
+        sdot_dot_2_rows: Dotprod, dot::suits, [Q2_K Q3_K Q5_K Q6_K] => dot::arm::kernel::<Dotprod, F, 2>();
+        sdot_dot: Dotprod, dot::suits, [
+            Q4_1 Q5_0 Q5_1 MXFP4 NVFP4 Q1_0 Q2_0 TQ1_0 IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S
+        ] => dot::arm::kernel::<Dotprod, F, 1>();
+        neon_dot: Neon, dot::suits, quantised => dot::arm::kernel::<Neon, F, 1>();
+        i8mm_panel: I8mm, panel::suits, quantised => panel::kernel::<I8mm, F>();
+        sdot_panel: Dotprod, panel::suits, quantised => panel::kernel::<Dotprod, F>();
+        neon_panel: Neon, panel::suits, quantised => panel::kernel::<Neon, F>();
+    }
+    #[cfg(true)] {
+        float_dot: Portable, float::dot::suits, any => float::dot::KERNEL;
+        float_panel: Portable, float::panel::suits, any => float::panel::KERNEL;
+        reference: Portable, |_, _| true, any => reference::KERNEL;
+    }
+}
+
+/// The name and the kernel of the first row that fits, or with `use_reference` of the last.
+pub fn select(isa: Isa, use_reference: bool, product: &Product) -> (&'static str, Kernel) {
+    let rows = ROWS[if use_reference { ROWS.len() - 1 } else { 0 }..].iter();
+    let rows = rows.filter(|row| row.takes_floats || product.weight_type.is_quantized());
+    (rows.filter(|row| isa.includes(row.set) && (row.suits)(isa, product)))
+        .find_map(|row| Some((row.name, (row.kernel)(product.weight_type)?)))
+        .expect("the last row fits every product")
+}

@@ -1,0 +1,75 @@
+//! Pins the kernel that each instruction set gets. A change here should come with a measurement.
+
+use crate::Isa;
+use crate::matmul::{Product, table};
+use crate::testing::Tensor;
+use rggml_quant::Type::{self, *};
+
+const TYPES: [Type; 7] = [Q4_0, Q8_0, Q2_K, Q6_K, TQ1_0, IQ1_S, IQ3_S];
+
+/// For each of `TYPES`: the kernel for up to four tokens, and the kernel for more.
+const QUANTISED: &[(&str, &str, &str)] = &[
+    ("portable", "float_dot float_dot float_panel float_panel float_panel float_panel float_panel", "float_panel"),
+    ("avx2", AVX2, "avx2_panel"),
+    ("avxvnni", AVX2, "avxvnni_panel"),
+    (
+        "avx512",
+        "avx512_dot avx512_dot avx512_dot avx512_dot avx512_dot_one_scale avx512_dot_codebook avx512_dot",
+        "avx512_panel",
+    ),
+    ("neon", "neon_dot", "neon_panel"),
+    ("dotprod", SDOT, "sdot_panel"),
+    ("i8mm", SDOT, "i8mm_panel"),
+];
+const AVX2: &str =
+    "avx2_dot_nibbles avx2_dot avx2_dot_q2_k avx2_dot avx2_dot_one_scale avx2_dot_codebook avx2_dot_codebook";
+const SDOT: &str = "sdot_dot_4_rows sdot_dot_4_rows sdot_dot_2_rows sdot_dot_2_rows sdot_dot sdot_dot sdot_dot";
+
+fn chosen(isa: Isa, weights: &Tensor, tokens: usize) -> &'static str {
+    table::select(isa, false, &Product::empty(weights.view(), weights.view(), tokens)).0
+}
+
+fn matrix(ty: Type) -> Tensor {
+    Tensor::garbage(ty, [2048, 256, 1, 1])
+}
+
+fn every_set() -> impl Iterator<Item = Isa> {
+    // SAFETY: no kernel runs.
+    unsafe { Isa::all() }
+}
+
+#[test]
+fn quantised_weights_get_the_pinned_kernels() {
+    for isa in every_set() {
+        let &(_, few, many) = QUANTISED.iter().find(|pins| pins.0 == isa.name()).expect("every set is pinned");
+        let first_of_many = if isa.name() == "portable" { 49 } else { 5 };
+        for (tokens, names) in [(1, few), (4, few), (first_of_many, many), (512, many)] {
+            let expected = Vec::from_iter(names.split(' ').cycle().take(TYPES.len()));
+            assert_eq!(TYPES.map(|ty| chosen(isa, &matrix(ty), tokens))[..], expected, "{isa:?}, {tokens} tokens");
+        }
+    }
+}
+
+#[test]
+fn no_type_of_weights_falls_through_to_floats() {
+    // These two only hold the input.
+    let types = Type::ALL.iter().filter(|ty| ty.is_quantized() && ![Q8_1, Q8_K].contains(ty));
+    for (&ty, isa) in types.flat_map(|ty| every_set().skip(1).map(move |isa| (ty, isa))) {
+        let [few, many] = [1, 64].map(|tokens| chosen(isa, &matrix(ty), tokens));
+        assert!(few.contains("_dot") && many.contains("_panel"), "{ty} on {isa:?} gets {few} and {many}");
+        assert!(!few.contains("float") && !many.contains("float"), "{ty} on {isa:?} gets {few} and {many}");
+    }
+}
+
+#[test]
+fn float_weights_are_chosen_by_shape() {
+    for isa in every_set() {
+        assert_eq!(
+            [1, 12, 49].map(|tokens| chosen(isa, &matrix(F16), tokens)),
+            ["float_dot", "float_dot", "float_panel"]
+        );
+        assert_eq!(chosen(isa, &Tensor::garbage(F32, [64, 4, 1, 1]), 512), "float_dot");
+        assert_eq!(chosen(isa, &matrix(F16).permuted([1, 0, 2, 3]), 1), "float_panel");
+        assert_eq!(chosen(isa, &Tensor::garbage(F32, [0, 4, 1, 1]), 1), "reference");
+    }
+}

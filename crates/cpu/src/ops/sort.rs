@@ -1,0 +1,90 @@
+//! Sorting rows, and finding their first few elements in sorted order.
+//!
+//! ```text
+//! keep the best so far in a heap, with the worst of them on top
+//! for each run of elements:
+//!     if any beats the top, try them one by one
+//! ```
+//!
+//! Few elements of a long row ever enter the heap, so nearly all the time goes to the test, which is vectorised.
+
+use crate::simd::dispatch;
+use crate::work::Work;
+use crate::{Isa, Result, View};
+
+/// A heap is quicker than partitioning if no more than one element in this many is wanted.
+const HEAP_SHARE: usize = 16;
+const RUN: usize = 16;
+
+/// The places of each row's elements in sorted order, as many as `dst` has room for. Equal elements keep their order.
+pub fn argsort(work: &Work, descending: bool, src: &View, dst: &View) -> Result {
+    let (isa, len, wanted) = (work.isa, src.row_len(), dst.row_len());
+    let (flip, uses_heap) = (u32::from(descending) << 31, !work.use_reference && wanted <= len / HEAP_SHARE);
+    let (kept, cost) = if uses_heap { (wanted, 2) } else { (len, 16) };
+    let walk = work.rows(&dst.bits_as_f32()).reading([src]).cost(cost);
+    if wanted == 1 && !uses_heap && !work.use_reference {
+        // So short a row is not worth any scratch.
+        return walk.each(|out, [row], _| {
+            let best = row.iter().enumerate().map(|(place, &x)| key(rank(x, flip), place)).min();
+            out[0] = f32::from_bits(best.unwrap_or(0) as u32);
+        });
+    }
+    // A key needs the room of two floats. One more allows for alignment.
+    walk.spare(2 * kept + 1).each(|out, [row], at| {
+        let keys = &mut bytemuck::pod_align_to_mut::<f32, u64>(at.spare).1[..kept];
+        keys.iter_mut().zip(row).enumerate().for_each(|(place, (slot, &x))| *slot = key(rank(x, flip), place));
+        if uses_heap {
+            keep_best(isa, row, flip, keys);
+        } else if wanted < len {
+            keys.select_nth_unstable(wanted);
+        }
+        keys[..wanted].sort_unstable();
+        out.iter_mut().zip(keys).for_each(|(out, key)| *out = f32::from_bits(*key as u32));
+    })
+}
+
+/// A number that is ordered as `x` is, once `flip` is applied to its sign.
+#[inline(always)]
+fn rank(x: f32, flip: u32) -> u32 {
+    // Adding zero makes the two zeros one.
+    let bits = (f32::from_bits(x.to_bits() ^ flip) + 0.0).to_bits();
+    bits ^ ((bits as i32 >> 31) as u32 | 1 << 31)
+}
+
+#[inline(always)]
+fn key(rank: u32, place: usize) -> u64 {
+    u64::from(rank) << 32 | place as u64
+}
+
+/// Given the keys of the start of `row`, leaves the smallest keys of all of it, in any order.
+fn keep_best(isa: Isa, row: &[f32], flip: u32, heap: &mut [u64]) {
+    (0..heap.len() / 2).rev().for_each(|place| sink(heap, place, heap[place]));
+    let (mut place, (runs, rest)) = (heap.len(), row[heap.len()..].as_chunks::<RUN>());
+    let offer = |heap: &mut [u64], rank: u32, place: usize| {
+        if rank < (heap[0] >> 32) as u32 {
+            sink(heap, 0, key(rank, place));
+        }
+    };
+    dispatch!(isa, _s => for run in runs {
+        let (mut ranks, worst) = ([0; RUN], (heap[0] >> 32) as u32);
+        ranks.iter_mut().zip(run).for_each(|(slot, &x)| *slot = rank(x, flip));
+        if ranks.iter().fold(u32::MAX, |best, &rank| best.min(rank)) < worst {
+            ranks.iter().enumerate().for_each(|(i, &rank)| offer(heap, rank, place + i));
+        }
+        place += RUN;
+    });
+    rest.iter().enumerate().for_each(|(i, &x)| offer(heap, rank(x, flip), place + i));
+}
+
+/// Puts `key` at `place`, or below it until no child is larger.
+#[inline(never)]
+fn sink(heap: &mut [u64], mut place: usize, key: u64) {
+    while let Some(&left) = heap.get(2 * place + 1) {
+        let child = 2 * place + 1 + usize::from(heap.get(2 * place + 2).is_some_and(|&right| right > left));
+        if heap[child] < key {
+            break;
+        }
+        (heap[place], place) = (heap[child], child);
+    }
+    heap[place] = key;
+}

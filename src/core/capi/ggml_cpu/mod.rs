@@ -1,0 +1,6 @@
+//! The functions of `ggml-cpu.h`.
+
+mod compute;
+mod elements;
+mod features;
+mod types;

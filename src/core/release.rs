@@ -1,0 +1,80 @@
+//! The release's constants and enums, generated from `abi/`, and the two conversions that its enums implement.
+
+// A release defines more values than the library has use for.
+#![allow(dead_code, non_camel_case_types, non_upper_case_globals, clippy::match_single_binding)]
+
+use std::ffi::{CStr, c_int};
+
+pub trait FromC<C>: Sized {
+    /// `None` if `value` is NULL or out of range.
+    ///
+    /// # Safety
+    /// A pointer is NULL, or points to a live object of its type for as long as the result is used.
+    unsafe fn from_c(value: C) -> Option<Self>;
+}
+
+pub trait IntoC<C> {
+    fn into_c(self) -> C;
+}
+
+/// A C enum, which may hold any integer.
+macro_rules! c_enum {
+    ($name:ident { $($constant:ident = $value:literal,)* }) => {
+        #[repr(transparent)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+        pub struct $name(pub c_int);
+
+        $(pub const $constant: $name = $name($value);)*
+    };
+}
+
+/// The Rust twin of a C enum, to which C can pass only what the release defines.
+macro_rules! checked_enum {
+    (
+        $name:ident for $c_name:ident
+        { $($variant:ident = $value:literal $text:literal,)* }
+        { $($lacked:ident = $stand_in:literal $lacked_text:literal,)* }
+    ) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $name {
+            $($variant = $value,)*
+            $($lacked = $stand_in,)*
+        }
+
+        impl $name {
+            /// The C value's name without its prefix.
+            pub const fn name(self) -> &'static CStr {
+                match self {
+                    $($name::$variant => $text,)*
+                    $($name::$lacked => $lacked_text,)*
+                }
+            }
+        }
+
+        impl FromC<$c_name> for $name {
+            #[inline]
+            unsafe fn from_c(value: $c_name) -> Option<Self> {
+                value.checked()
+            }
+        }
+
+        impl IntoC<$c_name> for $name {
+            #[inline]
+            fn into_c(self) -> $c_name {
+                $c_name(self as c_int)
+            }
+        }
+
+        impl $c_name {
+            #[inline]
+            pub const fn checked(self) -> Option<$name> {
+                match self.0 {
+                    $($value => Some($name::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+include!(concat!(env!("OUT_DIR"), "/release.rs"));

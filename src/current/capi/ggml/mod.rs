@@ -1,0 +1,3 @@
+//! The functions of `ggml.h`.
+
+mod gradients;

@@ -1,0 +1,4 @@
+//! The functions of `ggml-cpu.h`.
+
+mod backend;
+mod compute;
