@@ -1,7 +1,7 @@
 //! Sums, counts and orders.
 
 use super::Binary;
-use super::lanes::{LANE_NUMBERS, max_in};
+use super::lanes::{LANE_NUMBERS, fold, max_in};
 use crate::error::ensure_fit;
 use crate::rows::{Stage, for_each_slab};
 use crate::simd::{Floats, Simd, dispatch};
@@ -74,7 +74,7 @@ pub fn count_equal(work: &Work, a: &View, b: &View, dst: &View) -> Result {
     Ok(())
 }
 
-/// The place of each row's largest element; of several, the last.
+/// The place of each row's largest element; of several, the last. NaN is passed over, and a row of only that gives 0.
 pub fn argmax(work: &Work, src: &View, dst: &View) -> Result {
     let isa = work.isa;
     work.rows(&dst.bits_as_f32().transposed()).reading([src]).each(|out, [row], _| {
@@ -84,18 +84,50 @@ pub fn argmax(work: &Work, src: &View, dst: &View) -> Result {
 
 #[inline(always)]
 fn last_max<S: Simd>(s: S, row: &[f32]) -> usize {
+    const LEAST: f32 = f32::NEG_INFINITY;
+    let mut max = max_in(s, row);
+    // Some instruction sets' maxima keep a NaN.
+    if max.is_nan() {
+        let [a, b, c, d] = fold!(s, [row], LEAST, LEAST, |max, x| max.select_below(x, x, max));
+        max = a.max(b).max(c.max(d)).max_lane();
+    }
+    if max > LEAST {
+        let just_below = s.splat(max.next_down());
+        return last_place(
+            s,
+            row,
+            max,
+            #[inline(always)]
+            |x, place, found| just_below.select_below(x, place, found),
+        );
+    }
+    // The row holds only minus infinity and NaN. One quick pass spares a row of NaN the whole search.
+    let [a, b, c, d] = fold!(s, [row], 0.0, 0.0, |any, x| x.select_below(s.zero(), s.splat(1.0), any));
+    if a.max(b).max(c.max(d)).max_lane() == 0.0 {
+        return 0;
+    }
+    last_place(
+        s,
+        row,
+        max,
+        #[inline(always)]
+        |x, place, found| x.select_below(s.zero(), place, found),
+    )
+}
+
+/// Where `value` last stands in the row. `pick(x, place, found)` is `place` in the lanes where `x` is that value.
+#[inline(always)]
+fn last_place<S: Simd>(s: S, row: &[f32], value: f32, pick: impl Fn(S::F32, S::F32, S::F32) -> S::F32) -> usize {
     /// The search looks at this many elements before it asks whether it is done.
     const RUN: usize = 64;
-    let max = max_in(s, row);
-    // Only the maximum is above this, and NaN is not.
-    let (just_below, mut end) = (s.splat(max.next_down()), row.len());
+    let mut end = row.len();
     while end >= S::LANES {
         let (start, mut found) = (end.saturating_sub(RUN), s.splat(-1.0));
         let (run, mut places) = (&row[start..end], s.read(&LANE_NUMBERS, 0.0));
         // Whole vectors that end where the run does.
         let skipped = run.len() % S::LANES;
         for vector in run[skipped..].chunks_exact(S::LANES) {
-            found = just_below.select_below(s.read(vector, 0.0), places, found);
+            found = pick(s.read(vector, 0.0), places, found);
             places = places + s.splat(S::LANES as f32);
         }
         end = start + skipped;
@@ -103,7 +135,5 @@ fn last_max<S: Simd>(s: S, row: &[f32]) -> usize {
             return end + place;
         }
     }
-    // Nothing is below minus infinity, so that is searched for from the end again.
-    let rest = if max == f32::NEG_INFINITY { row } else { &row[..end] };
-    rest.iter().rposition(|&x| x == max).unwrap_or(0)
+    row[..end].iter().rposition(|&x| x == value).unwrap_or(0)
 }

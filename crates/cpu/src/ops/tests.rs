@@ -224,7 +224,8 @@ fn rows_of_every_length_in_place_and_apart() {
 #[test]
 fn the_last_largest_element_is_found_anywhere() {
     for (isa, len) in Isa::available().flat_map(|isa| [3, 32, 77, 139].map(|len| (isa, len))) {
-        for [max, other] in [[0.0, -1.0], [f32::INFINITY, 5.0], [f32::NEG_INFINITY; 2]] {
+        let (nan, least) = (f32::NAN, f32::NEG_INFINITY);
+        for [max, other] in [[0.0, -1.0], [f32::INFINITY, 5.0], [least; 2], [-3.0, nan], [least, nan], [nan; 2]] {
             let src = Tensor::from_fn(
                 F32,
                 [len, len, 1, 1],
@@ -232,7 +233,11 @@ fn the_last_largest_element_is_found_anywhere() {
             );
             let dst = Tensor::garbage(I32, [len, 1, 1, 1]);
             run(isa, 1, false, |work| reduce::argmax(work, src.view(), dst.view())).unwrap();
-            let expected = (0..len).map(|row| if max == other { len - 1 } else { row } as f32);
+            let expected = (0..len).map(|row| match max {
+                _ if max.is_nan() => 0.0,
+                _ if max == other => (len - 1) as f32,
+                _ => row as f32,
+            });
             assert_eq!(dst.values(), Vec::from_iter(expected), "{max} in {len} on {isa:?}");
         }
     }
