@@ -93,7 +93,7 @@ fn a_sleeping_worker_wakes_for_tasks_that_wait_for_each_other() {
         for _ in 0..2 {
             let (arrived, all) = (system::Mutex::new(0), system::Condvar::new());
             let passed = std::sync::atomic::AtomicUsize::new(0);
-            pool.run(2, pool.grow(2), &|tasks, _| {
+            pool.run_together(pool.grow(2), &|tasks, _| {
                 let mut arrived = arrived.lock().unwrap();
                 *arrived += 1;
                 all.notify_all();

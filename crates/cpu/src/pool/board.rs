@@ -1,6 +1,6 @@
 //! Where a loop is posted, and threads claim parts of it.
 
-use super::pace::Pace;
+use super::pace::{Offer, Pace};
 use super::system::{self, AtomicBool, AtomicU64, AtomicUsize, UnsafeCell};
 use std::mem;
 use std::ops::Range;
@@ -14,8 +14,7 @@ pub type Body<'a> = &'a (dyn Fn(Range<usize>, usize) + Sync);
 #[derive(Default)]
 #[repr(align(128))]
 pub struct Board {
-    /// How many threads may take part, above how many tasks are unclaimed. One word, so that a claim is always on the
-    /// loop that is posted now.
+    /// An [`Offer`] in one word, so that a claim is always on the loop that is posted now.
     offer: AtomicU64,
     unfinished: AtomicUsize,
     /// The body and the number of tasks. Written only when no task is unfinished, and read only after a claim.
@@ -26,18 +25,24 @@ pub struct Board {
 // SAFETY: `offer` and `unfinished` order every access to `posted`.
 unsafe impl Sync for Board {}
 
-fn width_and_unclaimed(offer: u64) -> (usize, usize) {
-    ((offer >> 32) as usize, offer as u32 as usize)
+fn pack(Offer { unclaimed, width, needs_all }: Offer) -> u64 {
+    (width as u64) << 33 | u64::from(needs_all) << 32 | unclaimed as u64
+}
+
+#[inline]
+fn unpack(word: u64) -> Offer {
+    Offer { unclaimed: word as u32 as usize, width: (word >> 33) as usize, needs_all: word >> 32 & 1 == 1 }
 }
 
 impl Board {
     /// Posts a loop, calls `wake`, and works as thread 0 until it is done. Only the pool's owner calls this.
-    pub fn run(&self, tasks: usize, width: usize, body: Body, pace: &Pace, wake: impl FnOnce()) {
+    pub fn run(&self, offer: Offer, body: Body, pace: &Pace, wake: impl FnOnce()) {
+        let tasks = offer.unclaimed;
         assert_eq!(self.unfinished.load(Relaxed), 0, "a loop within a loop");
         // SAFETY: nobody holds a claim, and `Finish` outlasts every use of `body`, even if it unwinds.
         self.posted.with_mut(|posted| unsafe { *posted = Some((mem::transmute::<Body, Body<'static>>(body), tasks)) });
         self.unfinished.store(tasks, Relaxed);
-        self.offer.store((width as u64) << 32 | tasks as u64, Release);
+        self.offer.store(pack(offer), Release);
         let _finish = Finish(self);
         wake();
         self.help(0, pace);
@@ -45,40 +50,36 @@ impl Board {
 
     /// Whether there is a reason for this worker to stop waiting.
     #[inline]
-    pub fn wants(&self, thread: usize) -> bool {
-        let (width, unclaimed) = width_and_unclaimed(self.offer.load(Relaxed));
-        (unclaimed > 0 && thread < width) || self.is_closed()
+    pub fn wants(&self, thread: usize, pace: &Pace) -> bool {
+        pace.claim(unpack(self.offer.load(Relaxed)), thread) > 0 || self.is_closed()
     }
 
-    /// Runs tasks until none is left to claim.
+    /// Runs tasks until none is left for this thread.
     pub fn help(&self, thread: usize, pace: &Pace) {
-        let (mut own, mut all) = (0, 0);
-        while let Some((unclaimed, taken)) = self.claim(thread, pace) {
+        let (mut own, mut all, mut threads) = (0, 0, 0);
+        while let Some((Offer { unclaimed, width, .. }, taken)) = self.claim(thread, pace) {
             let _done = Done(self, taken);
             // SAFETY: the loop stays posted until the claimed tasks are finished.
             let (body, tasks) = self.posted.with(|posted| unsafe { *posted }).expect("a claim is on a posted loop");
             body(tasks - unclaimed..tasks - unclaimed + taken, thread);
             // A worker may go straight on to the next loop.
             if tasks != all || unclaimed + own > all {
-                pace.learn(mem::take(&mut own), mem::replace(&mut all, tasks));
+                pace.learn(mem::take(&mut own), mem::replace(&mut all, tasks), mem::replace(&mut threads, width));
             }
             own += taken;
         }
-        pace.learn(own, all);
+        pace.learn(own, all, threads);
     }
 
     /// Takes a share of what is left: large at first, so claims are few, and small at the end, so threads end together.
-    fn claim(&self, thread: usize, pace: &Pace) -> Option<(usize, usize)> {
-        let mut offer = self.offer.load(Relaxed);
+    fn claim(&self, thread: usize, pace: &Pace) -> Option<(Offer, usize)> {
+        let mut word = self.offer.load(Relaxed);
         loop {
-            let (width, unclaimed) = width_and_unclaimed(offer);
-            if unclaimed == 0 || thread >= width {
-                return None;
-            }
-            let taken = pace.claim(unclaimed, width);
-            match self.offer.compare_exchange_weak(offer, offer - taken as u64, Acquire, Relaxed) {
-                Ok(_) => return Some((unclaimed, taken)),
-                Err(now) => offer = now,
+            let offer = unpack(word);
+            let taken = Some(pace.claim(offer, thread)).filter(|&taken| taken > 0)?;
+            match self.offer.compare_exchange_weak(word, word - taken as u64, Acquire, Relaxed) {
+                Ok(_) => return Some((offer, taken)),
+                Err(now) => word = now,
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Starting, waking and ending the workers that share a board.
 
 use super::board::{Board, Body};
-use super::pace::Pace;
+use super::pace::{Offer, Pace};
 use super::system::{self, AtomicBool, Condvar, Mutex, Thread, fence};
 use super::workers::PoolOptions;
 use rggml_fallible::{Allocated, Arc, try_arc};
@@ -31,8 +31,8 @@ impl Crew {
         threads.min(self.workers.len() + 1)
     }
 
-    pub fn run(&self, tasks: usize, width: usize, body: Body) {
-        self.board.run(tasks, width, body, &self.pace, || self.wake(width.min(tasks) - 1));
+    pub fn run(&self, offer: Offer, body: Body) {
+        self.board.run(offer, body, &self.pace, || self.wake(offer.width.min(offer.unclaimed) - 1));
     }
 
     /// Tells the first workers that the board has changed.
@@ -57,8 +57,8 @@ fn serve(board: &Board, options: &PoolOptions, number: usize, bed: &Bed) {
     let pace = Pace::default();
     while !board.is_closed() {
         board.help(number, &pace);
-        if !system::spin_until(options.spin, || board.wants(number)) {
-            bed.sleep_unless(|| board.wants(number));
+        if !system::spin_until(options.spin, || board.wants(number, &pace)) {
+            bed.sleep_unless(|| board.wants(number, &pace));
         }
     }
 }

@@ -9,6 +9,9 @@ mod board;
 mod crew;
 mod pace;
 mod signals;
+// It has no unsafe code, and Miri would take minutes over it.
+#[cfg(all(test, not(miri)))]
+mod simulation;
 mod standing;
 mod system;
 #[cfg(test)]

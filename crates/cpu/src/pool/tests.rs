@@ -28,7 +28,7 @@ fn tasks_that_wait_for_each_other_get_a_thread_each() {
     let width = pool.grow(6);
     let (barrier, passed) = (Barrier::new(width), AtomicUsize::new(0));
     for _ in 0..20 {
-        pool.run(width, width, &|range, _| {
+        pool.run_together(width, &|range, _| {
             barrier.wait();
             passed.fetch_add(range.len(), SeqCst);
         });
@@ -69,6 +69,9 @@ fn a_slow_worker_learns_to_take_no_more_than_it_can_finish_with_the_others() {
     }
     // An equal first claim would be a quarter of the loop, and take three times as long as the whole on the fast thread.
     assert!(slow_tasks[12..].iter().all(|&tasks| tasks < TASKS / 6), "{slow_tasks:?}");
+    // It would now pass up the last task of a loop, but not one that the other waits for.
+    let barrier = Barrier::new(2);
+    pool.run_together(2, &|_, _| _ = barrier.wait());
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 use super::board::Body;
 use super::crew::Crew;
+use super::pace::Offer;
 use super::system::{self, Standing};
 use rggml_fallible::{Allocated, Arc, try_arc};
 use std::cell::RefCell;
@@ -68,6 +69,15 @@ impl Pool {
 
     /// Covers `0..tasks` with calls of `body(range, thread)`, on threads numbered below `width`, which is from `grow`.
     pub fn run(&self, tasks: usize, width: usize, body: Body) {
-        if width > 1 { self.crews.borrow()[0].1.run(tasks, width, body) } else { body(0..tasks, 0) }
+        self.post(Offer { unclaimed: tasks, width, needs_all: false }, body);
+    }
+
+    /// The same for one task on each thread, where the tasks may wait for each other.
+    pub fn run_together(&self, width: usize, body: Body) {
+        self.post(Offer { unclaimed: width, width, needs_all: true }, body);
+    }
+
+    fn post(&self, offer: Offer, body: Body) {
+        if offer.width > 1 { self.crews.borrow()[0].1.run(offer, body) } else { body(0..offer.unclaimed, 0) }
     }
 }

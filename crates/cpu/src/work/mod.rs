@@ -108,7 +108,7 @@ impl<'a> Work<'a> {
     /// Calls `body(index, count)` for up to `limit` indices, all on threads of their own if they wait for each other.
     pub fn on_each_thread(&self, limit: usize, body: impl Fn(usize, usize) + Sync) {
         let count = self.pool.grow(self.asked_threads.min(limit).max(1));
-        self.pool.run(count, count, &|range, _| range.for_each(|index| body(index, count)));
+        self.pool.run_together(count, &|range, _| range.for_each(|index| body(index, count)));
     }
 
     fn share(&self, count: usize, cost: usize, body: &(dyn Fn(Range<usize>, usize) + Sync)) {
