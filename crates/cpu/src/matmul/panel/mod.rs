@@ -47,6 +47,8 @@ use unpack::{CODE_WORDS, MAX_WORDS, Unpacker, fill_panels, superblock_words, unp
 /// The rows and superblocks that are unpacked at a time.
 const BLOCK_ROWS: usize = 128;
 const BLOCK_SUPERBLOCKS: usize = 4;
+/// The fewest tokens that are worth unpacking a block for a second time.
+const CHUNK_TOKENS: usize = 240;
 const PANELS_LEN: usize = BLOCK_ROWS * BLOCK_SUPERBLOCKS * MAX_WORDS;
 const SCRATCH_LEN: usize = PANELS_LEN + BLOCK_SUPERBLOCKS * SUPERBLOCK / PART * GATHERED_PER_PART;
 
@@ -65,11 +67,11 @@ pub fn kernel<M: Microkernel, F: Format>() -> Kernel {
     }
 }
 
-/// A band is a panel.
+/// A band is a panel. A long prompt is also cut by tokens, so that a thread reads little input but what it has rounded.
 pub fn cut(work: &Work, product: &Product) -> Cut {
-    let band_rows = 2 * work.isa.lanes();
-    let cost = band_rows * product.depth / 4 * product.mean_tokens();
-    Cut { band_rows, chunks: 1, joins_chunks: false, cost, scratch_len: SCRATCH_LEN }
+    let (band_rows, chunks) = (2 * work.isa.lanes(), (product.mean_tokens() / CHUNK_TOKENS).clamp(1, work.threads()));
+    let cost = band_rows * product.depth / 4 * (product.mean_tokens() / chunks);
+    Cut { band_rows, chunks, joins_chunks: false, cost, scratch_len: SCRATCH_LEN }
 }
 
 #[inline(never)]
