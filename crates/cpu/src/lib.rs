@@ -24,7 +24,7 @@ pub use error::{Error, Failure, Result};
 pub use executor::{Executor, Settings};
 pub use graph::{Graph, Node, Readers};
 pub use pool::PoolOptions;
-pub use simd::Isa;
+pub use simd::{Isa, prefetch};
 pub use timing::Timing;
 pub use view::View;
 pub use work::Scratch;
