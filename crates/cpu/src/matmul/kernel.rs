@@ -108,7 +108,7 @@ impl Kernel {
         let (bands, row_bytes) = (outputs.div_ceil(band_rows), weight_type.row_bytes(depth));
         let (joined, apart) = if joins_chunks { (chunks, bands) } else { (bands, chunks) };
         // A thread goes on where its last task ended, so what a kernel has read ahead is not wasted.
-        work.split_from_home(matrices.len() * bands * chunks, cost, scratch_len, &|items, scratch| {
+        work.split_with(matrices.len() * bands * chunks, cost, scratch_len, |items, scratch| {
             for (outer, run) in runs(items, joined) {
                 let (matrix, one) = (&matrices[outer / apart], outer % apart..outer % apart + 1);
                 let (own_bands, own_chunks) = if joins_chunks { (one, run) } else { (run, one) };

@@ -145,7 +145,7 @@ pub fn causal_conv(work: &Work, src: &View, kernels: &View, dst: &View) -> Resul
 fn for_each_tile(work: &Work, dst: &View, width: usize, cost: usize, rows: usize, body: TileBody) -> Result {
     let [channels, _, sequences, _] = dst.shape();
     let tiles = channels.div_ceil(width);
-    work.split_from_home(tiles * sequences, cost, rows * TILE, &|items, scratch| {
+    work.split_with(tiles * sequences, cost, rows * TILE, |items, scratch| {
         for item in items {
             let start = item % tiles * width;
             body(start..channels.min(start + width), item / tiles, scratch.as_chunks_mut().0);

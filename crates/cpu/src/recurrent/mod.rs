@@ -92,7 +92,7 @@ fn run_tuned(work: &Work, layer: &Layer) -> Result {
     let (count, together) = (heads * sequences, WIDTH.div_ceil(sizes.len));
     // Understated, for fewer and longer claims: in generation a head takes hardly longer than claiming it.
     let cost = (together * tokens * sizes.state_len()).div_ceil(4);
-    work.split_from_home(count.div_ceil(together), cost, scratch_len, &|items, scratch| {
+    work.split_with(count.div_ceil(together), cost, scratch_len, |items, scratch| {
         let (mut next, end) = (items.start * together, count.min(items.end * together));
         while next < end {
             let (first, sequence) = (next % heads, next / heads);

@@ -1,7 +1,9 @@
-//! Loops whose items go to the same thread from one run to the next, so that what they write stays in its cache.
+//! Which items a thread's claim stands for.
+//!
+//! Each thread has a home, an equal part of the loop, and works through it before it helps the others. So the same rows
+//! go to the same thread from op to op and from token to token, and what it wrote is still in its cache. The pool
+//! decides how many items a thread takes, so a slow or absent one holds nothing up.
 
-use super::Work;
-use crate::Result;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -13,33 +15,32 @@ const MAX_HOMES: usize = 16;
 #[repr(align(128))]
 struct Taken(AtomicUsize);
 
-impl Work<'_> {
-    /// As [`Work::split_with`], but each thread works through its own part of the items before it helps the others.
-    ///
-    /// The pool still decides how many items a thread takes, so a slow or absent one holds nothing up.
-    pub fn split_from_home(
-        &self,
-        count: usize,
-        cost: usize,
-        len: usize,
-        body: &(dyn Fn(Range<usize>, &mut [f32]) + Sync),
-    ) -> Result {
-        if count == 1 || self.threads == 1 {
-            return self.split_with(count, cost, len, body);
-        }
-        let (homes, taken) = (self.threads.min(MAX_HOMES), <[Taken; MAX_HOMES]>::default());
-        self.share_with(count, cost, len, |claim, thread, scratch| {
-            // The claims add up to `count`, so one round of the homes always finds enough.
-            let (mut wanted, mut home) = (claim.len(), thread % homes);
-            while wanted > 0 {
-                let start = home * count / homes + taken[home].0.fetch_add(wanted, Relaxed);
-                let items = start..(start + wanted).min((home + 1) * count / homes);
-                (wanted, home) = (wanted - items.len(), (home + 1) % homes);
-                if !items.is_empty() {
-                    body(items, scratch);
-                }
+pub struct Homes {
+    taken: [Taken; MAX_HOMES],
+    homes: usize,
+    items: usize,
+}
+
+impl Homes {
+    #[inline]
+    pub fn new(items: usize, threads: usize) -> Homes {
+        Homes { taken: Default::default(), homes: threads.min(MAX_HOMES), items }
+    }
+
+    /// Gives `body` as many items as the thread has claimed, in one run or more.
+    #[inline]
+    pub fn take(&self, mut wanted: usize, thread: usize, body: impl Fn(Range<usize>)) {
+        let Homes { ref taken, homes, items } = *self;
+        // The claims add up to `items`, so one round of the homes always finds enough.
+        let mut home = thread % homes;
+        while wanted > 0 {
+            let start = home * items / homes + taken[home].0.fetch_add(wanted, Relaxed);
+            let run = start..(start + wanted).min((home + 1) * items / homes);
+            (wanted, home) = (wanted - run.len(), (home + 1) % homes);
+            if !run.is_empty() {
+                body(run);
             }
-        })
+        }
     }
 }
 
@@ -54,8 +55,8 @@ mod tests {
         for threads in [1, 2, 5] {
             for (count, cost) in [(0, 1), (1, 1 << 20), (7, 1), (3, 1 << 20), (1001, 100), (1001, 1 << 20)] {
                 let runs: Vec<_> = (0..count).map(|_| AtomicUsize::new(0)).collect();
-                let tally = |items: Range<usize>, _: &mut [f32]| items.for_each(|i| _ = runs[i].fetch_add(1, Relaxed));
-                run(Isa::PORTABLE, threads, false, |work| work.split_from_home(count, cost, 0, &tally)).unwrap();
+                let tally = |items: Range<usize>| items.for_each(|i| _ = runs[i].fetch_add(1, Relaxed));
+                run(Isa::PORTABLE, threads, false, |work| work.split(count, cost, tally));
                 assert!(runs.iter().all(|runs| runs.load(Relaxed) == 1), "{count} items on {threads} threads");
             }
         }

@@ -9,6 +9,7 @@ pub use scratch::{Scratch, Temp};
 use crate::pool::Pool;
 use crate::{Isa, Result, Settings};
 use bytemuck::Pod;
+use home::Homes;
 use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 use std::slice;
@@ -82,18 +83,8 @@ impl<'a> Work<'a> {
         len: usize,
         body: impl Fn(Range<usize>, &mut [T]) + Sync,
     ) -> Result {
-        self.share_with(count, cost, len, |range, _, scratch| body(range, scratch))
-    }
-
-    fn share_with<T: Pod>(
-        &self,
-        count: usize,
-        cost: usize,
-        len: usize,
-        body: impl Fn(Range<usize>, usize, &mut [T]) + Sync,
-    ) -> Result {
         if len == 0 {
-            self.share(count, cost, &|range, thread| body(range, thread, &mut []));
+            self.share(count, cost, &|range, _| body(range, &mut []));
             return Ok(());
         }
         // Whole pairs of cache lines, so that threads share none.
@@ -101,7 +92,7 @@ impl<'a> Work<'a> {
         let mut slots = self.temp::<T>(stride.saturating_mul(self.threads))?;
         let slots = SharedPtr(slots.as_mut_ptr());
         // SAFETY: each thread has its own number below `self.threads`, and so its own slot.
-        self.share(count, cost, &|range, thread| body(range, thread, unsafe { slots.slice(thread * stride, len) }));
+        self.share(count, cost, &|range, thread| body(range, unsafe { slots.slice(thread * stride, len) }));
         Ok(())
     }
 
@@ -120,8 +111,9 @@ impl<'a> Work<'a> {
         }
         let grain = SMALLEST_TASK.div_ceil(cost).max(count.div_ceil(Pool::MAX_TASKS));
         let width = *self.started.get_or_init(|| self.pool.grow(self.threads));
-        self.pool.run(count.div_ceil(grain), width, &|tasks, thread| {
-            body(tasks.start * grain..count.min(tasks.end * grain), thread)
+        let homes = Homes::new(count.div_ceil(grain), width);
+        self.pool.run(count.div_ceil(grain), width, &|claim, thread| {
+            homes.take(claim.len(), thread, |tasks| body(tasks.start * grain..count.min(tasks.end * grain), thread))
         });
     }
 }
