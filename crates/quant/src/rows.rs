@@ -32,7 +32,7 @@ macro_rules! with_block {
 impl Type {
     /// Whether [`dequantize`] takes this type: all but the integers and F64.
     pub const fn can_dequantize(self) -> bool {
-        self.is_quantized() || matches!(self, Type::F32 | Type::F16 | Type::BF16)
+        self.is_quantized() || matches!(self, Type::F32 | Type::F16 | Type::BF16 | Type::F8_E4M3)
     }
 
     /// Whether [`quantize`] takes this type.
@@ -67,6 +67,7 @@ pub fn dequantize(ty: Type, src: &[u8], dst: &mut [f32]) {
         Type::F32 => bytemuck::cast_slice_mut(dst).copy_from_slice(src),
         Type::F16 => floats::decode_f16(src, dst),
         Type::BF16 => floats::decode_bf16(src, dst),
+        Type::F8_E4M3 => floats::decode_f8(src, dst),
         _ => panic!("{ty} cannot be dequantised"),
     )
 }
@@ -82,6 +83,7 @@ pub fn quantize(ty: Type, src: &[f32], dst: &mut [u8], importance: Option<&[f32]
         Type::F32 => dst.copy_from_slice(bytemuck::cast_slice(src)),
         Type::F16 => floats::encode_f16(src, dst),
         Type::BF16 => floats::encode_bf16(src, dst),
+        Type::F8_E4M3 => floats::encode_f8(src, dst),
         Type::I32 => floats::encode_i32(src, dst),
         _ => panic!("{ty} cannot be quantised"),
     )
@@ -208,6 +210,7 @@ pub fn first_non_finite(ty: Type, bytes: &[u8]) -> Option<usize> {
         B => first(bytes, B::is_finite),
         Type::F16 => first(bytes, |&bytes| f16::from_ne_bytes(bytes).is_finite()),
         Type::BF16 => first(bytes, |&bytes| bf16::from_ne_bytes(bytes).is_finite()),
+        Type::F8_E4M3 => first(bytes, |&byte: &u8| byte & floats::F8_NAN != floats::F8_NAN),
         Type::F32 => first(bytes, |&bytes| f32::from_ne_bytes(bytes).is_finite()),
         Type::F64 => first(bytes, |&bytes| f64::from_ne_bytes(bytes).is_finite()),
         _ => None,
