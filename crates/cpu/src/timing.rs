@@ -18,12 +18,15 @@ impl Timing {
     /// Multiplications and additions in the step's matrix products, masked or not.
     pub fn operations(&self, graph: &Graph) -> u64 {
         let operations = |node: Node| match node.op {
-            Op::MulMat | Op::MulMatId => 2 * node.dst.element_count() as u64 * node.source(0).row_len() as u64,
+            Op::MulMat | Op::MulMatId | Op::MulMatIdOrZero => {
+                2 * node.dst.element_count() as u64 * node.source(0).row_len() as u64
+            }
             Op::Conv { .. } => {
                 2 * node.dst.element_count() as u64 * node.source(0).shape()[..3].iter().product::<usize>() as u64
             }
             Op::FlashAttention(_) => {
-                let [key_len, cells, ..] = node.source(1).shape();
+                let [key_len, all_cells, ..] = node.source(1).shape();
+                let cells = node.optional_source(5).map_or(all_cells, crate::View::row_len);
                 2 * node.dst.row_count() as u64 * cells as u64 * (key_len + node.dst.row_len()) as u64
             }
             _ => 0,
@@ -38,7 +41,7 @@ impl Timing {
             // These touch only the rows that they are given.
             Op::GetRows => 2 * size(node.dst),
             Op::SetRows => 2 * size(node.source(0)),
-            Op::MulMatId => {
+            Op::MulMatId | Op::MulMatIdOrZero => {
                 let experts = node.source(0).shape()[2].max(1);
                 let used = experts.min(node.source(2).element_count());
                 size(node.source(0)) / experts as u64 * used as u64 + size(node.source(1)) + size(node.dst)

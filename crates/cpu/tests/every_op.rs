@@ -117,7 +117,7 @@ fn rows() {
         check(op, &[ROWS], ROWS);
     }
     let soft_max = Op::SoftMax(ops::SoftMax { scale: 2.0, max_bias: 1.0 });
-    let backward = [Op::SiluBack, Op::RmsNormBack { eps: 1e-5 }, Op::SoftMaxBack { scale: 2.0 }];
+    let backward = [Op::SiluBack, Op::SigmoidBack, Op::RmsNormBack { eps: 1e-5 }, Op::SoftMaxBack { scale: 2.0 }];
     for op in [&[soft_max, Op::Binary(Binary::Div)][..], &backward].concat() {
         check(op, &[ROWS, ROWS], ROWS);
     }
@@ -210,6 +210,10 @@ fn recurrences() {
         &[tokens, tokens, tokens, &[1, 2, 3], &[1, 2, 3], &[4, 4, 2]],
         out,
     );
+    let shapes: [&[usize]; 9] =
+        [tokens, tokens, tokens, &[1, 2, 3], &[1, 2, 3], &[4, 4, 2], tokens, tokens, &[1, 2, 6]];
+    let operands = [&shapes.map(|shape| (F32, shape))[..], &[(I32, &[])]].concat();
+    check_typed(Op::ReplayingDeltaNet { keeps_replayed: true }, &operands, (F32, out));
     let shapes: [&[usize]; 6] = [&[4, 4, 2], tokens, &[2, 3], &[1, 2], &[4, 1, 3], &[4, 1, 3]];
     check_typed(Op::SelectiveScan, &[&shapes.map(|shape| (F32, shape))[..], &[(I32, &[])]].concat(), (F32, &[56]));
 }

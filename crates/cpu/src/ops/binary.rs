@@ -1,6 +1,6 @@
 //! Arithmetic on two tensors, of which the second repeats to fill the first.
 
-use super::gather::check_choices;
+use super::gather::check_optional_choices;
 use super::lanes::map;
 use crate::rows::{Pass, Stage, cut};
 use crate::simd::{Simd, dispatch};
@@ -57,15 +57,17 @@ pub fn binary(work: &Work, op: Binary, a: &View, b: &View, dst: &View) -> Result
     work.update(a, dst).reading([b]).in_pieces().each_pass(|pass, [other], _| op.apply_pass(isa, pass, other))
 }
 
-/// Adds to each row the row of `table` that `ids` picks for it.
+/// Adds to each row the row of `table` that `ids` picks for it, and nothing for an id of -1.
 pub fn add_id(work: &Work, src: &View, table: &View, ids: &View, dst: &View) -> Result {
     let isa = work.isa;
     let choices = table.shape()[1];
-    check_choices(ids, choices)?;
+    check_optional_choices(ids, choices)?;
     let stage = Stage::new(work, dst);
     let table = stage.reader(table)?;
     work.update(src, dst).spare(table.room()).each_pass(|pass, [], at| {
-        let id = ids.choice([at.index[0], at.index[1], 0], choices).expect("the ids were checked");
-        Binary::Add.apply_pass(isa, pass, table.row([id, 0, 0], at.spare));
+        match ids.optional_choice([at.index[0], at.index[1], 0], choices).expect("the ids were checked") {
+            Some(id) => Binary::Add.apply_pass(isa, pass, table.row([id, 0, 0], at.spare)),
+            None => _ = pass.into_row(),
+        }
     })
 }

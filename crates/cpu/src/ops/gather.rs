@@ -11,8 +11,17 @@ use std::sync::OnceLock;
 
 /// Fails unless every element of `ids` is below `len`.
 pub fn check_choices(ids: &View, len: usize) -> Result {
+    check_each(ids, |position| ids.choice(position, len))
+}
+
+/// The same, but -1 passes too.
+pub fn check_optional_choices(ids: &View, len: usize) -> Result {
+    check_each(ids, |position| ids.optional_choice(position, len))
+}
+
+fn check_each<T>(ids: &View, check: impl Fn([usize; 3]) -> Result<T>) -> Result {
     let mut rows = ids.row_indices(0..ids.row_count());
-    rows.try_for_each(|[i1, i2, _]| (0..ids.row_len()).try_for_each(|i0| ids.choice([i0, i1, i2], len).map(drop)))
+    rows.try_for_each(|[i1, i2, _]| (0..ids.row_len()).try_for_each(|i0| check([i0, i1, i2]).map(drop)))
 }
 
 /// As [`Work::split`], for a loop that can fail.

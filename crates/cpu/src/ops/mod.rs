@@ -10,6 +10,7 @@ mod depthwise;
 mod direct_conv;
 mod fill;
 mod gather;
+mod indexed_attention;
 pub(crate) mod lanes;
 mod linear;
 mod norm;
@@ -18,6 +19,7 @@ mod pad;
 mod patches;
 mod picks;
 mod reduce;
+mod replay;
 mod resize;
 pub mod retired;
 mod rope;
@@ -46,16 +48,18 @@ pub(crate) use unary::softplus;
 pub use unary::{Gate, Unary};
 pub use window::{Pooling, Window};
 
-use crate::attention::flash_attention;
 use crate::work::Work;
 use crate::{Node, Result, View, matmul, recurrent};
 use std::array;
+use std::time::{Duration, Instant};
 
 /// An op with its parameters. Its operands are the node's, and its kernel says what they mean.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Op {
     MulMat,
     MulMatId,
+    /// An id may be -1, for a row of zeros.
+    MulMatIdOrZero,
     Hadamard,
     OuterProduct,
     SolveTriangular,
@@ -63,6 +67,8 @@ pub enum Op {
 
     Binary(Binary),
     AddId,
+    /// An id may be -1, to add nothing.
+    AddIdOrNothing,
     Unary(Unary),
     Glu {
         gate: Gate,
@@ -151,6 +157,9 @@ pub enum Op {
     GatedDeltaNet {
         oldest_first: bool,
     },
+    ReplayingDeltaNet {
+        keeps_replayed: bool,
+    },
     MixingMatrix {
         eps: f32,
         rounds: usize,
@@ -164,6 +173,7 @@ pub enum Op {
     KeepPicks,
 
     SiluBack,
+    SigmoidBack,
     RmsNormBack {
         eps: f32,
     },
@@ -183,6 +193,8 @@ pub enum Op {
     AdamW,
     Sgd,
 
+    /// It takes this long, and changes nothing.
+    Wait(Duration),
     Retired(retired::Linked),
     /// It may read and write anything.
     Custom(Custom),
@@ -197,16 +209,22 @@ pub(crate) fn run(work: &Work, node: Node) -> Result {
     let (src, optional, dst) = (|index| node.source(index), |index| node.optional_source(index), node.dst);
     match *node.op {
         Op::MulMat => matmul::mul_mat(work, src(0), src(1), dst),
-        Op::MulMatId => matmul::mul_mat_id(work, src(0), src(1), src(2), dst),
+        Op::MulMatId => {
+            check_choices(src(2), src(0).shape()[2])?;
+            matmul::mul_mat_id(work, src(0), src(1), src(2), dst)
+        }
+        Op::MulMatIdOrZero => matmul::mul_mat_id(work, src(0), src(1), src(2), dst),
         Op::Hadamard => linear::hadamard(work, src(0), src(1), dst),
         Op::OuterProduct => linear::outer_product(work, src(0), src(1), dst),
         Op::SolveTriangular => linear::solve_triangular(work, src(0), src(1), dst),
-        Op::FlashAttention(params) => {
-            flash_attention(work, src(0), src(1), src(2), optional(3), optional(4), dst, params)
-        }
+        Op::FlashAttention(params) => indexed_attention::attend(work, params, node),
 
         Op::Binary(op) => binary::binary(work, op, src(0), src(1), dst),
-        Op::AddId => binary::add_id(work, src(0), src(1), src(2), dst),
+        Op::AddId => {
+            check_choices(src(2), src(1).shape()[1])?;
+            binary::add_id(work, src(0), src(1), src(2), dst)
+        }
+        Op::AddIdOrNothing => binary::add_id(work, src(0), src(1), src(2), dst),
         Op::Unary(op) => unary::unary(work, op, src(0), dst),
         Op::Glu { gate, swapped } => unary::glu(work, gate, swapped, src(0), optional(1), dst),
         Op::Norm { norm, eps } => norm::norm(work, norm, eps, src(0), dst),
@@ -252,6 +270,7 @@ pub(crate) fn run(work: &Work, node: Node) -> Result {
         Op::SelectiveScan | Op::Rwkv6 | Op::Rwkv7 | Op::GatedLinearAttention { .. } | Op::GatedDeltaNet { .. } => {
             recurrent::run(work, node, None)
         }
+        Op::ReplayingDeltaNet { keeps_replayed } => replay::delta_net(work, keeps_replayed, sources(node), dst),
         Op::MixingMatrix { eps, rounds } => deepseek::mixing_matrix(work, eps, rounds, sources(node), dst),
         Op::MergeStreams => deepseek::merge_streams(work, src(0), src(1), dst),
         Op::MergeGatedStreams { scale } => deepseek::merge_gated_streams(work, scale, src(0), src(1), dst),
@@ -260,6 +279,7 @@ pub(crate) fn run(work: &Work, node: Node) -> Result {
         Op::KeepPicks => picks::keep_picks(work, src(0), src(1), [2, 3, 4].map(optional), dst),
 
         Op::SiluBack => unary::silu_back(work, src(0), src(1), dst),
+        Op::SigmoidBack => unary::sigmoid_back(work, src(0), src(1), dst),
         Op::RmsNormBack { eps } => norm::rms_norm_back(work, eps, src(0), src(1), dst),
         Op::SoftMaxBack { scale } => softmax::soft_max_back(work, scale, src(0), src(1), dst),
         Op::RepeatBack => reduce::repeat_back(work, src(0), dst),
@@ -270,6 +290,14 @@ pub(crate) fn run(work: &Work, node: Node) -> Result {
         Op::AdamW => optimizer::adamw(work, sources(node)),
         Op::Sgd => optimizer::sgd(work, sources(node)),
 
+        Op::Wait(time) => {
+            // It stands for a busy device in tests of scheduling, and a sleep could be far longer than asked.
+            let start = Instant::now();
+            while start.elapsed() < time {
+                std::hint::spin_loop();
+            }
+            Ok(())
+        }
         Op::Retired(ref op) => op.run(work, node),
         Op::Custom(custom) => custom.run(work),
     }

@@ -154,6 +154,17 @@ pub fn silu_back(work: &Work, gradient: &View, src: &View, dst: &View) -> Result
     })
 }
 
+pub fn sigmoid_back(work: &Work, gradient: &View, src: &View, dst: &View) -> Result {
+    ensure_fit(gradient.shape() == src.shape())?;
+    work.update(gradient, dst).reading([src]).cost(16).each_piece(|row, [src]| {
+        for (gradient, &x) in row.iter_mut().zip(src) {
+            // The slope is even, and this form of it neither overflows nor cancels.
+            let small = (-x.abs()).exp();
+            *gradient *= small / ((1.0 + small) * (1.0 + small));
+        }
+    })
+}
+
 fn each(pass: Pass, function: impl Fn(f32) -> f32) {
     pass.into_row().iter_mut().for_each(|x| *x = function(*x));
 }

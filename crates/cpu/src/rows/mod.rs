@@ -75,6 +75,12 @@ impl View {
         }
     }
 
+    /// An element that picks one of `len` things, or with -1 nothing.
+    #[inline]
+    pub(crate) fn optional_choice(&self, position: [usize; 3], len: usize) -> Result<Option<usize>> {
+        if self.integer(position)? == -1 { Ok(None) } else { self.choice(position, len).map(Some) }
+    }
+
     /// An element that picks one of `len` things.
     #[inline]
     pub(crate) fn choice(&self, position: [usize; 3], len: usize) -> Result<usize> {
