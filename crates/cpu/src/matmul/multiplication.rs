@@ -3,7 +3,7 @@
 use super::batches::{self, Batches};
 use super::input::Rounded;
 use super::product::{Fused, Product};
-use crate::ops::Op;
+use crate::ops::{Op, check_choices};
 use crate::work::Work;
 use crate::{Node, Result, View};
 
@@ -18,12 +18,14 @@ pub struct Multiplication {
 }
 
 impl Multiplication {
-    /// `None` for other ops, and for operands that are refused.
+    /// `None` for other ops, for operands that are refused, and if an expert is skipped: nothing fuses with its zeros.
     pub fn of(node: Node) -> Option<Multiplication> {
-        if !matches!(node.op, Op::MulMat | Op::MulMatId) || node.dst.is_empty() || crate::ops::check(node).is_err() {
+        let has_ids = matches!(node.op, Op::MulMatId | Op::MulMatIdOrZero);
+        if !(has_ids || *node.op == Op::MulMat) || node.dst.is_empty() || crate::ops::check(node).is_err() {
             return None;
         }
-        let ids = node.optional_source(2).filter(|_| matches!(node.op, Op::MulMatId)).copied();
+        let ids = node.optional_source(2).filter(|_| has_ids).copied();
+        ids.map_or(Ok(()), |ids| check_choices(&ids, node.source(0).shape()[2])).ok()?;
         Some(Multiplication { weights: *node.source(0), input: *node.source(1), ids, dst: *node.dst })
     }
 
@@ -85,7 +87,7 @@ impl Multiplication {
         queue.finish(earlier)
     }
 
-    /// An expert's tokens are multiplied together.
+    /// An expert's tokens are multiplied together. An id of -1 gives a row of zeros.
     fn run_experts<'a>(
         &self,
         work: &'a Work<'a>,
@@ -101,11 +103,20 @@ impl Multiplication {
             let mut choices = work.temp::<[usize; 3]>(slots * part_len.min(tokens - first))?;
             for (i, choice) in choices.iter_mut().enumerate() {
                 let (slot, token) = (i % slots, first + i / slots);
-                *choice = [ids.choice([slot, token, 0], expert_count)?, token, slot];
+                *choice = [ids.optional_choice([slot, token, 0], expert_count)?.unwrap_or(expert_count), token, slot];
             }
             choices.sort_unstable();
+            let (chosen, skipped) = choices.split_at(choices.partition_point(|choice| choice[0] < expert_count));
+            for &[_, token, slot] in skipped {
+                // SAFETY: a product's result has dense rows of `f32`, and no task is running.
+                unsafe { dst.row_ptr([slot, token, 0]).write_bytes(0, dst.row_len() * size_of::<f32>()) };
+            }
+            if chosen.is_empty() {
+                rounded = None;
+                continue;
+            }
             let mut queue = Batches::new(work, self, fused, choices.len(), expert_count)?;
-            for &[expert, token, slot] in &*choices {
+            for &[expert, token, slot] in chosen {
                 let row = input.row_ptr([slot % input.shape()[1], token, 0]);
                 queue.push(experts.row_ptr([0, expert, 0]), row, dst.row_ptr([slot, token, 0]))?;
             }
