@@ -26,6 +26,7 @@ fn run() -> Result<()> {
     }
 
     println!("cargo::rustc-env=RGGML_ABI={}", release.name);
+    println!("cargo::rustc-env=RGGML_SO_VERSION={}", release.so_version());
     println!("cargo::rustc-env=RGGML_OWN_PREFIX={}", release.own_prefix);
     println!("cargo::rustc-env=RGGML_RENAMES={}", release.renames.join(" "));
     println!("cargo::rustc-env=RGGML_CAPABILITIES={}", release.capabilities.0.join(" "));
@@ -50,7 +51,7 @@ fn run() -> Result<()> {
     } else if release.is_plain() && env::var("CARGO_CFG_TARGET_OS")? == "linux" {
         // It takes the place of upstream's own libraries, which programs know by versioned names.
         println!("cargo::rustc-cfg=stand_in");
-        println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libggml.so.0");
+        println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libggml.so.{}", release.so_version());
     } else {
         println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,lib{}.so", release.library);
     }

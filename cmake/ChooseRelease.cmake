@@ -1,5 +1,6 @@
 # Settles which release is built. Sets RGGML_ABI to its name, `abi_file` to its facts, `headers` to the folder of our
-# headers for it, and `write_headers` to any command that must make those.
+# headers for it, and `write_headers` to any command that must make those. `ggml_version` is ggml's own version, if the
+# release says it, and `ggml_major` the number in upstream's sonames.
 
 set(RGGML_ABI_TOOL "$ENV{RGGML_ABI_TOOL}" CACHE STRING "The command of crates/abi, if it is built already")
 mark_as_advanced(RGGML_ABI_TOOL)
@@ -30,6 +31,9 @@ else()
     message(FATAL_ERROR "unknown RGGML_ABI \"${RGGML_ABI}\". For another release set RGGML_HEADERS; the known ones are\n  ${known}")
 endif()
 set(RGGML_ABI_FILE "${abi_file}" CACHE INTERNAL "")
+
+rggml_release_fact("${abi_file}" ggml_version ggml_version)
+string(REGEX MATCH "[0-9]+" ggml_major "${ggml_version}.0")
 
 set(headers "${PROJECT_SOURCE_DIR}/include/${RGGML_ABI}")
 set(write_headers "")

@@ -61,6 +61,7 @@
 
 struct lm_ggml_object;
 typedef struct lm_ggml_bf16_t lm_ggml_bf16_t;
+typedef struct lm_ggml_fp8_e4m3_t lm_ggml_fp8_e4m3_t;
 
 #ifdef NDEBUG
 #define LM_GGML_UNREACHABLE() __builtin_unreachable()

@@ -61,6 +61,7 @@
 
 struct wsp_ggml_object;
 typedef struct wsp_ggml_bf16_t wsp_ggml_bf16_t;
+typedef struct wsp_ggml_fp8_e4m3_t wsp_ggml_fp8_e4m3_t;
 
 #ifdef NDEBUG
 #define WSP_GGML_UNREACHABLE() __builtin_unreachable()

@@ -107,7 +107,9 @@ struct Items<'a> {
     structs: BTreeMap<String, &'a syn::Fields>,
     functions: Vec<&'a syn::Signature>,
     variables: Vec<&'a syn::ForeignItemStatic>,
-    values: Vec<(String, String)>,
+    values: BTreeMap<String, String>,
+    /// Each with the first name of its value, which may come later.
+    second_names: Vec<(String, String)>,
     /// From bindgen's layout assertions, by labels such as `Size of X` and `Offset of field: X::y`.
     layout: HashMap<String, String>,
 }
@@ -131,22 +133,20 @@ impl<'a> Visit<'a> for Items<'a> {
 
     /// A second name for an enum's value reads `impl ENUM { const NAME: ENUM = ENUM::FIRST; }`.
     fn visit_impl_item_const(&mut self, item: &'a syn::ImplItemConst) {
-        let first = text(&item.expr).replace(' ', "");
-        let value = self.values.iter().find(|(name, _)| *name == first).map(|(_, value)| value.clone());
-        self.values.extend(value.map(|value| (format!("{}::{}", text(&item.ty), item.ident), value)));
+        self.second_names.push((format!("{}::{}", text(&item.ty), item.ident), text(&item.expr).replace(' ', "")));
     }
 
     fn visit_item_enum(&mut self, item: &'a syn::ItemEnum) {
         for variant in &item.variants {
             let value = variant.discriminant.as_ref().map(|(_, value)| value);
-            self.values.push((format!("{}::{}", item.ident, variant.ident), text(value)));
+            self.values.insert(format!("{}::{}", item.ident, variant.ident), text(value));
         }
     }
 
     fn visit_item_const(&mut self, item: &'a syn::ItemConst) {
         match item.ident == "_" {
             true => visit::visit_item_const(self, item),
-            false => self.values.push((item.ident.to_string(), text(&item.expr))),
+            false => _ = self.values.insert(item.ident.to_string(), text(&item.expr)),
         }
     }
 
@@ -164,6 +164,9 @@ impl Items<'_> {
     fn facts(&self) -> Facts {
         let mut facts = BTreeMap::new();
         facts.extend(self.values.iter().map(|(name, value)| (format!("value {name}"), value.clone())));
+        for (name, first) in &self.second_names {
+            facts.extend(self.values.get(first).map(|value| (format!("value {name}"), value.clone())));
+        }
         for (name, ty) in self.aliases.iter().filter(|(name, _)| is_ggml(name)) {
             facts.insert(format!("typedef {name}"), self.spell(ty));
         }
@@ -297,6 +300,7 @@ mod tests {
             ("struct ggml_s { int a; };", "struct ggml_s { int a, b; };", "struct ggml_s"),
             ("struct ggml_s { void (*f)(int); };", "struct ggml_s { void (*f)(long); };", "field ggml_s.f"),
             ("enum ggml_e { A, B };", "enum ggml_e { B, A };", "value ggml_e::A"),
+            ("enum ggml_e { A, B = 0 };", "enum ggml_e { A };", "value ggml_e::B"),
             ("#define GGML_N 1", "#define GGML_N 2", "value GGML_N"),
         ] {
             let found = differences(theirs, ours);

@@ -4,3 +4,4 @@
 
 struct ggml_object;
 typedef struct ggml_bf16_t ggml_bf16_t;
+typedef struct ggml_fp8_e4m3_t ggml_fp8_e4m3_t;

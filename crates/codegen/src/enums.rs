@@ -41,7 +41,8 @@ pub fn rust_source(release: &Release) -> String {
         let number = |name: &String| {
             // A name that stands for another has lost its own meaning.
             let values = release.values_of(c_name).filter(|_| vocabulary.synonyms.values().all(|it| it != name))?;
-            values.get(name).or_else(|| values.get(vocabulary.synonyms.get(name)?))
+            let renamed = || values.get(&name.replace("_DEFAULT", "_UNDEFINED"));
+            values.get(name).or_else(|| values.get(vocabulary.synonyms.get(name)?)).or_else(renamed)
         };
         let stand_ins = (1..).map(|index| index << 16);
         let values =
@@ -69,7 +70,7 @@ pub fn rust_source(release: &Release) -> String {
     source
 }
 
-/// A count, and a second name for `DEFAULT`.
+/// A count, and the later name of `DEFAULT`.
 const NOT_VARIANTS: [&str; 2] = ["COUNT", "UNDEFINED"];
 
 fn camel_case(name: &str) -> String {

@@ -23,6 +23,8 @@ pub struct Release {
     pub headers_sha256: String,
     /// `FROM=TO` text substitutions, applied in order.
     pub renames: Vec<String>,
+    /// ggml's own version, such as `1.0.0`, if it has upstream's names and its sources say.
+    pub ggml_version: Option<String>,
     /// The front end that serves it: a folder of `src/`.
     pub generation: String,
     pub capabilities: Words,
@@ -140,6 +142,11 @@ impl Release {
     /// Whether it keeps upstream's names.
     pub fn is_plain(&self) -> bool {
         self.own_prefix.is_empty()
+    }
+
+    /// The number that ends the sonames of upstream's libraries.
+    pub fn so_version(&self) -> &str {
+        self.ggml_version.as_deref().and_then(|version| version.split('.').next()).unwrap_or("0")
     }
 
     /// Rewrites upstream names anywhere in `text` as this release spells them.

@@ -45,6 +45,14 @@ pub struct ggml_bf16_t {
     pub bits: u16,
 }
 
+/// An 8-bit float with four bits of exponent and three of fraction.
+#[cfg(fp8)]
+#[allow(dead_code)]
+#[repr(C)]
+pub struct ggml_fp8_e4m3_t {
+    pub bits: u8,
+}
+
 /// Decodes `k` elements, which must be whole blocks.
 pub type ggml_to_float_t = Option<unsafe extern "C-unwind" fn(x: *const c_void, y: *mut f32, k: CCount)>;
 

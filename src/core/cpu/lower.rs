@@ -9,6 +9,7 @@ use crate::core::graph::builders::{
 use crate::core::graph::{Params, Tensor};
 use rggml_cpu::ops::{Op, *};
 use std::array;
+use std::time::Duration;
 
 /// Why the CPU cannot compute a node.
 pub type Refusal = &'static str;
@@ -39,6 +40,7 @@ pub fn op(node: Tensor) -> Result<Op, Refusal> {
     Ok(match node.op() {
         C::MulMat if node.params::<p::MulMat>().hint == GGML_HINT_SRC0_IS_HADAMARD => Op::Hadamard,
         C::MulMat => Op::MulMat,
+        C::MulMatId if cfg!(optional_ids) => Op::MulMatIdOrZero,
         C::MulMatId => Op::MulMatId,
         C::OutProd => Op::OuterProduct,
         C::SolveTri => Op::SolveTriangular,
@@ -53,6 +55,7 @@ pub fn op(node: Tensor) -> Result<Op, Refusal> {
         C::Sub => Op::Binary(Binary::Sub),
         C::Mul => Op::Binary(Binary::Mul),
         C::Div => Op::Binary(Binary::Div),
+        C::AddId if cfg!(optional_ids) => Op::AddIdOrNothing,
         C::AddId => Op::AddId,
         C::Sqr => Op::Unary(Unary::Square),
         C::Sqrt => Op::Unary(Unary::Sqrt),
@@ -149,6 +152,9 @@ pub fn op(node: Tensor) -> Result<Op, Refusal> {
         C::SsmConv => Op::CausalConv,
         // How many earlier states to keep is a parameter in some releases, and shows in the result's size in all.
         C::SsmScan => Op::SelectiveScan,
+        C::GatedDeltaNet if source(6).is_ok() => {
+            with(node, |p::Replay { keeps_replayed, .. }| Op::ReplayingDeltaNet { keeps_replayed: keeps_replayed != 0 })
+        }
         C::GatedDeltaNet => Op::GatedDeltaNet { oldest_first: !DELTA_NET_COUNTS_SNAPSHOTS },
         C::RwkvWkv6 => Op::Rwkv6,
         C::RwkvWkv7 => Op::Rwkv7,
@@ -166,6 +172,7 @@ pub fn op(node: Tensor) -> Result<Op, Refusal> {
         C::TopKMask => Op::KeepPicks,
 
         C::SiluBack => Op::SiluBack,
+        C::SigmoidBack => Op::SigmoidBack,
         C::RmsNormBack => with(node, |p::Norm { eps }| Op::RmsNormBack { eps }),
         // The mask and its slopes are only added, so they do not enter the gradient.
         C::SoftMaxBack => {
@@ -178,6 +185,7 @@ pub fn op(node: Tensor) -> Result<Op, Refusal> {
         C::OptStepAdamw => Op::AdamW,
         C::OptStepSgd => Op::Sgd,
 
+        C::Sleep => Op::Wait(Duration::from_micros(size(node.params::<p::Sleep>().microseconds)? as u64)),
         op if p::Custom::OPS.contains(&op) => Op::Custom(custom(node)?),
         _ => return Err("the CPU has no kernel for this op"),
     })
@@ -237,7 +245,7 @@ fn rope(node: Tensor) -> Result<Rope, Refusal> {
     let Frequencies { trained_context, base, scale, ext_factor, attn_factor, beta_fast, beta_slow } = frequencies;
     let size = |len: i32| len.max(0) as usize;
     let sections = sections.map(size);
-    let ramp = || yarn_range(rotated_len, trained_context, base, beta_fast, beta_slow);
+    let ramp = || yarn_range(rotated_len, trained_context, base, [beta_fast, beta_slow], node.rounds_yarn_range());
     Ok(Rope {
         mode: match mode as usize {
             GGML_ROPE_TYPE_NORMAL => RopeMode::Neighbours,

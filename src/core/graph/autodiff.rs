@@ -29,6 +29,9 @@ impl Term {
                 let zeros = ctx.scale(tensor, 0.0, 0.0, New);
                 ctx.update_region(Op::Acc, zeros, term, region, New)
             }
+            (Some(sum), Repeated(term)) if GGML_OP_ADD1.checked().is_none() => {
+                ctx.binary(Op::Add, sum, ctx.repeat(term, tensor.shape()), placement)
+            }
             (Some(sum), Repeated(term)) if term.is_scalar() => ctx.add_scalar(sum, term, placement),
             (Some(sum), Plus(term) | Repeated(term)) => ctx.binary(Op::Add, sum, term, placement),
             (Some(sum), Minus(term)) => ctx.binary(Op::Sub, sum, term, placement),
@@ -111,6 +114,12 @@ impl Rule {
             (Op::DiagMaskInf | Op::DiagMaskZero, 0) => {
                 Plus(ctx.diag_mask(Op::DiagMaskZero, grad, node.params::<params::DiagMask>().past, New))
             }
+            (Op::Tri, 0) => match node.params::<params::Tri>().triangle.checked() {
+                Some(triangle) => {
+                    Plus(ctx.tri(if grad.is_contiguous() { grad } else { ctx.cont(grad, x.shape()) }, triangle))
+                }
+                None => self.unsupported(x),
+            },
             (Op::Rope, 0) => Plus(ctx.undo_rope(grad, node)),
             (Op::GetRows, 0) => Plus(ctx.get_rows_back(grad, self.source(1), x)),
             (Op::Im2col, 1) => {
@@ -143,6 +152,10 @@ impl Rule {
             UnaryOp::Abs => Plus(mul(ctx.unary(UnaryOp::Sgn, x, New), grad)),
             UnaryOp::Relu => Plus(mul(ctx.unary(UnaryOp::Step, x, New), grad)),
             UnaryOp::Silu => Plus(ctx.silu_back(grad, x)),
+            UnaryOp::Sigmoid if GGML_OP_SIGMOID_BACK.checked().is_some() => Plus(ctx.sigmoid_back(grad, x)),
+            UnaryOp::Tanh if cfg!(tanh_gradient) => {
+                Plus(mul(grad, ctx.scale(ctx.map(Op::Sqr, node, New), -1.0, 1.0, New)))
+            }
             UnaryOp::Exp => Plus(mul(node, grad)),
             UnaryOp::Expm1 => Plus(mul(grad, ctx.unary(UnaryOp::Exp, x, New))),
             UnaryOp::Softplus => Plus(mul(grad, ctx.unary(UnaryOp::Sigmoid, x, New))),

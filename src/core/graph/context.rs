@@ -1,5 +1,6 @@
 //! A context: the arena that holds tensors and graphs.
 
+use super::layout::byte_span;
 use super::{ContextModel, Shape, Tensor, TensorModel, ggml_tensor, packed_layout};
 use crate::core::abi::*;
 use crate::core::report::{fatal, log, require};
@@ -215,14 +216,23 @@ impl Context {
         self.new_tensor(model.ty(), model.shape()).of_rank(model.stated_rank())
     }
 
-    /// A contiguous, nameless tensor over the data of `source`, from `offset` bytes on.
-    pub fn new_view(self, source: Tensor, shape: Shape, offset: usize) -> Tensor {
+    /// A nameless tensor over the data of `source`, from `offset` bytes on. Without `strides` it is contiguous.
+    pub fn new_view(
+        self,
+        source: Tensor,
+        shape: Shape,
+        strides: Option<[usize; GGML_MAX_DIMS]>,
+        offset: usize,
+    ) -> Tensor {
         let ty = source.ty();
         let (owner, offset) = match source.view_source() {
             Some(owner) => (owner, offset.saturating_add(source.view_offset())),
             None => (source, offset),
         };
-        let (strides, size) = packed_layout(ty, shape).unwrap_or_else(|| cannot_make(ty, shape));
+        let (packed, packed_size) = packed_layout(ty, shape).unwrap_or_else(|| cannot_make(ty, shape));
+        let strides = strides.unwrap_or(packed);
+        // Older releases judge a view as if it had no gaps and no overlaps, and their callers count on that.
+        let size = if cfg!(strided_view_bounds) { byte_span(ty, shape, strides) } else { packed_size };
         require!(
             size == 0 || size.saturating_add(offset) <= owner.byte_len(),
             "a view of shape {shape:?} at byte {offset} does not fit in {owner}"
@@ -239,8 +249,7 @@ impl Context {
 
     /// A view of all of `source`, with its strides and no op.
     pub fn alias(self, source: Tensor) -> Tensor {
-        let view = self.new_view(source, source.shape(), 0);
-        view.set_strides(source.strides());
+        let view = self.new_view(source, source.shape(), Some(source.strides()), 0);
         view.name_after(source, " (view)").of_rank(source.stated_rank())
     }
 

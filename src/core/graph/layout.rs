@@ -17,6 +17,21 @@ pub fn packed_layout(ty: Type, shape: Shape) -> Option<([usize; GGML_MAX_DIMS], 
     Some((strides, size))
 }
 
+/// The bytes from the first element to the end of the last.
+#[inline]
+pub fn byte_span(ty: Type, shape: Shape, strides: [usize; GGML_MAX_DIMS]) -> usize {
+    if shape.iter().any(|&len| len <= 0) {
+        return 0;
+    }
+    // A view may step backwards, with a stride that has wrapped.
+    let span = |dim: usize| (shape[dim] as usize - 1).wrapping_mul(strides[dim]);
+    let row = match ty.is_quantized() {
+        true => ((shape[0] as u128 * strides[0] as u128) >> ty.block_len().trailing_zeros()) as usize,
+        false => span(0).wrapping_add(ty.block_bytes()),
+    };
+    (1..GGML_MAX_DIMS).map(span).fold(row, usize::wrapping_add)
+}
+
 /// Whether `whole` is a multiple of `part`. Only 0 is a multiple of 0.
 #[inline]
 pub fn divides(part: i64, whole: i64) -> bool {
@@ -49,17 +64,7 @@ impl Tensor {
     /// The bytes from the first element to the end of the last.
     #[inline]
     pub fn byte_len(self) -> usize {
-        let (ty, shape, strides) = (self.ty(), self.shape(), self.strides());
-        if shape.iter().any(|&len| len <= 0) {
-            return 0;
-        }
-        // A view may step backwards, with a stride that has wrapped.
-        let span = |dim: usize| (shape[dim] as usize - 1).wrapping_mul(strides[dim]);
-        let row = match ty.is_quantized() {
-            true => ((shape[0] as u128 * strides[0] as u128) >> ty.block_len().trailing_zeros()) as usize,
-            false => span(0).wrapping_add(ty.block_bytes()),
-        };
-        (1..GGML_MAX_DIMS).map(span).fold(row, usize::wrapping_add)
+        byte_span(self.ty(), self.shape(), self.strides())
     }
 
     #[inline]

@@ -34,13 +34,14 @@ impl Op {
     /// Whether a backend may want more memory for the result than its size, to work in.
     pub fn may_need_more_memory(self) -> bool {
         matches!(self, Op::FlashAttnExt | Op::MulMat | Op::MulMatId | Op::Cumsum | Op::Argsort | Op::TopK | Op::Argmax)
+            || (cfg!(conv_2d_may_expand) && self == Op::Conv2d)
     }
 
     /// Whether the result may overwrite a source of the same layout.
     pub fn can_inplace(self) -> bool {
         use Op::*;
         matches!(self, Add | AddId | Add1 | Sub | Mul | Div | Sqr | Sqrt | Log | Unary | Scale)
-            || matches!(self, DiagMaskZero | DiagMaskInf | Rope | RopeBack | SiluBack)
+            || matches!(self, DiagMaskZero | DiagMaskInf | Rope | RopeBack | SiluBack | SigmoidBack)
             || matches!(self, RmsNorm | RmsNormBack | SoftMax | SoftMaxBack)
             || (cfg!(clamp_inplace) && self == Clamp)
             || (cfg!(fill_reuses_source) && self == Fill)

@@ -26,7 +26,7 @@ impl<T> Table<T> {
 macro_rules! table {
     ($entry:ident) => {
         table!($entry: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34
-            35 36 37 38 39 40 41 42)
+            35 36 37 38 39 40 41 42 43)
     };
     ($entry:ident: $($id:literal)*) => {
         Table {
@@ -60,6 +60,7 @@ const fn retired_name(id: u32) -> &'static CStr {
         37 => c"TYPE_IQ4_NL_4_8 REMOVED, use IQ4_NL with runtime repacking",
         38 => c"TYPE_IQ4_NL_8_8 REMOVED, use IQ4_NL with runtime repacking",
         u32::MAX => c"NONE",
+        _ if cfg!(removed_type_names) => c"REMOVED",
         _ => c"DEPRECATED",
     }
 }
@@ -101,6 +102,8 @@ pub fn traits(ty: ggml_type) -> &'static ggml_type_traits {
 pub const fn dot_type(ty: Type) -> Type {
     match ty {
         Type::Q4_1 | Type::Q5_1 | Type::Q8_1 => Type::Q8_1,
+        Type::F16 if cfg!(f16_dot_f32) => Type::F32,
+        Type::F8_E4M3 => Type::F32,
         _ if ty.block_len() == Type::Q8_K.block_len() => Type::Q8_K,
         _ if ty.is_quantized() => Type::Q8_0,
         _ => ty,
@@ -148,6 +151,7 @@ pub fn of_file_type(ftype: ggml_ftype) -> Option<Type> {
         GGML_FTYPE_ALL_F32 => Type::F32,
         GGML_FTYPE_MOSTLY_F16 => Type::F16,
         GGML_FTYPE_MOSTLY_BF16 => Type::BF16,
+        GGML_FTYPE_MOSTLY_F8_E4M3 => Type::F8_E4M3,
         GGML_FTYPE_MOSTLY_Q1_0 => Type::Q1_0,
         GGML_FTYPE_MOSTLY_Q2_0 => Type::Q2_0,
         GGML_FTYPE_MOSTLY_Q4_0 => Type::Q4_0,

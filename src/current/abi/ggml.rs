@@ -30,3 +30,7 @@ pub struct ggml_tensor {
 }
 
 pub type ggml_threadpool_t = *mut ggml_threadpool;
+
+#[cfg(tensor_typedef)]
+#[allow(dead_code)]
+pub type ggml_tensor_t = *mut ggml_tensor;

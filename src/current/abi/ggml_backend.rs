@@ -44,6 +44,9 @@ pub struct ggml_backend_dev_caps {
     /// Weights may be loaded from a mapped file.
     #[cfg(caps_mmap_support)]
     pub mmap_support: bool,
+    /// A queued write from host memory keeps its order among graphs, and may be quicker than a blocking one.
+    #[cfg(caps_async_input)]
+    pub fast_async_host_input: bool,
 }
 
 /// All that a device says of itself.
@@ -72,6 +75,27 @@ pub struct ggml_backend_feature {
 /// Connects backends so that they can sum tensors among themselves.
 pub type ggml_backend_comm_init_t =
     Option<unsafe extern "C-unwind" fn(backends: *mut ggml_backend_t, n_backends: usize) -> *mut c_void>;
+/// Sends `size` bytes to all ranks, and receives that many from each, in the order of the ranks.
+#[cfg(comm_ranks)]
+pub type ggml_backend_comm_bootstrap_callback = Option<
+    unsafe extern "C-unwind" fn(
+        user_data: *mut c_void,
+        send_buf: *const c_void,
+        recv_buf: *mut c_void,
+        size: usize,
+    ) -> bool,
+>;
+/// Connects one backend to those of other processes, and returns once all have joined.
+#[cfg(comm_ranks)]
+pub type ggml_backend_comm_init_rank_t = Option<
+    unsafe extern "C-unwind" fn(
+        backend: ggml_backend_t,
+        rank: c_int,
+        world_size: c_int,
+        bootstrap_callback: ggml_backend_comm_bootstrap_callback,
+        bootstrap_callback_data: *mut c_void,
+    ) -> *mut c_void,
+>;
 /// Frees such a connection.
 pub type ggml_backend_comm_free_t = Option<unsafe extern "C-unwind" fn(comm_ctx: *mut c_void)>;
 /// Replaces one tensor on each connected backend with their sum. Returns false if it cannot.

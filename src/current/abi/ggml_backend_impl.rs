@@ -72,6 +72,37 @@ pub struct ggml_backend_buffer_i {
         Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_t, *const ggml_tensor, *mut ggml_tensor) -> bool>,
     pub clear: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_t, u8)>,
     pub reset: Option<unsafe extern "C-unwind" fn(ggml_backend_buffer_t)>,
+    #[cfg(transfer_n)]
+    pub set_tensor_n: Option<
+        unsafe extern "C-unwind" fn(
+            ggml_backend_buffer_t,
+            *const *mut ggml_tensor,
+            *const *const c_void,
+            *const usize,
+            *const usize,
+            usize,
+        ),
+    >,
+    #[cfg(transfer_n)]
+    pub get_tensor_n: Option<
+        unsafe extern "C-unwind" fn(
+            ggml_backend_buffer_t,
+            *const *const ggml_tensor,
+            *const *mut c_void,
+            *const usize,
+            *const usize,
+            usize,
+        ),
+    >,
+    #[cfg(transfer_n)]
+    pub cpy_tensor_n: Option<
+        unsafe extern "C-unwind" fn(
+            ggml_backend_buffer_t,
+            *const *const ggml_tensor,
+            *const *mut ggml_tensor,
+            usize,
+        ) -> bool,
+    >,
 }
 
 #[repr(C)]
@@ -128,11 +159,14 @@ pub type GraphOptimize = unsafe extern "C-unwind" fn(ggml_backend_t, *mut ggml_c
 pub type GraphOptimize =
     unsafe extern "C-unwind" fn(ggml_backend_t, *mut ggml_cgraph, *mut ggml_backend_graph_optimize_params);
 
-/// Lets a backend that runs nodes out of order keep a tensor allocated until a later node.
+/// Lets a backend that runs nodes out of order keep a tensor allocated until a later node, or get scratch memory.
 #[cfg(graph_optimize_params)]
 #[repr(C)]
 pub struct ggml_backend_graph_optimize_params {
     pub add_alloc_dep: Option<unsafe extern "C-unwind" fn(*mut c_void, *mut ggml_tensor, *mut ggml_tensor)>,
+    #[cfg(graph_scratch)]
+    pub add_scratch:
+        Option<unsafe extern "C-unwind" fn(*mut c_void, usize, *mut ggml_tensor, *mut ggml_tensor) -> *mut ggml_tensor>,
     pub user_data: *mut c_void,
 }
 

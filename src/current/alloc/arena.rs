@@ -1,7 +1,7 @@
 //! Tensors that the library makes for itself.
 
-use crate::core::graph::Tensor;
-use crate::current::abi::ggml_tensor;
+use crate::core::graph::{Shape, Tensor};
+use crate::current::abi::{GGML_MAX_DIMS, IntoC, Type, ggml_tensor};
 use rggml_fallible::{Allocated, try_box};
 use std::mem;
 
@@ -15,13 +15,12 @@ pub struct TensorArena {
 impl TensorArena {
     /// A tensor with the type, shape and strides of `model`, and nothing else.
     pub fn with_layout_of(&mut self, model: Tensor) -> Allocated<Tensor> {
+        self.with_layout(model.ty(), model.shape(), model.strides())
+    }
+
+    pub fn with_layout(&mut self, ty: Type, ne: Shape, nb: [usize; GGML_MAX_DIMS]) -> Allocated<Tensor> {
         // SAFETY: all zeros is a tensor with no op.
-        let blank = ggml_tensor {
-            r#type: model.raw_type(),
-            ne: model.shape(),
-            nb: model.strides(),
-            ..unsafe { mem::zeroed() }
-        };
+        let blank = ggml_tensor { r#type: ty.into_c(), ne, nb, ..unsafe { mem::zeroed() } };
         match self.tensors.get(self.used) {
             // SAFETY: the arena owns the tensor, and its last user is done with it.
             Some(tensor) => unsafe { tensor.as_ptr().write(blank) },

@@ -14,4 +14,4 @@ mod stream;
 use super::abi::{ggml_backend_eval_callback, ggml_backend_graph_copy};
 pub use allocate::{allocate_all, size_of_all, tensors_of};
 pub use device::{Device, Event, Registration};
-pub use stream::Backend;
+pub use stream::{Backend, Lifetimes};

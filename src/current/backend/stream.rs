@@ -15,6 +15,16 @@ handle! {
     Backend(ggml_backend)
 }
 
+/// What a backend may ask of the allocator while it reorders a graph. Older releases' backends cannot ask.
+#[cfg_attr(not(graph_scratch), allow(dead_code))]
+pub trait Lifetimes {
+    /// Keeps `tensor` allocated until the node `until` has run.
+    fn keep(&mut self, tensor: Tensor, until: Tensor);
+
+    /// A tensor of `size` bytes, which has memory from before the node `first` until `last` has run.
+    fn scratch(&mut self, size: usize, first: Tensor, last: Tensor) -> Tensor;
+}
+
 impl Backend {
     pub fn buffer_type(self) -> crate::current::buffer::BufferType {
         self.device().buffer_type()
@@ -118,23 +128,31 @@ impl Backend {
     }
 
     /// Lets the backend reorder the nodes, before they are allocated.
-    ///
-    /// It tells `keep` of each tensor that must stay allocated until some node has run.
     #[allow(unused_variables)]
-    pub fn optimize(self, graph: Graph, keep: &mut dyn FnMut(Tensor, Tensor)) {
+    pub fn optimize(self, graph: Graph, lifetimes: &mut dyn Lifetimes) {
         try_call!(self, optimize_graph(graph));
         #[cfg(not(graph_optimize_params))]
         try_call!(self, graph_optimize(graph));
         #[cfg(graph_optimize_params)]
         {
             #[rggml_macros::callback]
-            fn add(keep: *mut c_void, tensor: Tensor, until: Tensor) {
+            fn keep(lifetimes: *mut c_void, tensor: Tensor, until: Tensor) {
                 // SAFETY: it is the pointer below, which lives for the whole call.
-                unsafe { (*keep.cast::<&mut dyn FnMut(Tensor, Tensor)>())(tensor, until) }
+                unsafe { (*lifetimes.cast::<&mut dyn Lifetimes>()).keep(tensor, until) }
             }
-            let mut keep = keep;
-            let params =
-                &mut ggml_backend_graph_optimize_params { add_alloc_dep: Some(add), user_data: (&raw mut keep).cast() };
+            #[cfg(graph_scratch)]
+            #[rggml_macros::callback]
+            fn scratch(lifetimes: *mut c_void, size: usize, first: Tensor, last: Tensor) -> Tensor {
+                // SAFETY: as above.
+                unsafe { (*lifetimes.cast::<&mut dyn Lifetimes>()).scratch(size, first, last) }
+            }
+            let mut lifetimes = lifetimes;
+            let params = &mut ggml_backend_graph_optimize_params {
+                add_alloc_dep: Some(keep),
+                #[cfg(graph_scratch)]
+                add_scratch: Some(scratch),
+                user_data: (&raw mut lifetimes).cast(),
+            };
             try_call!(self, graph_optimize(graph, params));
         }
     }

@@ -1,5 +1,6 @@
 //! Kinds of memory, buffers, and moving tensors' data in and out of them.
 
+mod batch;
 mod block;
 pub mod host;
 #[path = "../../parts/host_memory.rs"]
@@ -9,6 +10,7 @@ pub mod multi;
 mod transfer;
 
 use super::abi::ggml_backend_buffer_t;
+pub use batch::{Runs, copy_all};
 pub use block::{Buffer, OwnedBuffer};
 pub use kind::BufferType;
 pub use transfer::Region;

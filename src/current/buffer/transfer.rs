@@ -5,6 +5,8 @@ use crate::core::graph::{Tensor, TensorData};
 use crate::core::report::{fatal, log, require};
 use crate::current::abi::{Outcome, Status};
 use crate::current::vtable::{call, try_call, vouch};
+use rggml_fallible::try_vec;
+use std::iter;
 
 /// Evenly spaced runs of a tensor's bytes, and their spacing in the caller's memory.
 #[derive(Clone, Copy, Debug)]
@@ -79,8 +81,14 @@ impl Tensor {
 
     /// Sets bytes through the tensor's buffer.
     pub fn fill_bytes(self, value: u8, offset: usize, size: usize) {
-        if let Some(buffer) = Region::run(offset, size).check(self) {
-            call!(buffer, memset_tensor(self, value, offset, size));
+        let Some(buffer) = Region::run(offset, size).check(self) else { return };
+        if try_call!(buffer, memset_tensor(self, value, offset, size)).is_none() {
+            // Each write has a cost of its own on a device, so the stack serves only if the heap cannot.
+            let (large, small) = (try_vec(iter::repeat_n(value, size.min(1 << 20))), [value; 256]);
+            let piece = large.as_deref().unwrap_or(&small);
+            for done in (0..size).step_by(piece.len()) {
+                self.write_bytes(offset + done, &piece[..piece.len().min(size - done)]);
+            }
         }
     }
 

@@ -45,7 +45,7 @@ fn rope(node: Tensor) -> Op {
         frequency_scale: scale,
         magnitude: attn_factor,
         extrapolation: ext_factor,
-        ramp: yarn_range(rotated_len, trained_context, base, beta_fast, beta_slow),
+        ramp: yarn_range(rotated_len, trained_context, base, [beta_fast, beta_slow], true),
         ..plain
     };
     let (rope, form) = if mode & GLM != 0 {

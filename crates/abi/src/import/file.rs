@@ -3,13 +3,15 @@
 use rggml_codegen::Release;
 use textwrap::{Options, WordSplitter};
 
-/// CMake and the React Native hook read the first four keys, each from one line.
+/// CMake and the React Native hook read the keys before `generation`, each from one line.
 pub fn toml(release: &Release) -> String {
     let Release { name, library, own_prefix, headers_sha256, renames, generation, .. } = release;
     let mut text = format!("# The facts of {name}. `cargo xtask abi import` writes this file.\n");
     text += "# In a list of names, a word with a colon is the prefix of those after it.\n\n";
     text += &format!("library = {library:?}\nown_prefix = {own_prefix:?}\nheaders_sha256 = {headers_sha256:?}\n");
-    text += &format!("renames = {renames:?}\ngeneration = {generation:?}\n");
+    text += &format!("renames = {renames:?}\n");
+    text.extend(release.ggml_version.iter().map(|version| format!("ggml_version = {version:?}\n")));
+    text += &format!("generation = {generation:?}\n");
     text += &list("capabilities", [release.capabilities.0.join(" ")].into_iter());
     for (name, header) in &release.headers {
         text += &format!("\n[headers.{name:?}]\n");

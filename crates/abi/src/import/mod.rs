@@ -46,7 +46,8 @@ pub fn import(folder: &Path, name: Option<&str>) -> Result<Release> {
     let facts = Facts::read(theirs.path(), &readable, "")?;
 
     let sha256 = tree::fingerprint(&originals);
-    let mut release = Release { name: name.map_or_else(|| tree.name(&sha256), str::to_owned), ..Default::default() };
+    let name = name.map_or_else(|| tree.name(&sha256), str::to_owned);
+    let mut release = Release { name, ggml_version: tree.version(), ..Default::default() };
     classify(&mut release, &facts, &tree.read("ggml.c").unwrap_or_default())?;
     let vocabulary = Vocabulary::of(&release);
     for header in PUBLIC.into_iter().chain(PRIVATE).filter(|header| code.contains_key(header)) {

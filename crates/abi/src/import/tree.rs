@@ -2,6 +2,7 @@
 
 use crate::headers;
 use anyhow::{Context, Result, ensure};
+use regex::Regex;
 use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
 use std::fs;
@@ -50,7 +51,16 @@ impl Tree {
             .collect()
     }
 
-    /// The name and version of the package around it, or else a name made from `fingerprint`.
+    /// ggml's own version: three numbers, from the header that its build writes or else from that build's script.
+    pub fn version(&self) -> Option<String> {
+        let find =
+            |file: &str, pattern: &str| Some(Regex::new(pattern).ok()?.captures(&self.read(file)?)?[1].to_owned());
+        let part = |name| find("CMakeLists.txt", &format!(r"set\(GGML_VERSION_{name} (\d+)\)"));
+        find("ggml-version.h", r#"define GGML_VERSION +"(\d+\.\d+\.\d+)"#)
+            .or_else(|| Some([part("MAJOR")?, part("MINOR")?, part("PATCH")?].join(".")))
+    }
+
+    /// The name and version of the npm package around it, or else ggml's own version, or else its `fingerprint`.
     pub fn name(&self, fingerprint: &str) -> String {
         let of_package = |folder: &Path| {
             let manifest: serde_json::Value =
@@ -62,7 +72,13 @@ impl Tree {
         let home = |home: &&str| self.home.ends_with(home) && !home.is_empty();
         let depth = HOMES.into_iter().rfind(home).map_or(0, |home| Path::new(home).components().count());
         let number = u32::from_str_radix(&fingerprint[..6], 16).unwrap_or_default();
-        self.home.ancestors().nth(depth).and_then(of_package).unwrap_or(format!("imported-{number}"))
+        let of_ggml = || {
+            // Headers change from commit to commit, and the version only now and then.
+            let name = format!("ggml-{}", self.version()?);
+            let is_taken = crate::release(&name).is_ok_and(|named| named.headers_sha256 != fingerprint);
+            Some(if is_taken { format!("{name}-{number}") } else { name })
+        };
+        self.home.ancestors().nth(depth).and_then(of_package).or_else(of_ggml).unwrap_or(format!("imported-{number}"))
     }
 }
 
@@ -96,6 +112,21 @@ mod tests {
                 assert_eq!(Tree::find(&package.path().join(folder)).unwrap().name("000000"), "llama.rn-1.2.3");
             }
         }
+    }
+
+    #[test]
+    fn a_source_tree_is_named_for_its_ggml() {
+        let name = |[major, minor]: [u8; 2], fingerprint: &str| {
+            let checkout = tempfile::tempdir().unwrap();
+            let script =
+                format!("set(GGML_VERSION_MAJOR {major})\nset(GGML_VERSION_MINOR {minor})\nset(GGML_VERSION_PATCH 0)");
+            crate::write_if_changed(&checkout.path().join("ggml/CMakeLists.txt"), &script).unwrap();
+            crate::write_if_changed(&checkout.path().join("ggml/include/ggml.h"), "\n").unwrap();
+            Tree::find(checkout.path()).unwrap().name(fingerprint)
+        };
+        assert_eq!(name([7, 12], "000000"), "ggml-7.12.0");
+        assert_eq!(name([1, 0], &crate::release("ggml-1.0.0").unwrap().headers_sha256), "ggml-1.0.0");
+        assert_eq!(name([1, 0], "0000ff"), "ggml-1.0.0-255");
     }
 
     #[test]

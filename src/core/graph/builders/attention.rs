@@ -5,7 +5,9 @@ use super::prelude::*;
 
 params! {
     SoftMax for SoftMax | SoftMaxBack { scale: f32, max_bias: f32 }
-    Attention for FlashAttnExt { scale: f32, max_bias: f32, softcap: f32, precision: ggml_prec, most_visible_keys: i32 }
+    Attention for FlashAttnExt {
+        scale: f32, max_bias: f32, softcap: f32, precision: ggml_prec, most_visible_keys: i32, has_indexed_bias: i32,
+    }
     AttentionBack for FlashAttnBack { is_causal: i32 }
 }
 
@@ -38,18 +40,24 @@ impl Context {
         if scale == 1.0 { unscaled } else { self.scale(unscaled, scale, 0.0, Placement::New) }
     }
 
+    /// With `rows`, all batches share `k` and `v`, and each lists the row behind each cell of its mask.
     pub fn flash_attention(
         self,
         [q, k, v]: [Tensor; 3],
         mask: Option<Tensor>,
+        rows: Option<Tensor>,
         scale: f32,
         max_bias: f32,
         softcap: f32,
     ) -> Tensor {
         let [head_len, tokens, heads, batches] = q.shape();
-        self.node(Op::FlashAttnExt, [Some(q), Some(k), Some(v), mask])
+        let caches = if rows.is_some() { 1 } else { batches };
+        let lists_cells = |rows: Tensor| mask.is_some_and(|mask| rows.shape() == [mask.dim(0), batches, 1, 1]);
+        self.node(Op::FlashAttnExt, [Some(q), Some(k), Some(v), mask, None, rows])
             .needs(k.dim(0) == head_len && divides(k.dim(2), heads), "keys whose heads fit the queries")
-            .needs(k.dim(3) == batches && v.dim(3) == batches, "keys and values for each batch")
+            .needs(k.dim(3) == caches && v.dim(3) == caches, "keys and values for each batch, or with rows for all")
+            .needs(rows.is_none_or(|rows| rows.ty() == Type::I32 && rows.is_contiguous()), "contiguous i32 rows")
+            .needs(rows.is_none_or(lists_cells), "a mask, and for each batch a row for each of its cells")
             .needs(mask.is_none_or(|mask| mask.ty() == Type::F16 && mask.is_contiguous()), "a contiguous f16 mask")
             .needs(mask.is_none_or(|mask| broadcasts_over(mask, q)), "a mask that broadcasts over the queries")
             .needs(mask.is_some() || max_bias <= 0.0, "a mask for ALiBi")
@@ -117,6 +125,31 @@ impl Tensor {
             require!(has_one_per_head && sinks.ty() == Type::F32, "{op} {self} needs an f32 sink a head, not {sinks}");
         }
         self.set_source(slot, sinks);
+    }
+
+    pub fn has_indexed_bias(self) -> bool {
+        self.op() == Op::FlashAttnExt && self.params::<params::Attention>().has_indexed_bias != 0
+    }
+
+    /// Adds `table[bins[cell, token], head, token]` to the mask. The tokens of all batches are counted together.
+    pub fn set_indexed_bias(self, table: Option<Tensor>, bins: Option<Tensor>) {
+        self.require_op(Op::FlashAttnExt);
+        require!(table.is_some() == bins.is_some(), "the bias of {self} needs both a table and indices, or neither");
+        if let Some((table, bins)) = table.zip(bins) {
+            let [_, heads, tokens, batches] = self.shape();
+            let cells = self.source(5).map(|rows| rows.dim(0)).or(self.source(1).map(|k| k.dim(1))).unwrap_or(0);
+            let shape = [cells, tokens, 1, batches];
+            let has_mask = self.source(3).is_some_and(|mask| mask.shape() == shape);
+            require!(has_mask, "the bias of {self} needs a mask of shape {shape:?}");
+            let is = |x: Tensor, ty, shape| x.ty() == ty && x.is_contiguous() && x.shape() == shape;
+            let shape = [table.dim(0).max(1), heads, tokens * batches, 1];
+            require!(is(table, Type::F32, shape), "the bias of {self} needs a contiguous f32 {shape:?}, not {table}");
+            let shape = [cells, tokens * batches, 1, 1];
+            require!(is(bins, Type::I32, shape), "the bias of {self} needs a contiguous i32 {shape:?}, not {bins}");
+        }
+        self.set_source(6, table);
+        self.set_source(7, bins);
+        self.update_params(|params: &mut params::Attention| params.has_indexed_bias = table.is_some().into());
     }
 
     pub fn attention_precision(self) -> ggml_prec {

@@ -12,6 +12,7 @@ params! {
     /// Only the functions that are limited have the numbers.
     Glu for Glu { function: ggml_glu_op, is_swapped: i32, alpha: f32, limit: f32 }
     Arange for Arange { start: f32, stop: f32, step: f32 }
+    Sleep for Sleep { microseconds: i32 }
 }
 
 impl Context {
@@ -50,7 +51,10 @@ impl Context {
         if cfg!(scale_tensor) {
             return self.node(Op::Scale, [a, self.new_scalar(Type::F32, factor.into())]).like(a, placement);
         }
-        let node = self.node(Op::Scale, [a]).needs(a.has_even_rows(), "contiguous, evenly spaced rows");
+        let node = match cfg!(scale_any_rows) {
+            true => self.node(Op::Scale, [a]).needs(a.has_contiguous_rows(), "contiguous rows"),
+            false => self.node(Op::Scale, [a]).needs(a.has_even_rows(), "contiguous, evenly spaced rows"),
+        };
         node.with(params::Scale { factor, bias }).like(a, placement)
     }
 
@@ -74,7 +78,8 @@ impl Context {
 
     /// The two alphas are trained without bounds, and go to the kernel made positive.
     pub fn xielu(self, a: Tensor, alpha_negative: f32, alpha_positive: f32, beta: f32, eps: f32) -> Tensor {
-        let softplus = |x: f32| if x > 20.0 { x } else { (1.0 + x.exp()).ln() };
+        let ln_1p = |x: f32| if cfg!(exact_softplus) { x.ln_1p() } else { (1.0 + x).ln() };
+        let softplus = |x: f32| if x > 20.0 { x } else { ln_1p(x.exp()) };
         let (alpha_n, alpha_p) = (beta + softplus(alpha_negative), softplus(alpha_positive));
         let params = params::Unary { function: GGML_UNARY_OP_XIELU, alpha_n, alpha_p, beta, eps };
         self.node(Op::Unary, [a]).with(params).like(a, Placement::New)
@@ -82,6 +87,16 @@ impl Context {
 
     pub fn silu_back(self, grad: Tensor, input: Tensor) -> Tensor {
         self.gradient_node(Op::SiluBack, [grad, input]).like(grad, Placement::New)
+    }
+
+    pub fn sigmoid_back(self, grad: Tensor, input: Tensor) -> Tensor {
+        self.node(Op::SigmoidBack, [grad, input]).like(grad, Placement::New)
+    }
+
+    /// All of `a`, after a wait.
+    pub fn sleep(self, a: Tensor, microseconds: i32) -> Tensor {
+        let node = self.node(Op::Sleep, [a]).needs(microseconds >= 0, format_args!("a time, not {microseconds}"));
+        node.with(params::Sleep { microseconds }).onto(self.alias(a).name_after(a, " (sleep)"))
     }
 
     /// A gated linear unit. Without `gate`, the operands are the halves of each row of `a`.

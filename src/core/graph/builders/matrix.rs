@@ -53,7 +53,11 @@ impl Context {
     }
 
     pub fn tri(self, a: Tensor, triangle: TriType) -> Tensor {
-        let node = self.node(Op::Tri, [a]).needs_f32().needs_contiguous();
+        let node = self.node(Op::Tri, [a]).needs_contiguous();
+        let node = match cfg!(half_triangles) {
+            true => node.needs(matches!(a.ty(), Type::F32 | Type::F16 | Type::BF16), "f32, f16 or bf16"),
+            false => node.needs_f32(),
+        };
         let node = node.needs(a.dim(0) == a.dim(1), "square matrices");
         node.with(params::Tri { triangle: triangle.into_c() }).like(a, Placement::New)
     }
@@ -89,6 +93,17 @@ impl Tensor {
             _ => return false,
         }
         true
+    }
+
+    /// What `try_set_precision` has recorded. It is undefined if the op has no place for it.
+    pub fn precision(self, source: Option<c_int>) -> ggml_prec {
+        require!(source.is_none_or(|slot| (slot as usize) < GGML_MAX_SRC), "{self} has no slot {source:?}");
+        match (self.op(), source) {
+            (Op::MulMat | Op::MulMatId, None) => self.params::<params::MulMat>().precision,
+            (Op::MulMat | Op::MulMatId, Some(1)) => self.params::<params::MulMat>().input_precision,
+            (Op::FlashAttnExt, None) => self.attention_precision(),
+            _ => GGML_PREC_UNDEFINED,
+        }
     }
 
     pub fn set_matmul_hint(self, hint: OpHint) {

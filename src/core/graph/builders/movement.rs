@@ -114,7 +114,10 @@ impl Context {
         self.node(Op::SetRows, [Some(rows), Some(ids), cfg!(set_rows_names_table).then_some(table)])
             .needs(table.shape() == [row_len, table.dim(1), planes, batches], "rows that fit the table")
             .needs(ids.dim(0) == count && ids_broadcast, "an id for each row")
-            .needs(matches!(rows.ty(), Type::F32 | Type::F16), "f32 or f16 rows")
+            .needs(
+                matches!(rows.ty(), Type::F32 | Type::F16) || cfg!(set_rows_bf16) && rows.ty() == Type::BF16,
+                if cfg!(set_rows_bf16) { "f32, f16 or bf16 rows" } else { "f32 or f16 rows" },
+            )
             .needs(matches!(ids.ty(), Type::I32 | Type::I64), "i32 or i64 ids")
             .needs(table.has_contiguous_rows() && rows.has_contiguous_rows(), "contiguous rows")
             .like(table, Placement::InPlace)

@@ -8,6 +8,8 @@ use super::prelude::*;
 params! {
     /// How many of the last states to keep, or 0 in the releases that do not record it.
     Snapshots for SsmScan | GatedDeltaNet { count: i32 }
+    /// How many tokens each sequence may replay, and whether the result has the state after those.
+    Replay for GatedDeltaNet { snapshots: i32, pending: i32, keeps_replayed: i32 }
     LinearAttention for GatedLinearAttn { scale: f32 }
     StreamMixing for Dsv4HcComb { eps: f32, iterations: i32 }
     StreamMerge for Dsv4HcPre { scale: f32, is_gated: i32 }
@@ -143,6 +145,24 @@ impl Context {
             .needs(state_fits, "a square state for each head")
             .with(params::Snapshots { count: snapshots.unwrap_or(0) as i32 })
             .result(Type::F32, [head_len * heads, (tokens + kept * head_len) * sequences, 1, 1])
+    }
+
+    /// Has the result of `gated_delta_net` first take in some pending tokens, of which `counts` says how many.
+    ///
+    /// `gates` has the gates of all the pending tokens, and then their betas.
+    pub fn replay_before(self, net: Tensor, [k, v, gates, counts]: [Tensor; 4], keeps_replayed: bool) -> Tensor {
+        let [[key_len, key_heads, ..], [len, heads, _, sequences], [gate_len, ..]] =
+            [1, 2, 3].map(|slot| net.source(slot).map_or([0; 4], Tensor::shape));
+        let pending = k.dim(2);
+        let is = |x: Tensor, shape| x.ty() == Type::F32 && x.strides()[0] == size_of::<f32>() && x.shape() == shape;
+        let has_counts = counts.ty() == Type::I32 && counts.is_contiguous() && counts.element_count() == sequences;
+        self.node(Op::GatedDeltaNet, net.sources().chain([k, v, gates, counts]))
+            .needs(is(k, [key_len, key_heads, pending, sequences]), "pending f32 keys like the others")
+            .needs(is(v, [len, heads, pending, sequences]), "an f32 value for each pending token")
+            .needs(is(gates, [gate_len, heads, 2 * pending, sequences]), "an f32 gate and beta for each pending token")
+            .needs(has_counts, "an i32 count for each sequence")
+            .with(params::Replay { snapshots: 1, pending: pending as i32, keeps_replayed: keeps_replayed.into() })
+            .onto(net)
     }
 
     /// For each token, the doubly stochastic matrix that mixes its residual streams.

@@ -3,9 +3,9 @@
 use super::prelude::*;
 
 params! {
-    /// `past` and `context` are retired, and 0.
+    /// `past` is retired, and 0. So is `is_ramp_exact` in the releases that always round YaRN's range.
     Rope for Rope | RopeBack {
-        past: i32, rotated_len: i32, mode: i32, context: i32,
+        past: i32, rotated_len: i32, mode: i32, is_ramp_exact: i32,
         frequencies: Frequencies, sections: [i32; GGML_MROPE_SECTIONS], offset: i32,
     }
     TimestepEmbedding for TimestepEmbedding { len: i32, max_period: i32 }
@@ -92,18 +92,33 @@ impl Context {
 }
 
 impl Tensor {
-    pub fn set_rope_offset(self, offset: i32) {
+    fn rope_params(self) -> params::Rope {
         require!(matches!(self.op(), Op::Rope | Op::RopeBack), "{self} must be the result of ROPE, not {}", self.op());
+        self.params()
+    }
+
+    /// Whether YaRN's range is widened to whole pairs.
+    pub fn rounds_yarn_range(self) -> bool {
+        !cfg!(rope_truncate) || self.rope_params().is_ramp_exact == 0
+    }
+
+    pub fn set_rounds_yarn_range(self, rounds: bool) {
+        let changed = params::Rope { is_ramp_exact: (!rounds).into(), ..self.rope_params() };
+        self.update_params(|params| *params = changed);
+    }
+
+    pub fn set_rope_offset(self, offset: i32) {
+        let mode = self.rope_params().mode;
         require!(offset >= 0, "ROPE {self} cannot have the offset {offset}");
-        let mode = self.params::<params::Rope>().mode;
         require!(mode != GGML_ROPE_TYPE_VISION as i32, "ROPE {self} has no offset in vision mode");
         self.update_params(|params: &mut params::Rope| params.offset = offset);
     }
 }
 
 /// The first and last of the pairs that turn between `fast` and `slow` times over the trained context.
-pub fn yarn_range(rotated_len: i32, trained_context: i32, base: f32, fast: f32, slow: f32) -> [f32; 2] {
+pub fn yarn_range(rotated_len: i32, trained_context: i32, base: f32, [fast, slow]: [f32; 2], rounds: bool) -> [f32; 2] {
     let len = rotated_len as f32;
     let pair = |turns: f32| len * (trained_context as f32 / (turns * std::f32::consts::TAU)).ln() / (2.0 * base.ln());
-    [pair(fast).floor().max(0.0), pair(slow).ceil().min(len - 1.0)]
+    let [first, last] = if rounds { [pair(fast).floor(), pair(slow).ceil()] } else { [pair(fast), pair(slow)] };
+    [first.max(0.0), last.min(len - 1.0)]
 }

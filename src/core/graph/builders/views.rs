@@ -18,19 +18,22 @@ impl Context {
         self.node(Op::Reshape, [a])
             .needs(a.is_contiguous(), "a contiguous operand")
             .needs(holds(shape, a), format_args!("as many elements as {shape:?} has"))
-            .onto(self.new_view(a, shape, 0).name_after(a, " (reshaped)"))
+            .onto(self.new_view(a, shape, None, 0).name_after(a, " (reshaped)"))
     }
 
     /// `outer_strides` are those of dimensions 1 and up. Any that are left out leave no gaps.
     pub fn view(self, a: Tensor, shape: Shape, outer_strides: &[usize], offset: usize) -> Tensor {
-        let view = self.new_view(a, shape, offset).name_after(a, " (view)");
-        let mut strides = view.strides();
+        let mut strides = [a.ty().block_bytes(); GGML_MAX_DIMS];
+        strides[1] = (shape[0] as usize >> a.ty().block_len().trailing_zeros()).wrapping_mul(strides[0]);
         strides[1..=outer_strides.len()].copy_from_slice(outer_strides);
         for dim in outer_strides.len().max(1) + 1..GGML_MAX_DIMS {
             strides[dim] = strides[dim - 1].wrapping_mul(shape[dim - 1] as usize);
         }
-        view.set_strides(strides);
-        self.node(Op::View, [a]).with(params::View { offset }).onto(view)
+        let has_dense_rows = outer_strides.is_empty() || a.strides()[0] == strides[0];
+        self.node(Op::View, [a])
+            .needs(has_dense_rows || !cfg!(strided_view_bounds), "an operand with contiguous rows")
+            .with(params::View { offset })
+            .onto(self.new_view(a, shape, Some(strides), offset).name_after(a, " (view)"))
     }
 
     /// Dimension `i` of `a` becomes dimension `axes[i]`.
@@ -46,7 +49,7 @@ impl Context {
     }
 
     fn with_axes(self, a: Tensor, axes: [i32; GGML_MAX_DIMS]) -> Tensor {
-        let view = self.new_view(a, a.shape(), 0);
+        let view = self.new_view(a, a.shape(), Some(a.strides()), 0);
         view.set_shape(scatter(a.shape(), axes));
         view.set_strides(scatter(a.strides(), axes));
         view

@@ -21,6 +21,7 @@ pub fn proc_address(_registration: ggml_backend_reg_t, name: Text) -> *mut c_voi
         (renamed!(c"ggml_backend_cpu_is_numa"), is_numa as _),
         (renamed!(c"ggml_threadpool_new"), new_pool as _),
         (renamed!(c"ggml_threadpool_free"), free_pool as _),
+        (renamed!(c"ggml_threadpool_pause"), pause_pool as _),
     ];
     functions.into_iter().find(|function| function.0 == name).map_or(ptr::null_mut(), |function| function.1)
 }
@@ -56,6 +57,10 @@ fn free_pool(pool: Option<ThreadPool>) {
     // SAFETY: C is done with the pool.
     pool.inspect(|pool| unsafe { pool.free() });
 }
+
+/// Idle workers go to sleep by themselves.
+#[callback]
+fn pause_pool(_pool: ThreadPool) {}
 
 #[callback]
 fn set_threads(backend: Backend, threads: c_int) {

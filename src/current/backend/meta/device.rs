@@ -198,7 +198,8 @@ fn host_buffer_type(device: Device) -> Option<BufferType> {
 
 #[callback]
 fn supports_op(device: Device, node: ConstTensor) -> bool {
-    group(device).devices.iter().all(|device| device.supports_op(node))
+    // The table of such a bias would have to be cut by heads.
+    !node.has_indexed_bias() && group(device).devices.iter().all(|device| device.supports_op(node))
 }
 
 #[callback]

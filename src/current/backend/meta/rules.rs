@@ -69,7 +69,7 @@ fn place(node: Tensor, axes: [Option<usize>; GGML_MAX_SRC], lead: Tensor, cut: &
     };
     match (node.op(), axes) {
         (Add | Sub | Mul | Div | Sqr | Sqrt | Log | Sin | Cos | Scale | Clamp | LeakyRelu | Fill | Unary, _)
-        | (Glu | SiluBack | Repeat | RepeatBack | OptStepAdamw | OptStepSgd, _) => same_if(aligned()),
+        | (Glu | SiluBack | SigmoidBack | Repeat | RepeatBack | OptStepAdamw | OptStepSgd, _) => same_if(aligned()),
         (AddId, [Some(0), Some(0), None, ..]) => same_if(true),
         (SumRows | Cumsum | Mean | Norm | RmsNorm | RmsNormBack | L2Norm | Argsort | TopK, _) => {
             same_if(axis > 0 && aligned())
@@ -85,14 +85,17 @@ fn place(node: Tensor, axes: [Option<usize>; GGML_MAX_SRC], lead: Tensor, cut: &
         (MulMat | MulMatId, [Some(1), None, None, ..]) => Ok((0, 1)),
         (MulMat, [None, Some(1), ..]) => same_if(true),
         (MulMat, [Some(2..), ..] | [None, Some(2..), ..]) => same_if(aligned()),
-        (FlashAttnExt, [Some(2), keys, values, None, sinks, ..]) => {
+        (FlashAttnExt, [Some(2), keys, values, None, sinks, None, ..]) => {
             let is_shared = |index| node.source(index).is_some_and(|cache| cache.dim(2) == 1);
             let has_own_heads =
                 (keys, values) == (Some(2), Some(2)) || is_shared(1) && is_shared(2) && keys.or(values).is_none();
             same_if(has_own_heads && sinks == node.source(4).map(|_| 0) && !has_slopes()).map(|_| (1, 1))
         }
         (SsmConv, [Some(1), Some(1), ..]) => Ok((0, 1)),
-        (GatedDeltaNet, [Some(1), Some(1), Some(1), Some(1), Some(1), Some(..3), ..]) => Ok((0, 1)),
+        (GatedDeltaNet, [Some(1), Some(1), Some(1), Some(1), Some(1), Some(..3), k, v, gates, None]) => {
+            // Pending tokens are cut by heads, as the new ones are.
+            same_if([k, v, gates] == [node.source(6).map(|_| 1); 3]).map(|_| (0, 1))
+        }
 
         (Permute, _) => Ok((node.params::<params::Permute>().axes[axis] as usize, repeats)),
         (Transpose, _) => Ok((if axis < 2 { axis ^ 1 } else { axis }, repeats)),
@@ -137,8 +140,29 @@ fn view(node: Tensor, source: Tensor, cut: &Cut) -> Placement {
     if (0..GGML_MAX_DIMS).all(|axis| ours[axis] == theirs[axis] || (node.dim(axis), source.dim(axis)) == (1, 1)) {
         return Ok((cut.axis, cut.repeats()));
     }
-    // The axis just inside the stride that steps over one whole pattern.
-    let period =
-        theirs.get(cut.axis + 1).filter(|_| !node.is_permuted() && !source.is_permuted()).ok_or(UNSUPPORTED)?;
-    Ok((ours[1..].iter().position(|stride| stride == period).ok_or(UNSUPPORTED)?, 1))
+    // The stride that steps over one whole pattern.
+    let period = theirs.get(cut.axis + 1).copied().filter(|_| !source.is_permuted());
+    if let Some(period) = period.filter(|_| !node.is_permuted()) {
+        return Ok((ours[1..].iter().position(|&stride| stride == period).ok_or(UNSUPPORTED)?, 1));
+    }
+    let long_axes = |tensor: Tensor| (0..GGML_MAX_DIMS).filter(move |&axis| tensor.dim(axis) > 1);
+    let span = |axis: usize| ours[axis].saturating_mul(node.dim(axis) as usize);
+    // One axis spans the pattern, and each other lies inside one of its steps or steps over whole patterns.
+    let spans_pattern = |&axis: &usize| {
+        let is_clear = |other| other == axis || span(other) <= ours[axis] || ours[other].is_multiple_of(span(axis));
+        ours[axis] >= theirs[cut.axis] && Some(span(axis)) == period && long_axes(node).all(is_clear)
+    };
+    // Or the cut is outermost in memory, and the view only regroups what lies in each of its steps.
+    let is_outermost = |tensor: Tensor, axis: usize| {
+        let reach = |other: usize| (tensor.dim(other) as usize - 1).saturating_mul(tensor.strides()[other]);
+        long_axes(tensor).filter(|&other| other != axis).map(reach).fold(0, usize::saturating_add) < theirs[cut.axis]
+    };
+    let is_the_cut = |&axis: &usize| {
+        (node.dim(axis), ours[axis], node.view_offset())
+            == (source.dim(cut.axis), theirs[cut.axis], source.view_offset())
+            && is_outermost(source, cut.axis)
+            && is_outermost(node, axis)
+    };
+    let spanning = long_axes(node).find(spans_pattern).map(|axis| (axis, 1));
+    spanning.or_else(|| Some(((0..GGML_MAX_DIMS).find(is_the_cut)?, cut.repeats()))).ok_or(UNSUPPORTED)
 }

@@ -66,6 +66,9 @@ fn read_selection(ids: Tensor, holder: Backend, count: usize) -> Result<Vec<bool
     for token in 0..ids.dim(1) as usize {
         for slot in 0..ids.dim(0) as usize {
             let id = words[token * token_stride + slot * slot_stride];
+            if cfg!(optional_ids) && id == -1 {
+                continue;
+            }
             *is_used.get_mut(id as usize).ok_or_else(|| {
                 log!(Error, "{}: {ids} picks expert {id} of {count}", Op::MulMatId);
                 Status::Failed

@@ -5,6 +5,7 @@
 
 mod assign;
 mod experts;
+mod requests;
 mod run;
 mod split;
 mod stand_ins;

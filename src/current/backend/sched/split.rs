@@ -1,6 +1,7 @@
 //! Cuts a graph into runs of nodes on one backend, and makes copies of the operands that a run cannot reach.
 
 use super::assign::{Assignment, is_weight};
+use super::requests::Requests;
 use super::stand_ins::StandIns;
 use super::{Lane, PIPELINE_DEPTH};
 use crate::core::graph::{Graph, Tensor, TensorModel};
@@ -49,8 +50,7 @@ pub struct Splits {
     staged_inputs: Vec<Transfer>,
     /// The current stage's stand-in for a tensor on a lane.
     copies: FxHashMap<(Tensor, usize), Tensor>,
-    /// For a node, the tensors that its backend needs to stay allocated until it has run.
-    kept: FxHashMap<Tensor, Vec<Tensor>>,
+    requests: Requests,
     pub stand_ins: StandIns,
 }
 
@@ -65,7 +65,7 @@ impl Splits {
         self.transfers.clear();
         self.staged_inputs.clear();
         self.copies.clear();
-        self.kept.clear();
+        self.requests.clear();
         self.stand_ins.recycle();
     }
 
@@ -89,6 +89,7 @@ impl Splits {
             lane,
             first_node: 0,
             first_transfer: 0,
+            has_nodes: false,
         };
         if lanes.len() > 1 || stage_count > 1 {
             computed.try_for_each(|(index, node)| cutter.add(index, node))?;
@@ -98,18 +99,11 @@ impl Splits {
 
     /// Lets each backend reorder its nodes.
     pub(super) fn optimize(&mut self, lanes: &[Lane]) -> Allocated {
-        let mut result = Ok(());
-        let mut keep = |tensor, until| -> Allocated {
-            self.kept.try_reserve(1)?;
-            self.kept.entry(until).or_default().try_push(tensor)
-        };
         for split in &self.list {
-            lanes[split.lane]
-                .backend
-                .optimize(split.graph(), &mut |tensor, until| result = result.and(keep(tensor, until)));
+            self.requests.collect(lanes[split.lane].backend, split.graph())?;
             split.graph().renew_uid();
         }
-        result
+        Ok(())
     }
 
     /// Lists the graph as it will run, with each copy made at the start of its split.
@@ -121,8 +115,7 @@ impl Splits {
                 listing.push_node(transfer.copy, split.lane)?;
             }
             for node in split.graph().nodes() {
-                listing.push_node(node, assignment.lane(node))?;
-                self.kept.get(&node).into_iter().flatten().try_for_each(|&kept| listing.push_read(kept, split.lane))?;
+                self.requests.list(node, assignment.lane(node), split.lane, listing)?;
             }
             for transfer in self.transfers(split).iter().filter(|transfer| transfer.returns) {
                 listing.push_read(transfer.copy, split.lane)?;
@@ -150,6 +143,7 @@ struct Cutter<'a> {
     lane: usize,
     first_node: usize,
     first_transfer: usize,
+    has_nodes: bool,
 }
 
 impl Cutter<'_> {
@@ -169,10 +163,12 @@ impl Cutter<'_> {
     }
 
     /// Whether to start a split on the same lane, so that the memory of the open one's copies can be used again.
+    /// Newer releases also do so for any remote weight, since the caller's copier may read what the open split computes.
     fn is_crowded_by(&self, node: Tensor) -> bool {
         let count = self.splits.transfers.len() - self.first_transfer;
         let crowds = |source| is_weight(source) || count >= MAX_TRANSFERS && self.copy_of(source, self.lane).is_none();
-        count > 0 && node.sources().any(|source| crowds(source) && self.is_remote(source))
+        let is_in_use = count > 0 || cfg!(weights_start_split) && self.has_nodes;
+        is_in_use && node.sources().any(|source| crowds(source) && self.is_remote(source))
     }
 
     fn add(&mut self, index: usize, node: Tensor) -> Allocated {
@@ -181,6 +177,7 @@ impl Cutter<'_> {
             self.close(index)?;
             self.lane = lane;
         }
+        self.has_nodes = true;
         for (slot, source) in node.source_slots().into_iter().enumerate() {
             let Some(source) = source else { continue };
             if self.stage_count > 1 && source.has_flag(TensorFlag::Input) {

@@ -43,6 +43,8 @@ row_functions! {
         encode quantize_row_mxfp4;
     NVFP4: decode dequantize_row_nvfp4, encode_rows quantize_nvfp4, encode quantize_row_nvfp4_ref,
         encode quantize_row_nvfp4;
+    F8_E4M3: decode dequantize_row_f8_e4m3, encode_rows quantize_f8_e4m3, encode quantize_row_f8_e4m3_ref,
+        encode quantize_row_f8_e4m3;
     Q2_K: decode dequantize_row_q2_K, encode_rows quantize_q2_K, encode quantize_row_q2_K_ref, encode quantize_row_q2_K;
     Q3_K: decode dequantize_row_q3_K, encode_rows quantize_q3_K, encode quantize_row_q3_K_ref, encode quantize_row_q3_K;
     Q4_K: decode dequantize_row_q4_K, encode_rows quantize_q4_K, encode quantize_row_q4_K_ref, encode quantize_row_q4_K;

@@ -52,6 +52,12 @@ pub fn ggml_silu_back(ctx: Context, a: Tensor, b: Tensor) -> Tensor {
     ctx.silu_back(grad, input)
 }
 
+/// The gradient of a sigmoid's input `b`, from its output's gradient `a`.
+#[export]
+pub fn ggml_sigmoid_back(ctx: Context, a: Tensor, b: Tensor) -> Tensor {
+    ctx.sigmoid_back(a, b)
+}
+
 /// `x * hardsigmoid(x)`.
 #[export]
 pub fn ggml_hardswish(ctx: Context, a: Tensor) -> Tensor {

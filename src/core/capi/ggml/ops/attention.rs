@@ -54,7 +54,39 @@ pub fn ggml_flash_attn_ext(
     max_bias: f32,
     logit_softcap: f32,
 ) -> Tensor {
-    ctx.flash_attention([q, k, v], mask, scale, max_bias, logit_softcap)
+    ctx.flash_attention([q, k, v], mask, None, scale, max_bias, logit_softcap)
+}
+
+/// `ggml_flash_attn_ext` on one cache for all batches, in which cell `i` of batch `b` is row `kv_rows[i, b]`.
+///
+/// A negative row is padding, which the mask must hide.
+#[export]
+pub fn ggml_flash_attn_ext_rows(
+    ctx: Context,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Option<Tensor>,
+    kv_rows: Option<Tensor>,
+    scale: f32,
+    max_bias: f32,
+    logit_softcap: f32,
+) -> Tensor {
+    ctx.flash_attention([q, k, v], mask, kv_rows, scale, max_bias, logit_softcap)
+}
+
+/// Adds `table[indices[cell, token], head, token]` to attention's mask. Two NULLs remove the bias.
+///
+/// The tokens of all batches are counted together.
+#[export]
+pub fn ggml_flash_attn_ext_add_indexed_bias(a: Tensor, table: Option<Tensor>, indices: Option<Tensor>) {
+    a.set_indexed_bias(table, indices);
+}
+
+/// Whether `a` is the result of attention that has such a bias.
+#[export]
+pub fn ggml_flash_attn_ext_has_indexed_bias(a: ConstTensor) -> bool {
+    a.has_indexed_bias()
 }
 
 /// Sets the precision that attention accumulates in.

@@ -128,3 +128,9 @@ pub fn ggml_custom_inplace(
     // SAFETY: the caller gives that many operands.
     ctx.custom_in_place(a, unsafe { tensor_array(args, n_args) }, callback)
 }
+
+/// A view of all of `a`, which takes `us` microseconds to compute. It is for testing schedulers and backends.
+#[export]
+pub fn ggml_sleep(ctx: Context, a: Tensor, us: i32) -> Tensor {
+    ctx.sleep(a, us)
+}

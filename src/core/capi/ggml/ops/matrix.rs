@@ -28,6 +28,18 @@ pub fn ggml_prec_set_src(a: Tensor, prec: Precision, idx: c_int) -> bool {
     a.try_set_precision(prec, Some(idx))
 }
 
+/// What `ggml_prec_set_acc` has set, or `GGML_PREC_UNDEFINED`.
+#[export]
+pub fn ggml_prec_get_acc(a: ConstTensor) -> ggml_prec {
+    a.precision(None)
+}
+
+/// What `ggml_prec_set_src` has set for operand `idx`, or `GGML_PREC_UNDEFINED`.
+#[export]
+pub fn ggml_prec_get_src(a: ConstTensor, idx: c_int) -> ggml_prec {
+    a.precision(Some(idx))
+}
+
 /// Tells backends something about a matrix product that may let them compute it faster.
 #[export]
 pub fn ggml_mul_mat_set_hint(a: Tensor, hint: OpHint) {

@@ -91,6 +91,33 @@ pub fn ggml_gated_delta_net(
     ctx.gated_delta_net([q, k, v], g, beta, state, DELTA_NET_COUNTS_SNAPSHOTS.then_some(snapshots))
 }
 
+/// The gated delta rule, after replaying the first `n_rep[s]` tokens that an earlier batch left pending in sequence `s`.
+///
+/// `pend_gb` has their gates and then their betas. The four are all NULL, or none is. With `keep`, the result ends with
+/// the state after the replay, and otherwise with the final one.
+#[export]
+pub fn ggml_gated_delta_net_ext(
+    ctx: Context,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    g: Tensor,
+    beta: Tensor,
+    state: Tensor,
+    pend_k: Option<Tensor>,
+    pend_v: Option<Tensor>,
+    pend_gb: Option<Tensor>,
+    n_rep: Option<Tensor>,
+    keep: bool,
+) -> Tensor {
+    let net = ctx.gated_delta_net([q, k, v], g, beta, state, Some(1));
+    match [pend_k, pend_v, pend_gb, n_rep] {
+        [Some(k), Some(v), Some(gates), Some(counts)] => ctx.replay_before(net, [k, v, gates, counts], keep),
+        [None, None, None, None] if !keep => net,
+        _ => crate::core::report::fatal!("a replay, and `keep`, need all of pend_k, pend_v, pend_gb and n_rep"),
+    }
+}
+
 /// For each token, the 4 by 4 matrix that mixes its residual streams, after `n_iter` Sinkhorn steps.
 #[export]
 pub fn ggml_dsv4_hc_comb(ctx: Context, mixes: Tensor, scale: Tensor, base: Tensor, eps: f32, n_iter: i32) -> Tensor {

@@ -143,6 +143,19 @@ pub fn ggml_rope_set_offset(a: Tensor, n_offs: c_int) -> Tensor {
     a
 }
 
+/// Says whether YaRN's range is widened to whole pairs, as it is by default. Returns `a`.
+#[export]
+pub fn ggml_rope_set_truncate(a: Tensor, truncate: bool) -> Tensor {
+    a.set_rounds_yarn_range(truncate);
+    a
+}
+
+/// Whether YaRN's range is widened to whole pairs.
+#[export]
+pub fn ggml_rope_get_truncate(a: ConstTensor) -> bool {
+    a.rounds_yarn_range()
+}
+
 /// Writes to `dims` the first and last of the pairs over which YaRN blends its two frequencies.
 #[export]
 pub fn ggml_rope_yarn_corr_dims(
@@ -151,9 +164,12 @@ pub fn ggml_rope_yarn_corr_dims(
     freq_base: f32,
     beta_fast: f32,
     beta_slow: f32,
+    #[cfg(rope_truncate)]
+    #[otherwise(true)]
+    truncate: bool,
     dims: *mut f32,
 ) {
-    let range = yarn_range(n_dims, n_ctx_orig, freq_base, beta_fast, beta_slow);
+    let range = yarn_range(n_dims, n_ctx_orig, freq_base, [beta_fast, beta_slow], truncate);
     // SAFETY: the caller gives room for two numbers.
     unsafe { dims.cast::<[f32; 2]>().write(range) }
 }
