@@ -57,6 +57,7 @@ static void elementwise(void) {
     SAME_OP(ggml_add_id, F(8, 2, 5), F(8, 7), NEW(I32, 2, 5));
     BOTH_PLACEMENTS(ggml_add1, strided(), F(1));
     BOTH_PLACEMENTS(ggml_scale, strided(), 0.3f);
+    IF_SCALE_ANY_ROWS(BOTH_PLACEMENTS(ggml_scale, OP(ggml_permute, plain(), 0, 2, 1, 3), 0.3f));
     BOTH_PLACEMENTS(ggml_scale_bias, strided(), 0.3f, -2.0f);
     BOTH_PLACEMENTS(ggml_fill, F(8, 3), 1.5f);
     IF_CONV_F16_PATCHES(SAME_OP(ggml_fill, NEW(F16, 8, 3), 1.5f));
@@ -67,6 +68,9 @@ static void elementwise(void) {
     SAME_OP(ggml_hardsigmoid, plain());
     SAME_OP(ggml_silu_back, plain(), strided());
     SAME_OP(ggml_xielu, plain(), 0.8f, 25.0f, 0.5f, -1e-6f);
+    SAME_OP(ggml_xielu, plain(), -9.0f, -17.0f, 0.0f, -1e-6f);
+    SAME_OP(ggml_sigmoid_back, plain(), strided());
+    SAME_OP(ggml_sleep, strided(), 25);
     SAME_OP(ggml_arange, 0.5f, 10.0f, 0.7f);
 }
 
@@ -115,12 +119,20 @@ static void matrices(void) {
     SAME(x = OP(ggml_mul_mat, F(8, 8), F(8)), CALL(ggml_mul_mat_set_hint)(x, GGML_HINT_SRC0_IS_HADAMARD), x);
     SAME(x = OP(ggml_mul_mat, F(8, 7), F(8)), y = CALL(ggml_prec_set_acc)(x, GGML_PREC_F16) ? x : NULL,
          CALL(ggml_prec_set_src)(x, GGML_PREC_Q8, 0) || !CALL(ggml_prec_set_src)(x, GGML_PREC_Q4, 1) ? plain() : y);
+#ifndef LACKS_ggml_prec_get_acc
+    SAME(x = OP(ggml_mul_mat, F(8, 7), F(8)), CALL(ggml_prec_set_acc)(x, GGML_PREC_BF16),
+         CALL(ggml_prec_set_src)(x, GGML_PREC_Q8, 1),
+         OP(ggml_pad, x, CALL(ggml_prec_get_acc)(x), CALL(ggml_prec_get_src)(x, 0), CALL(ggml_prec_get_src)(x, 1),
+            CALL(ggml_prec_get_acc)(plain())));
+#endif
+    SAME(x = OP(ggml_mul_mat, F(8, 7), F(8)), CALL(ggml_prec_set_acc)(x, GGML_PREC_UNDEFINED), x);
     SAME_OP(ggml_mul_mat_id, NEW(Q8_0, 32, 7, 6), F(32, 1, 5), NEW(I32, 2, 5));
     SAME_OP(ggml_out_prod, F(7, 4, 2), F(5, 4, 6, 3));
     SAME_OP(ggml_diag, F(5, 1, 3, 2));
     BOTH_PLACEMENTS(ggml_diag_mask_inf, plain(), 3);
     BOTH_PLACEMENTS(ggml_diag_mask_zero, plain(), 3);
     SAME_OP(ggml_tri, F(5, 5, 3), GGML_TRI_TYPE_LOWER);
+    IF_HALF_TRIANGLES(SAME_OP(ggml_tri, NEW(BF16, 5, 5), GGML_TRI_TYPE_UPPER));
     SAME_OP(ggml_solve_tri, F(5, 5, 3, 2), plain(), true, true, false);
 }
 
@@ -134,6 +146,8 @@ static void views(void) {
     SAME_OP(ggml_view_1d, plain(), 0, 4000);
     SAME_OP(ggml_view_2d, NEW(Q8_0, 64, 4), 32, 3, 68, 34);
     SAME_OP(ggml_view_3d, strided(), 4, 3, 2, 48, 240, 4);
+    // Overlapping windows have more elements than the signal.
+    IF_STRIDED_VIEW_BOUNDS(SAME_OP(ggml_transpose, OP(ggml_view_tensor, OP(ggml_view_2d, F(16), 8, 9, 4, 0))));
     SAME_OP(ggml_view_tensor, strided());
     SAME_OP(ggml_dup_tensor, strided());
     SAME_OP(ggml_permute, strided(), 2, 0, 3, 1);
@@ -163,6 +177,7 @@ static void movement(void) {
     SAME_OP(ggml_get_rows, NEW(I32, 4, 9), NEW(I32, 5));
     SAME_OP(ggml_get_rows_back, F(8, 5), NEW(I32, 5), NEW(F16, 8, 9));
     SAME_OP(ggml_set_rows, named(NEW(F16, 8, 9, 3, 2), "cache"), strided(), NEW(I64, 5, 3));
+    IF_SET_ROWS_BF16(SAME_OP(ggml_set_rows, NEW(Q8_0, 32, 9), NEW(BF16, 32, 5), NEW(I32, 5)));
     SAME_OP(ggml_pad, strided(), 1, 2, 3, 4);
     SAME_OP(ggml_pad_circular, strided(), 1, 2, 3, 4);
     SAME_OP(ggml_pad_ext, strided(), 1, 2, 3, 4, 5, 6, 7, 8);
@@ -190,6 +205,13 @@ static void attention(void) {
          OP(ggml_scale, x, CALL(ggml_flash_attn_ext_get_prec)(x)));
     SAME(x = OP(ggml_flash_attn_ext, F(8, 5), F(8, 9), F(8, 9), NULL, 0.2f, 0.0f, 0.0f),
          CALL(ggml_flash_attn_ext_set_n_kv_max)(x, 7), x);
+    SAME_OP(ggml_flash_attn_ext_rows, F(8, 5, 6, 2), F(8, 20, 3), F(4, 20, 3), NEW(F16, 9, 5, 1, 2), NEW(I32, 9, 2),
+            0.2f, 8.0f, 30.0f);
+    SAME(x = OP(ggml_flash_attn_ext, F(8, 5, 6, 2), F(8, 9, 3, 2), F(8, 9, 3, 2), NEW(F16, 9, 5, 1, 2), 0.2f, 0, 0),
+         CALL(ggml_flash_attn_ext_add_indexed_bias)(x, F(7, 6, 10), NEW(I32, 9, 10)),
+         CALL(ggml_flash_attn_ext_has_indexed_bias)(x) && !CALL(ggml_flash_attn_ext_has_indexed_bias)(plain())
+             ? x
+             : plain());
     SAME_OP(ggml_top_k_mask, NEW(F16, 9, 1, 2), NEW(I32, 3, 5, 4), F(6, 5, 4), NEW(I32, 2, 6), NEW(I32, 1, 5, 4));
     BOTH_PLACEMENTS(ggml_soft_max_back, plain(), strided());
     SAME_OP(ggml_lightning_indexer, F(8, 3, 5, 2), NEW(F16, 8, 1, 9, 2), F(3, 5, 1, 2), NEW(F16, 9, 5));
@@ -209,12 +231,14 @@ static void positions(void) {
     SAME_OP(ggml_rope_ext_back, plain(), NEW(I32, 3), NULL, 6, GGML_ROPE_TYPE_NEOX, FREQUENCIES);
     SAME_OP(ggml_rope_multi_back, plain(), NEW(I32, 12), F(2), 4, sections, GGML_ROPE_TYPE_VISION, FREQUENCIES);
     SAME(CALL(ggml_rope_set_offset)(OP(ggml_rope, plain(), NEW(I32, 3), 4, GGML_ROPE_TYPE_NEOX), 2));
+    SAME(x = CALL(ggml_rope_set_truncate)(OP(ggml_rope, plain(), NEW(I32, 3), 4, GGML_ROPE_TYPE_NEOX), false),
+         CALL(ggml_rope_get_truncate)(x) ? plain() : x);
     SAME_OP(ggml_timestep_embedding, F(5), 7, 10000);
 
     for (int context = 16; context < 1 << 24; context *= 3) {
         float ours[2], theirs[2];
-        ggml_rope_yarn_corr_dims(128, context, 1e4f, 32.0f, 1.0f, ours);
-        ORACLE(ggml_rope_yarn_corr_dims)(128, context, 1e4f, 32.0f, 1.0f, theirs);
+        ggml_rope_yarn_corr_dims(128, context, 1e4f, 32.0f, 1.0f IF_ROPE_TRUNCATE(, context > 999), ours);
+        ORACLE(ggml_rope_yarn_corr_dims)(128, context, 1e4f, 32.0f, 1.0f IF_ROPE_TRUNCATE(, context > 999), theirs);
         CHECK(ours[0] == theirs[0] && ours[1] == theirs[1]);
     }
 }
@@ -288,6 +312,10 @@ static void recurrent(void) {
     UNLESS_DELTA_NET_SNAPSHOTS(const int states = strcmp(rggml_abi(), "llama.cpp-b9222") == 0 ? 3 : 1;)
     SAME_OP(ggml_gated_delta_net, named(F(8, 5, 3, 2), "q"), plain(), strided(), F(8, 5, 3, 2), F(1, 5, 3, 2),
             IF_DELTA_NET_SNAPSHOTS(F(8, 8, 5, 2), 3) UNLESS_DELTA_NET_SNAPSHOTS(F(320, states, 2)));
+    SAME_OP(ggml_gated_delta_net_ext, named(F(8, 5, 3, 2), "q"), plain(), strided(), F(8, 5, 3, 2), F(1, 5, 3, 2),
+            F(8, 8, 5, 2), NULL, NULL, NULL, NULL, false);
+    SAME_OP(ggml_gated_delta_net_ext, named(F(8, 5, 3, 2), "q"), plain(), strided(), F(1, 5, 3, 2), F(1, 5, 3, 2),
+            F(8, 8, 5, 2), named(F(8, 5, 4, 2), "pending"), F(8, 5, 4, 2), F(1, 5, 8, 2), NEW(I32, 2), true);
     SAME_OP(ggml_dsv4_hc_comb, F(24, 5), F(3), F(24), 1e-6f, 20);
     SAME_OP(ggml_dsv4_hc_pre, F(8, 4, 5), F(4, 5));
     SAME_OP(ggml_dsv4_hc_post, F(8, 5), F(8, 4, 5), F(4, 5), F(4, 4, 5));

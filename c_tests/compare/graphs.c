@@ -129,6 +129,16 @@ static void backward(void) {
     GRADIENT_1(ggml_exp, x);
     GRADIENT_1(ggml_expm1, x);
     GRADIENT_1(ggml_softplus, x);
+#ifndef LACKS_ggml_sigmoid_back
+    GRADIENT_1(ggml_sigmoid, x);
+    GRADIENT((5, 5, 3), (1), OP(ggml_tri, x, GGML_TRI_TYPE_LOWER));
+    GRADIENT((8, 5), (1), OP(ggml_add, OP(ggml_sqr, x), OP(ggml_mean, x)));
+    GRADIENT_1(ggml_add, OP(ggml_sum, OP(ggml_sqr, x)), OP(ggml_sum, x));
+    GRADIENT((8, 5), (1), OP(ggml_add, OP(ggml_mean, x), OP(ggml_sum_rows, x)));
+#endif
+    IF_TANH_GRADIENT(GRADIENT_1(ggml_tanh, x));
+    IF_ROPE_TRUNCATE(
+        GRADIENT((8, 5, 3), (1), CALL(ggml_rope_set_truncate)(OP(ggml_rope, x, NEW(I32, 3), 8, 0), false)));
     GRADIENT_1(ggml_soft_max, x);
     GRADIENT_1(ggml_cont, x);
     GRADIENT_1(ggml_transpose, x);

@@ -69,6 +69,109 @@ static void sparse_attention(void) {
     }
 }
 
+#ifdef RGGML_HAS_OPTIONAL_IDS
+// Some of them, or with a `limit` of 0 all, are -1.
+static tensor *optional(int n0, int n1, int limit) {
+    tensor *ids = indices(n0, n1, limit + 1);
+    for (int i = 0; i < n0 * n1; i++) ((int32_t *)ids->data)[i]--;
+    return ids;
+}
+
+static void skipped_experts(void) {
+    EACH(limit, 0, 3)
+        EACH(tokens, 1, 40) {
+            SAME(0, ggml_add_id(ctx, f32(19, 2, tokens, 1), f32(19, 3, 1, 1), optional(2, tokens, limit)));
+            // What follows the product must see the zeros.
+            SAME(SUMMED, ggml_sigmoid(ctx, ggml_mul_mat_id(ctx, f32(32, 5, 3, 1), f32(32, 1, tokens, 1),
+                                                           optional(2, tokens, limit))));
+        }
+}
+
+enum listing { IN_ORDER, SCATTERED, NONE_AT_ALL };
+enum { CACHE_ROWS = 1499, TOKENS = 5, BATCHES = 2 };
+
+// Attention over `cells` rows of the cache for each batch, of which the last few are padding.
+static tensor *over_rows(enum ggml_type type, int cells, enum listing listing, float max_bias) {
+    tensor *rows = indices(cells, BATCHES, CACHE_ROWS), *mask = f16(cells, TOKENS, 1, BATCHES);
+    for (int i = 0; i < cells * BATCHES; i++) {
+        const int cell = i % cells, batch = i / cells;
+        int32_t *row = (int32_t *)rows->data + i;
+        if (listing == IN_ORDER) *row = 7 * batch + cell;
+        if (cell >= cells - 3 * batch || (listing == SCATTERED && cell == 2) || (listing == NONE_AT_ALL && batch)) {
+            *row = -1;
+            for (int token = 0; token < TOKENS; token++) ggml_set_f32_nd(mask, cell, token, 0, batch, -INFINITY);
+        }
+    }
+    tensor *k = typed(type, 64, CACHE_ROWS, 3, 1), *v = typed(type, 32, CACHE_ROWS, 3, 1);
+    tensor *result = ggml_flash_attn_ext_rows(ctx, f32(64, TOKENS, 6, BATCHES), k, v, mask, rows, 0.2f, max_bias, 0);
+    ggml_flash_attn_ext_add_sinks(result, f32(6, 1, 1, 1));
+    return result;
+}
+
+static void listed_rows(void) {
+    // The long lists are copied a head at a time.
+    EACH(cells, 21, 1400)
+        EACH(listing, IN_ORDER, SCATTERED, NONE_AT_ALL)
+            EACH(max_bias, 0, 8) {
+                SAME(SUMMED, over_rows(F32, cells, listing, max_bias));
+            }
+}
+
+#ifndef LACKS_ggml_flash_attn_ext_add_indexed_bias
+static tensor *biased(tensor *attention) {
+    const int tokens = attention->ne[2] * attention->ne[3];
+    tensor *table = f32(11, attention->ne[1], tokens, 1);
+    ggml_flash_attn_ext_add_indexed_bias(attention, table, indices(attention->src[3]->ne[0], tokens, 11));
+    return attention;
+}
+
+static tensor *counts(int first, int second) {
+    tensor *t = indices(2, 1, 1);
+    memcpy(t->data, (int32_t[]){first, second}, ggml_nbytes(t));
+    return t;
+}
+
+static void biases_and_replays(void) {
+    EACH(listing, IN_ORDER, SCATTERED) SAME(SUMMED, biased(over_rows(F32, 1400, listing, 0)));
+    // These biases take two slabs.
+    SAME(SUMMED, biased(ggml_flash_attn_ext(ctx, f32(16, 50, 8, 2), f32(16, 700, 2, 2), f32(16, 700, 2, 2),
+                                            f16(700, 50, 1, 2), 0.2f, 8, 0)));
+    // The tuned kernels take the first length, and the plain ones the second.
+    EACH(len, 32, 19)
+        EACH(gates, 1, len)
+            EACH(keep, 0, 1)
+                EACH(count, 0, 2) {
+                    SAME(SUMMED, ggml_gated_delta_net_ext(
+                                     ctx, f32(len, 2, 3, 2), ranged(F32, len, 2, 3, 2, -0.3f, 0.3f), f32(len, 4, 3, 2),
+                                     ranged(F32, gates, 4, 3, 2, -1, 0), unit(1, 4, 3, 2), f32(len, len, 4, 2),
+                                     ranged(F32, len, 2, 5, 2, -0.3f, 0.3f), gapped(F32, len, 4, 5, 2),
+                                     ranged(F32, gates, 4, 10, 2, -0.5f, 0.3f), counts(count, 5), keep));
+                }
+}
+#endif
+
+static void newer_ops(void) {
+    skipped_experts();
+    listed_rows();
+    SAME(TIGHT, ggml_scale(ctx, ggml_permute(ctx, gapped(F32, 7, 3, 2, 2), 0, 2, 1, 3), 0.3f));
+    SAME(0, ggml_cont(ctx, ggml_view_2d(ctx, f32(16, 1, 1, 1), 8, 9, 4, 0)));
+    SAME(0, ggml_cast(ctx, ranged(F32, 37, 3, 1, 1, -500, 500), GGML_TYPE_F8_E4M3));
+    SAME(0, ggml_cast(ctx, turned(GGML_TYPE_F8_E4M3, 37, 3, 1, 1), F16));
+    EACH(tokens, 1, 40) SAME(SUMMED, ggml_mul_mat(ctx, typed(GGML_TYPE_F8_E4M3, 67, 9, 1, 1), f32(67, tokens, 1, 1)));
+    SAME(SUMMED, ggml_sigmoid_back(ctx, f32(37, 3, 1, 1), ranged(F32, 37, 3, 1, 1, -9, 9)));
+    SAME(0, ggml_sleep(ctx, f32(7, 3, 1, 1), 50));
+    IF_HALF_TRIANGLES(SAME(0, ggml_tri(ctx, typed(BF16, 7, 7, 2, 1), GGML_TRI_TYPE_LOWER)));
+    IF_SET_ROWS_BF16(SAME(0, ggml_set_rows(ctx, f16(8, 7, 1, 1), typed(BF16, 8, 3, 1, 1), distinct(I32, 3, 7))));
+    IF_ROPE_TRUNCATE(EACH(truncate, 0, 1) SAME(
+        SUMMED, ggml_rope_set_truncate(ggml_rope_ext(ctx, f32(64, 2, 3, 1), indices(3, 1, 30), NULL, 64,
+                                                     GGML_ROPE_TYPE_NEOX, 4096, 1e4f, 0.25f, 1, 1, 32, 1),
+                                       truncate)));
+#ifndef LACKS_ggml_flash_attn_ext_add_indexed_bias
+    biases_and_replays();
+#endif
+}
+#endif
+
 #ifdef RGGML_HAS_MAP_F32
 static void doubled(int n, float *dst, const float *a) {
     for (int i = 0; i < n; i++) dst[i] = 2 * a[i] + n;
@@ -108,6 +211,7 @@ int main(void) {
     gradients();
     recurrent();
     sparse_attention();
+    IF_OPTIONAL_IDS(newer_ops());
     IF_MAP_F32(mapped());
     return mismatches > 0;
 }

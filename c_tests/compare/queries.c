@@ -89,6 +89,10 @@ static void names(void) {
     for (int op = 0; op < GGML_GLU_OP_COUNT; op++) AGREE_ON_TEXT(ggml_glu_op_name, op);
 #endif
     for (int status = -3; status <= 2; status++) AGREE_ON_TEXT(ggml_status_to_string, status);
+    IF_FP8(for (int type = 0; type < GGML_TYPE_COUNT; type++) {
+        AGREE_ON_TEXT(ggml_type_name, type);
+        CHECK(ggml_get_type_traits_cpu(type)->vec_dot_type == ORACLE(ggml_get_type_traits_cpu)(type)->vec_dot_type);
+    })
     AGREE(ggml_tensor_overhead, );
     AGREE(ggml_graph_overhead, );
     AGREE(ggml_cycles_per_ms, );
@@ -126,12 +130,40 @@ static void elements(enum ggml_type type) {
     ggml_free(ctx);
 }
 
+#ifdef RGGML_HAS_FP8
+// Every code, and every bfloat16 with its two neighbours, which include each tie.
+static void eight_bit_floats(void) {
+    const struct ggml_type_traits *ours = ggml_get_type_traits(GGML_TYPE_F8_E4M3);
+    const struct ggml_type_traits *theirs = ORACLE(ggml_get_type_traits)(GGML_TYPE_F8_E4M3);
+    CHECK(ours->type_size == theirs->type_size && ours->is_quantized == theirs->is_quantized);
+    AGREE(ggml_ftype_to_ggml_type, GGML_FTYPE_MOSTLY_F8_E4M3);
+    for (int i = 0; i < 256; i++) {
+        const uint8_t code = i;
+        float values[2];
+        ours->to_float(&code, values, 1);
+        theirs->to_float(&code, values + 1, 1);
+        CHECK(memcmp(values, values + 1, sizeof *values) == 0);
+        AGREE(ggml_validate_row_data, GGML_TYPE_F8_E4M3, &code, 1);
+    }
+    for (uint32_t i = 0; i < 3 << 16; i++) {
+        const uint32_t bits = (i / 3 << 16) + i % 3 - 1;
+        float value;
+        uint8_t codes[2];
+        memcpy(&value, &bits, sizeof value);
+        ours->from_float_ref(&value, codes, 1);
+        theirs->from_float_ref(&value, codes + 1, 1);
+        CHECK(codes[0] == codes[1]);
+    }
+}
+#endif
+
 int main(void) {
     for (int i = 0; i < 10000; i++) {
         const struct ggml_tensor a = random_layout(), b = random_layout();
         layouts(&a, &b);
     }
     names();
+    IF_FP8(eight_bit_floats());
     const enum ggml_type types[] = {GGML_TYPE_I8,  GGML_TYPE_I16,  GGML_TYPE_I32,
                                     GGML_TYPE_F16, GGML_TYPE_BF16, GGML_TYPE_F32};
     for (size_t i = 0; i < COUNT_OF(types); i++) elements(types[i]);

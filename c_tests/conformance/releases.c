@@ -132,6 +132,8 @@ static void test_scheduler(void) {
 #endif
     device->keeps_first_node = true;
     IF_GRAPH_OPTIMIZE_PARAMS(CHECK(compute_on(device, NULL, &product) == 18 && product == 3));
+    device->scratch_size = 1000;
+    IF_GRAPH_SCRATCH(CHECK(compute_on(device, NULL, &product) == 18 && device->scratch));
     test_device_free(device);
 }
 
@@ -166,6 +168,64 @@ static void test_lists_of_tensors(void) {
 }
 #endif
 
+#ifdef RGGML_HAS_TRANSFER_N
+static int batched_runs;
+
+static void write_all(ggml_backend_buffer_t buffer, struct ggml_tensor *const *tensors, const void *const *data,
+                      const size_t *offsets, const size_t *sizes, size_t count) {
+    for (size_t i = 0; i < count; i++) test_buffer_write(buffer, tensors[i], data[i], offsets[i], sizes[i]);
+    batched_runs += count;
+}
+
+static void read_all(ggml_backend_buffer_t buffer, const struct ggml_tensor *const *tensors, void *const *data,
+                     const size_t *offsets, const size_t *sizes, size_t count) {
+    for (size_t i = 0; i < count; i++) test_buffer_read(buffer, tensors[i], data[i], offsets[i], sizes[i]);
+    batched_runs += count;
+}
+
+static bool decline_all(ggml_backend_buffer_t buffer, const struct ggml_tensor *const *sources,
+                        struct ggml_tensor *const *targets, size_t count) {
+    CHECK(targets[0]->buffer == buffer && sources[0]->buffer != buffer);
+    batched_runs += count;
+    return false;
+}
+
+// Two tensors on a device that takes batches, and between them one on the host.
+static void test_batched_transfers(void) {
+    struct test_device *device = test_device_new("device");
+    struct ggml_context *far = new_context(), *near = new_context();
+    struct ggml_tensor *tensors[3];
+    for (int i = 0; i < 3; i++) tensors[i] = ggml_new_tensor_1d(i == 1 ? near : far, GGML_TYPE_I8, 4);
+    const struct ggml_tensor *const *readable = (const struct ggml_tensor *const *)tensors;
+    ggml_backend_buffer_t remote = ggml_backend_alloc_ctx_tensors_from_buft(far, device->type);
+    ggml_backend_buffer_t host = ggml_backend_alloc_ctx_tensors_from_buft(near, ggml_backend_cpu_buffer_type());
+    remote->iface.set_tensor_n = write_all;
+    remote->iface.get_tensor_n = read_all;
+    remote->iface.cpy_tensor_n = decline_all;
+    // Since 1.0 a buffer need not be able to fill a tensor.
+    IF_TENSOR_TYPEDEF(remote->iface.memset_tensor = NULL);
+    for (int i = 0; i < 3; i++) ggml_backend_tensor_memset(tensors[i], '.', 0, 4);
+
+    char text[13] = {0};
+    const size_t starts[] = {0, 0, 0}, whole[] = {4, 4, 4}, places[] = {0, 4, 8};
+    ggml_backend_tensor_set_n(tensors, "abcdef", (size_t[]){1, 0, 3}, (size_t[]){2, 3, 1}, (size_t[]){4, 1, 0}, 3);
+    ggml_backend_tensor_get_n(readable, text, starts, whole, places, 3);
+    CHECK(strcmp(text, ".ef.bcd....a") == 0 && batched_runs == 4);
+    ggml_backend_tensor_copy_n(readable + 1, tensors, 2);
+    ggml_backend_tensor_get_n(readable, text, starts, whole, places, 3);
+    CHECK(strcmp(text, "bcd....a...a") == 0 && batched_runs == 7);
+    ggml_backend_tensor_set_n(NULL, NULL, NULL, NULL, NULL, 0);
+    CHECK_ABORTS("bounds", ggml_backend_tensor_set_n(tensors, text, whole, whole, starts, 1));
+    CHECK_ABORTS("", ggml_view_2d(near, tensors[1], 1, 2, 4, 0));
+
+    ggml_backend_buffer_free(remote);
+    ggml_backend_buffer_free(host);
+    ggml_free(far);
+    ggml_free(near);
+    test_device_free(device);
+}
+#endif
+
 int main(void) {
     ggml_free(new_context());
 #ifdef RGGML_HAS_F16_TABLE
@@ -176,4 +236,5 @@ int main(void) {
     test_descriptors();
     test_scheduler();
     IF_ALLOC_BUFFER_N(test_lists_of_tensors());
+    IF_TRANSFER_N(test_batched_transfers());
 }

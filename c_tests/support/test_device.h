@@ -28,11 +28,12 @@ struct test_device {
     ggml_backend_buffer_type_t type;
     bool is_host, reads_host, offloads, fails_init, keeps_first_node;
     enum ggml_op refused_op;
-    size_t alignment, max_size, refuses_above;
+    size_t alignment, max_size, refuses_above, scratch_size;
     __typeof__(&ggml_backend_buffer_init) buffer_init;
 
     // What the device has seen.
     size_t bytes_written;
+    const struct ggml_tensor *scratch;
     int nodes_computed, buffers_allocated, live_buffers, live_events, events_recorded, graphs_optimized;
 
     ggml_backend_buffer_t buffers[TEST_MAX_BUFFERS];
@@ -173,6 +174,9 @@ static inline enum ggml_status test_stream_queue(ggml_backend_t stream, struct g
         CHECK(node->op != d->refused_op && d->job_count < TEST_MAX_JOBS);
         struct test_job *job = d->jobs[d->job_count++] = malloc(sizeof *job);
         job->node = *node;
+        // Scratch lies apart from every node that may use it.
+        const char *scratch = d->scratch ? d->scratch->data : NULL, *data = node->data;
+        CHECK(!d->scratch || (scratch && (scratch + d->scratch_size <= data || data + ggml_nbytes(node) <= scratch)));
         for (int j = 0; j < GGML_MAX_SRC && node->src[j]; j++) {
             job->operands[j] = *node->src[j];
             job->node.src[j] = &job->operands[j];
@@ -202,6 +206,12 @@ static inline void test_stream_optimize(
         params->add_alloc_dep(params->user_data, ggml_graph_node(graph, 0), ggml_graph_node(graph, -1));
     }
 #endif
+#ifdef RGGML_HAS_GRAPH_SCRATCH
+    if (TEST_DEVICE(stream)->scratch_size) {
+        TEST_DEVICE(stream)->scratch = params->add_scratch(params->user_data, TEST_DEVICE(stream)->scratch_size,
+                                                           ggml_graph_node(graph, 0), ggml_graph_node(graph, -1));
+    }
+#endif
     TEST_DEVICE(stream)->graphs_optimized++;
 }
 
@@ -210,6 +220,10 @@ static inline void test_stream_optimize(
 static inline const char *test_device_name(ggml_backend_dev_t device) { return TEST_DEVICE(device)->name; }
 static inline enum ggml_backend_dev_type test_device_kind(ggml_backend_dev_t device) {
     return TEST_DEVICE(device)->kind;
+}
+static inline void test_device_properties(ggml_backend_dev_t device, struct ggml_backend_dev_props *properties) {
+    properties->name = properties->description = TEST_DEVICE(device)->name;
+    properties->type = TEST_DEVICE(device)->kind;
 }
 static inline ggml_backend_buffer_type_t test_device_type(ggml_backend_dev_t device) {
     return TEST_DEVICE(device)->type;
@@ -266,6 +280,7 @@ static inline struct test_device *test_device_new(const char *name) {
         .get_name = test_device_name,
         .get_description = test_device_name,
         .get_type = test_device_kind,
+        .get_props = test_device_properties,
         .init_backend = test_device_open,
         .get_buffer_type = test_device_type,
         .supports_op = test_device_supports_op,

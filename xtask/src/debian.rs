@@ -18,12 +18,16 @@ pub struct Archive {
 impl Archive {
     /// Reads the lists from the mirror that this system uses.
     pub fn open() -> Result<Archive> {
+        Archive::of_suite(SUITE)
+    }
+
+    pub fn of_suite(suite: &str) -> Result<Archive> {
         let query = ["indextargets", "--format", "$(REPO_URI)", "Label: Debian"];
         let mirrors = Command::new("apt-get").args(query).read().unwrap_or_default();
         let mirror = mirrors.lines().next().context("apt knows no Debian mirror: on Debian, run `apt-get update`")?;
 
         let archive = Archive { state: tempfile::tempdir()? };
-        let sources = ["deb", "deb-src"].map(|kind| format!("{kind} [signed-by={KEYRING}] {mirror} {SUITE} main\n"));
+        let sources = ["deb", "deb-src"].map(|kind| format!("{kind} [signed-by={KEYRING}] {mirror} {suite} main\n"));
         fs::write(archive.state.path().join("sources.list"), sources.concat())?;
         fs::create_dir(archive.state.path().join("lists"))?;
         archive.apt("apt-get").args(["update", "--error-on=any"]).read()?;

@@ -58,9 +58,23 @@ pub fn oracle_built_with(
         announce(format!("Building the C ggml of {}{variant}", machine.folder(&release.name)));
         let mut variables = vec![("PACKAGE", sources.as_os_str()), ("LIBRARY", release.library.as_ref())];
         variables.extend(settings.iter().map(|(name, value)| (*name, OsStr::new(value))));
-        recipe.build(machine, folder, &variables)
+        // Older trees take their version from the command line.
+        let version = sources.join("ggml-version.h");
+        let include = format!("-include \"{}\"", version.display());
+        variables.extend(version.exists().then(|| ("CMAKE_C_FLAGS", OsStr::new(&include))));
+        recipe.build(machine, folder, &variables)?;
+        link_soname(release, &folder.join("lib"))
     })?;
     Ok(Library { path: folder.join("lib").join(file_name(release)), machine })
+}
+
+/// Lets a program that was linked to ours find the library in `folder`. The recipe gives every ggml the number 0.
+fn link_soname(release: &Release, folder: &Path) -> Result<()> {
+    if release.so_version() != "0" {
+        let name = format!("{}.{}", file_name(release), release.so_version());
+        std::os::unix::fs::symlink(file_name(release), folder.join(name))?;
+    }
+    Ok(())
 }
 
 /// Our optimised library.

@@ -18,6 +18,7 @@ static decltype(ggml_backend_compare_graph_backend) compare_each_candidate;
 #define ggml_backend_compare_graph_backend compare_each_candidate
 #include "test-backend-ops.cpp"
 #undef main
+#undef ggml_backend_compare_graph_backend
 
 #include <dlfcn.h>
 #include <map>
@@ -28,9 +29,16 @@ static decltype(ggml_backend_compare_graph_backend) compare_each_candidate;
 static std::vector<ggml_backend_t> candidates;
 
 // Steps through the graph, unless `watched` names the only nodes to compare after all of it.
-static bool compare_each_candidate(ggml_backend_t, ggml_backend_t reference, ggml_cgraph *graph,
+static bool compare_each_candidate(ggml_backend_t tested, ggml_backend_t reference, ggml_cgraph *graph,
                                    ggml_backend_eval_callback compare, void *data, const ggml_tensor *const *watched,
                                    size_t watched_count) {
+    // Some cases also want the same bits from two runs of one backend.
+    if (tested == reference) {
+        return std::all_of(candidates.begin(), candidates.end(), [&](ggml_backend_t candidate) {
+            return ggml_backend_compare_graph_backend(candidate, candidate, graph, compare, data, watched,
+                                                      watched_count);
+        });
+    }
     std::vector<ggml_backend_t> backends = candidates;
     backends.push_back(reference);
     std::vector<struct ggml_backend_graph_copy> copies(backends.size());

@@ -1,4 +1,4 @@
-//! Upstream's `test-backend-ops`, which compiles against whisper.rn's ggml as it is.
+//! Upstream's `test-backend-ops`, which compiles against whisper.rn's ggml as it is. A source tree has its own.
 
 use super::{Options, Tally};
 use crate::cache;
@@ -30,11 +30,29 @@ pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
 /// `extent` is one of the runner's: sample, slice or all.
 pub fn compare(machine: Machine, isas: &str, extent: &str, tally: &mut Tally) -> Result<()> {
     let release = package::release(WHISPER_RN)?;
-    let (oracle, ours) = (library::oracle(&release, machine)?, library::ours(&release, machine)?);
-    let mut runner = oracle.command(&build(&release, &oracle)?);
+    run_cases(&release, &library::ours(&release, machine)?, isas, extent, tally)
+}
+
+/// The cases in the release's own tree, if it has any. `extent` may be followed by ops, as in `all,ROPE,TRI`.
+pub fn compare_own(release: &Release, ours: &Library, extent: &str, tally: &mut Tally) -> Result<()> {
+    if own_cases(release).is_none() {
+        tally.skip(&format!("the op cases of {}", release.name), "its sources have no test-backend-ops.cpp");
+        return Ok(());
+    }
+    run_cases(release, ours, ISAS, extent, tally)
+}
+
+fn own_cases(release: &Release) -> Option<PathBuf> {
+    let home = package::tree(release).ok()?.home;
+    ["tests", "../tests"].map(|tests| home.join(tests).join("test-backend-ops.cpp")).into_iter().find(|it| it.exists())
+}
+
+fn run_cases(release: &Release, ours: &Library, isas: &str, extent: &str, tally: &mut Tally) -> Result<()> {
+    let oracle = library::oracle(release, ours.machine)?;
+    let mut runner = oracle.command(&build(release, &oracle)?);
     let mut report = String::new();
-    tally.measure(&format!("upstream's op cases ({extent}) on {isas}"), || {
-        report = runner.arg("compare").arg(&ours.path).args([isas, extent]).read()?;
+    tally.measure(&format!("upstream's op cases ({extent}) for {} on {isas}", release.name), || {
+        report = runner.arg("compare").arg(&ours.path).arg(isas).args(extent.split(',')).read()?;
         Ok(last_line(&report))
     });
     for isa in report.lines().filter_map(|line| line.strip_prefix("lacks ")) {
@@ -44,7 +62,10 @@ pub fn compare(machine: Machine, isas: &str, extent: &str, tally: &mut Tally) ->
 }
 
 fn build(release: &Release, oracle: &Library) -> Result<PathBuf> {
-    let source = package::upstream()?.join("tests/test-backend-ops.cpp");
+    let source = match own_cases(release) {
+        Some(own) => own,
+        None => package::upstream()?.join("tests/test-backend-ops.cpp"),
+    };
     let recipe = Recipe::read("backend_ops")?.with_file(&source)?.renamed(release);
     let name = format!("backend-ops/{}", oracle.machine.folder(&release.name));
     let folder = cache::entry(&name, &cache::key(&recipe), |folder| {

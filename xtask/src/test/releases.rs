@@ -1,6 +1,6 @@
 //! Releases other than the current ones, each against its own C library and under its own llama.cpp or whisper.cpp.
 
-use super::{Options, Tally, chat, speech};
+use super::{Options, Tally, backend_ops, chat, speech};
 use crate::cmake::Build;
 use crate::command::{Run, announce, cargo};
 use crate::consumer::Driver;
@@ -16,7 +16,7 @@ use rggml_quant::Type;
 use std::path::Path;
 
 /// What CI checks. The first has no file in `abi/`, so it also tests importing; it is the neighbour of cui-llama.rn 1.7.0.
-const SAMPLE: [&str; 3] = ["llama.rn-0.5.11", "llama.rn-0.13.0-rc.8", package::CLASSIC];
+const SAMPLE: [&str; 3] = ["llama.rn-0.5.11", package::GGML_1_0, package::CLASSIC];
 
 /// Only their repositories' history has their sources.
 const NOT_ON_NPM: [&str; 3] = ["cui-llama.rn-1.7.0", "whisper.rn-0.4.0-rc.4", "whisper.rn-0.4.0-rc.7"];
@@ -33,7 +33,7 @@ enum Depth<'a> {
 
 #[derive(clap::Args)]
 pub struct CheckOptions {
-    /// Each is a name in abi/, an npm package such as llama.rn-0.9.0, or a folder with a consumer's sources
+    /// Each is a name in abi/, an npm package such as llama.rn-0.9.0, or a folder: a package, or a checkout of ggml, llama.cpp or whisper.cpp
     #[arg(required = true)]
     releases: Vec<String>,
     /// Takes the folder for the sources of this release in abi/
@@ -42,6 +42,9 @@ pub struct CheckOptions {
     /// Compares the libraries, and runs no model
     #[arg(long)]
     no_model: bool,
+    /// Also runs the tree's own test-backend-ops: `slice` or `all`, which ops may follow, as in `all,ROPE,TRI`
+    #[arg(long, value_name = "EXTENT")]
+    ops: Option<String>,
     #[command(flatten)]
     models: Models,
     #[command(flatten)]
@@ -51,9 +54,16 @@ pub struct CheckOptions {
 /// `cargo xtask abi check`.
 pub fn check_releases(options: &CheckOptions) -> Result<()> {
     let mut tally = Tally::default();
-    let depth = if options.no_model { Depth::UnoptimisedLibrary } else { Depth::Model(&options.models, &options.data) };
+    let ops = options.ops.as_deref();
+    let depth = match (options.no_model, ops) {
+        (false, _) => Depth::Model(&options.models, &options.data),
+        (true, Some(_)) => Depth::Library,
+        (true, None) => Depth::UnoptimisedLibrary,
+    };
     for word in &options.releases {
-        if let Err(error) = find(word, options.name.as_deref()).and_then(|release| check(&release, depth, &mut tally)) {
+        if let Err(error) =
+            find(word, options.name.as_deref()).and_then(|release| check(&release, depth, ops, &mut tally))
+        {
             tally.fail(word, &error);
         }
     }
@@ -94,7 +104,9 @@ pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
                 Depth::Library
             }
         };
-        if let Err(error) = find(name, None).and_then(|release| check(&release, depth, tally)) {
+        let has_ops = options.all_releases && name.starts_with("ggml-");
+        let ops = has_ops.then_some(if options.all_cases { "all" } else { "slice" });
+        if let Err(error) = find(name, None).and_then(|release| check(&release, depth, ops, tally)) {
             tally.fail(name, &error);
         }
     }
@@ -126,7 +138,7 @@ fn find(word: &str, name: Option<&str>) -> Result<Release> {
     }
 }
 
-fn check(release: &Release, depth: Depth, tally: &mut Tally) -> Result<()> {
+fn check(release: &Release, depth: Depth, ops: Option<&str>, tally: &mut Tally) -> Result<()> {
     let name = &release.name;
     announce(format!("Checking {name}"));
     tally.measure(&format!("the declarations of {name}"), || abi::check_declarations(release));
@@ -138,10 +150,16 @@ fn check(release: &Release, depth: Depth, tally: &mut Tally) -> Result<()> {
     tally.check(&format!("the builders and kernels of {name}"), || {
         super::library::runner(&build)?.args(["--label-regex", "any_release"]).read().map(drop)
     });
+    if let Some(extent) = ops {
+        backend_ops::compare_own(release, &ours, extent, tally)?;
+    }
     match depth {
         Depth::UnoptimisedLibrary | Depth::Library => {}
         Depth::Model(models, data) if package::sources(release)?.join("whisper.h").exists() => {
             speech::transcribe_with(name, &Driver::on(release, ours)?, models, data, tally)?;
+        }
+        Depth::Model(..) if !package::sources(release)?.join("llama.h").exists() => {
+            tally.skip(&format!("a model on {name}"), "its sources have neither llama.cpp nor whisper.cpp");
         }
         Depth::Model(models, _) => {
             let (driver, model) = (Driver::minimal(release, ours)?, models.get(SMOLLM, Type::Q8_0)?);
