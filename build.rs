@@ -1,6 +1,6 @@
 //! Turns the chosen release's facts into `cfg`s, constants, enums and symbol names.
 
-use rggml_codegen::{Release, capabilities, enums, signature};
+use rggml_codegen::{Release, Vocabulary, capabilities, enums, signature};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -20,7 +20,15 @@ fn run() -> Result<()> {
         (None, Some(headers)) => import(&headers, &out_dir)?,
         (Some(_), Some(_)) => return Err("set RGGML_ABI or RGGML_HEADERS, not both".into()),
     };
-    let release = Release::load(Path::new("abi"), &name)?;
+    let mut release = Release::load(Path::new("abi"), &name)?;
+    // A file has its own settings, from which the headers are written too.
+    if !setting("RGGML_ABI").is_some_and(|name| name.ends_with(".toml")) {
+        for name in Vocabulary::of(&release).settable.keys() {
+            if let Some(value) = setting(name) {
+                release.set(name, value.parse().map_err(|_| format!("{name} must be a number, not {value:?}"))?)?;
+            }
+        }
+    }
     if !Path::new(&name).starts_with(&out_dir) {
         println!("cargo::rerun-if-changed={}", Release::file(Path::new("abi"), &name)?.display());
     }

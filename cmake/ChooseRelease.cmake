@@ -1,6 +1,6 @@
 # Settles which release is built. Sets RGGML_ABI to its name, `abi_file` to its facts, `headers` to the folder of our
 # headers for it, and `write_headers` to any command that must make those. `ggml_version` is ggml's own version, if the
-# release says it, and `ggml_major` the number in upstream's sonames.
+# release says it, and `ggml_major` the number in upstream's sonames. `rggml_definitions` lists the constants that are set.
 
 set(RGGML_ABI_TOOL "$ENV{RGGML_ABI_TOOL}" CACHE STRING "The command of crates/abi, if it is built already")
 mark_as_advanced(RGGML_ABI_TOOL)
@@ -30,6 +30,27 @@ else()
     list(JOIN known "\n  " known)
     message(FATAL_ERROR "unknown RGGML_ABI \"${RGGML_ABI}\". For another release set RGGML_HEADERS; the known ones are\n  ${known}")
 endif()
+
+# What ggml lets a build define otherwise goes into a copy of the file, so that the library and its headers agree.
+set(rggml_definitions "")
+foreach(name IN ITEMS GGML_MAX_NAME GGML_SCHED_MAX_COPIES GGML_SCHED_MAX_SPLIT_INPUTS)
+    # An enclosing project's plain variable counts too.
+    if(NOT DEFINED ${name})
+        set(${name} "$ENV{${name}}" CACHE STRING "As in a build of ggml; empty for the usual value")
+    endif()
+    if(${name} MATCHES "^[1-9][0-9]*$")
+        list(APPEND rggml_definitions ${name}=${${name}})
+    elseif(NOT "${${name}}" STREQUAL "")
+        message(FATAL_ERROR "${name} must be a positive number, not \"${${name}}\"")
+    endif()
+endforeach()
+if(rggml_definitions)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${abi_file}")
+    file(READ "${abi_file}" facts)
+    list(JOIN rggml_definitions "\n" settings)
+    set(abi_file "${PROJECT_BINARY_DIR}/settings/${RGGML_ABI}.toml")
+    file(CONFIGURE OUTPUT "${abi_file}" CONTENT "@facts@\n[settings]\n@settings@\n" @ONLY)
+endif()
 set(RGGML_ABI_FILE "${abi_file}" CACHE INTERNAL "")
 
 rggml_release_fact("${abi_file}" ggml_version ggml_version)
@@ -37,7 +58,7 @@ string(REGEX MATCH "[0-9]+" ggml_major "${ggml_version}.0")
 
 set(headers "${PROJECT_SOURCE_DIR}/include/${RGGML_ABI}")
 set(write_headers "")
-if(RGGML_HEADERS OR NOT EXISTS "${headers}")
+if(RGGML_HEADERS OR rggml_definitions OR NOT EXISTS "${headers}")
     set(headers "${PROJECT_BINARY_DIR}/include/${RGGML_ABI}")
     file(MAKE_DIRECTORY "${headers}")
     if(RGGML_WRITE_HEADERS)

@@ -14,7 +14,6 @@
 #define LM_GGML_FILE_MAGIC 1734831468
 #define LM_GGML_FILE_VERSION 2
 #define LM_GGML_MAX_DIMS 4
-#define LM_GGML_MAX_NAME 64
 #define LM_GGML_MAX_N_THREADS 512
 #define LM_GGML_MAX_OP_PARAMS 64
 #define LM_GGML_MAX_PARAMS 2048
@@ -27,6 +26,12 @@
 #define LM_GGML_ROPE_TYPE_NEOX 2
 #define LM_GGML_ROPE_TYPE_NORMAL 0
 #define LM_GGML_ROPE_TYPE_VISION 24
+
+#ifndef LM_GGML_MAX_NAME
+#define LM_GGML_MAX_NAME 64
+#elif LM_GGML_MAX_NAME != 64
+#error "this build of rggml has LM_GGML_MAX_NAME=64: build it again with -DGGML_MAX_NAME=YOUR_VALUE"
+#endif
 
 // The alignment of everything in a context.
 #if UINTPTR_MAX == UINT32_MAX

@@ -1,7 +1,7 @@
 //! The release's constants and enums, generated from `abi/`, and the two conversions that its enums implement.
 
 // A release defines more values than the library has use for.
-#![allow(dead_code, non_camel_case_types, non_upper_case_globals, clippy::match_single_binding)]
+#![allow(dead_code, non_camel_case_types, non_snake_case, non_upper_case_globals, clippy::match_single_binding)]
 
 use std::ffi::{CStr, c_int};
 

@@ -37,6 +37,7 @@ pub fn rust_source(release: &Release) -> String {
     for (name, &usual) in &vocabulary.constants {
         source += &format!("pub const {name}: usize = {};\n", release.constant(name).unwrap_or(usual));
     }
+    source.extend(release.witnesses().map(|name| format!("#[unsafe(no_mangle)] pub extern \"C\" fn {name}() {{}}\n")));
     for (c_name, Words(names)) in &vocabulary.enums {
         let number = |name: &String| {
             // A name that stands for another has lost its own meaning.

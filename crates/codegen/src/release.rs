@@ -1,5 +1,6 @@
 //! One release's facts.
 
+use crate::Vocabulary;
 use crate::capabilities::{self, GENERATIONS};
 use crate::words::Words;
 use serde::Deserialize;
@@ -29,6 +30,9 @@ pub struct Release {
     pub generation: String,
     pub capabilities: Words,
     pub headers: BTreeMap<String, Header>,
+    /// The constants that this build defines otherwise. CMake adds them to a copy of the file.
+    #[serde(default)]
+    pub settings: BTreeMap<String, i64>,
 }
 
 /// What one header defines, under upstream's names.
@@ -119,7 +123,33 @@ impl Release {
             return Err(format!("{}: unknown generation {}", path.display(), release.generation));
         }
         release.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        for (name, value) in std::mem::take(&mut release.settings) {
+            release.set(&name, value)?;
+        }
         Ok(release)
+    }
+
+    /// Gives a constant another value, as `-D` does in a build of ggml.
+    pub fn set(&mut self, name: &str, value: i64) -> Result<(), String> {
+        let vocabulary = Vocabulary::of(self);
+        let Some(&[least, most, step]) = vocabulary.settable.get(name).filter(|_| self.has("current")) else {
+            return Err(format!("{name} cannot be set in {}", self.name));
+        };
+        if !(least..=most).contains(&value) || value % step != 0 {
+            let kind = if step == 1 { "a number".into() } else { format!("a multiple of {step}") };
+            return Err(format!("{name} must be {kind} from {least} to {most}, not {value}"));
+        }
+        if value != self.constant(name).unwrap_or(vocabulary.constants[name]) {
+            self.settings.insert(name.to_owned(), value);
+        }
+        Ok(())
+    }
+
+    /// For each setting that shows in the headers, a function that only a library with that value has.
+    pub fn witnesses(&self) -> impl Iterator<Item = String> {
+        let is_public = |name: &String| self.headers.values().any(|header| header.constants.contains_key(name));
+        let public = self.settings.iter().filter(move |(name, _)| is_public(name));
+        public.map(|(name, value)| self.rename(&format!("rggml_built_with_{name}_{value}")))
     }
 
     /// The functions and variables that it has, each with its header.
@@ -132,7 +162,7 @@ impl Release {
     }
 
     pub fn constant(&self, name: &str) -> Option<i64> {
-        self.headers.values().find_map(|header| header.constants.get(name).copied())
+        self.settings.get(name).or_else(|| self.headers.values().find_map(|header| header.constants.get(name))).copied()
     }
 
     pub fn values_of(&self, c_enum: &str) -> Option<&Values> {
@@ -185,6 +215,20 @@ mod tests {
         assert_eq!(whisper.rename("dequantize_row_q4_0"), "wsp_dewsp_quantize_row_q4_0");
         assert_eq!(whisper.rename("rggml_version RGGML_ISA"), "wsp_rggml_version RGGML_ISA");
         assert_eq!(load(Release::DEFAULT).unwrap().rename("dequantize_row_q4_0"), "dequantize_row_q4_0");
+    }
+
+    #[test]
+    fn a_setting_is_checked_and_changes_its_constant() {
+        let mut release = load(Release::DEFAULT).unwrap();
+        release.set("GGML_MAX_NAME", 64).unwrap();
+        release.set("GGML_SCHED_MAX_COPIES", 2).unwrap();
+        assert_eq!((release.constant("GGML_SCHED_MAX_COPIES"), release.witnesses().count()), (Some(2), 0));
+        release.set("GGML_MAX_NAME", 128).unwrap();
+        assert_eq!(release.constant("GGML_MAX_NAME"), Some(128));
+        assert_eq!(Vec::from_iter(release.witnesses()), ["lm_rggml_built_with_LM_GGML_MAX_NAME_128"]);
+        assert!(release.set("GGML_MAX_NAME", 100).unwrap_err().contains("a multiple of 16"));
+        assert!(release.set("GGML_MAX_SRC", 12).unwrap_err().contains("GGML_MAX_SRC cannot be set"));
+        assert!(load("llama_cpp.rb-0.3.0").unwrap().set("GGML_MAX_NAME", 128).is_err());
     }
 
     #[test]

@@ -12,6 +12,7 @@ use std::sync::LazyLock;
 #[serde(default, deny_unknown_fields)]
 pub struct Vocabulary {
     pub constants: BTreeMap<String, i64>,
+    pub settable: BTreeMap<String, [i64; 3]>,
     pub enums: BTreeMap<String, Words>,
     pub formulas: BTreeMap<String, String>,
     pub numbered: BTreeMap<String, Values>,
@@ -38,6 +39,7 @@ impl Vocabulary {
                 all.enums.entry(name).or_default().0.extend(values.0);
             }
             all.constants.extend(part.constants);
+            all.settable.extend(part.settable);
             all.formulas.extend(part.formulas);
             all.numbered.extend(part.numbered);
             all.movable.extend(part.movable);

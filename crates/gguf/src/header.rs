@@ -10,6 +10,7 @@ pub struct Header {
     pub(crate) version: u32,
     pub(crate) data_offset: u64,
     alignment: u32,
+    longest_name: usize,
     values: IndexMap<Name, Value>,
     tensors: IndexMap<Name, TensorInfo>,
 }
@@ -22,8 +23,13 @@ impl Default for Header {
 
 impl Header {
     pub fn new() -> Self {
+        Self::with_longest_name(MAX_TENSOR_NAME)
+    }
+
+    /// For a ggml that was built with room for tensor names of this many bytes.
+    pub fn with_longest_name(longest_name: usize) -> Self {
         let (values, tensors) = Default::default();
-        Self { version: VERSION, data_offset: 0, alignment: DEFAULT_ALIGNMENT, values, tensors }
+        Self { version: VERSION, data_offset: 0, alignment: DEFAULT_ALIGNMENT, longest_name, values, tensors }
     }
 
     pub fn version(&self) -> u32 {
@@ -101,8 +107,8 @@ impl Header {
     }
 
     pub(crate) fn push_tensor(&mut self, name: &[u8], ty: Type, dims: &[u64]) -> Result<TensorInfo, Cause> {
-        if name.len() > MAX_TENSOR_NAME {
-            let (count, limit) = (name.len() as u64, MAX_TENSOR_NAME as u64);
+        if name.len() > self.longest_name {
+            let (count, limit) = (name.len() as u64, self.longest_name as u64);
             return Err(Cause::OverLimit { what: "bytes in the name", count, limit });
         }
         let name = Name::new(name)?;

@@ -2,7 +2,7 @@
 
 use crate::buffered::Buffered;
 use crate::value::{Strings, check_count};
-use crate::{Cause, Header, MAGIC, MAX_DIMS, Name, Result, Type, VERSION, Value, ValueType};
+use crate::{Cause, Header, MAGIC, MAX_DIMS, MAX_TENSOR_NAME, Name, Result, Type, VERSION, Value, ValueType};
 use bytemuck::Pod;
 use std::fs::File;
 use std::io::{ErrorKind, Read};
@@ -42,7 +42,12 @@ impl<R: Read> Reader<R> {
 
     /// Reads up to the last tensor's description. The tensors' data need not be there.
     pub fn read_header(&mut self) -> Result<Header> {
-        let mut header = Header::new();
+        self.read_header_with_longest_name(MAX_TENSOR_NAME)
+    }
+
+    /// The same, with the limit of [`Header::with_longest_name`].
+    pub fn read_header_with_longest_name(&mut self, longest_name: usize) -> Result<Header> {
+        let mut header = Header::with_longest_name(longest_name);
         header.version = self.version()?;
         let tensors = self.count("tensors", MIN_TENSOR_SIZE)?;
         let keys = self.count("keys", MIN_KEY_SIZE)?;

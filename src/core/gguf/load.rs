@@ -1,7 +1,7 @@
 //! Reading a file, and making its tensors.
 
 use super::gguf_context;
-use crate::core::abi::{IntoC, Type, gguf_init_params};
+use crate::core::abi::{GGML_MAX_NAME, IntoC, Type, gguf_init_params};
 use crate::core::graph::{OwnedContext, TENSOR_OVERHEAD, Tensor};
 use crate::core::report::{OsError, log};
 use rggml_fallible::try_box;
@@ -20,7 +20,7 @@ pub unsafe fn load(
     params: gguf_init_params,
 ) -> *mut gguf_context {
     let loaded = reader.and_then(|mut reader| {
-        let header = reader.read_header()?;
+        let header = reader.read_header_with_longest_name(GGML_MAX_NAME - 1)?;
         check_against_release(&header)?;
         let tensors = match params.ctx.is_null() {
             true => None,

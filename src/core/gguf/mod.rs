@@ -7,6 +7,7 @@ mod stream;
 pub use load::load;
 pub use stream::{CallbackSource, Stream};
 
+use crate::core::abi::GGML_MAX_NAME;
 use crate::core::report::fatal;
 use rggml_gguf::{Header, Name, Number, TensorInfo, Value};
 use save::Data;
@@ -15,7 +16,6 @@ use std::ffi::CStr;
 use std::fmt::Display;
 
 /// A file's keys and tensor descriptions.
-#[derive(Default)]
 #[allow(non_camel_case_types)]
 pub struct gguf_context {
     pub header: Header,
@@ -23,6 +23,12 @@ pub struct gguf_context {
     data: HashMap<usize, Data>,
     /// The tensors' data, if it was read with the file.
     pub loaded_data: Option<*mut u8>,
+}
+
+impl Default for gguf_context {
+    fn default() -> Self {
+        gguf_context { header: Header::with_longest_name(GGML_MAX_NAME - 1), data: HashMap::new(), loaded_data: None }
+    }
 }
 
 impl gguf_context {

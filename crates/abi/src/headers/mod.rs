@@ -1,6 +1,9 @@
 //! Generates our C headers: cbindgen's declarations, set in the files of `templates/`.
 
 mod declare;
+mod settings;
+
+pub use settings::is_settable;
 
 use anyhow::Result;
 use declare::Generator;
@@ -19,7 +22,7 @@ pub const PRIVATE: [&str; 4] = ["ggml-impl.h", "ggml-backend-impl.h", "ggml-quan
 /// The only private header of the earliest releases.
 pub const K_QUANTS: &str = "k_quants.h";
 
-/// Refuses those of their build options that we cannot honour. It can be forced on code that has their own `ggml.h`.
+/// Refuses the build options that the library does not share. It can be forced on code that has their own `ggml.h`.
 const OPTIONS: &str = "rggml-options.h";
 
 /// A template may define this itself, since in some releases it depends on the target.
@@ -69,6 +72,10 @@ pub fn public(release: &Release) -> Result<Vec<(&'static str, String)>> {
     }
     if release.headers.contains_key(K_QUANTS) {
         headers.push((OPTIONS, read(OPTIONS)?));
+    } else if release.is_plain() && release.has("current") {
+        let purpose =
+            "// For `-include`, before the release's own headers: holds a program to this library's constants.";
+        headers.push((OPTIONS, format!("{purpose}\n#pragma once\n\n{}\n", settings::settings(release))));
     }
     Ok(headers)
 }

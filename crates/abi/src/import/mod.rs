@@ -56,6 +56,7 @@ pub fn import(folder: &Path, name: Option<&str>) -> Result<Release> {
     list_symbols(&mut release, &facts, &code)?;
 
     let mut problems = unknown_numbers(&release, &facts);
+    problems.extend(unsettable(&release, &code)?);
     if problems.is_empty() {
         problems.extend(differences(&release, theirs.path(), &facts)?);
     } else {
@@ -150,6 +151,16 @@ fn unknown_numbers(release: &Release, facts: &Facts) -> BTreeSet<String> {
         };
     }
     problems
+}
+
+/// The constants of ours that these headers let a build override, and we do not. A mismatch would go unnoticed.
+fn unsettable(release: &Release, code: &BTreeMap<&str, String>) -> Result<Vec<String>> {
+    let guard = Regex::new(r"#\s*ifndef\s+(\w+)\s+#\s*define\s+(\w+)")?;
+    let guarded = code.values().flat_map(|code| guard.captures_iter(code)).filter(|found| found[1] == found[2]);
+    let is_fixed =
+        |name: &String| Vocabulary::of(release).constants.contains_key(name) && !headers::is_settable(release, name);
+    let fixed = guarded.map(|found| found[1].to_owned()).filter(is_fixed);
+    Ok(fixed.map(|name| format!("constant {name}: a build may override it, and ours is fixed")).collect())
 }
 
 /// Where the headers that we would write for `release` depart from those in `theirs`, whose facts are `all`.

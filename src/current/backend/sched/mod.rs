@@ -25,7 +25,7 @@ use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::env;
 
 /// How many graphs can be in flight in a pipeline.
-const PIPELINE_DEPTH: usize = 4;
+const PIPELINE_DEPTH: usize = GGML_SCHED_MAX_COPIES;
 
 /// One of the scheduler's backends. They are in order of preference, and the last is the CPU.
 struct Lane {

@@ -5,7 +5,7 @@ use super::requests::Requests;
 use super::stand_ins::StandIns;
 use super::{Lane, PIPELINE_DEPTH};
 use crate::core::graph::{Graph, Tensor, TensorModel};
-use crate::current::abi::{Op, TensorFlag, argument, ggml_cgraph};
+use crate::current::abi::{GGML_SCHED_MAX_SPLIT_INPUTS, Op, TensorFlag, argument, ggml_cgraph};
 use crate::current::alloc::Listing;
 use rggml_fallible::{Allocated, TryMap, TryVec};
 use rustc_hash::FxHashMap;
@@ -13,7 +13,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 /// A split's copies are all live at its start, so this bounds their memory.
-const MAX_TRANSFERS: usize = 30;
+const MAX_TRANSFERS: usize = GGML_SCHED_MAX_SPLIT_INPUTS;
 
 /// A tensor, and what stands for it on some lane.
 #[derive(Clone, Copy)]
@@ -123,8 +123,8 @@ impl Splits {
             }
         }
         // As leaves, the copies of each stage keep their addresses from one graph to the next.
-        for transfer in self.staged_inputs.iter().chain(&self.transfers).filter(|transfer| transfer.stages[1].is_some())
-        {
+        let is_staged = |transfer: &&Transfer| transfer.stages.iter().flatten().count() > 1;
+        for transfer in self.staged_inputs.iter().chain(&self.transfers).filter(is_staged) {
             transfer.stages.into_iter().flatten().try_for_each(|copy| listing.push_leaf(copy, transfer.lane))?;
         }
         graph.leafs().try_for_each(|leaf| listing.push_leaf(leaf, assignment.lane(leaf)))
