@@ -34,6 +34,7 @@ fn run() -> Result<()> {
     }
 
     println!("cargo::rustc-env=RGGML_ABI={}", release.name);
+    println!("cargo::rustc-env=RGGML_GGML_VERSION={}", release.ggml_version.as_deref().unwrap_or_default());
     println!("cargo::rustc-env=RGGML_SO_VERSION={}", release.so_version());
     println!("cargo::rustc-env=RGGML_OWN_PREFIX={}", release.own_prefix);
     println!("cargo::rustc-env=RGGML_RENAMES={}", release.renames.join(" "));
@@ -94,7 +95,11 @@ fn import(headers: &str, out_dir: &Path) -> Result<String> {
     // These are meant for the library's target.
     let output = importer.env_remove("CARGO_ENCODED_RUSTFLAGS").env_remove("RUSTC_WORKSPACE_WRAPPER").output()?;
     match output.status.success() {
-        true => Ok(String::from_utf8(output.stdout)?.trim().to_owned()),
+        true => {
+            let warnings = String::from_utf8_lossy(&output.stderr);
+            warnings.lines().for_each(|line| println!("cargo::warning={}", line.trim_start_matches("warning: ")));
+            Ok(String::from_utf8(output.stdout)?.trim().to_owned())
+        }
         false => Err(String::from_utf8_lossy(&output.stderr).into()),
     }
 }

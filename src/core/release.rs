@@ -4,6 +4,7 @@
 #![allow(dead_code, non_camel_case_types, non_snake_case, non_upper_case_globals, clippy::match_single_binding)]
 
 use std::ffi::{CStr, c_int};
+use std::fmt;
 
 pub trait FromC<C>: Sized {
     /// `None` if `value` is NULL or out of range.
@@ -17,14 +18,37 @@ pub trait IntoC<C> {
     fn into_c(self) -> C;
 }
 
+fn describe(f: &mut fmt::Formatter, c_enum: &str, value: c_int, unknown_name: Option<&CStr>) -> fmt::Result {
+    match unknown_name {
+        Some(name) => write!(f, "{}, which rggml does not implement", name.to_string_lossy()),
+        None => write!(f, "{c_enum}({value})"),
+    }
+}
+
 /// A C enum, which may hold any integer.
 macro_rules! c_enum {
-    ($name:ident { $($constant:ident = $value:literal,)* }) => {
+    ($name:ident { $($constant:ident = $value:literal,)* } { $($unknown:literal $unknown_name:literal,)* }) => {
         #[repr(transparent)]
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+        #[derive(Clone, Copy, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
         pub struct $name(pub c_int);
 
         $(pub const $constant: $name = $name($value);)*
+
+        impl $name {
+            /// The name of a value that the release has and rggml does not implement.
+            pub const fn unknown_name(self) -> Option<&'static CStr> {
+                match self.0 {
+                    $($unknown => Some($unknown_name),)*
+                    _ => None,
+                }
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                describe(f, stringify!($name), self.0, self.unknown_name())
+            }
+        }
     };
 }
 

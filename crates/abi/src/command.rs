@@ -33,6 +33,7 @@ impl Command {
         match self {
             Command::Import { folder, name, out } => {
                 let release = import::import(folder, name.as_deref())?;
+                import::warning(&release).inspect(|text| eprintln!("warning: {text}"));
                 let path = out.clone().unwrap_or(root().join("abi")).join(format!("{}.toml", release.name));
                 write_if_changed(&path, &import::toml(&release))?;
                 println!("{}", path.display());

@@ -72,6 +72,12 @@ impl Facts {
         self.0.retain(|subject, _| subject.strip_prefix("function ").is_none_or(&keep));
     }
 
+    /// The names of the functions, variables, types and macros that `ours` has no fact about.
+    pub fn missing_from<'a>(&'a self, ours: &'a Facts) -> impl Iterator<Item = &'a str> {
+        let missing = self.0.keys().filter(|subject| !ours.0.contains_key(*subject));
+        missing.filter_map(|subject| Some(subject.split_once(' ')?.1)).filter(|name| !name.contains(['.', ':']))
+    }
+
     pub fn shared_with(&self, other: &Facts) -> usize {
         self.0.keys().filter(|subject| other.0.contains_key(*subject)).count()
     }

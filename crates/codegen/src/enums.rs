@@ -28,6 +28,9 @@ pub const CHECKED: &[(&str, &str, &str)] = &[
     ("OptimizerType", "ggml_opt_optimizer_type", "GGML_OPT_OPTIMIZER_TYPE_"),
 ];
 
+/// A graph may hold values of these that we do not know, since another backend may compute them.
+const OPS: [&str; 3] = ["Op", "UnaryOp", "GluOp"];
+
 /// Constants, and calls of the `c_enum!` and `checked_enum!` macros of `src/core/release.rs`.
 ///
 /// The whole vocabulary is defined for every release, so that code may name what only some have. A value that
@@ -49,7 +52,14 @@ pub fn rust_source(release: &Release) -> String {
         let values =
             Vec::from_iter(names.iter().zip(stand_ins).map(|(name, other)| (name, number(name).unwrap_or(other))));
         let constants: String = values.iter().map(|(name, value)| format!("{name} = {value}, ")).collect();
-        source += &format!("c_enum!({c_name} {{ {constants} }});\n");
+        let all = release.values_of(c_name).into_iter().flat_map(|values| &values.0);
+        let is_new = |(name, value): &&(String, i32)| {
+            !vocabulary.knows(c_name, name)
+                && values.iter().all(|(known, own)| own != value || known.ends_with("_COUNT"))
+        };
+        let unknown = Vec::from_iter(all.filter(is_new));
+        let unknown_names: String = unknown.iter().map(|(name, value)| format!("{value} c\"{name}\", ")).collect();
+        source += &format!("c_enum!({c_name} {{ {constants} }} {{ {unknown_names} }});\n");
 
         let Some((rust_name, _, prefix)) = CHECKED.iter().find(|checked| checked.1 == c_name) else { continue };
         let [mut present, mut lacked, mut formulas] = <[String; 3]>::default();
@@ -61,6 +71,11 @@ pub fn rust_source(release: &Release) -> String {
                 let formula = vocabulary.formulas.get(short).cloned().unwrap_or(format!("{}(x)", short.to_lowercase()));
                 formulas += &format!("Op::{} => c{formula:?}, ", camel_case(short));
             }
+        }
+        for (name, value) in unknown.iter().filter(|_| OPS.contains(rust_name)) {
+            let short = name.strip_prefix(prefix).unwrap_or(name);
+            present += &format!("Unknown{value} = {value} c\"{short}\", ");
+            formulas += &format!("Op::Unknown{value} => c\"{}(x)\", ", short.to_lowercase());
         }
         source += &format!("checked_enum!({rust_name} for {c_name} {{ {present} }} {{ {lacked} }});\n");
         if *rust_name == "Op" {

@@ -29,6 +29,9 @@ pub struct Release {
     /// The front end that serves it: a folder of `src/`.
     pub generation: String,
     pub capabilities: Words,
+    /// What it has and we do not implement: functions, types, constants and enum values.
+    #[serde(default)]
+    pub unknown: Words,
     pub headers: BTreeMap<String, Header>,
     /// The constants that this build defines otherwise. CMake adds them to a copy of the file.
     #[serde(default)]
@@ -43,6 +46,8 @@ pub struct Header {
     pub declares: Words,
     pub constants: BTreeMap<String, i64>,
     pub enums: BTreeMap<String, Values>,
+    /// The declarations of what is unknown, which our header repeats so that a program fails only if it uses them.
+    pub repeats: Vec<String>,
 }
 
 /// An enum's values, in order. They are written as in C: `NAME=NUMBER`, or `NAME` for one more than the last.

@@ -11,6 +11,7 @@ use std::sync::LazyLock;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Vocabulary {
+    pub flags: Vec<String>,
     pub constants: BTreeMap<String, i64>,
     pub settable: BTreeMap<String, [i64; 3]>,
     pub enums: BTreeMap<String, Words>,
@@ -38,6 +39,7 @@ impl Vocabulary {
             for (name, values) in part.enums.into_iter().chain(numbered) {
                 all.enums.entry(name).or_default().0.extend(values.0);
             }
+            all.flags.extend(part.flags);
             all.constants.extend(part.constants);
             all.settable.extend(part.settable);
             all.formulas.extend(part.formulas);

@@ -67,7 +67,7 @@ test('both packages run in one app, each on its own copy and with its own backen
 test('a release that cannot be imported stops the build, or keeps the C ggml where that is chosen', () => {
   const app = newApp('npm');
   upgradeLlama(app);
-  assert.match(fails(app, configure(app, 'llama.rn')), /llama\.rn 9\.0\.0 is not a release that rggml knows, and it cannot be imported[^]*GGML_OP_NOVEL/);
+  assert.match(fails(app, configure(app, 'llama.rn')), /llama\.rn 9\.0\.0 is not a release that rggml knows, and it cannot be imported[^]*ggml_tensor\.novel/);
   const fallback = configure(app, 'llama.rn', '-DRGGML_FALLBACK=ON', '-DRNLLAMA_BUILD_FROM_SOURCE=ON');
   assert.match(run(app, fallback), /keeps the C ggml/);
   assert.ok(ggmlSources(`${app}/llama.rn`).includes('ggml.c'));

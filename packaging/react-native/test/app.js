@@ -73,12 +73,12 @@ function patch(file, change) {
 }
 
 /**
- * To a release that rggml has no file for, and whose ggml has a new op unless it is to be `importable`.
+ * To a release that rggml has no file for, and whose tensors have a new field unless it is to be `importable`.
  * @type {(app: string, importable?: boolean) => void}
  */
 function upgradeLlama(app, importable = false) {
   if (!importable) {
-    patch(path.join(app, 'node_modules/llama.rn/cpp/ggml.h'), (text) => text.replace('LM_GGML_OP_COUNT,', 'LM_GGML_OP_NOVEL, $&'));
+    patch(path.join(app, 'node_modules/llama.rn/cpp/ggml.h'), (text) => text.replace('char padding[8];', '$& char novel[16];'));
   }
   patch(path.join(app, 'node_modules/llama.rn/package.json'), (text) => text.replace('"0.12.9"', '"9.0.0"'));
 }

@@ -14,6 +14,8 @@ use std::time::Duration;
 /// Why the CPU cannot compute a node.
 pub type Refusal = &'static str;
 
+const NO_KERNEL: Refusal = "the CPU has no kernel for this op";
+
 /// Refuses the views of quantised types that the kernels cannot tell from whole rows.
 pub fn check_blocks(node: Tensor) -> Result<(), Refusal> {
     match node.sources().any(operands::runs_across_blocks) {
@@ -65,8 +67,8 @@ pub fn op(node: Tensor) -> Result<Op, Refusal> {
         C::Scale => with(node, |p::Scale { factor, bias }| Op::Unary(Unary::Scale { factor, bias })),
         C::Clamp => with(node, |p::Clamp { min, max }| Op::Unary(Unary::Clamp { min, max })),
         C::LeakyRelu => with(node, |p::LeakyRelu { slope }| Op::Unary(Unary::LeakyRelu { slope })),
-        C::Unary => Op::Unary(unary(node, node.unary_op())),
-        C::Glu => glu(node),
+        C::Unary => Op::Unary(unary(node, node.unary_op())?),
+        C::Glu => glu(node)?,
 
         C::Norm => with(node, |p::Norm { eps }| Op::Norm { norm: Norm::Standard, eps }),
         C::RmsNorm => with(node, |p::Norm { eps }| Op::Norm { norm: Norm::Rms, eps }),
@@ -187,12 +189,12 @@ pub fn op(node: Tensor) -> Result<Op, Refusal> {
 
         C::Sleep => Op::Wait(Duration::from_micros(size(node.params::<p::Sleep>().microseconds)? as u64)),
         op if p::Custom::OPS.contains(&op) => Op::Custom(custom(node)?),
-        _ => return Err("the CPU has no kernel for this op"),
+        _ => return Err(NO_KERNEL),
     })
 }
 
-pub fn unary(node: Tensor, function: UnaryOp) -> Unary {
-    match function {
+pub fn unary(node: Tensor, function: UnaryOp) -> Result<Unary, Refusal> {
+    Ok(match function {
         UnaryOp::Abs => Unary::Abs,
         UnaryOp::Sgn => Unary::Sign,
         UnaryOp::Neg => Unary::Neg,
@@ -219,10 +221,13 @@ pub fn unary(node: Tensor, function: UnaryOp) -> Unary {
             let p::Unary { alpha_n, alpha_p, beta, eps, .. } = node.params();
             Unary::Xielu { alpha_n, alpha_p, beta, eps }
         }
-    }
+        // An imported release may have more.
+        #[allow(unreachable_patterns)]
+        _ => return Err(NO_KERNEL),
+    })
 }
 
-fn glu(node: Tensor) -> Op {
+fn glu(node: Tensor) -> Result<Op, Refusal> {
     let p::Glu { is_swapped, alpha, limit, .. } = node.params();
     let gate = match node.glu_op() {
         GluOp::Reglu => Gate::Plain(Unary::Relu),
@@ -232,8 +237,10 @@ fn glu(node: Tensor) -> Op {
         GluOp::Swiglu => Gate::Plain(Unary::Silu),
         GluOp::SwigluOai => Gate::Limited { alpha, limit, bias: 1.0 },
         GluOp::SwigluClamp => Gate::Limited { alpha: 1.0, limit, bias: 0.0 },
+        #[allow(unreachable_patterns)]
+        _ => return Err(NO_KERNEL),
     };
-    Op::Glu { gate, swapped: is_swapped != 0 }
+    Ok(Op::Glu { gate, swapped: is_swapped != 0 })
 }
 
 fn pad(shift: [i32; GGML_MAX_DIMS], edge: Edge) -> Op {

@@ -1,7 +1,7 @@
 //! Reading a file, and making its tensors.
 
 use super::gguf_context;
-use crate::core::abi::{GGML_MAX_NAME, IntoC, Type, gguf_init_params};
+use crate::core::abi::{GGML_MAX_NAME, IntoC, Type, ggml_type, gguf_init_params};
 use crate::core::graph::{OwnedContext, TENSOR_OVERHEAD, Tensor};
 use crate::core::report::{OsError, log};
 use rggml_fallible::try_box;
@@ -41,7 +41,12 @@ pub unsafe fn load(
         Err(error) => {
             let os_error = if let Cause::Io(error) = &error.cause { error.raw_os_error().map(OsError) } else { None };
             let cause: &dyn Display = os_error.as_ref().map_or(&error, |os_error| os_error);
-            log!(Error, "cannot read GGUF from {origin}: {cause}");
+            match error.cause {
+                Cause::TensorType(id) if ggml_type(id as _).unknown_name().is_some() => {
+                    log!(Error, "cannot read GGUF from {origin}: {cause}: it is {:?}", ggml_type(id as _));
+                }
+                _ => log!(Error, "cannot read GGUF from {origin}: {cause}"),
+            }
             ptr::null_mut()
         }
     }

@@ -74,7 +74,7 @@ impl Tensor {
 
     #[inline]
     pub fn ty(self) -> Type {
-        self.raw_type().checked().unwrap_or_else(|| fatal!("a tensor has the unknown type {}", self.raw_type().0))
+        self.raw_type().checked().unwrap_or_else(|| fatal!("a tensor has an unknown type: {:?}", self.raw_type()))
     }
 
     #[inline]

@@ -26,7 +26,7 @@ impl<T> Table<T> {
 macro_rules! table {
     ($entry:ident) => {
         table!($entry: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34
-            35 36 37 38 39 40 41 42 43)
+            35 36 37 38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63)
     };
     ($entry:ident: $($id:literal)*) => {
         Table {
@@ -52,6 +52,9 @@ unsafe extern "C-unwind" fn from_float<const ID: u32>(x: *const f32, y: *mut c_v
 
 /// Old files still hold these numbers, and loaders print the name when they refuse one.
 const fn retired_name(id: u32) -> &'static CStr {
+    if let Some(name) = ggml_type(id as c_int).unknown_name() {
+        return name;
+    }
     match id {
         31 => c"TYPE_Q4_0_4_4 REMOVED, use Q4_0 with runtime repacking",
         32 => c"TYPE_Q4_0_4_8 REMOVED, use Q4_0 with runtime repacking",

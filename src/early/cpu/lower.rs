@@ -41,7 +41,7 @@ impl<'a> Listing<'a> {
         let source = |slot: usize| operands[slot].map(view).ok_or_else(|| refuse("an operand is missing"));
         let (dst, shared) = (view(node), || lower_of_2023::op(node).map_err(refuse));
         if let Some(function) = function_of(node.op()) {
-            return Ok(self.push(Op::Unary(unary(node, function)), dst, [source(0)?])?);
+            return Ok(self.push(Op::Unary(unary(node, function).map_err(refuse)?), dst, [source(0)?])?);
         }
         match node.op() {
             C::Rope | C::RopeBack => {

@@ -34,7 +34,10 @@ pub fn check_exports(release: &Release, ours: &Path, oracle: &Path) -> Result<St
         &Vec::from_iter(headers::readable().filter(|name| package.join(name).exists())),
         &release.own_prefix,
     )?;
-    for name in declared.symbols().filter(|&name| theirs.contains(name) && !ours.contains(name)) {
+    let is_listed_as_unknown = |name: &str| release.unknown.0.iter().any(|unknown| release.rename(unknown) == name);
+    for name in
+        declared.symbols().filter(|&name| theirs.contains(name) && !ours.contains(name) && !is_listed_as_unknown(name))
+    {
         problems.insert(format!("{name}: not exported"));
     }
     let used = used_by_sources(&package, &theirs)?;

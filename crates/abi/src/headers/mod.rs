@@ -60,7 +60,12 @@ pub fn public(release: &Release) -> Result<Vec<(&'static str, String)>> {
         if template.contains(HALF) {
             declared.insert(release.rename(HALF));
         }
-        let declarations = generator.declare(name, &mut declared)?;
+        let mut declarations = generator.declare(name, &mut declared)?;
+        if let Some(header) = release.headers.get(name).filter(|header| !header.repeats.is_empty()) {
+            declarations +=
+                "\n\n// rggml does not implement these. A program that calls one of the functions does not link.\n";
+            declarations += &release.rename(&header.repeats.join("\n"));
+        }
         types_in.insert(name, declared);
 
         let body = release

@@ -13,11 +13,15 @@ pub fn toml(release: &Release) -> String {
     text.extend(release.ggml_version.iter().map(|version| format!("ggml_version = {version:?}\n")));
     text += &format!("generation = {generation:?}\n");
     text += &list("capabilities", [release.capabilities.0.join(" ")].into_iter());
+    text += &list("unknown", release.unknown.lines());
     for (name, header) in &release.headers {
         text += &format!("\n[headers.{name:?}]\n");
         text += &list("declares", header.declares.lines());
         text.extend(header.constants.iter().map(|(name, value)| format!("constants.{name} = {value}\n")));
         text.extend(header.enums.iter().map(|(name, values)| list(&format!("enums.{name}"), values.words().lines())));
+        if !header.repeats.is_empty() {
+            text += &format!("repeats = {:#?}\n", header.repeats);
+        }
     }
     text
 }

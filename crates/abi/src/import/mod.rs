@@ -4,13 +4,16 @@
 
 mod file;
 mod naming;
+#[cfg(test)]
+mod tests;
 mod tree;
+mod unknown;
 
 pub use file::toml;
 pub use tree::Tree;
 
+use crate::Facts;
 use crate::headers::{self, PRIVATE, PUBLIC};
-use crate::{Facts, source};
 use anyhow::{Context, Result, ensure};
 use naming::Naming;
 use regex::Regex;
@@ -27,7 +30,7 @@ const IN_TEMPLATES: [&str; 4] = ["GGML_MEM_ALIGN", "GGML_N_TASKS_MAX", "GGML_TEN
 /// ggml declares these, and in some releases or all does not define them.
 pub const NEVER_DEFINED: [&str; 3] = ["ggml_threadpool_get_n_threads", "ggml_graph_export", "ggml_graph_import"];
 
-/// Fails with a list of all that we cannot honour, if there is any.
+/// Fails with a list of all that we cannot honour, if there is any. What is only new to us is noted in the result.
 pub fn import(folder: &Path, name: Option<&str>) -> Result<Release> {
     let tree = Tree::find(folder)?;
     let originals = tree.headers()?;
@@ -55,14 +58,13 @@ pub fn import(folder: &Path, name: Option<&str>) -> Result<Release> {
     }
     list_symbols(&mut release, &facts, &code)?;
 
-    let mut problems = unknown_numbers(&release, &facts);
+    unknown::note_symbols(&mut release)?;
+    let mut problems = unknown::note_numbers(&mut release, &facts);
     problems.extend(unsettable(&release, &code)?);
-    if problems.is_empty() {
-        problems.extend(differences(&release, theirs.path(), &facts)?);
-    } else {
-        // The rest of the list is worth having too, though it may not be possible to make.
-        problems.extend(differences(&release, theirs.path(), &facts).unwrap_or_default());
-    }
+    let differences = differences(&mut release, theirs.path(), &facts, &code);
+    // After other problems the rest of the list is worth having too, though it may not be possible to make.
+    problems.extend(if problems.is_empty() { differences? } else { differences.unwrap_or_default() });
+    release.unknown = Words(BTreeSet::from_iter(release.unknown.0).into_iter().collect());
     let release = Release { headers_sha256: sha256, sources: Some(folder.to_owned()), ..naming.apply_to(release) };
     let spelt: BTreeSet<_> = originals.values().flat_map(|text| words(text)).collect();
     let misnamed = facts.symbols().filter(|name| !spelt.contains(release.rename(name).as_str()));
@@ -70,6 +72,14 @@ pub fn import(folder: &Path, name: Option<&str>) -> Result<Release> {
     let list = Vec::from_iter(problems).join("\n  ");
     ensure!(list.is_empty(), "rggml cannot stand in for the ggml in {}:\n  {list}", folder.display());
     Ok(release)
+}
+
+/// What to tell the user of the things that we do not implement, if the release has any.
+pub fn warning(release: &Release) -> Option<String> {
+    let names = Vec::from_iter(release.unknown.0.iter().map(|name| release.rename(name))).join("\n  ");
+    let heading =
+        format!("rggml does not implement these parts of {}. Only a program that uses one fails", release.name);
+    (!names.is_empty()).then(|| format!("{heading}:\n  {names}"))
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -126,33 +136,6 @@ fn list_symbols(release: &mut Release, facts: &Facts, code: &BTreeMap<&str, Stri
     Ok(())
 }
 
-fn unknown_numbers(release: &Release, facts: &Facts) -> BTreeSet<String> {
-    let (vocabulary, mut problems) = (Vocabulary::of(release), BTreeSet::new());
-    for header in release.headers.values() {
-        let unknown = header.constants.keys().filter(|name| !vocabulary.constants.contains_key(*name));
-        problems.extend(unknown.map(|name| format!("constant {name}: we do not know it")));
-        for (c_enum, values) in &header.enums {
-            for (name, number) in &values.0 {
-                let ours = vocabulary.numbered.get(c_enum).and_then(|values| values.get(name));
-                let may_move = name.ends_with("_COUNT") || vocabulary.movable.contains(name);
-                if !vocabulary.knows(c_enum, name) {
-                    problems.insert(format!("value {name}: we do not know it"));
-                } else if let Some(ours) = ours.filter(|ours| ours != number && !may_move) {
-                    problems.insert(format!("value {name}: ours is {ours}, theirs is {number}"));
-                }
-            }
-        }
-    }
-    for (name, theirs) in facts.block_sizes() {
-        match vocabulary.block_bytes.get(name) {
-            Some(&ours) if ours == theirs => false,
-            Some(ours) => problems.insert(format!("struct {name}: ours is {ours} bytes, theirs is {theirs}")),
-            None => problems.insert(format!("struct {name}: we do not know it")),
-        };
-    }
-    problems
-}
-
 /// The constants of ours that these headers let a build override, and we do not. A mismatch would go unnoticed.
 fn unsettable(release: &Release, code: &BTreeMap<&str, String>) -> Result<Vec<String>> {
     let guard = Regex::new(r"#\s*ifndef\s+(\w+)\s+#\s*define\s+(\w+)")?;
@@ -164,22 +147,31 @@ fn unsettable(release: &Release, code: &BTreeMap<&str, String>) -> Result<Vec<St
 }
 
 /// Where the headers that we would write for `release` depart from those in `theirs`, whose facts are `all`.
-fn differences(release: &Release, theirs: &Path, all: &Facts) -> Result<BTreeSet<String>> {
-    let ours = tempfile::tempdir()?;
-    headers::write(&headers::public(release)?, ours.path())?;
-    fs::write(ours.path().join("private.h"), headers::private(release)?)?;
+///
+/// Whatever ours merely lack, they get from `code`.
+fn differences(
+    release: &mut Release,
+    theirs: &Path,
+    all: &Facts,
+    code: &BTreeMap<&str, String>,
+) -> Result<Vec<String>> {
     let public =
         Vec::from_iter(headers::readable().filter(|name| PUBLIC.contains(name) && release.headers.contains_key(*name)));
-    let our_facts = Facts::read(ours.path(), &[&public[..], &["private.h"]].concat(), "")?;
-
+    let read_ours = |release: &Release| -> Result<(Facts, String)> {
+        let (folder, mut ours) = (tempfile::tempdir()?, headers::public(release)?);
+        ours.push(("private.h", headers::private(release)?));
+        headers::write(&ours, folder.path())?;
+        let facts = Facts::read(folder.path(), &[&public[..], &["private.h"]].concat(), "")?;
+        Ok((facts, ours.into_iter().map(|(_, text)| text).collect()))
+    };
     let mut their_public = Facts::read(theirs, &public, "")?;
     their_public.retain_functions(|name| !NEVER_DEFINED.contains(&name));
-    let mut problems = BTreeSet::from_iter(their_public.differences(&our_facts, true));
+    let (mut ours, text) = read_ours(release)?;
+    let missing = Vec::from_iter(their_public.missing_from(&ours).map(str::to_owned));
+    if !missing.is_empty() {
+        unknown::repeat(release, code, &missing, &text)?;
+        ours = read_ours(release)?.0;
+    }
     // Of the private headers' types we need only those that cross the ABI, but all of those must agree.
-    problems.extend(all.differences(&our_facts, false));
-    let exported = BTreeSet::from_iter(source::read(release)?.values().flat_map(source::Declarations::symbols));
-    let is_missing = |name: &&str| !exported.contains(*name) && !NEVER_DEFINED.contains(name);
-    let private_only = all.symbols().filter(|name| their_public.get(&format!("function {name}")).is_none());
-    problems.extend(private_only.filter(is_missing).map(|name| format!("function {name}: we lack it")));
-    Ok(problems)
+    Ok([their_public.differences(&ours, true), all.differences(&ours, false)].concat())
 }
