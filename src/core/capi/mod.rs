@@ -9,6 +9,8 @@ mod ggml_cpu;
 mod ggml_impl;
 pub mod gguf;
 mod rggml;
+#[cfg(stand_in)]
+pub mod shadowed;
 
 /// What every module of exports needs.
 pub mod prelude {

@@ -42,6 +42,8 @@ pub struct Registry(());
 pub fn registry() -> Registry {
     static STARTED: OnceLock<Registry> = OnceLock::new();
     *STARTED.get_or_init(|| {
+        #[cfg(stand_in)]
+        crate::core::capi::shadowed::refuse_other_releases();
         let waiting = lock(&LISTS).waiting.take();
         // SAFETY: the promise of `add_builtin`.
         waiting.into_iter().flatten().for_each(|starter| unsafe { Registry(()).start(starter) });

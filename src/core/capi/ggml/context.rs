@@ -7,6 +7,8 @@ use crate::core::report::log;
 /// Makes a context, the arena that holds tensors and graphs. Returns NULL if there is no memory.
 #[export]
 pub fn ggml_init(params: ggml_init_params) -> Option<Context> {
+    #[cfg(stand_in)]
+    crate::core::capi::shadowed::refuse_other_releases();
     if cfg!(f16_table) {
         crate::core::capi::ggml_impl::f16_table::fill();
     }
