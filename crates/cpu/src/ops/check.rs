@@ -25,7 +25,8 @@ fn has_whole_blocks(view: &View) -> bool {
 /// A sum of nothing is zero, moving nothing changes nothing, and an index into nothing is reported as such.
 fn takes_empty_operands(op: &Op) -> bool {
     use Op::*;
-    let sums = matches!(op, MulMat | MulMatId | MulMatIdOrZero | Hadamard | OuterProduct | FlashAttention(_));
+    let sums =
+        matches!(op, MulMat | MulMatId | MulMatIdOrZero | Hadamard | OuterProduct | FlashAttention(_) | Conv { .. });
     let reduces = matches!(op, Sum | SumRows | Mean | CountEqual | GetRowsBack);
     sums || reduces || matches!(op, Concat { .. } | Patch(_) | Pad { .. } | GetRows | SetRows | KeepPicks)
 }

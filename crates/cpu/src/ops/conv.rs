@@ -161,6 +161,9 @@ pub fn col2im(work: &Work, window: Window, size: [usize; 2], patches: &View, dst
 }
 
 pub fn conv(work: &Work, window: Window, channels: usize, kernels: &View, src: &View, dst: &View) -> Result {
+    if kernels.is_empty() || src.is_empty() {
+        return fill(work, 0.0, dst);
+    }
     ensure_fit(dst.has_f32_rows())?;
     let sliding = window.sliding(&kernels.shape(), &src.shape(), &dst.shape());
     let (patch_len, positions) = (channels * sliding.taps(), sliding.positions());
