@@ -134,10 +134,16 @@ impl Release {
         Ok(release)
     }
 
+    /// Whether a build may define the constant otherwise. Older generations have only their headers' constants, or none.
+    pub fn can_set(&self, name: &str) -> bool {
+        let is_used = self.has("current") || self.has("classic") && self.constant(name).is_some();
+        is_used && Vocabulary::of(self).settable.contains_key(name)
+    }
+
     /// Gives a constant another value, as `-D` does in a build of ggml.
     pub fn set(&mut self, name: &str, value: i64) -> Result<(), String> {
         let vocabulary = Vocabulary::of(self);
-        let Some(&[least, most, step]) = vocabulary.settable.get(name).filter(|_| self.has("current")) else {
+        let Some(&[least, most, step]) = vocabulary.settable.get(name).filter(|_| self.can_set(name)) else {
             return Err(format!("{name} cannot be set in {}", self.name));
         };
         if !(least..=most).contains(&value) || value % step != 0 {
@@ -233,6 +239,8 @@ mod tests {
         assert_eq!(Vec::from_iter(release.witnesses()), ["lm_rggml_built_with_LM_GGML_MAX_NAME_128"]);
         assert!(release.set("GGML_MAX_NAME", 100).unwrap_err().contains("a multiple of 16"));
         assert!(release.set("GGML_MAX_SRC", 12).unwrap_err().contains("GGML_MAX_SRC cannot be set"));
+        let mut classic = load("whisper.rn-0.4.0-rc.8").unwrap();
+        assert!(classic.set("GGML_MAX_NAME", 128).is_ok() && classic.set("GGML_SCHED_MAX_COPIES", 2).is_err());
         assert!(load("llama_cpp.rb-0.3.0").unwrap().set("GGML_MAX_NAME", 128).is_err());
     }
 

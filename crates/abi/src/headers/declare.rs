@@ -1,6 +1,6 @@
 //! Has cbindgen write the declarations of a series of headers, each type in the first header that needs it.
 
-use super::settings::{is_settable, settings};
+use super::settings::settings;
 use crate::source::{self, Declarations, Export, NO_HEADER, is_c_name};
 use anyhow::{Result, anyhow};
 use quote::{ToTokens, quote};
@@ -87,7 +87,7 @@ impl<'a> Generator<'a> {
     /// The `#define`s for the numbers of `header`.
     pub fn constants(&self, header: &str) -> String {
         let constants = self.release.headers.get(header).into_iter().flat_map(|header| &header.constants);
-        let (settable, fixed): (Vec<_>, Vec<_>) = constants.partition(|(name, _)| is_settable(self.release, name));
+        let (settable, fixed): (Vec<_>, Vec<_>) = constants.partition(|(name, _)| self.release.can_set(name));
         let lines: Vec<_> = fixed.iter().map(|(name, value)| format!("#define {name} {value}")).collect();
         let settings = if settable.is_empty() { String::new() } else { format!("\n\n{}", settings(self.release)) };
         self.release.rename(&lines.join("\n")) + &settings

@@ -3,8 +3,6 @@
 mod declare;
 mod settings;
 
-pub use settings::is_settable;
-
 use anyhow::Result;
 use declare::Generator;
 use rggml_codegen::{Release, Vocabulary, capabilities};
@@ -77,7 +75,7 @@ pub fn public(release: &Release) -> Result<Vec<(&'static str, String)>> {
     }
     if release.headers.contains_key(K_QUANTS) {
         headers.push((OPTIONS, read(OPTIONS)?));
-    } else if release.is_plain() && release.has("current") {
+    } else if release.is_plain() && release.can_set("GGML_MAX_NAME") {
         let purpose =
             "// For `-include`, before the release's own headers: holds a program to this library's constants.";
         headers.push((OPTIONS, format!("{purpose}\n#pragma once\n\n{}\n", settings::settings(release))));

@@ -1,10 +1,6 @@
 //! The C that holds a program to the constants that the library was built with.
 
-use rggml_codegen::{Release, Vocabulary};
-
-pub fn is_settable(release: &Release, name: &str) -> bool {
-    release.has("current") && Vocabulary::of(release).settable.contains_key(name)
-}
+use rggml_codegen::Release;
 
 /// It defines each, and stops the compiler at another value. A file may hold it twice.
 pub fn settings(release: &Release) -> String {
@@ -14,7 +10,7 @@ pub fn settings(release: &Release) -> String {
         let error = format!("this build of rggml has {spelt}={value}: build it again with -D{name}=YOUR_VALUE");
         format!("#ifndef {spelt}\n#define {spelt} {value}\n#elif {spelt} != {value}\n#error \"{error}\"\n#endif")
     };
-    let checks = names.filter(|name| is_settable(release, name)).map(check);
+    let checks = names.filter(|name| release.can_set(name)).map(check);
     // With the usual values a program refers to nothing of ours, so that it runs on the C library too.
     let witnesses = release.witnesses().map(|name| {
         format!(

@@ -140,8 +140,7 @@ fn list_symbols(release: &mut Release, facts: &Facts, code: &BTreeMap<&str, Stri
 fn unsettable(release: &Release, code: &BTreeMap<&str, String>) -> Result<Vec<String>> {
     let guard = Regex::new(r"#\s*ifndef\s+(\w+)\s+#\s*define\s+(\w+)")?;
     let guarded = code.values().flat_map(|code| guard.captures_iter(code)).filter(|found| found[1] == found[2]);
-    let is_fixed =
-        |name: &String| Vocabulary::of(release).constants.contains_key(name) && !headers::is_settable(release, name);
+    let is_fixed = |name: &String| Vocabulary::of(release).constants.contains_key(name) && !release.can_set(name);
     let fixed = guarded.map(|found| found[1].to_owned()).filter(is_fixed);
     Ok(fixed.map(|name| format!("constant {name}: a build may override it, and ours is fixed")).collect())
 }
