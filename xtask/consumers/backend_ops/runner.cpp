@@ -4,6 +4,7 @@
 //   backend-ops grad EXTENT [OP|NUMBER]...                     the linked library's gradients against finite differences
 //
 // EXTENT is all, slice (some cases of each op and type) or sample (fewer and smaller ones, for an emulator).
+// In place of an op, a word that starts with a colon picks the cases that have it among their settings, as :f8_e4m3 does.
 // Each failure is a line "failed NUMBER CASE", and the last line counts the outcomes. An instruction set that this CPU
 // lacks gets a line "lacks ISA", and a case with no gradient to check "untested NUMBER".
 
@@ -236,7 +237,11 @@ int main(int argc, char **argv) {
     std::vector<outline> chosen;
     size_t passed = 0, failed = 0, skipped = 0, unsupported = 0;
     for (const outline &entry : survey(linked)) {
-        const bool is_named = names.empty() || names.count(entry.op) || names.count(std::to_string(entry.number));
+        const bool is_named =
+            names.empty() || names.count(entry.op) || names.count(std::to_string(entry.number)) ||
+            std::any_of(names.begin(), names.end(), [&](const std::string &name) {
+                return name[0] == ':' && tests[entry.number]->vars().find(name.substr(1)) != std::string::npos;
+            });
         const bool is_too_slow = entry.has_codebook && strcmp(argv[extent], "sample") == 0;
         if (!is_named || is_too_slow || (!compares && tests[entry.number]->run_whole_graph())) {
             continue;

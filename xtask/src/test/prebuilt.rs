@@ -1,5 +1,6 @@
 //! conda-forge's llama.cpp on our library, with nothing rebuilt.
 
+use super::releases::newer::fails;
 use super::{Options, Tally};
 use crate::cmake::Build;
 use crate::command::Run;
@@ -102,9 +103,10 @@ pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
         .read()?;
 
     let (f16, quantized) = (options.models.get(SMOLLM, Type::F16)?, scratch.path().join("q8_0.gguf"));
-    for (way, tools) in
-        [("replaced", Tools { prefix: copy, preload: None }), ("preloaded", Tools { prefix, preload: Some(ours) })]
-    {
+    for (way, tools) in [
+        ("replaced", Tools { prefix: copy, preload: None }),
+        ("preloaded", Tools { prefix: prefix.clone(), preload: Some(ours) }),
+    ] {
         let quantize = || tools.command("llama-quantize").args([&f16, &quantized]).arg("Q8_0").read().map(drop);
         tally.check(&format!("llama-quantize, {way}"), quantize);
         tally.check(&format!("llama-cli, {way}"), || tools.answer(&quantized));
@@ -112,15 +114,19 @@ pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
         tally.check(&format!("llama-server, {way}"), || tools.serve(&quantized, tempfile::tempdir()?.path()));
         fs::remove_file(&quantized)?;
     }
-    tally.check("two plain-named releases in one process", || two_copies(&build, scratch.path()));
+    let other = Build { release: &package::release("llama.rn-0.13.0-rc.8")?, target: None };
+    tally.check("two plain-named releases in one process", || two_copies([&build, &other], scratch.path()));
+    tally.check("another release's library, preloaded, refuses", || {
+        let tools = Tools { prefix, preload: Some(other.dir().join("lib/libggml.so")) };
+        fails(&mut tools.on_model("llama-bench", &f16), "which is ggml 0.12.0")
+    });
     Ok(())
 }
 
 /// Each is linked into a shared library of its own, as in an app with both consumers.
-fn two_copies(first: &Build, scratch: &Path) -> Result<()> {
+fn two_copies(builds: [&Build; 2], scratch: &Path) -> Result<()> {
     let (prefix, dir) = (scratch.join("both"), scratch.join("build"));
-    let second = Build { release: &package::release("llama.rn-0.13.0-rc.8")?, target: None };
-    for build in [first, &second] {
+    for build in builds {
         build.archive()?;
         build.install_package(&prefix)?;
     }

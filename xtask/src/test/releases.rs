@@ -1,5 +1,7 @@
 //! Releases other than the current ones, each against its own C library and under its own llama.cpp or whisper.cpp.
 
+pub mod newer;
+
 use super::{Options, Tally, backend_ops, chat, speech};
 use crate::cmake::Build;
 use crate::command::{Run, announce, cargo};
@@ -110,7 +112,7 @@ pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
             tally.fail(name, &error);
         }
     }
-    Ok(())
+    newer::run(tally)
 }
 
 /// Our own tests, which need neither the release's sources nor its C library.
@@ -141,6 +143,7 @@ fn find(word: &str, name: Option<&str>) -> Result<Release> {
 fn check(release: &Release, depth: Depth, ops: Option<&str>, tally: &mut Tally) -> Result<()> {
     let name = &release.name;
     announce(format!("Checking {name}"));
+    rggml_abi::import::warning(release).inspect(|text| eprintln!("warning: {text}"));
     tally.measure(&format!("the declarations of {name}"), || abi::check_declarations(release));
     let (build, oracle) = (Build { release, target: None }, library::unoptimised_oracle(release)?);
     let unoptimised = matches!(depth, Depth::UnoptimisedLibrary).then(|| "-DRGGML_CARGO_PROFILE=dev".into());
