@@ -22,7 +22,9 @@ pub fn refuse_other_releases() {
     // SAFETY: the handles are open while they are used, and a library of ggml's gives these names ggml's types.
     unsafe {
         let program = libc::dlopen(ptr::null(), libc::RTLD_LAZY);
-        if !program.is_null() && home(libc::dlsym(program, c"ggml_init".as_ptr())).is_some_and(|home| is_us(&home)) {
+        if !program.is_null()
+            && home(libc::dlsym(program, c"ggml_init".as_ptr()).addr()).is_some_and(|home| is_us(&home))
+        {
             check(libc::RTLD_NEXT);
             // A library that Python or Node.js loaded is outside the program's scope.
             for path in loaded_libraries() {
@@ -44,14 +46,14 @@ unsafe fn check(library: *mut c_void) {
     // SAFETY: the caller's promise. Each of these functions takes nothing, and gives a constant.
     let (path, release, version, overhead) = unsafe {
         let find = |name: &CStr| {
-            Some(libc::dlsym(library, name.as_ptr())).filter(|&it| home(it).is_some_and(|home| !is_us(&home)))
+            Some(libc::dlsym(library, name.as_ptr())).filter(|&it| home(it.addr()).is_some_and(|home| !is_us(&home)))
         };
         let text = |name| {
             let text = mem::transmute::<*mut c_void, extern "C" fn() -> *const c_char>(find(name)?)();
             (!text.is_null()).then(|| CStr::from_ptr(text))?.to_str().ok()
         };
         let Some(overhead) = find(c"ggml_tensor_overhead") else { return };
-        let path = home(overhead).map_or(c"", |home| CStr::from_ptr(home.dli_fname));
+        let path = home(overhead.addr()).map_or(c"", |home| CStr::from_ptr(home.dli_fname));
         let overhead = mem::transmute::<*mut c_void, extern "C" fn() -> usize>(overhead)();
         (lossy(path), text(c"rggml_abi"), text(c"ggml_version"), overhead)
     };
@@ -81,16 +83,16 @@ fn differ(a: &str, b: &str) -> bool {
 }
 
 /// The file that holds `address`.
-fn home(address: *const c_void) -> Option<libc::Dl_info> {
+fn home(address: usize) -> Option<libc::Dl_info> {
     // SAFETY: all zeros is a valid `Dl_info`, and `dladdr` reads nothing at the address.
     unsafe {
         let mut info: libc::Dl_info = mem::zeroed();
-        (libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null()).then_some(info)
+        (libc::dladdr(ptr::without_provenance(address), &mut info) != 0 && !info.dli_fname.is_null()).then_some(info)
     }
 }
 
 fn is_us(file: &libc::Dl_info) -> bool {
-    home(is_us as *const c_void).is_some_and(|own| own.dli_fbase == file.dli_fbase)
+    home((is_us as *const c_void).addr()).is_some_and(|own| own.dli_fbase == file.dli_fbase)
 }
 
 /// The paths of the loaded libraries that are named as ggml's are.
