@@ -1,6 +1,6 @@
 //! Turns the chosen release's facts into `cfg`s, constants, enums and symbol names.
 
-use rggml_codegen::{Release, capabilities, enums, signature};
+use rggml_codegen::{Release, Vocabulary, capabilities, enums, signature};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -20,12 +20,22 @@ fn run() -> Result<()> {
         (None, Some(headers)) => import(&headers, &out_dir)?,
         (Some(_), Some(_)) => return Err("set RGGML_ABI or RGGML_HEADERS, not both".into()),
     };
-    let release = Release::load(Path::new("abi"), &name)?;
+    let mut release = Release::load(Path::new("abi"), &name)?;
+    // A file has its own settings, from which the headers are written too.
+    if !setting("RGGML_ABI").is_some_and(|name| name.ends_with(".toml")) {
+        for name in Vocabulary::of(&release).settable.keys() {
+            if let Some(value) = setting(name) {
+                release.set(name, value.parse().map_err(|_| format!("{name} must be a number, not {value:?}"))?)?;
+            }
+        }
+    }
     if !Path::new(&name).starts_with(&out_dir) {
         println!("cargo::rerun-if-changed={}", Release::file(Path::new("abi"), &name)?.display());
     }
 
     println!("cargo::rustc-env=RGGML_ABI={}", release.name);
+    println!("cargo::rustc-env=RGGML_GGML_VERSION={}", release.ggml_version.as_deref().unwrap_or_default());
+    println!("cargo::rustc-env=RGGML_SO_VERSION={}", release.so_version());
     println!("cargo::rustc-env=RGGML_OWN_PREFIX={}", release.own_prefix);
     println!("cargo::rustc-env=RGGML_RENAMES={}", release.renames.join(" "));
     println!("cargo::rustc-env=RGGML_CAPABILITIES={}", release.capabilities.0.join(" "));
@@ -50,7 +60,7 @@ fn run() -> Result<()> {
     } else if release.is_plain() && env::var("CARGO_CFG_TARGET_OS")? == "linux" {
         // It takes the place of upstream's own libraries, which programs know by versioned names.
         println!("cargo::rustc-cfg=stand_in");
-        println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libggml.so.0");
+        println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libggml.so.{}", release.so_version());
     } else {
         println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,lib{}.so", release.library);
     }
@@ -85,7 +95,11 @@ fn import(headers: &str, out_dir: &Path) -> Result<String> {
     // These are meant for the library's target.
     let output = importer.env_remove("CARGO_ENCODED_RUSTFLAGS").env_remove("RUSTC_WORKSPACE_WRAPPER").output()?;
     match output.status.success() {
-        true => Ok(String::from_utf8(output.stdout)?.trim().to_owned()),
+        true => {
+            let warnings = String::from_utf8_lossy(&output.stderr);
+            warnings.lines().for_each(|line| println!("cargo::warning={}", line.trim_start_matches("warning: ")));
+            Ok(String::from_utf8(output.stdout)?.trim().to_owned())
+        }
         false => Err(String::from_utf8_lossy(&output.stderr).into()),
     }
 }

@@ -28,6 +28,9 @@ pub const CHECKED: &[(&str, &str, &str)] = &[
     ("OptimizerType", "ggml_opt_optimizer_type", "GGML_OPT_OPTIMIZER_TYPE_"),
 ];
 
+/// A graph may hold values of these that we do not know, since another backend may compute them.
+const OPS: [&str; 3] = ["Op", "UnaryOp", "GluOp"];
+
 /// Constants, and calls of the `c_enum!` and `checked_enum!` macros of `src/core/release.rs`.
 ///
 /// The whole vocabulary is defined for every release, so that code may name what only some have. A value that
@@ -37,17 +40,26 @@ pub fn rust_source(release: &Release) -> String {
     for (name, &usual) in &vocabulary.constants {
         source += &format!("pub const {name}: usize = {};\n", release.constant(name).unwrap_or(usual));
     }
+    source.extend(release.witnesses().map(|name| format!("#[unsafe(no_mangle)] pub extern \"C\" fn {name}() {{}}\n")));
     for (c_name, Words(names)) in &vocabulary.enums {
         let number = |name: &String| {
             // A name that stands for another has lost its own meaning.
             let values = release.values_of(c_name).filter(|_| vocabulary.synonyms.values().all(|it| it != name))?;
-            values.get(name).or_else(|| values.get(vocabulary.synonyms.get(name)?))
+            let renamed = || values.get(&name.replace("_DEFAULT", "_UNDEFINED"));
+            values.get(name).or_else(|| values.get(vocabulary.synonyms.get(name)?)).or_else(renamed)
         };
         let stand_ins = (1..).map(|index| index << 16);
         let values =
             Vec::from_iter(names.iter().zip(stand_ins).map(|(name, other)| (name, number(name).unwrap_or(other))));
         let constants: String = values.iter().map(|(name, value)| format!("{name} = {value}, ")).collect();
-        source += &format!("c_enum!({c_name} {{ {constants} }});\n");
+        let all = release.values_of(c_name).into_iter().flat_map(|values| &values.0);
+        let is_new = |(name, value): &&(String, i32)| {
+            !vocabulary.knows(c_name, name)
+                && values.iter().all(|(known, own)| own != value || known.ends_with("_COUNT"))
+        };
+        let unknown = Vec::from_iter(all.filter(is_new));
+        let unknown_names: String = unknown.iter().map(|(name, value)| format!("{value} c\"{name}\", ")).collect();
+        source += &format!("c_enum!({c_name} {{ {constants} }} {{ {unknown_names} }});\n");
 
         let Some((rust_name, _, prefix)) = CHECKED.iter().find(|checked| checked.1 == c_name) else { continue };
         let [mut present, mut lacked, mut formulas] = <[String; 3]>::default();
@@ -60,6 +72,11 @@ pub fn rust_source(release: &Release) -> String {
                 formulas += &format!("Op::{} => c{formula:?}, ", camel_case(short));
             }
         }
+        for (name, value) in unknown.iter().filter(|_| OPS.contains(rust_name)) {
+            let short = name.strip_prefix(prefix).unwrap_or(name);
+            present += &format!("Unknown{value} = {value} c\"{short}\", ");
+            formulas += &format!("Op::Unknown{value} => c\"{}(x)\", ", short.to_lowercase());
+        }
         source += &format!("checked_enum!({rust_name} for {c_name} {{ {present} }} {{ {lacked} }});\n");
         if *rust_name == "Op" {
             source +=
@@ -69,7 +86,7 @@ pub fn rust_source(release: &Release) -> String {
     source
 }
 
-/// A count, and a second name for `DEFAULT`.
+/// A count, and the later name of `DEFAULT`.
 const NOT_VARIANTS: [&str; 2] = ["COUNT", "UNDEFINED"];
 
 fn camel_case(name: &str) -> String {

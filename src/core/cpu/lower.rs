@@ -9,9 +9,12 @@ use crate::core::graph::builders::{
 use crate::core::graph::{Params, Tensor};
 use rggml_cpu::ops::{Op, *};
 use std::array;
+use std::time::Duration;
 
 /// Why the CPU cannot compute a node.
 pub type Refusal = &'static str;
+
+const NO_KERNEL: Refusal = "the CPU has no kernel for this op";
 
 /// Refuses the views of quantised types that the kernels cannot tell from whole rows.
 pub fn check_blocks(node: Tensor) -> Result<(), Refusal> {
@@ -39,6 +42,7 @@ pub fn op(node: Tensor) -> Result<Op, Refusal> {
     Ok(match node.op() {
         C::MulMat if node.params::<p::MulMat>().hint == GGML_HINT_SRC0_IS_HADAMARD => Op::Hadamard,
         C::MulMat => Op::MulMat,
+        C::MulMatId if cfg!(optional_ids) => Op::MulMatIdOrZero,
         C::MulMatId => Op::MulMatId,
         C::OutProd => Op::OuterProduct,
         C::SolveTri => Op::SolveTriangular,
@@ -53,6 +57,7 @@ pub fn op(node: Tensor) -> Result<Op, Refusal> {
         C::Sub => Op::Binary(Binary::Sub),
         C::Mul => Op::Binary(Binary::Mul),
         C::Div => Op::Binary(Binary::Div),
+        C::AddId if cfg!(optional_ids) => Op::AddIdOrNothing,
         C::AddId => Op::AddId,
         C::Sqr => Op::Unary(Unary::Square),
         C::Sqrt => Op::Unary(Unary::Sqrt),
@@ -62,8 +67,8 @@ pub fn op(node: Tensor) -> Result<Op, Refusal> {
         C::Scale => with(node, |p::Scale { factor, bias }| Op::Unary(Unary::Scale { factor, bias })),
         C::Clamp => with(node, |p::Clamp { min, max }| Op::Unary(Unary::Clamp { min, max })),
         C::LeakyRelu => with(node, |p::LeakyRelu { slope }| Op::Unary(Unary::LeakyRelu { slope })),
-        C::Unary => Op::Unary(unary(node, node.unary_op())),
-        C::Glu => glu(node),
+        C::Unary => Op::Unary(unary(node, node.unary_op())?),
+        C::Glu => glu(node)?,
 
         C::Norm => with(node, |p::Norm { eps }| Op::Norm { norm: Norm::Standard, eps }),
         C::RmsNorm => with(node, |p::Norm { eps }| Op::Norm { norm: Norm::Rms, eps }),
@@ -149,6 +154,9 @@ pub fn op(node: Tensor) -> Result<Op, Refusal> {
         C::SsmConv => Op::CausalConv,
         // How many earlier states to keep is a parameter in some releases, and shows in the result's size in all.
         C::SsmScan => Op::SelectiveScan,
+        C::GatedDeltaNet if source(6).is_ok() => {
+            with(node, |p::Replay { keeps_replayed, .. }| Op::ReplayingDeltaNet { keeps_replayed: keeps_replayed != 0 })
+        }
         C::GatedDeltaNet => Op::GatedDeltaNet { oldest_first: !DELTA_NET_COUNTS_SNAPSHOTS },
         C::RwkvWkv6 => Op::Rwkv6,
         C::RwkvWkv7 => Op::Rwkv7,
@@ -166,6 +174,7 @@ pub fn op(node: Tensor) -> Result<Op, Refusal> {
         C::TopKMask => Op::KeepPicks,
 
         C::SiluBack => Op::SiluBack,
+        C::SigmoidBack => Op::SigmoidBack,
         C::RmsNormBack => with(node, |p::Norm { eps }| Op::RmsNormBack { eps }),
         // The mask and its slopes are only added, so they do not enter the gradient.
         C::SoftMaxBack => {
@@ -178,13 +187,14 @@ pub fn op(node: Tensor) -> Result<Op, Refusal> {
         C::OptStepAdamw => Op::AdamW,
         C::OptStepSgd => Op::Sgd,
 
+        C::Sleep => Op::Wait(Duration::from_micros(size(node.params::<p::Sleep>().microseconds)? as u64)),
         op if p::Custom::OPS.contains(&op) => Op::Custom(custom(node)?),
-        _ => return Err("the CPU has no kernel for this op"),
+        _ => return Err(NO_KERNEL),
     })
 }
 
-pub fn unary(node: Tensor, function: UnaryOp) -> Unary {
-    match function {
+pub fn unary(node: Tensor, function: UnaryOp) -> Result<Unary, Refusal> {
+    Ok(match function {
         UnaryOp::Abs => Unary::Abs,
         UnaryOp::Sgn => Unary::Sign,
         UnaryOp::Neg => Unary::Neg,
@@ -211,10 +221,13 @@ pub fn unary(node: Tensor, function: UnaryOp) -> Unary {
             let p::Unary { alpha_n, alpha_p, beta, eps, .. } = node.params();
             Unary::Xielu { alpha_n, alpha_p, beta, eps }
         }
-    }
+        // An imported release may have more.
+        #[allow(unreachable_patterns)]
+        _ => return Err(NO_KERNEL),
+    })
 }
 
-fn glu(node: Tensor) -> Op {
+fn glu(node: Tensor) -> Result<Op, Refusal> {
     let p::Glu { is_swapped, alpha, limit, .. } = node.params();
     let gate = match node.glu_op() {
         GluOp::Reglu => Gate::Plain(Unary::Relu),
@@ -224,8 +237,10 @@ fn glu(node: Tensor) -> Op {
         GluOp::Swiglu => Gate::Plain(Unary::Silu),
         GluOp::SwigluOai => Gate::Limited { alpha, limit, bias: 1.0 },
         GluOp::SwigluClamp => Gate::Limited { alpha: 1.0, limit, bias: 0.0 },
+        #[allow(unreachable_patterns)]
+        _ => return Err(NO_KERNEL),
     };
-    Op::Glu { gate, swapped: is_swapped != 0 }
+    Ok(Op::Glu { gate, swapped: is_swapped != 0 })
 }
 
 fn pad(shift: [i32; GGML_MAX_DIMS], edge: Edge) -> Op {
@@ -237,7 +252,7 @@ fn rope(node: Tensor) -> Result<Rope, Refusal> {
     let Frequencies { trained_context, base, scale, ext_factor, attn_factor, beta_fast, beta_slow } = frequencies;
     let size = |len: i32| len.max(0) as usize;
     let sections = sections.map(size);
-    let ramp = || yarn_range(rotated_len, trained_context, base, beta_fast, beta_slow);
+    let ramp = || yarn_range(rotated_len, trained_context, base, [beta_fast, beta_slow], node.rounds_yarn_range());
     Ok(Rope {
         mode: match mode as usize {
             GGML_ROPE_TYPE_NORMAL => RopeMode::Neighbours,

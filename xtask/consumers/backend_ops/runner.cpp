@@ -4,6 +4,7 @@
 //   backend-ops grad EXTENT [OP|NUMBER]...                     the linked library's gradients against finite differences
 //
 // EXTENT is all, slice (some cases of each op and type) or sample (fewer and smaller ones, for an emulator).
+// In place of an op, a word that starts with a colon picks the cases that have it among their settings, as :f8_e4m3 does.
 // Each failure is a line "failed NUMBER CASE", and the last line counts the outcomes. An instruction set that this CPU
 // lacks gets a line "lacks ISA", and a case with no gradient to check "untested NUMBER".
 
@@ -18,6 +19,7 @@ static decltype(ggml_backend_compare_graph_backend) compare_each_candidate;
 #define ggml_backend_compare_graph_backend compare_each_candidate
 #include "test-backend-ops.cpp"
 #undef main
+#undef ggml_backend_compare_graph_backend
 
 #include <dlfcn.h>
 #include <map>
@@ -28,9 +30,16 @@ static decltype(ggml_backend_compare_graph_backend) compare_each_candidate;
 static std::vector<ggml_backend_t> candidates;
 
 // Steps through the graph, unless `watched` names the only nodes to compare after all of it.
-static bool compare_each_candidate(ggml_backend_t, ggml_backend_t reference, ggml_cgraph *graph,
+static bool compare_each_candidate(ggml_backend_t tested, ggml_backend_t reference, ggml_cgraph *graph,
                                    ggml_backend_eval_callback compare, void *data, const ggml_tensor *const *watched,
                                    size_t watched_count) {
+    // Some cases also want the same bits from two runs of one backend.
+    if (tested == reference) {
+        return std::all_of(candidates.begin(), candidates.end(), [&](ggml_backend_t candidate) {
+            return ggml_backend_compare_graph_backend(candidate, candidate, graph, compare, data, watched,
+                                                      watched_count);
+        });
+    }
     std::vector<ggml_backend_t> backends = candidates;
     backends.push_back(reference);
     std::vector<struct ggml_backend_graph_copy> copies(backends.size());
@@ -228,7 +237,11 @@ int main(int argc, char **argv) {
     std::vector<outline> chosen;
     size_t passed = 0, failed = 0, skipped = 0, unsupported = 0;
     for (const outline &entry : survey(linked)) {
-        const bool is_named = names.empty() || names.count(entry.op) || names.count(std::to_string(entry.number));
+        const bool is_named =
+            names.empty() || names.count(entry.op) || names.count(std::to_string(entry.number)) ||
+            std::any_of(names.begin(), names.end(), [&](const std::string &name) {
+                return name[0] == ':' && tests[entry.number]->vars().find(name.substr(1)) != std::string::npos;
+            });
         const bool is_too_slow = entry.has_codebook && strcmp(argv[extent], "sample") == 0;
         if (!is_named || is_too_slow || (!compares && tests[entry.number]->run_whole_graph())) {
             continue;

@@ -1,6 +1,7 @@
 //! Generates our C headers: cbindgen's declarations, set in the files of `templates/`.
 
 mod declare;
+mod settings;
 
 use anyhow::Result;
 use declare::Generator;
@@ -19,7 +20,7 @@ pub const PRIVATE: [&str; 4] = ["ggml-impl.h", "ggml-backend-impl.h", "ggml-quan
 /// The only private header of the earliest releases.
 pub const K_QUANTS: &str = "k_quants.h";
 
-/// Refuses those of their build options that we cannot honour. It can be forced on code that has their own `ggml.h`.
+/// Refuses the build options that the library does not share. It can be forced on code that has their own `ggml.h`.
 const OPTIONS: &str = "rggml-options.h";
 
 /// A template may define this itself, since in some releases it depends on the target.
@@ -57,7 +58,12 @@ pub fn public(release: &Release) -> Result<Vec<(&'static str, String)>> {
         if template.contains(HALF) {
             declared.insert(release.rename(HALF));
         }
-        let declarations = generator.declare(name, &mut declared)?;
+        let mut declarations = generator.declare(name, &mut declared)?;
+        if let Some(header) = release.headers.get(name).filter(|header| !header.repeats.is_empty()) {
+            declarations +=
+                "\n\n// rggml does not implement these. A program that calls one of the functions does not link.\n";
+            declarations += &release.rename(&header.repeats.join("\n"));
+        }
         types_in.insert(name, declared);
 
         let body = release
@@ -69,6 +75,10 @@ pub fn public(release: &Release) -> Result<Vec<(&'static str, String)>> {
     }
     if release.headers.contains_key(K_QUANTS) {
         headers.push((OPTIONS, read(OPTIONS)?));
+    } else if release.is_plain() && release.can_set("GGML_MAX_NAME") {
+        let purpose =
+            "// For `-include`, before the release's own headers: holds a program to this library's constants.";
+        headers.push((OPTIONS, format!("{purpose}\n#pragma once\n\n{}\n", settings::settings(release))));
     }
     Ok(headers)
 }
