@@ -47,6 +47,11 @@ fn run() -> Result<()> {
     }
     if env::var("CARGO_CFG_TARGET_VENDOR")? == "apple" {
         println!("cargo::rustc-cdylib-link-arg=-Wl,-install_name,@rpath/lib{}.dylib", release.library);
+    } else if env::var("CARGO_CFG_TARGET_OS")? == "windows" {
+        // The import library must name the DLL as it will be installed, and not as cargo names it.
+        let definition = out_dir.join("name.def");
+        fs::write(&definition, format!("LIBRARY {}.dll\n", release.library))?;
+        println!("cargo::rustc-cdylib-link-arg={}", definition.display());
     } else if release.is_plain() && env::var("CARGO_CFG_TARGET_OS")? == "linux" {
         // It takes the place of upstream's own libraries, which programs know by versioned names.
         println!("cargo::rustc-cfg=stand_in");

@@ -1,5 +1,6 @@
 //! Files that are named by the number of an open descriptor, which is how Android hands over a content URI.
 
+use super::system;
 use libc::FILE;
 use std::ffi::CStr;
 use std::mem::ManuallyDrop;
@@ -14,7 +15,7 @@ impl Descriptor {
         let number = name.to_str().ok().filter(|_| is_number)?.parse().ok()?;
         // SAFETY: any number may be tried, and the copy is ours until the stream has it.
         unsafe {
-            let copy = Some(libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 0)).filter(|&copy| copy >= 0)?;
+            let copy = Some(system::duplicate(number)).filter(|&copy| copy >= 0)?;
             let file = libc::fdopen(copy, mode.as_ptr());
             if file.is_null() {
                 libc::close(copy);

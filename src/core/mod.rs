@@ -2,11 +2,11 @@
 
 pub mod abi;
 pub mod capi;
-pub mod clock;
 pub mod cpu;
 mod descriptor;
 pub mod gguf;
 pub mod graph;
 mod release;
 pub mod report;
+pub mod system;
 pub mod types;

@@ -4,23 +4,22 @@ use super::{Buffer, ggml_backend_buffer_t};
 use crate::core::abi::c_void;
 use crate::core::graph::{ConstTensor, Tensor, ggml_tensor};
 use crate::core::report::log;
+use crate::core::system;
 use rggml_macros::callback;
 
 /// Memory that is aligned to a cache line, and that [`free`] takes back. A failure is logged.
 pub fn allocate(size: usize) -> Option<*mut c_void> {
-    let mut memory = std::ptr::null_mut();
-    // SAFETY: the alignment is a power of two, and a multiple of a pointer's size.
-    if isize::try_from(size).is_err() || unsafe { libc::posix_memalign(&mut memory, 64, size) } != 0 {
+    let memory = isize::try_from(size).ok().and_then(|_| system::allocate_aligned(size));
+    if memory.is_none() {
         log!(Error, "no memory for a CPU buffer of {size} bytes");
-        return None;
     }
-    Some(memory)
+    memory
 }
 
 #[callback]
 pub fn free(buffer: Buffer) {
-    // SAFETY: `allocate` got the memory from the C allocator.
-    unsafe { libc::free(buffer.context()) }
+    // SAFETY: the memory came from `allocate`.
+    unsafe { system::free_aligned(buffer.context()) }
 }
 
 #[callback]

@@ -50,7 +50,7 @@ pub fn allocate(kind: BufferType, size: usize) -> Option<Buffer> {
     let buffer = unsafe { Buffer::new(Some(kind), iface, memory, size) };
     if buffer.is_none() {
         // SAFETY: nothing else has the memory.
-        unsafe { libc::free(memory) }
+        unsafe { crate::core::system::free_aligned(memory) }
     }
     buffer
 }

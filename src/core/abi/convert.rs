@@ -2,9 +2,9 @@
 
 use super::*;
 use crate::core::report::{fatal, require};
-use std::ffi::{CStr, OsStr};
+use crate::core::system;
+use std::ffi::CStr;
 use std::fmt::Debug;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr;
 
@@ -12,7 +12,7 @@ use std::ptr;
 pub type Text<'a> = &'a CStr;
 
 pub fn as_path(text: Text<'_>) -> &Path {
-    OsStr::from_bytes(text.to_bytes()).as_ref()
+    system::path_of(text.to_bytes())
 }
 
 /// Checks one argument of an export.

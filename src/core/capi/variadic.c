@@ -4,7 +4,13 @@
 #include <stdarg.h>
 #include <stddef.h>
 
+#ifdef __MINGW32__
+#define HIDDEN
+// The system's own lacks %zu.
+#define vsnprintf __mingw_vsnprintf
+#else
 #define HIDDEN __attribute__((visibility("hidden")))
+#endif
 
 struct ggml_tensor;
 

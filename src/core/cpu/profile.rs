@@ -3,6 +3,7 @@
 use crate::core::abi::Op;
 use crate::core::graph::Tensor;
 use crate::core::report::{lock, log};
+use crate::core::system;
 use rggml_cpu::{Graph, Timing};
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -116,8 +117,7 @@ fn start_trace(path: &Path) -> io::Result<BufWriter<File>> {
 fn write_event(trace: &mut impl Write, step: &str, result: Tensor, timing: &Timing, began: Instant) -> io::Result<()> {
     let microseconds = |duration: Duration| duration.as_secs_f64() * 1e6;
     let (start, duration) = (microseconds(timing.start - began), microseconds(timing.duration));
-    // SAFETY: it has no precondition.
-    let (process, thread) = (process::id(), unsafe { libc::pthread_self() } as usize as u32 >> 1);
+    let (process, thread) = (process::id(), system::thread_number());
     write!(trace, ",\n{{\"ph\":\"X\",\"pid\":{process},\"tid\":{thread},\"ts\":{start:.3},\"dur\":{duration:.3},")?;
     write!(trace, "\"name\":\"{step}\",\"args\":{{\"kernel\":\"{}\",\"tensor\":\"", timing.kernel)?;
     // The name comes from the application or from a model file.

@@ -9,6 +9,7 @@ use super::numa;
 use super::readers::Census;
 use super::slot::Slot;
 use crate::core::graph::{Graph, Tensor};
+use crate::core::system;
 use rggml_cpu::{Executor, PoolOptions, Scratch};
 use rggml_fallible::{Allocated, try_box};
 use std::sync::atomic::Ordering::Relaxed;
@@ -83,15 +84,14 @@ pub fn take_shared() -> Allocated<Box<Runner>> {
     })
 }
 
-/// Idle workers must not outlive their code. In a shared library, an exit handler runs when it is unloaded.
+/// Idle workers must not outlive their code.
 fn end_with_library() {
     extern "C" fn at_exit() {
         release_idle();
     }
     static REGISTERED: AtomicBool = AtomicBool::new(false);
     if !REGISTERED.swap(true, Relaxed) {
-        // SAFETY: the handler takes no argument and does not unwind.
-        unsafe { libc::atexit(at_exit) };
+        system::guard_unloading(at_exit);
     }
 }
 

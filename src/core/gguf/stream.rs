@@ -1,6 +1,7 @@
 //! C's ways to supply and take bytes, as Rust's.
 
 use crate::core::abi::{c_void, gguf_reader_callback_t};
+use crate::core::system;
 use libc::FILE;
 use rggml_gguf::Reader;
 use std::io::{self, Read, Write};
@@ -19,13 +20,13 @@ impl Stream {
     pub fn into_reader(self) -> io::Result<Reader<Self>> {
         // SAFETY: the file is open.
         let (start, end) = unsafe {
-            let start = libc::ftello(self.0);
-            if start < 0 || libc::fseeko(self.0, 0, libc::SEEK_END) != 0 {
+            let start = system::tell(self.0);
+            if start < 0 || system::seek(self.0, 0, libc::SEEK_END) != 0 {
                 (start.max(0), -1)
             } else {
-                let end = libc::ftello(self.0);
-                if libc::fseeko(self.0, start, libc::SEEK_SET) != 0 {
-                    return Err(io::Error::last_os_error());
+                let end = system::tell(self.0);
+                if system::seek(self.0, start, libc::SEEK_SET) != 0 {
+                    return Err(system::stream_error());
                 }
                 (start, end)
             }
@@ -40,7 +41,7 @@ impl Read for Stream {
         let len = unsafe { libc::fread(bytes.as_mut_ptr().cast(), 1, bytes.len(), self.0) };
         // SAFETY: the file is open.
         let failed = len == 0 && unsafe { libc::feof(self.0) } == 0;
-        if failed { Err(io::Error::last_os_error()) } else { Ok(len) }
+        if failed { Err(system::stream_error()) } else { Ok(len) }
     }
 }
 
@@ -49,12 +50,12 @@ impl Write for Stream {
         // SAFETY: the file is open, and the length is the slice's.
         let len = unsafe { libc::fwrite(bytes.as_ptr().cast(), 1, bytes.len(), self.0) };
         // After a failure stdio may have dropped bytes that it had accepted, so trying again would leave a gap.
-        if len == bytes.len() { Ok(len) } else { Err(io::Error::other(io::Error::last_os_error())) }
+        if len == bytes.len() { Ok(len) } else { Err(io::Error::other(system::stream_error())) }
     }
 
     fn flush(&mut self) -> io::Result<()> {
         // SAFETY: the file is open.
-        if unsafe { libc::fflush(self.0) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+        if unsafe { libc::fflush(self.0) } == 0 { Ok(()) } else { Err(system::stream_error()) }
     }
 }
 

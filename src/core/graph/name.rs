@@ -2,9 +2,9 @@
 
 use super::Tensor;
 use crate::core::abi::GGML_MAX_NAME;
-use std::ffi::{CStr, OsStr};
+use crate::core::report::Lossy;
+use std::ffi::CStr;
 use std::fmt;
-use std::os::unix::ffi::OsStrExt;
 
 /// A copy of a tensor's name.
 #[derive(Clone, Copy)]
@@ -19,7 +19,7 @@ impl Name {
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        OsStr::from_bytes(self.as_bytes()).display().fmt(f)
+        Lossy(self.as_bytes()).fmt(f)
     }
 }
 

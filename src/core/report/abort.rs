@@ -3,8 +3,9 @@
 use super::line::Line;
 use super::setting::Setting;
 use super::{print_backtrace, stderr};
+use crate::core::system;
 use std::ffi::c_char;
-use std::{fmt, process};
+use std::fmt;
 
 type Callback = Option<unsafe extern "C-unwind" fn(*const c_char)>;
 
@@ -33,7 +34,8 @@ pub fn abort_with(message: fmt::Arguments) -> ! {
             print_backtrace();
         }
     }
-    process::abort()
+    // SAFETY: it has no precondition. The standard library's would bypass the app's handler of SIGABRT on Windows.
+    unsafe { libc::abort() }
 }
 
 /// An app's stderr goes nowhere, so the message goes to logcat and into the crash report.
@@ -54,12 +56,8 @@ fn tell_android(message: &std::ffi::CStr) {
 
 /// What the program has printed should not be lost with it. Flushing every stream could wait for a reader of stdin.
 fn flush_stdout() {
-    unsafe extern "C" {
-        #[cfg_attr(target_vendor = "apple", link_name = "__stdoutp")]
-        static stdout: *mut libc::FILE;
-    }
     // SAFETY: it is the C library's own stream.
-    unsafe { libc::fflush(stdout) };
+    unsafe { libc::fflush(system::stdout()) };
 }
 
 /// Reports a broken contract and aborts. Bad data and lack of memory are not broken contracts.

@@ -4,9 +4,9 @@
 //! This one asks the unwinder for addresses and the dynamic linker for names. A line gives a file and an offset, for
 //! `addr2line` or `atos`, and the function if that is exported.
 
-use super::{lossy, stderr};
-use std::ffi::{CStr, c_char, c_int, c_void};
-use std::{mem, ptr};
+use super::{Lossy, stderr};
+use crate::core::system::{self, Origin};
+use std::ffi::{c_int, c_void};
 
 /// A damaged stack may have no end.
 const MAX_FRAMES: usize = 100;
@@ -37,14 +37,10 @@ unsafe extern "C" fn print_frame(frame: Frame, count: &mut usize) -> c_int {
     let Some(address) = address.checked_sub(1).filter(|_| *count < MAX_FRAMES) else {
         return END_OF_STACK;
     };
-    // SAFETY: `dladdr` only looks the address up, and each name that it gives is NULL or a C string.
-    let (base, file, function) = unsafe {
-        let mut place: libc::Dl_info = mem::zeroed();
-        libc::dladdr(ptr::without_provenance(address), &mut place);
-        let text = |name: *const c_char| lossy(if name.is_null() { c"?" } else { CStr::from_ptr(name) });
-        (place.dli_fbase.addr(), text(place.dli_fname), text(place.dli_sname))
-    };
-    stderr::write_line(format_args!("{count:4}: {file}+{:#x} {function}", address.wrapping_sub(base)));
+    system::with_origin(address, |Origin { base, file, function }| {
+        let (file, offset, function) = (Lossy(file), address.wrapping_sub(base), Lossy(function));
+        stderr::write_line(format_args!("{count:4}: {file}+{offset:#x} {function}"));
+    });
     *count += 1;
     GO_ON
 }

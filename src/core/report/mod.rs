@@ -18,7 +18,7 @@ pub use backtrace::print_backtrace;
 pub(crate) use log::log;
 pub use memory::{boxed_or_null, logged};
 pub use panic::stop_panics;
-pub use text::{OsError, lossy};
+pub use text::{Lossy, OsError, lossy};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

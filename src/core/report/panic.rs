@@ -5,9 +5,9 @@ use std::{mem, thread};
 
 /// Reports a panic where it happens, with its cause. Unwinding needs the heap, and so does the default hook's backtrace.
 ///
-/// The hook belongs to the standard library. An ELF build has its own copy of that, but on Apple's systems the app's
-/// Rust code may share it, and must keep its hook.
-#[cfg(not(any(test, target_vendor = "apple")))]
+/// The hook belongs to the standard library. An ELF build has its own copy of that, but on Apple's systems and on
+/// Windows the app's Rust code may share it, and must keep its hook.
+#[cfg(not(any(test, windows, target_vendor = "apple")))]
 #[used]
 #[unsafe(link_section = ".init_array")]
 static SET_HOOK_ON_LOAD: extern "C" fn() = {

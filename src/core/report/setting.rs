@@ -1,11 +1,11 @@
 //! A global value that can be read when there is no memory.
 
+use crate::core::system::Lock;
 use std::cell::UnsafeCell;
 use std::mem;
 
-/// On Apple's systems the standard library's mutex allocates when it is first locked, so this has the system's own.
 pub struct Setting<T> {
-    lock: UnsafeCell<libc::pthread_mutex_t>,
+    lock: Lock,
     value: UnsafeCell<T>,
 }
 
@@ -14,7 +14,7 @@ unsafe impl<T: Send> Sync for Setting<T> {}
 
 impl<T: Copy> Setting<T> {
     pub const fn new(value: T) -> Setting<T> {
-        Setting { lock: UnsafeCell::new(libc::PTHREAD_MUTEX_INITIALIZER), value: UnsafeCell::new(value) }
+        Setting { lock: Lock::new(), value: UnsafeCell::new(value) }
     }
 
     pub fn get(&'static self) -> T {
@@ -26,12 +26,7 @@ impl<T: Copy> Setting<T> {
     }
 
     fn locked(&'static self, body: impl FnOnce(&mut T) -> T) -> T {
-        // SAFETY: a static mutex never moves, and the value is borrowed only while it is held.
-        unsafe {
-            libc::pthread_mutex_lock(self.lock.get());
-            let result = body(&mut *self.value.get());
-            libc::pthread_mutex_unlock(self.lock.get());
-            result
-        }
+        // SAFETY: the value is borrowed only while the lock is held.
+        self.lock.hold(|| body(unsafe { &mut *self.value.get() }))
     }
 }

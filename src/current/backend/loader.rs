@@ -3,24 +3,37 @@
 use super::registry::{Registry, registry};
 use super::{Registration, cpu};
 use crate::core::report::log;
+use crate::core::system;
 use crate::current::abi::*;
 use libloading::Library;
-use libloading::os::unix::{self, RTLD_LOCAL, RTLD_NOW};
 use rggml_macros::renamed;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 /// The backends that `load_all` looks for, in order of preference. ggml's own CPU backend is not among them.
-const KNOWN: [&str; 14] = [
-    "blas", "zendnn", "cann", "cuda", "hip", "metal", "rpc", "sycl", "vulkan", "virtgpu", "opencl", "hexagon", "musa",
-    "openvino",
+const KNOWN: [&str; 15] = [
+    "blas", "zendnn", "zdnn", "cann", "cuda", "hip", "metal", "rpc", "sycl", "vulkan", "virtgpu", "opencl", "hexagon",
+    "musa", "openvino",
 ];
 
+/// How the file of a backend begins and ends. On Apple's systems too it is a `.so`.
+const STEM: &str = if cfg!(windows) { "ggml-" } else { "libggml-" };
+const EXTENSION: &str = if cfg!(windows) { ".dll" } else { ".so" };
+
+#[cfg(unix)]
 fn open(path: &Path) -> Result<Library, String> {
+    use libloading::os::unix::{self, RTLD_LOCAL, RTLD_NOW};
     // SAFETY: the application trusts the libraries that it asks for. Binding now turns a missing symbol into an error.
     unsafe { unix::Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }
         .map(Library::from)
         .map_err(|error| error.to_string())
+}
+
+#[cfg(windows)]
+fn open(path: &Path) -> Result<Library, String> {
+    use std::error::Error;
+    // SAFETY: the application trusts the libraries that it asks for.
+    unsafe { Library::new(path) }.map_err(|error| error.source().unwrap_or(&error).to_string())
 }
 
 /// How well a library suits this machine, if it says.
@@ -56,7 +69,7 @@ fn try_load(registry: Registry, path: &Path) -> Result<Registration, String> {
 
 /// A backend that was built to be linked, and not loaded, has only a function named after it.
 fn registration_function(path: &Path) -> Option<String> {
-    let name = path.file_name()?.to_str()?.strip_prefix("libggml-")?.split(['.', '-']).next()?;
+    let name = path.file_name()?.to_str()?.strip_prefix(STEM)?.split(['.', '-']).next()?;
     let short = match name {
         "vulkan" => "vk",
         "hip" | "musa" => "cuda",
@@ -69,17 +82,12 @@ fn registration_function(path: &Path) -> Option<String> {
 ///
 /// BLAS is left out: it would take the large products from kernels that are faster.
 pub(super) fn load_neighbours(registry: Registry) {
-    use std::ffi::{CStr, OsStr};
-    use std::os::unix::ffi::OsStrExt;
-    // SAFETY: all zeros is a valid `Dl_info`, and the name in it lives as long as this library.
-    let own_path = unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        let is_found = libc::dladdr(load_neighbours as *const c_void, &mut info) != 0 && !info.dli_fname.is_null();
-        is_found.then(|| Path::new(OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes())))
-    };
     // A copy that is linked into something else is private to that.
-    let is_stand_in = |path: &&Path| path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libggml"));
-    let Some(own_path) = own_path.filter(is_stand_in) else { return };
+    let own_path = system::with_origin((load_neighbours as *const ()).addr(), |origin| {
+        let path = system::path_of(origin.file);
+        path.file_name()?.as_encoded_bytes().starts_with(b"libggml").then(|| path.to_owned())
+    });
+    let Some(own_path) = own_path else { return };
     let paths = KNOWN
         .iter()
         .filter(|&&name| name != "blas")
@@ -99,9 +107,8 @@ pub fn load(path: &Path) -> Option<Registration> {
 
 /// The variant `libggml-NAME-*.so` with the best score, or else plain `libggml-NAME.so`.
 fn best_library<'a>(name: &str, files: &'a [PathBuf]) -> Option<&'a PathBuf> {
-    let variant = |path: &'a PathBuf| {
-        path.file_name()?.to_str()?.strip_prefix("libggml-")?.strip_prefix(name)?.strip_suffix(".so")
-    };
+    let variant =
+        |path: &'a PathBuf| path.file_name()?.to_str()?.strip_prefix(STEM)?.strip_prefix(name)?.strip_suffix(EXTENSION);
     let variants = files.iter().filter(|path| variant(path).is_some_and(|variant| variant.starts_with('-')));
     let scored = variants.filter_map(|path| Some((score(&open(path).ok()?).filter(|&score| score > 0)?, path)));
     let best = scored.min_by_key(|&(score, _)| -score).map(|(_, path)| path);

@@ -2,9 +2,9 @@
 
 use super::progress::{Clock, print, show_progress};
 use super::{Examples, Results, Training};
-use crate::core::clock::now;
 use crate::core::graph::divides;
 use crate::core::report::{fatal, require};
+use crate::core::system::now;
 use std::cell::Cell;
 
 /// How far the training or the validation part of an epoch has come.

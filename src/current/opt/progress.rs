@@ -1,7 +1,7 @@
 //! The progress bar.
 
 use super::{Phase, Results, Training};
-use crate::core::clock::now;
+use crate::core::system::now;
 use std::fmt;
 use std::io::{self, Write};
 

@@ -1,9 +1,9 @@
 //! Runs a graph on the CPU, and keeps its counters and its nodes'.
 
-use crate::core::clock;
 use crate::core::cpu::runner::{Runner, Tenant};
 use crate::core::cpu::{self, Job};
 use crate::core::graph::{Graph, Tensor};
+use crate::core::system;
 use crate::front::abi::*;
 use rggml_cpu::Timing;
 
@@ -19,7 +19,7 @@ pub fn compute(
     tenant: Option<&Tenant>,
     lower_into: impl FnOnce(&mut Runner, Graph) -> Outcome,
 ) -> Outcome {
-    let clocks = || [clock::microseconds(libc::CLOCK_PROCESS_CPUTIME_ID), clock::now()];
+    let clocks = || [system::ticks(), system::now()];
     let start = clocks();
     let outcome = cpu::compute(graph, job, tenant, lower_into, Some(count_runs));
     let end = clocks();

@@ -15,7 +15,7 @@ use syn::{Attribute, Block, Expr, ImplItem, Item, Signature};
 
 /// The modules of the core and of each front end, lowest first. Each may use those before it, and a front end the core.
 const LAYERS: &[(&str, &str)] = &[
-    ("core", "release report abi clock descriptor types graph gguf cpu capi"),
+    ("core", "release system report abi descriptor types graph gguf cpu capi"),
     ("current", "abi vtable buffer graph cpu alloc backend opt capi"),
     ("classic", "abi vtable quantize traits graph cpu backend alloc sched opt capi"),
     ("early", "abi quantize graph cpu opt capi"),

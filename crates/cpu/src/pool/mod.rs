@@ -8,11 +8,22 @@
 mod board;
 mod crew;
 mod pace;
+#[cfg(unix)]
+mod posix;
+#[cfg(unix)]
 mod signals;
+#[cfg(unix)]
 mod standing;
 mod system;
 #[cfg(test)]
 mod tests;
+#[cfg(windows)]
+mod windows;
 mod workers;
+
+#[cfg(unix)]
+use posix as threads;
+#[cfg(windows)]
+use windows as threads;
 
 pub use workers::{Pool, PoolOptions};

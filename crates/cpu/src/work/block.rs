@@ -4,9 +4,12 @@
 //! blocks are mappings of their own. Their pages also cost nothing until they are touched.
 
 use std::alloc::{self, Layout};
+use std::ffi::c_void;
 use std::ops::{Deref, DerefMut};
 use std::ptr::{self, NonNull};
 use std::slice;
+#[cfg(windows)]
+use windows_sys::Win32::System::Memory::*;
 
 const CACHE_LINE: usize = 64;
 /// Mappings are multiples of this, and anything smaller comes from the heap, which is quicker.
@@ -32,11 +35,21 @@ impl Block {
             return Some(Block { start: NonNull::new(unsafe { alloc::alloc_zeroed(layout(len)) })?, len });
         }
         let len = len.checked_next_multiple_of(MAPPING).filter(|&len| isize::try_from(len).is_ok())?;
-        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
-        // SAFETY: the system chooses the place, so nothing is overwritten.
-        let start = unsafe { libc::mmap(ptr::null_mut(), len, access, kind, -1, 0) };
-        Some(Block { start: NonNull::new(start).filter(|_| start != libc::MAP_FAILED)?.cast(), len })
+        Some(Block { start: NonNull::new(map(len)?)?.cast(), len })
     }
+}
+
+#[cfg(unix)]
+fn map(len: usize) -> Option<*mut c_void> {
+    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
+    // SAFETY: the system chooses the place, so nothing is overwritten.
+    Some(unsafe { libc::mmap(ptr::null_mut(), len, access, kind, -1, 0) }).filter(|&start| start != libc::MAP_FAILED)
+}
+
+#[cfg(windows)]
+fn map(len: usize) -> Option<*mut c_void> {
+    // SAFETY: the system chooses the place, so nothing is overwritten.
+    Some(unsafe { VirtualAlloc(ptr::null(), len, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE) })
 }
 
 fn layout(len: usize) -> Layout {
@@ -74,7 +87,10 @@ impl Drop for Block {
             match self.len {
                 0 => {}
                 1..MAPPING => alloc::dealloc(self.start.as_ptr(), layout(self.len)),
+                #[cfg(unix)]
                 _ => _ = libc::munmap(self.start.as_ptr().cast(), self.len),
+                #[cfg(windows)]
+                _ => _ = VirtualFree(self.start.as_ptr().cast(), 0, MEM_RELEASE),
             }
         }
     }

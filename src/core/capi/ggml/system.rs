@@ -1,12 +1,9 @@
 //! Versions, clocks and files.
 
 use crate::core::capi::prelude::*;
-use crate::core::clock::{microseconds, now};
 use crate::core::descriptor::Descriptor;
+use crate::core::system::{self, TICKS_PER_MS, now};
 use libc::FILE;
-
-/// What POSIX requires of `CLOCKS_PER_SEC`: a tick is a microsecond.
-const TICKS_PER_MS: i64 = 1000;
 
 /// The library's name and version.
 #[export]
@@ -39,7 +36,7 @@ exports! {
     /// A monotonic clock, in microseconds.
     ggml_time_us { now() }
     /// The processor time that the process has used, in ticks.
-    ggml_cycles { microseconds(libc::CLOCK_PROCESS_CPUTIME_ID) }
+    ggml_cycles { system::ticks() }
     /// The ticks of `ggml_cycles` in a millisecond.
     ggml_cycles_per_ms { TICKS_PER_MS }
 }
@@ -49,5 +46,5 @@ exports! {
 pub fn ggml_fopen(fname: Text, mode: Text) -> *mut FILE {
     // SAFETY: both are C strings.
     Descriptor::open(fname, mode)
-        .map_or_else(|| unsafe { libc::fopen(fname.as_ptr(), mode.as_ptr()) }, Descriptor::release)
+        .map_or_else(|| unsafe { system::fopen(fname.as_ptr(), mode.as_ptr()) }, Descriptor::release)
 }

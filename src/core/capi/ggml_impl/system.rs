@@ -2,6 +2,7 @@
 
 use crate::core::capi::prelude::*;
 use crate::core::report::{lock, log, print_backtrace};
+use crate::core::system;
 use std::ptr;
 use std::sync::{Condvar, Mutex, PoisonError};
 
@@ -25,20 +26,20 @@ pub fn ggml_critical_section_end() {
 /// Allocates memory that is aligned to a cache line. Returns NULL for 0 bytes, or if there is no memory.
 #[export]
 pub fn ggml_aligned_malloc(size: usize) -> *mut c_void {
-    let mut memory = ptr::null_mut();
-    // SAFETY: the alignment is a power of two.
-    if size > 0 && unsafe { libc::posix_memalign(&mut memory, 64, size) } != 0 {
-        log!(Error, "no memory for {size} bytes");
+    if size == 0 {
         return ptr::null_mut();
     }
-    memory
+    system::allocate_aligned(size).unwrap_or_else(|| {
+        log!(Error, "no memory for {size} bytes");
+        ptr::null_mut()
+    })
 }
 
 /// Frees memory from `ggml_aligned_malloc`. NULL is ignored.
 #[export]
 pub fn ggml_aligned_free(ptr: *mut c_void, _size: usize) {
-    // SAFETY: the memory came from the C allocator.
-    unsafe { libc::free(ptr) }
+    // SAFETY: the memory came from `ggml_aligned_malloc`.
+    unsafe { system::free_aligned(ptr) }
 }
 
 /// Writes the calling thread's stack to stderr, unless `GGML_NO_BACKTRACE` is set.

@@ -57,7 +57,7 @@ fn model_name() -> Option<Label> {
     (result == 0).then_some(name)
 }
 
-#[cfg(not(target_vendor = "apple"))]
+#[cfg(not(any(windows, target_vendor = "apple")))]
 fn model_name() -> Option<Label> {
     // The first core's entry is at the start.
     let mut start = [0; 1024];
@@ -67,6 +67,31 @@ fn model_name() -> Option<Label> {
     Some(Label::new(name.trim()))
 }
 
+#[cfg(windows)]
+fn model_name() -> Option<Label> {
+    use windows_sys::Win32::System::Registry::{HKEY_LOCAL_MACHINE, RRF_RT_REG_SZ, RegGetValueW};
+    use windows_sys::w;
+    let (key, value) = (w!("HARDWARE\\DESCRIPTION\\System\\CentralProcessor\\0"), w!("ProcessorNameString"));
+    let mut wide = [0u16; 128];
+    let (data, mut size) = (wide.as_mut_ptr().cast(), size_of_val(&wide) as u32);
+    // SAFETY: the call is given the buffer's size.
+    let error =
+        unsafe { RegGetValueW(HKEY_LOCAL_MACHINE, key, value, RRF_RT_REG_SZ, ptr::null_mut(), data, &mut size) };
+    let mut room = [0; 3 * 128];
+    let name = crate::core::system::narrow(wide.split(|&unit| unit == 0).next()?, &mut room);
+    str::from_utf8(name).ok().filter(|_| error == 0).map(|name| Label::new(name.trim()))
+}
+
+#[cfg(windows)]
+pub fn physical_memory() -> usize {
+    use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
+    let mut status = MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..Default::default() };
+    // SAFETY: the call is given the struct's size.
+    unsafe { GlobalMemoryStatusEx(&mut status) };
+    status.ullTotalPhys.try_into().unwrap_or(usize::MAX)
+}
+
+#[cfg(unix)]
 pub fn physical_memory() -> usize {
     // SAFETY: the call only reads a setting.
     let [pages, page] =

@@ -1,8 +1,8 @@
-//! The current thread's affinity and priority. A refusal by the system costs only speed, so it is at most a warning.
+//! Affinity and priority on Linux, Android and Apple's systems.
 
-use super::cores::Cores;
+use super::Cores;
 use crate::core::abi::{Priority, c_int};
-use crate::core::report::{OsError, log};
+use crate::core::report::OsError;
 use std::mem;
 
 #[cfg(not(target_vendor = "apple"))]
@@ -72,7 +72,7 @@ mod system {
     }
 }
 
-pub use system::{affinity, current_core, process_affinity, set_affinity};
+pub use system::{affinity, current_core, process_affinity, restorable_policy, set_affinity};
 
 fn set_policy(policy: c_int, level: c_int) -> Result<(), OsError> {
     // SAFETY: the struct holds only integers, and the thread is this one.
@@ -84,51 +84,16 @@ fn set_policy(policy: c_int, level: c_int) -> Result<(), OsError> {
     if error == 0 { Ok(()) } else { Err(OsError(error)) }
 }
 
-/// False if the system refuses. `Normal` keeps what the thread has, and on Android every priority does, as in ggml.
-pub fn set_priority(priority: Priority) -> bool {
-    let result = match priority {
-        _ if cfg!(target_os = "android") => Ok(()),
-        Priority::Normal => Ok(()),
+pub fn set_priority(priority: Priority) -> Result<(), OsError> {
+    match priority {
         Priority::Low => set_policy(LOW_POLICY, 0),
+        Priority::Normal => set_policy(libc::SCHED_OTHER, 0),
         Priority::Medium => set_policy(libc::SCHED_FIFO, 40),
         Priority::High => set_policy(libc::SCHED_FIFO, 80),
         Priority::Realtime => set_policy(libc::SCHED_FIFO, 90),
-    };
-    result.inspect_err(|error| log!(Warn, "cannot give a thread the priority {priority:?}: {error}")).is_ok()
-}
-
-/// Gives the app's thread its own affinity back when dropped.
-pub struct Pinned(Cores);
-
-impl Pinned {
-    pub fn to(cores: &Cores) -> Pinned {
-        let before = affinity();
-        set_affinity(cores);
-        Pinned(before)
     }
 }
 
-impl Drop for Pinned {
-    fn drop(&mut self) {
-        set_affinity(&self.0);
-    }
-}
-
-/// Gives the app's thread its own policy back when dropped. Its nice value is never touched.
-pub struct Prioritised(Option<c_int>);
-
-impl Prioritised {
-    /// `None` if the system refuses. A thread that could not be put back is left as it is.
-    pub fn to(priority: Priority) -> Option<Prioritised> {
-        let before = system::restorable_policy();
-        (before.is_none() || set_priority(priority)).then(|| Prioritised(before))
-    }
-}
-
-impl Drop for Prioritised {
-    fn drop(&mut self) {
-        if let Some(Err(error)) = self.0.map(|policy| set_policy(policy, 0)) {
-            log!(Warn, "cannot give a thread its priority back: {error}");
-        }
-    }
+pub fn restore_policy(policy: c_int) -> Result<(), OsError> {
+    set_policy(policy, 0)
 }
