@@ -16,6 +16,7 @@ endif()
 get_filename_component(oracle_dir "${RGGML_ORACLE}" DIRECTORY)
 get_filename_component(our_dir "${shared}" DIRECTORY)
 
+find_package(Threads REQUIRED)
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_CXX_STANDARD 17)
@@ -50,6 +51,19 @@ execute_process(COMMAND ${abi_tool} test-header "${abi_file}" "${renamed}/suppor
 add_compile_options(-include "${renamed}/support/facts.h")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${abi_file}")
 
+set(linked "${shared}")
+set(search_path LD_LIBRARY_PATH)
+if(WIN32)
+    set(linked "${imports}")
+    set(search_path WINEPATH)
+    include_directories("${renamed}/support/windows")
+    add_compile_options("SHELL:-include \"${renamed}/support/windows/posix.h\"")
+    add_compile_definitions(LIBRARY_FILE="${library}.dll" __USE_MINGW_ANSI_STDIO)
+    # Otherwise each program needs the compiler's own DLLs.
+    add_link_options(-static)
+    set(CMAKE_SHARED_MODULE_PREFIX "")
+endif()
+
 # What an emulator has time for.
 add_custom_target(conformance)
 add_custom_target(compare.kernels)
@@ -76,7 +90,7 @@ function(add_program name source whose)
     else()
         target_include_directories(${name} SYSTEM PRIVATE "${RGGML_PACKAGE_DIR}")
     endif()
-    target_link_libraries(${name} PRIVATE "${shared}" Threads::Threads ${CMAKE_DL_LIBS} m)
+    target_link_libraries(${name} PRIVATE "${linked}" Threads::Threads ${CMAKE_DL_LIBS} m)
 endfunction()
 
 # Variants of one backend in a shared library: each has a score, and is some API versions old.
@@ -92,6 +106,9 @@ function(add_plugin variant score age)
 endfunction()
 if(EXISTS "${RGGML_PACKAGE_DIR}/ggml-cpu.h")
     set(kinds "conformance|compare|rggml")
+    if(WIN32)
+        set(kinds "conformance|windows")
+    endif()
     add_plugin(unfit 0 0)
     add_plugin(old 1 1)
     add_plugin(slow 2 0)
@@ -104,7 +121,7 @@ endif()
 function(add_run name program library_dir)
     add_test(NAME ${name} COMMAND ${program})
     set_tests_properties(${name} PROPERTIES
-        ENVIRONMENT "LD_LIBRARY_PATH=${library_dir};RGGML_ORACLE=${RGGML_ORACLE};RGGML_PLUGINS=${plugins};${ARGN}"
+        ENVIRONMENT "${search_path}=${library_dir};RGGML_ORACLE=${RGGML_ORACLE};RGGML_PLUGINS=${plugins};${ARGN}"
         SKIP_RETURN_CODE 77)
     if(name MATCHES "${any_release}")
         set_tests_properties(${name} PROPERTIES LABELS any_release)
@@ -144,6 +161,9 @@ foreach(source IN LISTS sources)
     endif()
 endforeach()
 
+if(WIN32)
+    return()
+endif()
 foreach(script IN ITEMS install two_libraries)
     add_test(NAME linking.${script} COMMAND "${CMAKE_COMMAND}"
         "-DBUILD_DIR=${PROJECT_BINARY_DIR}" "-DPEER_BUILD_DIR=${RGGML_PEER_BUILD_DIR}"

@@ -42,9 +42,15 @@ static void test_registering(void) {
     test_device_free(d);
 }
 
+#ifdef _WIN32
+#define PLUGIN_FILE "ggml-cuda-%s.dll"
+#else
+#define PLUGIN_FILE "libggml-cuda-%s.so"
+#endif
+
 static ggml_backend_reg_t load(const char *folder, const char *variant) {
     char path[4096];
-    snprintf(path, sizeof path, "%s/libggml-cuda-%s.so", folder, variant);
+    snprintf(path, sizeof path, "%s/" PLUGIN_FILE, folder, variant);
     return ggml_backend_load(path);
 }
 

@@ -34,14 +34,14 @@ static void test_backtrace(void) {
 
 // The C library has this only when it is built for Android, in some releases.
 static void test_descriptors(void) {
-    char path[] = "/tmp/descriptor-XXXXXX", number[16];
+    char path[] = "descriptor-XXXXXX", number[16];
     CHECK(close(mkstemp(path)) == 0);
     struct gguf_context *file = gguf_init_empty();
     gguf_set_val_u32(file, "answer", 42);
     CHECK(gguf_write_to_file(file, path, false));
     gguf_free(file);
     const int descriptor = open(path, O_RDONLY);
-    CHECK(descriptor >= 0 && unlink(path) == 0);
+    CHECK(descriptor >= 0);
     snprintf(number, sizeof number, "%d", descriptor);
 
     file = gguf_init_from_file(number, (struct gguf_init_params){true, NULL});
@@ -57,7 +57,7 @@ static void test_descriptors(void) {
 #else
     CHECK(!file && !ggml_fopen(number, "rb"));
 #endif
-    CHECK(close(descriptor) == 0);
+    CHECK(close(descriptor) == 0 && unlink(path) == 0);
 }
 
 #ifdef RGGML_HAS_SCHED_COPY_CALLBACK

@@ -5,45 +5,42 @@
 #include "ggml.h"
 #include "release.h"
 
-#include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
+
+#ifdef _WIN32
+#include "windows/children.h"
+#else
+#include "children.h"
+#endif
 
 // Everything that the last child wrote to stderr.
 static char abort_output[1 << 16];
-static int abort_pipe[2];
 
 static inline void echo_abort(const char *message) { fprintf(stderr, "callback: %s", message); }
 
 // True in the child.
 static inline bool fork_to_abort(void) {
     fflush(NULL);
-    CHECK(pipe(abort_pipe) == 0);
-    const pid_t child = fork();
-    CHECK(child >= 0);
-    if (child == 0) {
-        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-        dup2(abort_pipe[1], STDERR_FILENO);
-#ifndef LACKS_ggml_set_abort_callback
-        ggml_set_abort_callback(echo_abort);
-#endif
+    if (!start_child()) {
+        return false;
     }
-    close(abort_pipe[1]);
-    return child == 0;
+#ifndef LACKS_ggml_set_abort_callback
+    ggml_set_abort_callback(echo_abort);
+#endif
+    return true;
 }
 
 static inline bool child_aborted(void) {
-    FILE *output = fdopen(abort_pipe[0], "r");
+    FILE *output = child_output();
+    CHECK(output);
     abort_output[fread(abort_output, 1, sizeof abort_output - 1, output)] = '\0';
     fclose(output);
-    char *from_emulator = strstr(abort_output, "qemu: uncaught target signal");
-    if (from_emulator) {
-        *from_emulator = '\0';
+    char *notice = strstr(abort_output, ABORT_NOTICE);
+    if (notice) {
+        *notice = '\0';
     }
-    int status;
-    return wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT;
+    return child_has_aborted();
 }
 
 // Checks that the statement aborts, and that stderr then holds `text`.

@@ -2,8 +2,8 @@
 
 #include "ggml-backend-impl.h"
 
-#define TEXT(number) #number
-#define NAME(score) "plugin " TEXT(score)
+#define TEXT_OF(number) #number
+#define NAME(score) "plugin " TEXT_OF(score)
 
 static const char *name(ggml_backend_reg_t reg) { return reg->context; }
 
