@@ -15,7 +15,11 @@ if(NOT default_abi AND NOT RGGML_HEADERS)
 endif()
 set(RGGML_ABI "${default_abi}" CACHE STRING "The release whose ABI the library has")
 set(RGGML_CARGO_PROFILE release CACHE STRING "Cargo's profile")
-set(RGGML_CARGO_TARGET_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Cargo's target directory")
+set(default_target_dir "$ENV{RGGML_CARGO_TARGET_DIR}")
+if(NOT default_target_dir)
+    set(default_target_dir "${PROJECT_BINARY_DIR}/cargo")
+endif()
+set(RGGML_CARGO_TARGET_DIR "${default_target_dir}" CACHE PATH "Cargo's target directory")
 set(RGGML_RUST_TARGET "" CACHE STRING "Rust's name for the target, if it does not follow from CMake's")
 option(RGGML_SHARED "Build the shared library as well as the static one" ON)
 option(RGGML_WRITE_HEADERS "Write our headers for a release that has none in include/" ON)
@@ -24,6 +28,10 @@ option(RGGML_BUILD_TESTS "Build the C tests, which need the consumer's package a
 find_program(RGGML_CARGO cargo HINTS ENV CARGO_HOME "$ENV{HOME}/.cargo" "$ENV{USERPROFILE}/.cargo" PATH_SUFFIXES bin)
 if(NOT RGGML_CARGO)
     message(FATAL_ERROR "cargo was not found: install Rust 1.93 or later, or set RGGML_CARGO")
+endif()
+
+if(MSVC)
+    message(FATAL_ERROR "rggml cannot be built with MSVC: on Windows, use MinGW-w64")
 endif()
 
 include(cmake/ChooseRelease.cmake)
@@ -42,27 +50,26 @@ if(rust_target)
 endif()
 
 string(REGEX REPLACE "^dev$" debug profile_dir "${RGGML_CARGO_PROFILE}")
-set(cargo_output "${RGGML_CARGO_TARGET_DIR}/${rust_target}/${profile_dir}/librggml")
+set(cargo_output "${RGGML_CARGO_TARGET_DIR}/${rust_target}/${profile_dir}")
 set(static "${PROJECT_BINARY_DIR}/lib/lib${library}.a")
 set(unsealed "${PROJECT_BINARY_DIR}/unsealed.a")
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
-set(other_names "")
+set(shared "")
+set(imports "")
+set(copy_shared "")
 if(RGGML_SHARED)
-    set(shared "${PROJECT_BINARY_DIR}/lib/lib${library}${CMAKE_SHARED_LIBRARY_SUFFIX}")
-    set(copy_shared COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_output}${CMAKE_SHARED_LIBRARY_SUFFIX}" "${shared}")
     list(PREPEND arguments build)
-    # Upstream's three libraries are all this one, under the names that programs and linkers ask for.
-    if(library STREQUAL ggml AND CMAKE_SYSTEM_NAME STREQUAL Linux)
-        set(other_names libggml.so.0 libggml-base.so libggml-base.so.0 libggml-cpu.so libggml-cpu.so.0)
-        list(TRANSFORM other_names PREPEND "${PROJECT_BINARY_DIR}/lib/")
-        foreach(name IN LISTS other_names)
-            file(CREATE_LINK libggml.so "${name}" SYMBOLIC)
-        endforeach()
+    set(copy COMMAND "${CMAKE_COMMAND}" -E copy_if_different)
+    if(WIN32)
+        set(shared "${PROJECT_BINARY_DIR}/lib/${library}.dll")
+        set(imports "${PROJECT_BINARY_DIR}/lib/lib${library}.dll.a")
+        set(copy_shared ${copy} "${cargo_output}/rggml.dll" "${shared}" ${copy} "${cargo_output}/librggml.dll.a" "${imports}")
+    else()
+        set(shared "${PROJECT_BINARY_DIR}/lib/lib${library}${CMAKE_SHARED_LIBRARY_SUFFIX}")
+        set(copy_shared ${copy} "${cargo_output}/librggml${CMAKE_SHARED_LIBRARY_SUFFIX}" "${shared}")
     endif()
 else()
-    set(shared "")
-    set(copy_shared "")
     list(PREPEND arguments rustc --crate-type staticlib)
     # Where the archive cannot be sealed, each release needs its own names for the code that differs.
     list(APPEND arguments -- -Cmetadata=${RGGML_ABI})
@@ -71,10 +78,10 @@ endif()
 # Always run: only cargo knows what is out of date.
 add_custom_target(rggml_cargo
     COMMAND "${CMAKE_COMMAND}" -E env ${environment} "${RGGML_CARGO}" ${arguments}
-    COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_output}.a" "${unsealed}"
+    COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_output}/librggml.a" "${unsealed}"
     ${copy_shared}
     ${write_headers}
-    BYPRODUCTS ${shared} "${unsealed}"
+    BYPRODUCTS ${shared} ${imports} "${unsealed}"
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     USES_TERMINAL VERBATIM)
 
@@ -92,6 +99,9 @@ if(RGGML_SHARED)
 endif()
 
 include(cmake/Install.cmake)
+if(library STREQUAL ggml)
+    include(cmake/InstallAsGgml.cmake)
+endif()
 
 if(RGGML_BUILD_TESTS)
     enable_language(CXX)

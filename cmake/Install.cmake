@@ -1,24 +1,33 @@
 # What `cmake --install` writes. Releases have headers of the same names, so each gets a folder of its own.
 
-function(rggml_install_library include_dir lib_dir)
-    install(DIRECTORY "${headers}/" DESTINATION ${include_dir})
-    install(FILES "${static}" DESTINATION ${lib_dir})
-    if(RGGML_SHARED)
-        install(PROGRAMS "${shared}" DESTINATION ${lib_dir})
-        install(FILES ${other_names} DESTINATION ${lib_dir})
-    endif()
+# Windows looks for a DLL beside programs, so that goes into bin/.
+set(shared_dir lib)
+if(WIN32)
+    set(shared_dir bin)
+endif()
+
+function(rggml_install_library root)
+    install(DIRECTORY "${headers}/" DESTINATION ${root}include)
+    install(FILES "${static}" ${imports} DESTINATION ${root}lib)
+    install(PROGRAMS ${shared} DESTINATION ${root}${shared_dir})
 endfunction()
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME plain)
-rggml_install_library(include lib)
+rggml_install_library("")
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME package)
 set(home lib/rggml/${RGGML_ABI})
-rggml_install_library(${home}/include ${home}/lib)
+rggml_install_library(${home}/)
 
 set(installed_shared "")
 if(RGGML_SHARED)
-    set(installed_shared "\${CMAKE_CURRENT_LIST_DIR}/lib/lib${library}${CMAKE_SHARED_LIBRARY_SUFFIX}")
+    cmake_path(GET shared FILENAME shared_name)
+    set(installed_shared "\${CMAKE_CURRENT_LIST_DIR}/${shared_dir}/${shared_name}")
+endif()
+set(system_flags "-pthread -ldl -lm")
+if(WIN32)
+    list(TRANSFORM RGGML_SYSTEM_LIBRARIES PREPEND -l OUTPUT_VARIABLE system_flags)
+    list(JOIN system_flags " " system_flags)
 endif()
 set(templates "${PROJECT_SOURCE_DIR}/packaging/c")
 configure_file("${templates}/release.cmake.in" release.cmake @ONLY)

@@ -1,7 +1,15 @@
 # The targets that users link to, from a checkout or from an installed package.
 
-if(UNIX)
+# What the static library needs.
+set(RGGML_SYSTEM_LIBRARIES "")
+if(WIN32)
+    set(RGGML_SYSTEM_LIBRARIES ntdll userenv ws2_32 dbghelp)
+elseif(UNIX)
     find_package(Threads REQUIRED)
+    set(RGGML_SYSTEM_LIBRARIES ${CMAKE_THREAD_LIBS_INIT} ${CMAKE_DL_LIBS} m)
+endif()
+if(CMAKE_SYSTEM_NAME STREQUAL Android)
+    list(APPEND RGGML_SYSTEM_LIBRARIES log)
 endif()
 
 # Adds rggml::ABI::static and rggml::ABI::private, and rggml::ABI::shared unless `shared` is empty. Further arguments go to add_library.
@@ -14,11 +22,10 @@ function(rggml_add_targets abi headers static shared)
                 IMPORTED_LOCATION "${${kind}}" INTERFACE_INCLUDE_DIRECTORIES "${headers}")
         endif()
     endforeach()
-    if(UNIX)
-        target_link_libraries(rggml::${abi}::static INTERFACE ${CMAKE_THREAD_LIBS_INIT} ${CMAKE_DL_LIBS} m)
-    endif()
-    if(CMAKE_SYSTEM_NAME STREQUAL Android)
-        target_link_libraries(rggml::${abi}::static INTERFACE log)
+    target_link_libraries(rggml::${abi}::static INTERFACE ${RGGML_SYSTEM_LIBRARIES})
+    if(WIN32 AND shared)
+        string(REGEX REPLACE "a$" dll.a imports "${static}")
+        set_target_properties(rggml::${abi}::shared PROPERTIES IMPORTED_IMPLIB "${imports}")
     endif()
 
     # The static library, hidden in the shared one that links it. Another release with the same names can then be loaded.

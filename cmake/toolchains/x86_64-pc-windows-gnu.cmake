@@ -1,0 +1,7 @@
+# 64-bit Windows, with Debian's MinGW-w64. Tests run under Wine.
+
+set(CMAKE_SYSTEM_NAME Windows)
+set(CMAKE_SYSTEM_PROCESSOR x86_64)
+set(CMAKE_C_COMPILER x86_64-w64-mingw32-gcc-posix CACHE STRING "")
+set(CMAKE_CXX_COMPILER x86_64-w64-mingw32-g++-posix CACHE STRING "")
+set(CMAKE_CROSSCOMPILING_EMULATOR wine)
