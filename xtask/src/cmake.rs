@@ -2,7 +2,7 @@
 
 use crate::command::{Run, as_a_user};
 use crate::system::{self, CLANG, CMAKE, LLVM, NINJA};
-use crate::{cache, library, machine};
+use crate::{cache, library, machine, macos_sdk};
 use anyhow::{Context, Result};
 use rggml_codegen::Release;
 use std::path::{Path, PathBuf};
@@ -44,6 +44,9 @@ impl Build<'_> {
                 machine::building_for(target, "cmake")?
             }
         };
+        if self.target == Some(machine::MACOS) {
+            configure.envs(macos_sdk::environment()?);
+        }
         configure.read()?;
         build.arg("--build").arg(self.dir()).arg("--target").args(goals).run()
     }
@@ -62,6 +65,11 @@ impl Build<'_> {
         self.target.map_or(Ok("rustc".into()), |target| Ok(machine::cross_cargo(target)?.with_file_name("rustc")))
     }
 
+    /// Installs all that has been built.
+    pub fn install(&self, prefix: &Path) -> Result<()> {
+        Command::new("cmake").arg("--install").arg(self.dir()).arg("--prefix").arg(prefix).read().map(drop)
+    }
+
     /// Installs what has been built, but for the plain layout, in which only one release fits.
     pub fn install_package(&self, prefix: &Path) -> Result<()> {
         let mut install = Command::new("cmake");
@@ -76,7 +84,7 @@ pub fn cross_settings(target: &str) -> Result<Vec<String>> {
     if is_mac && target.contains("android") {
         return ndk_settings(target);
     }
-    if !is_mac && !target.contains("-unknown-linux-") {
+    if !is_mac && !target.contains("-unknown-linux-") && target != machine::WINDOWS {
         system::require(&[CLANG, LLVM])?;
     }
     let mut settings = vec![setting("CMAKE_TOOLCHAIN_FILE", &machine::toolchain_file(target))];

@@ -2,7 +2,7 @@
 
 use crate::command::{Run, announce};
 use crate::system::{self, CXX, Tool};
-use crate::{cache, command};
+use crate::{cache, command, macos_sdk};
 use anyhow::{Context, Result, bail};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,6 +11,11 @@ pub const ARM64: &str = "aarch64-unknown-linux-gnu";
 pub const ARM32: &str = "armv7-unknown-linux-gnueabihf";
 pub const ANDROID: &str = "aarch64-linux-android";
 pub const IOS: &str = "aarch64-apple-ios";
+pub const MACOS: &str = "aarch64-apple-darwin";
+pub const WINDOWS: &str = "x86_64-pc-windows-gnu";
+
+/// conda-forge has no standard library for these, so cargo builds it.
+const WITHOUT_STD: [&str; 2] = [ARM32, WINDOWS];
 
 /// Cross builds use the oldest Rust that we support.
 const RUST: &str = "1.93.1";
@@ -136,7 +141,7 @@ pub fn cross_cargo(target: &str) -> Result<PathBuf> {
     let base = ["rust", "rust-src", "rust-std-x86_64-unknown-linux-gnu"];
     let folder = cache::entry("cross-rust", RUST, |folder| get("create", &folder.join("prefix"), &base))?;
     let (_lock, prefix) = (cache::lock(&folder)?, folder.join("prefix"));
-    if target != ARM32 && !prefix.join("lib/rustlib").join(target).exists() {
+    if !WITHOUT_STD.contains(&target) && !prefix.join("lib/rustlib").join(target).exists() {
         get("install", &prefix, &[&format!("rust-std-{target}")])?;
     }
     Ok(prefix.join("bin/cargo"))
@@ -146,8 +151,10 @@ pub fn cross_cargo(target: &str) -> Result<PathBuf> {
 pub fn building_for(target: &str, program: impl AsRef<std::ffi::OsStr>) -> Result<Command> {
     let mut command = command::as_a_user(program);
     command.env("RUSTC", cross_cargo(target)?.with_file_name("rustc"));
-    if target == ARM32 {
-        // conda-forge has no standard library for it.
+    if target == MACOS {
+        command.envs(macos_sdk::environment()?);
+    }
+    if WITHOUT_STD.contains(&target) && users_cargo(target).is_none() {
         command.env("RUSTC_BOOTSTRAP", "1").env("CARGO_UNSTABLE_BUILD_STD", "std,panic_unwind");
     }
     Ok(command)

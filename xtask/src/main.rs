@@ -18,6 +18,7 @@ mod headers;
 mod hub;
 mod library;
 mod machine;
+mod macos_sdk;
 mod models;
 mod nightly;
 mod package;

@@ -1,10 +1,12 @@
 //! `cargo xtask test`: everything that CI runs, in named steps.
 
 mod arm;
+mod as_ggml;
 mod backend_ops;
 mod bad_files;
 mod chat;
 mod compare;
+mod desktops;
 mod exactness;
 mod foreign;
 mod layers;
@@ -19,6 +21,7 @@ mod phones;
 mod prebuilt;
 mod quantize;
 mod quick;
+mod recipes;
 mod reference;
 mod releases;
 mod rust;
@@ -96,6 +99,12 @@ const STEPS: &[Step] = &[
         about: "conda-forge's llama.cpp runs on our library, with nothing rebuilt",
         run: prebuilt::run,
     },
+    Step { name: "as-ggml", about: "CMake and pkg-config find an install as ggml", run: as_ggml::run },
+    Step {
+        name: "recipe",
+        about: "The recipe for node-llama-cpp gives the C library's answer",
+        run: recipes::cheapest,
+    },
     Step { name: "arm64", about: "One binary passes the C tests on three emulated CPUs", run: arm::arm64 },
     Step { name: "exactness", about: "Models stay within the exactness limit, also on ARM", run: exactness::run },
     Step { name: "phones", about: "The static libraries for Android and iOS build", run: phones::run },
@@ -115,6 +124,9 @@ const EXTRA_STEPS: &[Step] = &[
     Step { name: "links", about: "Slow: all of each package links, with our headers", run: library::links },
     Step { name: "arm32", about: "Slow: the conformance tests pass with 32-bit pointers", run: arm::arm32 },
     Step { name: "arm-models", about: "Slow: SmolLM2 and Whisper on the emulated CPUs", run: arm::models },
+    Step { name: "recipes", about: "Slow: every recipe gives the C library's answer", run: recipes::all },
+    Step { name: "macos", about: "Slow: the library, its packages and the examples link", run: desktops::macos },
+    Step { name: "windows", about: "Slow: the same, and the conformance tests under Wine", run: desktops::windows },
     Step { name: "endurance", about: "Slow: 200 rounds leave memory and threads flat", run: memory::endurance },
     Step { name: "valgrind", about: "Slow: the conformance tests and two models run clean", run: memory::valgrind },
 ];
@@ -137,6 +149,9 @@ pub struct Options {
     /// Checks every release that can be downloaded, and not only a few
     #[arg(long)]
     all_releases: bool,
+    /// Limits the step `recipes` to this one
+    #[arg(long, value_name = "NAME", value_parser = recipes::RECIPES.map(|(name, _)| name))]
+    recipe: Vec<String>,
     #[command(flatten)]
     models: Models,
     #[command(flatten)]

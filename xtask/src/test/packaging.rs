@@ -22,7 +22,7 @@ const EXAMPLE: &str = "examples/react-native";
 
 const CTAGS: Tool = Tool { probe: &["ctags-universal", "--version"], packages: &["universal-ctags"] };
 const GIT: Tool = Tool { probe: &["git", "--version"], packages: &["git"] };
-const PKG_CONFIG: Tool = Tool { probe: &["pkg-config", "--version"], packages: &["pkg-config"] };
+pub const PKG_CONFIG: Tool = Tool { probe: &["pkg-config", "--version"], packages: &["pkg-config"] };
 const RUBOCOP: Tool = Tool { probe: &["rubocop", "--version"], packages: &["rubocop"] };
 const ZIP: Tool = Tool { probe: &["zip", "-v"], packages: &["zip"] };
 const JDK: Tool = Tool { probe: &["javac", "-version"], packages: &["default-jdk-headless"] };
