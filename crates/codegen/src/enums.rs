@@ -37,11 +37,13 @@ pub fn rust_source(release: &Release) -> String {
     for (name, &usual) in &vocabulary.constants {
         source += &format!("pub const {name}: usize = {};\n", release.constant(name).unwrap_or(usual));
     }
+    source.extend(release.witnesses().map(|name| format!("#[unsafe(no_mangle)] pub extern \"C\" fn {name}() {{}}\n")));
     for (c_name, Words(names)) in &vocabulary.enums {
         let number = |name: &String| {
             // A name that stands for another has lost its own meaning.
             let values = release.values_of(c_name).filter(|_| vocabulary.synonyms.values().all(|it| it != name))?;
-            values.get(name).or_else(|| values.get(vocabulary.synonyms.get(name)?))
+            let renamed = || values.get(&name.replace("_DEFAULT", "_UNDEFINED"));
+            values.get(name).or_else(|| values.get(vocabulary.synonyms.get(name)?)).or_else(renamed)
         };
         let stand_ins = (1..).map(|index| index << 16);
         let values =
@@ -69,7 +71,7 @@ pub fn rust_source(release: &Release) -> String {
     source
 }
 
-/// A count, and a second name for `DEFAULT`.
+/// A count, and the later name of `DEFAULT`.
 const NOT_VARIANTS: [&str; 2] = ["COUNT", "UNDEFINED"];
 
 fn camel_case(name: &str) -> String {
