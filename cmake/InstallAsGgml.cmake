@@ -1,14 +1,12 @@
 # For a release with upstream's names: upstream's libraries, CMake package and pkg-config file.
 
-rggml_release_fact("${abi_file}" ggml_version ggml_version)
 if(NOT ggml_version)
     # As ggml numbered itself before it had releases.
     set(ggml_version 0.0.0)
 endif()
-string(REGEX MATCH "^([0-9]+)\\.([0-9]+)\\.([0-9]+)" ggml_version "${ggml_version}")
-set(ggml_major ${CMAKE_MATCH_1})
-set(ggml_minor ${CMAKE_MATCH_2})
-set(ggml_patch ${CMAKE_MATCH_3})
+string(REGEX MATCH "^[0-9]+\\.([0-9]+)\\.([0-9]+)" ggml_version "${ggml_version}")
+set(ggml_minor ${CMAKE_MATCH_1})
+set(ggml_patch ${CMAKE_MATCH_2})
 
 # Installs `file` under further names in lib/, and in the package's folder if one follows.
 # Upstream's three libraries are all this one.
@@ -46,6 +44,9 @@ elseif(RGGML_SHARED)
     rggml_install_names("${shared}" "${names}" ${home}/lib)
 endif()
 
+# A program may include the ggml.h that it vendors, which must then have the library's constants.
+list(TRANSFORM rggml_definitions PREPEND " -D" OUTPUT_VARIABLE definition_flags)
+list(JOIN definition_flags "" definition_flags)
 configure_file("${templates}/ggml-config.cmake.in" ggml-config.cmake @ONLY)
 configure_file("${templates}/ggml.pc.in" ggml.pc @ONLY)
 write_basic_package_version_file(ggml-config-version.cmake VERSION ${ggml_version} COMPATIBILITY SameMajorVersion)

@@ -91,7 +91,7 @@ pub(super) fn load_neighbours(registry: Registry) {
     let paths = KNOWN
         .iter()
         .filter(|&&name| name != "blas")
-        .map(|name| own_path.with_file_name(format!("libggml-{name}.so.0")));
+        .map(|name| own_path.with_file_name(format!("libggml-{name}.so.{}", env!("RGGML_SO_VERSION"))));
     for path in paths.filter(|path| path.exists()) {
         if let Err(cause) = try_load(registry, &path) {
             log!(Warn, "skipped the backend in {}: {cause}", path.display());

@@ -55,7 +55,7 @@ pub fn run(_: &Options, tally: &mut Tally) -> Result<()> {
     }
     tally.check("find_package(ggml) goes by ggml's own version", || {
         let version = pkg_config(&prefix).args(["--modversion", "ggml"]).read()?;
-        //VERSION
+        ensure!(Some(version.trim()) == release.ggml_version.as_deref(), "pkg-config gives {version}");
         make("same", &format!("-DWANTED={};EXACT", version.trim()))?;
         let error = make("newer", "-DWANTED=99").err().context("version 99 was found")?.to_string();
         ensure!(error.contains(&format!("version: {}", version.trim())), "the error is {error}");

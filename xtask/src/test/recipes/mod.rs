@@ -113,7 +113,7 @@ fn diffusion(_: &Options, folder: &mut Folder, lines: &Lines) -> Result<String> 
         // The format's name, the two sides and the greatest value come first.
         picture.split_whitespace().skip(4).map(|value| Ok(value.parse()?)).collect()
     };
-    let expected = pixels(Ggml::Theirs, &mut swapped(folder, lines, &own_ggml(&sources, "GGML_MAX_NAME=128")?))?;
+    let expected = pixels(Ggml::Theirs, &mut swapped(folder, lines, &own_ggml(&sources, "128")?))?;
     let clipped = expected.iter().filter(|&&value| value == 0.0 || value == 255.0).count();
     let shades = std::collections::BTreeSet::from_iter(expected.iter().map(|&value| value as u8)).len();
     ensure!(clipped < expected.len() / 2 && shades > 128, "the picture shows too little: it has {shades} shades");
@@ -131,13 +131,13 @@ fn compile(folder: &mut Folder, lines: &Lines, model: PathBuf) -> Result<()> {
     folder.build(&lines.build)
 }
 
-/// A prefix with the C ggml that lies in a program's `sources`.
-fn own_ggml(sources: &Path, definitions: &str) -> Result<PathBuf> {
+/// A prefix with the C ggml that lies in a program's `sources`. `max_name` is empty for the usual `GGML_MAX_NAME`.
+fn own_ggml(sources: &Path, max_name: &str) -> Result<PathBuf> {
     let (recipe, ggml) = (Recipe::read("own_ggml")?, sources.join("ggml"));
-    let name = format!("oracle/own-{}", cache::key((cache::contents(&ggml)?, definitions)));
+    let name = format!("oracle/own-{}", cache::key((cache::contents(&ggml)?, max_name)));
     cache::entry(&name, &cache::key((&recipe, Host.compiler()?)), |prefix| {
         announce(format!("Building the C ggml in {}", sources.display()));
-        recipe.build(Host, prefix, &[("GGML", ggml.as_os_str()), ("DEFINITIONS", definitions.as_ref())])
+        recipe.build(Host, prefix, &[("GGML", ggml.as_os_str()), ("MAX_NAME", max_name.as_ref())])
     })
 }
 
