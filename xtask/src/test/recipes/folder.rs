@@ -81,7 +81,8 @@ pub enum Ggml {
 pub fn output_on(ggml: Ggml, program: &mut Command) -> Result<String> {
     let logs = tempfile::tempdir()?;
     program.env("RGGML_PROFILE", "1").env("LD_DEBUG", "files").env("LD_DEBUG_OUTPUT", logs.path().join("loaded"));
-    let output = program.output()?;
+    // Some programs start four threads on any machine, and the C library is very slow with more threads than cores.
+    let output = program.env("OMP_THREAD_LIMIT", "1").output()?;
     let [answer, log] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     ensure!(output.status.success(), "the program ended with {}:\n{answer}{log}", output.status);
 

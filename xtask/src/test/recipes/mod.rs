@@ -91,6 +91,10 @@ fn whisper_cpp(options: &Options, folder: &mut Folder, lines: &Lines) -> Result<
 fn python(options: &Options, folder: &mut Folder, lines: &Lines) -> Result<String> {
     system::require(&[VENV])?;
     folder.activate_python()?;
+    // Half of the build is llama.cpp's library for its tools, which the package never loads.
+    fs::write(folder.join("less.cmake"), "set(LLAMA_BUILD_COMMON OFF)")?;
+    let less = format!("CMAKE_PROJECT_INCLUDE={}", folder.join("less.cmake").display());
+    folder.environment.push(("SKBUILD_CMAKE_DEFINE", less.into()));
     compile(folder, lines, options.models.get(SMOLLM, Type::F16)?)?;
     same_text(on_both(folder, lines, &own_ggml(&package::newest_upstream()?, "")?)?, "Paris")
 }
