@@ -1,11 +1,16 @@
 # Run with -P. Does for Apple's systems what SealElf.cmake does. LINKER is Apple's ld, since LLD cannot write a Mach-O object.
 
+# ld64 finds the personality routine of an unwind table only by a global name. So that gets a name which no other
+# archive has, and which makes it one of the exports below.
+file(MD5 "${INPUT}" digest)
+set(personality _rust_eh_personality=_rggml_personality_${digest})
+
 # The standard library carries bitcode, which is most of the archive, and which Xcode's older LLVM cannot read.
 execute_process(COMMAND "${RUSTC}" --print target-libdir
     OUTPUT_VARIABLE host_libraries OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 execute_process(
     COMMAND "${host_libraries}/../bin/rust-objcopy" --strip-debug --remove-section=__LLVM,__bitcode --remove-section=__LLVM,__cmdline
-        "${INPUT}" "${OUTPUT}.stripped.a"
+        --redefine-sym ${personality} "${INPUT}" "${OUTPUT}.stripped.a"
     COMMAND_ERROR_IS_FATAL ANY)
 
 execute_process(COMMAND "${NM}" --extern-only --defined-only "${OUTPUT}.stripped.a"

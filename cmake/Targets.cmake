@@ -26,6 +26,10 @@ function(rggml_add_targets abi headers static shared)
     if(WIN32 AND shared)
         string(REGEX REPLACE "a$" dll.a imports "${static}")
         set_target_properties(rggml::${abi}::shared PROPERTIES IMPORTED_IMPLIB "${imports}")
+    elseif(APPLE AND shared)
+        # Without this, a cross build gives programs no RPATH.
+        get_filename_component(name "${shared}" NAME)
+        set_target_properties(rggml::${abi}::shared PROPERTIES IMPORTED_SONAME "@rpath/${name}")
     endif()
 
     # The static library, hidden in the shared one that links it. Another release with the same names can then be loaded.

@@ -1,6 +1,7 @@
 // Gathers the static libraries that a pod links: one for devices, and one for the simulator.
 
 const { execFileSync, spawnSync } = require('node:child_process');
+const { createHash } = require('node:crypto');
 const fs = require('node:fs');
 const path = require('node:path');
 const { Problem, problemOf } = require('./release');
@@ -53,7 +54,9 @@ function keepsBlas(setting = '1') {
  */
 function seal(unsealed, { platform, arch, oldest }) {
   const [stripped, list, object, sealed] = ['stripped.a', 'exports.txt', 'rggml.o', 'sealed.a'].map((name) => path.join(path.dirname(unsealed), name));
-  execFileSync(rust.objcopy(), ['--strip-debug', '--remove-section=__LLVM,__bitcode', '--remove-section=__LLVM,__cmdline', unsealed, stripped]);
+  const personality = `_rust_eh_personality=_rggml_personality_${createHash('md5').update(fs.readFileSync(unsealed)).digest('hex')}`;
+  execFileSync(rust.objcopy(), ['--strip-debug', '--remove-section=__LLVM,__bitcode', '--remove-section=__LLVM,__cmdline',
+    '--redefine-sym', personality, unsealed, stripped]);
   const names = xcrun('nm', '--extern-only', '--defined-only', stripped).match(/(?<= )_[a-z]\w*$/gm) ?? [];
   fs.writeFileSync(list, names.filter((name) => /(ggml|gguf|quantize|iq[23]xs)_/.test(name) && !name.endsWith('_variadic')).join('\n'));
   xcrun('ld', '-r', '-Z', '-arch', arch, '-platform_version', platform === 'iphoneos' ? 'ios' : 'ios-simulator', oldest, oldest,

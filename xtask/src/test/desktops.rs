@@ -1,5 +1,6 @@
 //! The builds for macOS, which can only be linked here, and for Windows, which run under Wine.
 
+use super::phones::is_personality;
 use super::{Options, Tally, as_ggml, library as c_tests};
 use crate::cmake::{Build, setting};
 use crate::command::Run;
@@ -81,7 +82,11 @@ pub fn macos(_: &Options, tally: &mut Tally) -> Result<()> {
             let mut list = Command::new("llvm-nm");
             list.args(["--defined-only", "--extern-only", "--format=just-symbols"]);
             let listing = list.arg(install.prefix().join("lib").join(file)).read()?;
-            let names = listing.lines().filter_map(|line| Some(line.strip_prefix('_')?.to_owned())).collect();
+            let names = listing
+                .lines()
+                .filter(|line| !is_personality(line))
+                .filter_map(|line| Some(line.strip_prefix('_')?.to_owned()))
+                .collect();
             let odd: Vec<_> = exports.symmetric_difference(&names).take(10).collect();
             ensure!(odd.is_empty(), "in {file}, some missing or foreign names are {odd:?}");
         }

@@ -60,14 +60,20 @@ fn link_together(target: &str) -> Result<()> {
     let imports = names(&app, "--undefined-only", target)?;
     ensure!(imports.contains("__android_log_write") == (target == ANDROID), "only Android must use logcat");
     ensure!(imports.contains("thread_switch") == (target == IOS), "only iOS must wait with thread_switch");
+    ensure!(!imports.contains("rust_eh_personality"), "the unwind tables have lost their personality routine");
     ensure!(!imports.contains("sched_setaffinity"), "no thread may be pinned on a phone");
     Ok(())
+}
+
+/// Whether this is the one name beside the exports that `cmake/SealMachO.cmake` must leave global.
+pub fn is_personality(name: &str) -> bool {
+    name.starts_with("_rggml_personality_")
 }
 
 /// The global names of a file, as C spells them.
 fn names(file: &Path, kind: &str, target: &str) -> Result<BTreeSet<String>> {
     let listing = Command::new("llvm-nm").args([kind, "--extern-only", "--format=just-symbols"]).arg(file).read()?;
-    let names = listing.lines().filter(|line| !line.is_empty() && !line.ends_with(':'));
+    let names = listing.lines().filter(|line| !line.is_empty() && !line.ends_with(':') && !is_personality(line));
     Ok(names.map(|name| name.strip_prefix('_').filter(|_| target == IOS).unwrap_or(name).to_owned()).collect())
 }
 

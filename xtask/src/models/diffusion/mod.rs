@@ -20,7 +20,7 @@ fn write(path: &Path) -> Result<()> {
     model.text_encoder("cond_stage_model.transformer.text_model");
     model.unet("model.diffusion_model");
     model.decoder("tae.decoder.layers");
-    write_gguf(path, Header::new(), &model.0)
+    write_gguf(path, Header::with_longest_name(127), &model.0)
 }
 
 #[derive(Default)]
