@@ -155,11 +155,11 @@ test('pod install and the compiler name a missing simulator, and both simulators
   assert.deepEqual(installed(app, 'llama-rn').spec, spec, 'Podfile.lock would differ between machines');
 });
 
-test('a slice that is built from source has only the exports global', () => {
+test('a slice that is built from source has only the exports and its personality routine global', () => {
   const app = newApp('npm');
   fs.rmSync(`${app}/node_modules/rggml/prebuilt/llama.rn-0.12.9`, { recursive: true });
   run(app, podInstall(app, LINE, { ...withPrograms('xcode', 'tiny-rust'), RUSTC: path.join(input('IOS_CARGO'), '../rustc') }));
   const symbols = run(app, ['llvm-nm', 'ios/.rggml/iphoneos/liblm_ggml.a']);
-  assert.deepEqual(symbols.match(/(?<= [A-TV-Z] ).*/g), ['_lm_ggml_init']);
-  assert.match(symbols, / t _rust_eh_personality/);
+  assert.match(symbols.match(/(?<= [A-TV-Z] ).*/g)?.join(' ') ?? '', /^_lm_ggml_init _rggml_personality_[0-9a-f]{32}$/);
+  assert.doesNotMatch(symbols, / _rust_eh_personality/);
 });
