@@ -2,7 +2,6 @@
 
 mod bert;
 mod checkpoint;
-pub mod diffusion;
 mod gpt2;
 mod llama;
 mod random;
