@@ -8,14 +8,25 @@
 mod board;
 mod crew;
 mod pace;
+#[cfg(unix)]
+mod posix;
+#[cfg(unix)]
 mod signals;
 // It has no unsafe code, and Miri would take minutes over it.
 #[cfg(all(test, not(miri)))]
 mod simulation;
+#[cfg(unix)]
 mod standing;
 mod system;
 #[cfg(test)]
 mod tests;
+#[cfg(windows)]
+mod windows;
 mod workers;
+
+#[cfg(unix)]
+use posix as threads;
+#[cfg(windows)]
+use windows as threads;
 
 pub use workers::{Pool, PoolOptions};
