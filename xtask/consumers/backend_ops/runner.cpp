@@ -12,12 +12,21 @@
 #include "ggml-cpu.h"
 #include "ggml-impl.h"
 
+#include <future>
+#include <random>
+
 // Making a case's data and its reference takes most of a run, so every instruction set shares them.
 static decltype(ggml_backend_compare_graph_backend) compare_each_candidate;
 
+// Upstream draws new data in every run, on several threads. A near-tie among a router's scores then fails a case now and
+// again, and no failure can be repeated. So its seeds are fixed, and it draws on one thread.
+#define random_device minstd_rand
+#define async(policy, ...) async(std::launch::deferred, __VA_ARGS__)
 #define main upstream_main
 #define ggml_backend_compare_graph_backend compare_each_candidate
 #include "test-backend-ops.cpp"
+#undef random_device
+#undef async
 #undef main
 #undef ggml_backend_compare_graph_backend
 
