@@ -8,13 +8,13 @@ use rggml_quant::Type;
 use std::ops::{Deref, DerefMut};
 
 /// The shape of Qwen/Qwen3.5-0.8B: every fourth layer attends, and the rest are gated delta nets.
-pub fn qwen35() -> Blueprint {
+pub fn qwen35(divisor: usize) -> Blueprint {
     const HEADS: Heads = Heads { queries: 8, keys: 2, len: 256 };
-    let (layers, width, ffn_width) = (24, 1024, 3584);
+    let (layers, width, ffn_width) = (24 / divisor, 1024, 3584);
     let (delta_heads, delta_len, kernel) = (16, 128, 4);
     let delta_width = delta_heads * delta_len;
     let mut model = Model::new("qwen35", Type::Q4_0, [layers, width, ffn_width], HEADS);
-    model.embeddings(Type::Q6_K, 248_320, "output_norm");
+    model.embeddings(Type::Q6_K, 248_320 / divisor, "output_norm");
     model.set_recurrence(delta_heads, delta_width, delta_len, delta_heads, kernel);
     model.set_counts(&[("full_attention_interval", 4), ("rope.dimension_count", 64)]);
     model.set("rope.dimension_sections", &[11i32, 11, 10, 0][..]);

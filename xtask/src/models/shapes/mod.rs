@@ -16,6 +16,8 @@ pub use blueprint::Cost;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
     Qwen35,
+    /// A sixth of the layers and of the vocabulary, for an emulator.
+    SixthOfQwen35,
     Lfm2,
     Gemma3,
     Experts,
@@ -23,6 +25,8 @@ pub enum Shape {
     Granite,
     OneBit,
     SigLip,
+    /// A sixth of the layers, on an image half as wide.
+    SixthOfSigLip,
     MobileNet,
     Parakeet,
     WavTokenizer,
@@ -41,14 +45,16 @@ impl Shape {
 
     fn blueprint(self) -> Blueprint {
         match self {
-            Shape::Qwen35 => language::qwen35(),
+            Shape::Qwen35 => language::qwen35(1),
+            Shape::SixthOfQwen35 => language::qwen35(6),
             Shape::Lfm2 => language::lfm2(),
             Shape::Gemma3 => language::gemma3(),
             Shape::Experts => language::experts(),
             Shape::Gemma4 => language::gemma4(),
             Shape::Granite => language::granite(),
             Shape::OneBit => language::one_bit(),
-            Shape::SigLip => vision::siglip(),
+            Shape::SigLip => vision::siglip(512, 12),
+            Shape::SixthOfSigLip => vision::siglip(256, 2),
             Shape::MobileNet => vision::mobilenet(),
             Shape::Parakeet => audio::parakeet(),
             Shape::WavTokenizer => audio::wavtokenizer(),

@@ -3,9 +3,9 @@
 use super::blueprint::{Blueprint, Values};
 use rggml_quant::Type;
 
-/// SigLIP-Base on one tile of 512 pixels, and its projector, from `config.json` of HuggingFaceTB/SmolVLM-256M-Instruct.
-pub fn siglip() -> Blueprint {
-    let (side, patch, layers, width, ffn_width, merged, text_width) = (512, 16, 12, 768, 3072, 4, 576);
+/// SigLIP-Base on one tile, and its projector, from `config.json` of HuggingFaceTB/SmolVLM-256M-Instruct.
+pub fn siglip(side: usize, layers: usize) -> Blueprint {
+    let (patch, width, ffn_width, merged, text_width) = (16, 768, 3072, 4, 576);
     let patches = (side / patch) * (side / patch);
     let mut model = encoder("idefics3", side, patch, width, text_width);
     model.set_counts(&[
