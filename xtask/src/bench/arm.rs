@@ -3,11 +3,12 @@
 use super::Options;
 use super::trace::{self, Trace};
 use crate::command::{announce, command_line};
-use crate::consumer::Driver;
+use crate::consumer::{self, Driver};
 use crate::library::{self, Library};
 use crate::machine::{CORTEX_A53, CORTEX_A76, Cpu, MAX, Machine};
-use crate::models::{self, WHISPER_TINY};
+use crate::models::{self, Shape, WHISPER_TINY};
 use crate::package::{self, LLAMA_RN, WHISPER_RN};
+use crate::recipe::Recipe;
 use crate::{cache, phone};
 use anyhow::{Result, ensure};
 use rggml_quant::Type;
@@ -17,100 +18,150 @@ use std::{fs, thread};
 
 struct Phone {
     cpu: &'static Cpu,
-    /// LLVM's models of the cores that have these instructions.
+    /// The instruction set that we choose on these cores.
+    isa: &'static str,
+    /// LLVM's own models of them. Its other phone cores are aliases. N1, N2 and V2 are the Cortex-A76, A710 and X3 of servers.
     cores: &'static [&'static str],
 }
 
-const PHONES: [Phone; 3] = [
-    Phone { cpu: &CORTEX_A53, cores: &["cortex-a53"] },
-    Phone { cpu: &CORTEX_A76, cores: &["neoverse-n1"] },
-    Phone { cpu: &MAX, cores: &["neoverse-n2", "neoverse-v2"] },
+const PHONES: [Phone; 4] = [
+    Phone { cpu: &CORTEX_A53, isa: "neon", cores: &["cortex-a53"] },
+    Phone { cpu: &CORTEX_A76, isa: "dotprod", cores: &["cortex-a55", "neoverse-n1"] },
+    Phone { cpu: &MAX, isa: "i8mm", cores: &["oryon-1"] },
+    Phone { cpu: &MAX, isa: "bf16", cores: &["cortex-a510", "neoverse-n2", "neoverse-v2"] },
 ];
 
-const WORK: [(&str, Type); 6] = [
-    (LLAMA_RN, Type::Q4_0),
-    (LLAMA_RN, Type::Q4_K),
-    (LLAMA_RN, Type::Q8_0),
-    (LLAMA_RN, Type::IQ4_XS),
-    (WHISPER_RN, Type::F16),
-    (WHISPER_RN, Type::Q5_1),
-];
+#[derive(Clone, Copy)]
+enum Work {
+    Llama(Type),
+    Qwen35,
+    Whisper(Type),
+    SigLip,
+    /// One matrix of 2,048 by 2,048.
+    Product(Type),
+}
+
+fn every_work() -> impl Iterator<Item = Work> + Clone {
+    let llamas = [Type::Q4_0, Type::Q4_K, Type::Q8_0, Type::IQ4_XS].map(Work::Llama);
+    let others = [Work::Qwen35, Work::Whisper(Type::F16), Work::Whisper(Type::Q5_1), Work::SigLip];
+    let is_weight = |ty: &&Type| ty.can_quantize() && ![Type::Q8_1, Type::Q8_K].contains(ty);
+    llamas.into_iter().chain(others).chain(Type::ALL.iter().filter(is_weight).copied().map(Work::Product))
+}
 
 const GENERATED_TOKENS: u16 = 2;
 const AUDIO_FRAMES: u16 = 192;
+const IMAGE_PATCHES: u16 = 256;
 
 pub fn run(options: &Options) -> Result<()> {
-    let all = PHONES.iter().flat_map(|phone| WORK.map(|(release, ty)| Run { phone, release, ty }));
+    let all = PHONES.iter().flat_map(|phone| every_work().map(move |work| Run { phone, work }));
     let chosen: Vec<_> = all.clone().filter(|run| options.wants(&run.name())).collect();
     ensure!(!chosen.is_empty(), "the rows are {}", all.map(|run| run.name()).collect::<Vec<_>>().join(", "));
-    let mut rows = Vec::new();
-    for run in chosen {
-        let commands = run.commands(options)?;
-        if options.prepare {
-            commands.iter().for_each(|(command, _)| println!("{}", command_line(command)));
-        } else {
-            announce(format!("Emulating {}", run.name()));
-            rows.extend(run.measure(options, commands)?);
-        }
-    }
     if !options.prepare {
-        println!("\nModelled, on one thread. Millions for a token, or for a frame of whisper's encoder.");
+        println!("Modelled, on one thread. Millions for a token, or for a frame or a patch of an encoder.");
         println!("A ratio above 1 means that rggml needs fewer.\n");
         println!(
             "| Work | Core | Prompt or encoder: instructions | Ratio | Cycles | Ratio \
              | Generation or decoder: instructions | Ratio | Cycles | Ratio |"
         );
-        println!("|---|---|{}\n{}", "--:|".repeat(8), rows.join("\n"));
+        println!("|---|---|{}", "--:|".repeat(8));
+    }
+    for run in chosen {
+        let commands = run.commands(options)?;
+        if options.prepare {
+            commands.iter().for_each(|(command, _)| println!("{}", command_line(command)));
+        } else {
+            println!("{}", run.measure(options, commands)?.join("\n"));
+        }
     }
     Ok(())
+}
+
+impl Work {
+    fn name(self) -> String {
+        match self {
+            Work::Llama(ty) => format!("llama-{ty}"),
+            Work::Qwen35 => "qwen3.5-q4_0".to_owned(),
+            Work::Whisper(ty) => format!("whisper-{ty}"),
+            Work::SigLip => "siglip-f16".to_owned(),
+            Work::Product(ty) => format!("product-{ty}"),
+        }
+        .to_lowercase()
+    }
+
+    /// What each phase is divided by.
+    fn tokens(self, options: &Options) -> Vec<u16> {
+        let prompt = options.prompt_tokens.unwrap_or(64);
+        match self {
+            Work::Llama(_) | Work::Qwen35 => vec![prompt, GENERATED_TOKENS],
+            Work::Whisper(_) => vec![AUDIO_FRAMES, GENERATED_TOKENS],
+            Work::SigLip => vec![IMAGE_PATCHES],
+            Work::Product(_) => vec![prompt, 1],
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
 struct Run {
     phone: &'static Phone,
-    release: &'static str,
-    ty: Type,
+    work: Work,
 }
 
 impl Run {
     fn name(&self) -> String {
-        let model = if self.release == LLAMA_RN { "llama" } else { "whisper" };
-        format!("{}-{model}-{}", self.phone.cpu.isa, self.ty).to_lowercase()
-    }
-
-    fn prompt_tokens(&self, options: &Options) -> u16 {
-        if self.release == LLAMA_RN { options.prompt_tokens.unwrap_or(64) } else { AUDIO_FRAMES }
+        format!("{}-{}", self.phone.isa, self.work.name())
     }
 
     /// The C library's run and ours, each with the library that it runs on.
     fn commands(&self, options: &Options) -> Result<[(Command, PathBuf); 2]> {
-        let (release, machine) = (package::release(self.release)?, Machine::Emulated(self.phone.cpu));
-        let (model, flash_attention, length) = match self.release {
-            LLAMA_RN => (models::random_eighth_of_1b(self.ty)?, "on", "--prompt-tokens"),
-            _ => (options.models.get(WHISPER_TINY, self.ty)?, "off", "--frames"),
-        };
+        let is_whisper = matches!(self.work, Work::Whisper(_));
+        let release = package::release(if is_whisper { WHISPER_RN } else { LLAMA_RN })?;
+        let tokens = Vec::from_iter(self.work.tokens(options).iter().map(u16::to_string));
         let command = |library: Library| -> Result<_> {
-            let mut command = Driver::on(&release, library.clone())?.command("bench", &model);
-            command.args(["--flash-attention", flash_attention, "--batch", &options.batch.to_string()]);
-            command.args([length, &self.prompt_tokens(options).to_string()]);
-            command.args(["--tokens", &GENERATED_TOKENS.to_string()]);
+            let usual = |model: PathBuf| -> Result<_> {
+                let mut command = Driver::on(&release, library.clone())?.command("bench", &model);
+                command.args([if is_whisper { "--frames" } else { "--prompt-tokens" }, &tokens[0]]);
+                command.args(["--tokens", &tokens[1], "--batch", &options.batch.to_string()]);
+                command.args(["--flash-attention", if is_whisper { "off" } else { "on" }]);
+                Ok(command)
+            };
+            let command = match self.work {
+                Work::Llama(ty) => usual(models::random_eighth_of_1b(ty)?)?,
+                Work::Qwen35 => usual(Shape::SixthOfQwen35.file()?)?,
+                Work::Whisper(ty) => usual(options.models.get(WHISPER_TINY, ty)?)?,
+                Work::SigLip => {
+                    let driver = Driver::of_project("vision", &release, library.clone())?;
+                    let mut command = driver.command("bench", &Shape::SixthOfSigLip.file()?);
+                    command.args(["--flash-attention", "on"]);
+                    command
+                }
+                Work::Product(ty) => {
+                    let program = consumer::program("one_product", Recipe::read("one_product")?, &release, &library)?;
+                    let mut command = library.command(&program);
+                    command.arg(ty.id().to_string()).args(&tokens);
+                    command
+                }
+            };
             Ok((command, library.path))
         };
-        Ok([command(phone::consumers_build(&release, self.phone.cpu)?)?, command(library::ours(&release, machine)?)?])
+        let c = command(phone::consumers_build(&release, self.phone.cpu)?)?;
+        let mut ours = command(library::ours(&release, Machine::Emulated(self.phone.cpu))?)?;
+        ours.0.env("RGGML_ISA", self.phone.isa);
+        Ok([c, ours])
     }
 
     /// A row of the table for each core.
     fn measure(&self, options: &Options, [c, ours]: [(Command, PathBuf); 2]) -> Result<Vec<String>> {
-        let plugin = trace::plugin()?;
-        let tokens = [self.prompt_tokens(options), GENERATED_TOKENS];
+        let (plugin, tokens) = (trace::plugin()?, self.work.tokens(options));
+        // Phones that differ only in our instruction set share the C library's trace.
+        let names = [format!("{}-{}-c", self.phone.cpu.isa, self.work.name()), format!("{}-rggml", self.name())];
         // Counts do not depend on the load, so both libraries run at once.
         let [c, ours] = thread::scope(|scope| {
-            let plugin = &plugin;
-            let start = |side, run| scope.spawn(move || self.costs(side, run, plugin, tokens));
-            [start("c", c), start("rggml", ours)].map(|thread| thread.join().expect("measuring does not panic"))
+            let (plugin, tokens) = (&plugin, &tokens);
+            let start = |name, run| scope.spawn(move || self.costs(name, run, plugin, tokens));
+            [start(&names[0], c), start(&names[1], ours)].map(|thread| thread.join().expect("measuring does not panic"))
         });
         let row = |((core, c), ours): ((&&str, Vec<f64>), Vec<f64>)| {
-            let cells = c.iter().zip(ours).map(|(c, ours)| format!(" {:.2} | {:.2}× |", ours / 1e6, c / ours));
+            let cells = c.iter().zip(ours).map(|(c, ours)| format!(" {:.3} | {:.2}× |", ours / 1e6, c / ours));
             format!("| {} | {core} |{}", self.name(), cells.collect::<String>())
         };
         Ok(self.phone.cores.iter().zip(c?).zip(ours?).map(row).collect())
@@ -119,19 +170,24 @@ impl Run {
     /// For each core, the instructions and cycles of a token in each phase.
     fn costs(
         &self,
-        side: &str,
+        name: &str,
         (mut command, library): (Command, PathBuf),
         plugin: &Path,
-        tokens: [u16; 2],
+        tokens: &[u16],
     ) -> Result<Vec<Vec<f64>>> {
         let key = cache::key((command_line(&command), fs::read(library)?, fs::read(plugin)?));
-        let name = format!("traces/{}-{side}", self.name());
-        let folder = cache::entry(&name, &key, |folder| trace::record(&mut command, plugin, folder))?;
+        let folder = cache::entry(&format!("traces/{name}"), &key, |folder| {
+            announce(format!("Emulating {name}"));
+            trace::record(&mut command, plugin, folder)
+        })?;
+        // Modelling is slow, and a single product's few loops need still fewer samples.
+        let thinning = if matches!(self.work, Work::Product(_)) { 9 } else { 3 };
         let of_core = |core: &&str| {
             let mut costs = Vec::new();
-            for (phase, tokens) in tokens.into_iter().enumerate() {
-                let trace = Trace::read(&folder, phase)?;
-                costs.extend([trace.instructions as f64, trace.cycles(core)?].map(|cost| cost / f64::from(tokens)));
+            for (phase, &tokens) in tokens.iter().enumerate() {
+                let trace = Trace::read(&folder, phase, thinning)?;
+                let whole = [trace.instructions as f64, trace.cycles(core, &folder)?];
+                costs.extend(whole.map(|cost| cost / f64::from(tokens)));
             }
             Ok(costs)
         };

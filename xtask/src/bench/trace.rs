@@ -41,17 +41,20 @@ pub fn record(driver: &mut Command, plugin: &Path, folder: &Path) -> Result<()> 
 }
 
 impl Trace {
-    pub fn read(folder: &Path, phase: usize) -> Result<Trace> {
+    /// Keeps one sample in `thinning`.
+    pub fn read(folder: &Path, phase: usize, thinning: usize) -> Result<Trace> {
         let bytes = fs::read(folder.join(phase.to_string())).context("the counter wrote no phase")?;
         let (count, samples) = bytes.split_first_chunk().context("the counter's file is cut off")?;
-        Ok(Trace { instructions: u64::from_ne_bytes(*count), samples: bytemuck::pod_collect_to_vec(samples) })
+        let windows = samples.chunks(WINDOW * size_of::<u32>()).step_by(thinning);
+        let samples = windows.flat_map(bytemuck::pod_collect_to_vec::<_, u32>).collect();
+        Ok(Trace { instructions: u64::from_ne_bytes(*count), samples })
     }
 
     /// The samples as assembly, each in a region of its own.
     fn assembly(&self, scratch: &Path) -> Result<String> {
         let line = |instruction: &u32| instruction.to_le_bytes().map(|byte| format!("{byte:#x} ")).concat() + "\n";
         fs::write(scratch, self.samples.iter().map(line).collect::<String>())?;
-        let disassemble = ["--disassemble", "--triple=aarch64", "--mattr=+v8.6a,+fullfp16"];
+        let disassemble = ["--disassemble", "--triple=aarch64", "--mattr=+v8.6a,+fullfp16,+fp16fml"];
         let text = Command::new("llvm-mc-19").args(disassemble).arg(scratch).read()?;
         let lines: Vec<_> = text.lines().filter(|line| !line.trim_start().starts_with('.')).collect();
         ensure!(lines.len() == self.samples.len(), "LLVM does not know every instruction");
@@ -62,7 +65,19 @@ impl Trace {
     }
 
     /// All the instructions at the mean pace of the samples, where every load hits and every branch is predicted.
-    pub fn cycles(&self, core: &str) -> Result<f64> {
+    ///
+    /// The answer is kept in `folder`, since modelling takes longer than emulating.
+    pub fn cycles(&self, core: &str, folder: &Path) -> Result<f64> {
+        let path = folder.join(format!("{core}-{}", cache::key((&self.samples, PASSES))));
+        if let Some(cycles) = fs::read_to_string(&path).ok().and_then(|text| text.parse().ok()) {
+            return Ok(cycles);
+        }
+        let cycles = self.model(core)?;
+        fs::write(path, cycles.to_string())?;
+        Ok(cycles)
+    }
+
+    fn model(&self, core: &str) -> Result<f64> {
         let scratch = tempfile::NamedTempFile::new()?;
         fs::write(&scratch, self.assembly(scratch.path())?)?;
         let mut model = Command::new("llvm-mca-19");
