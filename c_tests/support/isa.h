@@ -33,7 +33,12 @@ __attribute__((constructor)) static void check_isa(void) {
     while (strcmp(feature->name, "RGGML") != 0) {
         feature++;
     }
-    CHECK(strcmp(feature->value, in_use) == 0);
+    // ggml has no query for what these two add.
+    const char *queried = strcmp(feature->value, "fhm") == 0    ? "dotprod"
+                          : strcmp(feature->value, "bf16") == 0 ? "i8mm"
+                                                                : feature->value;
+    CHECK(strcmp(queried, in_use) == 0);
+    in_use = feature->value;
 #endif
     if (strcmp(isa, in_use) != 0) {
         printf("skipped: this CPU cannot run %s\n", isa);

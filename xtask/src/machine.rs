@@ -32,7 +32,7 @@ pub struct Cpu {
 pub const CORTEX_A53: Cpu = Cpu { name: "cortex-a53", target: ARM64, isa: "neon" };
 pub const CORTEX_A76: Cpu = Cpu { name: "cortex-a76", target: ARM64, isa: "dotprod" };
 /// Phones that have SVE hide it from apps, and the system's `memcpy` would use it.
-pub const MAX: Cpu = Cpu { name: "max,sve=off", target: ARM64, isa: "i8mm" };
+pub const MAX: Cpu = Cpu { name: "max,sve=off", target: ARM64, isa: "bf16" };
 pub const CORTEX_A15: Cpu = Cpu { name: "cortex-a15", target: ARM32, isa: "portable" };
 pub const ARM64_CPUS: [&Cpu; 3] = [&CORTEX_A53, &CORTEX_A76, &MAX];
 

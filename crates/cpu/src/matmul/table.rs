@@ -3,6 +3,8 @@
 //! The first row that fits is taken. An instruction set also fits the rows of those that it builds on, so it needs rows
 //! only where it does better. Each row gets a test of its name, and `tests/choices.rs` pins what is chosen.
 
+#[cfg(target_arch = "aarch64")]
+use super::arm::strips::{self, layout::Integers, layout::Stripped};
 use super::kernel::Kernel;
 use super::{Product, dot, float, formats, panel, reference};
 use crate::Isa;
@@ -17,11 +19,11 @@ pub struct Row {
     pub suits: fn(Isa, &Product) -> bool,
     /// `None` if the row is not for that type.
     pub kernel: fn(Type) -> Option<Kernel>,
-    /// Whether its types are `any`. Tiny float products would notice the time to ask every row.
+    /// Whether its types are `any` or `halves`. Tiny float products would notice the time to ask every row.
     pub takes_floats: bool,
 }
 
-/// A row's types are `any`, `quantised`, or a list. With the last two, `F` is the type's [`formats::Format`].
+/// A row's types are `any`, `halves`, `quantised`, or a list. With the last two, `F` is the type's [`formats::Format`].
 macro_rules! table {
     ($(#[$cfg:meta] { $($name:ident: $proof:ty, $suits:expr, $types:tt => $kernel:expr;)* })*) => {
         pub static ROWS: &[Row] = &[$($(
@@ -31,7 +33,7 @@ macro_rules! table {
                 set: <$proof>::SET,
                 suits: $suits,
                 kernel: kernel_of_type!($types => $kernel),
-                takes_floats: matches!(stringify!($types).as_bytes(), b"any"),
+                takes_floats: matches!(stringify!($types).as_bytes(), b"any" | b"halves"),
             },
         )*)*];
 
@@ -48,6 +50,7 @@ macro_rules! table {
 
 macro_rules! kernel_of_type {
     (any => $kernel:expr) => { |_| Some($kernel) };
+    (halves => $kernel:expr) => { |ty| (ty == Type::F16).then_some($kernel) };
     (quantised => $kernel:expr) => {
         kernel_of_type!([
             Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 IQ4_NL IQ4_XS Q2_K Q3_K Q4_K Q5_K Q6_K MXFP4 NVFP4 Q1_0 Q2_0 TQ1_0 TQ2_0
@@ -87,6 +90,7 @@ table! {
         avx2_panel: Avx2, panel::suits, quantised => panel::kernel::<Avx2, F>();
     }
     #[cfg(target_arch = "aarch64")] {
+        sdot_dot_integers: Dotprod, dot::arm::k_quants::suits, [Q2_K Q3_K Q4_K Q5_K Q6_K] => dot::arm::k_quants::kernel::<F>();
         // The more there is to unpack, the fewer rows have registers. Cores without `sdot` follow few streams.
         sdot_dot_4_rows: Dotprod, dot::suits, [Q4_0 Q8_0 IQ4_NL IQ4_XS Q4_K TQ2_0] => dot::arm::kernel::<Dotprod, F, 4>();
         sdot_dot_2_rows: Dotprod, dot::suits, [Q2_K Q3_K Q5_K Q6_K] => dot::arm::kernel::<Dotprod, F, 2>();
@@ -94,9 +98,14 @@ table! {
             Q4_1 Q5_0 Q5_1 MXFP4 NVFP4 Q1_0 Q2_0 TQ1_0 IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S
         ] => dot::arm::kernel::<Dotprod, F, 1>();
         neon_dot: Neon, dot::suits, quantised => dot::arm::kernel::<Neon, F, 1>();
-        i8mm_panel: I8mm, panel::suits, quantised => panel::kernel::<I8mm, F>();
-        sdot_panel: Dotprod, panel::suits, quantised => panel::kernel::<Dotprod, F>();
+        // On cores with only `sdot`, a product of integers costs as much as two of floats.
+        i8mm_panel_integers: I8mm, panel::suits, [Q4_K Q5_K] => strips::kernel::<I8mm, F, Integers<32, true>>();
+        i8mm_panel: I8mm, panel::suits, quantised => strips::kernel::<I8mm, F, <F as Stripped>::Layout>();
+        sdot_panel: Dotprod, panel::suits, quantised => strips::kernel::<Dotprod, F, <F as Stripped>::Layout>();
         neon_panel: Neon, panel::suits, quantised => panel::kernel::<Neon, F>();
+        bfmmla_panel: Bf16, float::half::panel::suits, halves => float::half::panel::KERNEL;
+        fmlal_dot: Fhm, float::half::dot::suits, halves => float::half::dot::kernel::<Fhm>();
+        half_dot: Dotprod, float::half::dot::suits, halves => float::half::dot::kernel::<Dotprod>();
     }
     #[cfg(true)] {
         float_dot: Portable, float::dot::suits, any => float::dot::KERNEL;

@@ -18,7 +18,11 @@ static SETS: &[&InstructionSet] = &[
     #[cfg(target_arch = "aarch64")]
     Dotprod::SET,
     #[cfg(target_arch = "aarch64")]
+    Fhm::SET,
+    #[cfg(target_arch = "aarch64")]
     I8mm::SET,
+    #[cfg(target_arch = "aarch64")]
+    Bf16::SET,
 ];
 
 /// An instruction set that a CPU may or may not have.

@@ -1,4 +1,4 @@
-//! NEON, which every 64-bit ARM CPU has, and proofs of its byte dot products.
+//! NEON, which every 64-bit ARM CPU has, and proofs of its extensions.
 
 use super::*;
 use std::arch::aarch64::*;
@@ -10,21 +10,52 @@ pub struct Neon(());
 
 pub const NEON: Neon = Neon(());
 
-/// NEON with `sdot`.
+/// NEON with `sdot`, and arithmetic in `f16`.
 #[derive(Clone, Copy)]
 pub struct Dotprod(());
 
-/// NEON with `sdot` and `smmla`.
+/// That with `fmlal`.
+#[derive(Clone, Copy)]
+pub struct Fhm(());
+
+/// That with `smmla`.
 #[derive(Clone, Copy)]
 pub struct I8mm(());
 
+/// That with a `bfmmla` that is fast.
+#[derive(Clone, Copy)]
+pub struct Bf16(());
+
 define_set!(Neon, "neon", adds [c"NEON", c"ARM_FMA"] to Some(Portable::SET), with Neon, if true);
 define_set!(
-    Dotprod, "dotprod", adds [c"DOTPROD"] to Some(Neon::SET), with Neon, if is_aarch64_feature_detected!("dotprod")
+    Dotprod, "dotprod", adds [c"DOTPROD"] to Some(Neon::SET), with Neon,
+    if is_aarch64_feature_detected!("dotprod") && is_aarch64_feature_detected!("fp16")
 );
+define_set!(Fhm, "fhm", adds [] to Some(Dotprod::SET), with Neon, if is_aarch64_feature_detected!("fhm"));
+define_set!(I8mm, "i8mm", adds [c"MATMUL_INT8"] to Some(Fhm::SET), with Neon, if is_aarch64_feature_detected!("i8mm"));
 define_set!(
-    I8mm, "i8mm", adds [c"MATMUL_INT8"] to Some(Dotprod::SET), with Neon, if is_aarch64_feature_detected!("i8mm")
+    Bf16, "bf16", adds [] to Some(I8mm::SET), with Neon, if is_aarch64_feature_detected!("bf16") && is_designed_by_arm()
 );
+
+/// On Arm's own cores `bfmmla` has four times the pace of `fmla`. On Apple's and Qualcomm's it has at most twice, and
+/// our kernel, which needs two for each product, would lose.
+fn is_designed_by_arm() -> bool {
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    {
+        const HWCAP_CPUID: libc::c_ulong = 1 << 11;
+        const ARM: u64 = 0x41;
+        const EMULATOR: u64 = 0;
+        // SAFETY: with that flag, the kernel answers a read of the register.
+        unsafe {
+            if libc::getauxval(libc::AT_HWCAP) & HWCAP_CPUID != 0 {
+                let id: u64;
+                asm!("mrs {}, midr_el1", out(reg) id, options(nomem, nostack, preserves_flags));
+                return matches!(id >> 24 & 0xFF, ARM | EMULATOR);
+            }
+        }
+    }
+    false
+}
 
 #[derive(Clone, Copy)]
 pub struct F32x4(pub(crate) float32x4_t);
@@ -38,6 +69,21 @@ pub fn widen_f16(halves: uint16x4_t) -> float32x4_t {
     // SAFETY: the instruction is part of NEON, and touches only registers.
     unsafe { asm!("fcvtl {:v}.4s, {:v}.4h", lateout(vreg) floats, in(vreg) halves, options(pure, nomem, nostack)) };
     floats
+}
+
+/// The same for a whole vector.
+#[inline(always)]
+pub fn widen_eight_f16(halves: uint16x8_t) -> [float32x4_t; 2] {
+    let (low, high);
+    // SAFETY: the instructions are part of NEON, and touch only registers.
+    unsafe {
+        asm!(
+            "fcvtl {low:v}.4s, {halves:v}.4h",
+            "fcvtl2 {high:v}.4s, {halves:v}.8h",
+            low = out(vreg) low, high = lateout(vreg) high, halves = in(vreg) halves, options(pure, nomem, nostack),
+        );
+    }
+    [low, high]
 }
 
 // The target has NEON, so what is left to be unsafe is the pointers, for which the callers answer.

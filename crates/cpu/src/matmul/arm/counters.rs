@@ -13,27 +13,12 @@ use std::arch::asm;
 static WHOLE_ORIGINS: [u32; 48] = [ORIGIN.to_bits(); _];
 static QUARTER_ORIGINS: [u32; 16] = [ORIGIN.to_bits() / 4; _];
 
-/// Vectors of sums that each count up to ±2²². Only the first `count` fours are set.
+/// Twelve vectors of sums that each count up to ±2²².
 #[inline(always)]
-pub fn zeros(count: usize) -> [[int32x4_t; 4]; 3] {
-    let (mut cursor, mut fours) = (WHOLE_ORIGINS.as_ptr(), [Zeroable::zeroed(); 3]);
+pub fn zeros() -> [[int32x4_t; 4]; 3] {
+    let mut cursor = WHOLE_ORIGINS.as_ptr();
     // SAFETY: there are twelve vectors.
-    unsafe {
-        fours[0] = load_v28_to_v31(&mut cursor);
-        if count > 1 {
-            fours[1] = load_v24_to_v27(&mut cursor);
-        }
-        if count > 2 {
-            fours[2] = load_v20_to_v23(&mut cursor);
-        }
-    }
-    cast(fours)
-}
-
-/// What has been added to a vector of [`zeros`].
-#[inline(always)]
-pub fn read(sums: int32x4_t) -> F32x4 {
-    F32x4(cast(sums)) - F32x4(cast([ORIGIN; 4]))
+    cast(unsafe { [load_v28_to_v31(&mut cursor), load_v24_to_v27(&mut cursor), load_v20_to_v23(&mut cursor)] })
 }
 
 /// Four sums, each spread over the lanes of a vector. They run on from group to group, so nothing is cleared.

@@ -4,8 +4,8 @@
 //! compiler copies each vector to another register.
 
 use crate::simd::F32x4;
-use bytemuck::Zeroable;
-use std::arch::aarch64::int8x16_t;
+use bytemuck::{Zeroable, cast};
+use std::arch::aarch64::*;
 use std::arch::asm;
 
 macro_rules! loader {
@@ -33,6 +33,23 @@ loader!(load_v4_to_v6, 3, "v4.16b-v6.16b": 0 "v4" 1 "v5" 2 "v6");
 loader!(load_v20_to_v23, 4, "v20.16b-v23.16b": 0 "v20" 1 "v21" 2 "v22" 3 "v23");
 loader!(load_v24_to_v27, 4, "v24.16b-v27.16b": 0 "v24" 1 "v25" 2 "v26" 3 "v27");
 loader!(load_v28_to_v31, 4, "v28.16b-v31.16b": 0 "v28" 1 "v29" 2 "v30" 3 "v31");
+
+/// The low halves of two vectors, and their high halves.
+#[inline(always)]
+pub fn zip_halves<T: bytemuck::Pod>(a: T, b: T) -> [T; 2] {
+    let (low, high): (uint64x2_t, uint64x2_t);
+    // SAFETY: the instructions are part of NEON, and touch only registers. The compiler would copy and then insert.
+    unsafe {
+        asm!(
+            "zip1 {low:v}.2d, {a:v}.2d, {b:v}.2d",
+            "zip2 {high:v}.2d, {a:v}.2d, {b:v}.2d",
+            low = out(vreg) low, high = lateout(vreg) high,
+            a = in(vreg) cast::<_, uint64x2_t>(a), b = in(vreg) cast::<_, uint64x2_t>(b),
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    cast([low, high])
+}
 
 /// Has the sum finished before any later load starts.
 #[inline(always)]

@@ -34,7 +34,7 @@ pub fn suits(isa: Isa, product: &Product) -> bool {
         && (typical_tokens <= most_tokens() || 2 * outputs <= panel_width(isa))
 }
 
-fn cut(work: &Work, product: &Product) -> Cut {
+pub fn cut(work: &Work, product: &Product) -> Cut {
     let (Product { depth, outputs, matrices, weight_type, .. }, tokens) = (*product, product.mean_tokens());
     // A band starts with nothing prefetched, so small products are cut no finer than the threads need.
     let bands = (outputs * weight_type.row_bytes(depth)).div_ceil(BAND_BYTES);

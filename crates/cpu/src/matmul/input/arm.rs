@@ -9,11 +9,19 @@ use std::arch::aarch64::*;
 /// The codes stay in the values' order. A start is an `f32`, which is added after the input's scale.
 pub fn quantize<C: Coding>(_: Isa, values: &[f32], grid: Grid, superblock: &mut Superblock) {
     // SAFETY: the target has NEON.
-    unsafe { fill::<C>(values, grid, superblock) }
+    unsafe { fill::<C, false>(values, grid, superblock) }
+}
+
+/// The same on ggml's own grid, for types whose blocks are superblocks. Every group has the same scale.
+///
+/// A start is an `i32`, which is added before that scale. A type with biases has the sums of its codes there, as `i16`.
+pub fn quantize_to_one_scale<C: Coding>(_: Isa, values: &[f32], grid: Grid, superblock: &mut Superblock) {
+    // SAFETY: the target has NEON.
+    unsafe { fill::<C, true>(values, grid, superblock) }
 }
 
 #[target_feature(enable = "neon")]
-fn fill<C: Coding>(values: &[f32], grid: Grid, superblock: &mut Superblock) {
+fn fill<C: Coding, const ONE_SCALE: bool>(values: &[f32], grid: Grid, superblock: &mut Superblock) {
     let mut peaks = PerGroup::default();
     for (peak, group) in peaks.as_flattened_mut().iter_mut().zip(values.chunks_exact(C::GROUP)) {
         let mut lanes = vdupq_n_f32(0.0);
@@ -21,6 +29,9 @@ fn fill<C: Coding>(values: &[f32], grid: Grid, superblock: &mut Superblock) {
             lanes = vmaxq_f32(lanes, vabsq_f32(cast(*four)));
         }
         *peak = vmaxvq_f32(lanes);
+    }
+    if ONE_SCALE {
+        peaks = [[peaks.as_flattened().iter().fold(0.0, |peak, group| group.max(peak)); 8]; 2];
     }
     let tops = grid.tops::<C>(&peaks);
 
@@ -38,7 +49,11 @@ fn fill<C: Coding>(values: &[f32], grid: Grid, superblock: &mut Superblock) {
         let (octet, lane, total) = (&mut superblock.octets[index / 8], index % 8, i32::from(vaddvq_s16(total)));
         octet.scales[lane] = top / 127.0;
         octet.sums[lane] = octet.scales[lane] * total as f32;
-        octet.starts[lane] = cast(octet.sums[lane] * -C::OFFSET.unwrap_or(0) as f32);
+        match ONE_SCALE {
+            true if C::BIASED => cast_slice_mut(&mut octet.starts)[lane] = total as i16,
+            true => octet.starts[lane] = total * -C::OFFSET.unwrap_or(0),
+            false => octet.starts[lane] = cast(octet.sums[lane] * -C::OFFSET.unwrap_or(0) as f32),
+        }
     }
 }
 

@@ -19,7 +19,9 @@ const QUANTISED: &[(&str, &str, &str)] = &[
     ),
     ("neon", "neon_dot", "neon_panel"),
     ("dotprod", SDOT, "sdot_panel"),
+    ("fhm", SDOT, "sdot_panel"),
     ("i8mm", SDOT, "i8mm_panel"),
+    ("bf16", SDOT, "i8mm_panel"),
 ];
 const AVX2: &str =
     "avx2_dot_nibbles avx2_dot avx2_dot_q2_k avx2_dot avx2_dot_one_scale avx2_dot_codebook avx2_dot_codebook";
@@ -64,10 +66,16 @@ fn no_type_of_weights_falls_through_to_floats() {
 #[test]
 fn float_weights_are_chosen_by_shape() {
     for isa in every_set() {
-        assert_eq!(
-            [1, 12, 49].map(|tokens| chosen(isa, &matrix(F16), tokens)),
-            ["float_dot", "float_dot", "float_panel"]
-        );
+        let in_floats = ["float_dot", "float_dot", "float_panel"];
+        let in_halves = match isa.name() {
+            "dotprod" => ["half_dot", "half_dot", "float_panel"],
+            "fhm" | "i8mm" => ["fmlal_dot", "fmlal_dot", "float_panel"],
+            "bf16" => ["fmlal_dot", "fmlal_dot", "bfmmla_panel"],
+            _ => in_floats,
+        };
+        for (ty, expected) in [(F32, in_floats), (BF16, in_floats), (F16, in_halves)] {
+            assert_eq!([1, 12, 49].map(|tokens| chosen(isa, &matrix(ty), tokens)), expected, "{ty} on {isa:?}");
+        }
         assert_eq!(chosen(isa, &Tensor::garbage(F32, [64, 4, 1, 1]), 512), "float_dot");
         assert_eq!(chosen(isa, &matrix(F16).permuted([1, 0, 2, 3]), 1), "float_panel");
         assert_eq!(chosen(isa, &Tensor::garbage(F32, [0, 4, 1, 1]), 1), "reference");

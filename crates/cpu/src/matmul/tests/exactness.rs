@@ -46,7 +46,7 @@ fn round_as_ggml(weights: Type, mut input: Vec<f32>) -> Vec<f32> {
     input
 }
 
-fn relative_error(found: &[f64], exact: &[f64]) -> f64 {
+pub fn relative_error(found: &[f64], exact: &[f64]) -> f64 {
     let errors: f64 = found.iter().zip(exact).map(|(found, exact)| (found - exact).powi(2)).sum();
     (errors / exact.iter().map(|exact| exact.powi(2)).sum::<f64>()).sqrt()
 }

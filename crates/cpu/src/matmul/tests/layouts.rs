@@ -1,11 +1,11 @@
 //! Whole products, with the kernels that the table chooses: sizes, strides, broadcasts and experts.
 
-use super::values::{any_byte, arbitrary_weights, exact_input};
+use super::values::{any_byte, arbitrary_weights, exact_in_halves, exact_input, exact_input_for};
 use crate::matmul::{mul_mat, mul_mat_id};
 use crate::testing::{Tensor, assert_matches_reference};
 use rggml_quant::Type::{self, BF16, F16, F32, I32, Q4_K};
 
-fn check(weights: &Tensor, input: &Tensor) {
+pub fn check(weights: &Tensor, input: &Tensor) {
     let (weights, input) = (weights.view(), input.view());
     let ([_, outputs, ..], [_, tokens, planes, batches]) = (weights.shape(), input.shape());
     let case = format!("{weights:?} by {input:?}");
@@ -15,6 +15,11 @@ fn check(weights: &Tensor, input: &Tensor) {
 }
 
 fn check_sizes(weight_type: Type, input_type: Type, [depth, outputs, tokens]: [usize; 3]) {
+    // There, some kernels round as ggml does. `halves.rs` holds them to the exactness limit.
+    if cfg!(target_arch = "aarch64") && weight_type == F16 && depth >= 64 {
+        let [weights, input] = exact_in_halves([depth, outputs, 1, 1], input_type, [tokens, 1, 1]);
+        return check(&weights, &input);
+    }
     check(
         &Tensor::random(weight_type, [depth, outputs, 1, 1], 1),
         &Tensor::random(input_type, [depth, tokens, 1, 1], 2),
@@ -113,15 +118,22 @@ fn quantised_views_and_broadcasts_match_the_reference() {
 }
 
 #[test]
+fn quantised_blocks_of_rows_and_columns_match_the_reference() {
+    for ty in [Type::Q5_1, Type::Q6_K] {
+        check(&arbitrary_weights(ty, [1280, 263, 1, 1], any_byte), &exact_input_for(ty, [1280, 11, 1, 1]));
+    }
+}
+
+#[test]
 fn quantised_experts_with_many_tokens_few_and_none_match_the_reference() {
-    let input = exact_input(Type::F32, [256, 1, 9, 1]);
     let mut ids = Tensor::garbage(Type::I32, [2, 9, 1, 1]);
     for token in 0..9 {
         ids.row_bytes([token, 0, 0]).copy_from_slice(bytemuck::bytes_of(&[3, token as i32 / 8]));
     }
     // With six experts each has few tokens on average, and all are dotted. With four, all get panels.
     for (ty, count) in [Type::Q4_K, Type::MXFP4, Type::IQ1_M].into_iter().flat_map(|ty| [(ty, 4), (ty, 6)]) {
-        let experts = arbitrary_weights(ty, [256, 40, count, 1], any_byte);
+        let (experts, input) =
+            (arbitrary_weights(ty, [256, 40, count, 1], any_byte), exact_input_for(ty, [256, 1, 9, 1]));
         assert_matches_reference(&format!("{ty} experts"), [40, 2, 9, 1], 2e-5, |work, dst| {
             mul_mat_id(work, experts.view(), input.view(), ids.view(), dst).unwrap()
         });

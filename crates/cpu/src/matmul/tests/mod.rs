@@ -2,6 +2,8 @@
 
 mod choices;
 mod exactness;
+#[cfg(target_arch = "aarch64")]
+mod halves;
 mod layouts;
 mod values;
 
@@ -33,22 +35,27 @@ pub fn check_row(name: &'static str) {
     sets.dedup_by_key(|isa| takes_any_type.then(|| std::mem::discriminant(&isa.vectors())));
     // Kernels for any type have code of their own for these, and widen the rest as they do the last.
     let float_types = [Type::F32, Type::F16, Type::BF16, Type::Q8_0, Type::Q4_0, Type::Q4_K];
+    let mut has_run = false;
     for &ty in if takes_any_type { &float_types[..] } else { Type::ALL } {
         let Some(kernel) = (row.kernel)(ty) else { continue };
         for &isa in &sets {
             let subject = Subject { name, isa, ty, kernel, suits: row.suits };
-            if subject.suits(&Tensor::garbage(ty, [256, 1, 1, 1])) {
+            if subject.suits(&Tensor::garbage(ty, [256, 64, 1, 1])) {
                 values::check(&subject);
                 exactness::check(&subject);
+                has_run = true;
             }
         }
     }
+    assert!(has_run, "{name} suits none of the test's weights");
 }
 
 impl Subject {
-    /// The number of tokens only makes a kernel slow, so it is left out.
+    /// The number of tokens only makes a kernel slow, so few or many will do.
     fn suits(&self, weights: &Tensor) -> bool {
-        (self.suits)(self.isa, &Product::empty(weights.view(), weights.view(), 1))
+        [1, 512]
+            .into_iter()
+            .any(|tokens| (self.suits)(self.isa, &Product::empty(weights.view(), weights.view(), tokens)))
     }
 
     /// Each token's results, from this kernel and no other.

@@ -15,9 +15,13 @@ fn odd_sizes_match(subject: &Subject) {
         [(32, 5, 1), (576, 35, 2), (288, 17, 3), (480, 9, 4), (2336, 3, 1), (96, 70, 5), (2336, 33, 8)]
     {
         let depth = usize::next_multiple_of(depth, subject.ty.block_len());
-        // ggml's own grid has one scale for 256 values with these types, and a kernel may keep to it.
-        let run = if subject.ty.block_len() == 256 { 256 } else { 32 };
-        let input = exact_input_in_runs(Type::F32, [depth, tokens, 1, 1], run);
+        if subject.name == "half_dot" || subject.name == "fmlal_dot" {
+            // A row has at least one run.
+            let [weights, input] = exact_in_halves([depth.max(64), rows, 1, 1], Type::F32, [tokens, 1, 1]);
+            assert_exact(subject, &weights, &input);
+            continue;
+        }
+        let input = exact_input_for(subject.ty, [depth, tokens, 1, 1]);
         assert_exact(subject, &arbitrary_weights(subject.ty, [depth, rows, 1, 1], any_byte), &input);
     }
 }
@@ -80,7 +84,19 @@ pub fn exact_input(ty: Type, shape: [usize; 4]) -> Tensor {
     exact_input_in_runs(ty, shape, 32)
 }
 
-/// The same, with one power for each `run` values.
+/// The same in `f32`, on ggml's own grid for these weights. That may have one scale for 256 values, and a kernel may keep to it.
+pub fn exact_input_for(weights: Type, shape: [usize; 4]) -> Tensor {
+    exact_input_in_runs(Type::F32, shape, if weights.block_len() == 256 { 256 } else { 32 })
+}
+
+/// F16 weights and an input of so few bits that a half holds any sum of eight products.
+pub fn exact_in_halves(shape: [usize; 4], input: Type, [tokens, planes, batches]: [usize; 3]) -> [Tensor; 2] {
+    let mut random = Random(13);
+    let mut whole = |ty, shape, top: f32| Tensor::from_fn(ty, shape, |_| (random.float() * top).round() / 16.0);
+    [whole(Type::F16, shape, 15.0), whole(input, [shape[0], tokens, planes, batches], 17.0)]
+}
+
+/// As [`exact_input`], with one power for each `run` values.
 fn exact_input_in_runs(ty: Type, shape: [usize; 4], run: usize) -> Tensor {
     let mut random = Random(11);
     Tensor::from_fn(ty, shape, |[i, token, ..]| {

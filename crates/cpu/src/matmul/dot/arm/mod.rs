@@ -3,6 +3,7 @@
 //! One token meets several rows at once, which share its loads. Each lies in its own part of the task, so that the
 //! CPU's prefetcher follows a few long streams.
 
+pub mod k_quants;
 mod q8_0;
 
 use super::{cut, in_fours, read_ahead};

@@ -1,6 +1,6 @@
 //! Lays a tile's tokens out in pairs, once for all the panels that they meet.
 
-use super::zip_halves;
+use crate::matmul::arm::registers::zip_halves;
 use crate::matmul::formats::{Coding, SUPERBLOCK};
 use crate::matmul::input::{Octet, Superblock};
 use crate::matmul::panel::{TILE_TOKENS, Tile};

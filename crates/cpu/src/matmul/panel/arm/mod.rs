@@ -1,20 +1,20 @@
-//! Panels on 64-bit ARM. The instruction sets differ only in their [`Products`].
+//! Panels on 64-bit ARM cores without `sdot`. The others have [strips](crate::matmul::arm::strips).
 
 mod gather;
 mod tile;
 
 use super::microkernel::{Microkernel, Square, Tile};
 use crate::Isa;
-use crate::matmul::arm::Products;
+use crate::matmul::arm::registers::zip_halves;
 use crate::matmul::formats::Coding;
 use crate::matmul::input::{Grid, Superblock, arm::quantize};
-use crate::simd::Simd;
+use crate::simd::Neon;
 use bytemuck::cast;
 use std::arch::aarch64::*;
 
 const ROWS: usize = 8;
 
-impl<P: Products> Microkernel for P {
+impl Microkernel for Neon {
     fn quantize<C: Coding>(isa: Isa, values: &[f32], grid: Grid, superblock: &mut Superblock) {
         quantize::<C>(isa, values, grid, superblock);
     }
@@ -26,12 +26,8 @@ impl<P: Products> Microkernel for P {
             // SAFETY: the target has NEON.
             row.0 = unsafe { cast(vsubq_s8(cast(row.0), vdupq_n_s8(C::OFFSET.unwrap_or(0) as i8))) };
         }
-        if P::PAIRS_ROWS {
-            let (upper, lower) = (zip_halves(square[0].0, square[1].0), zip_halves(square[2].0, square[3].0));
-            (square[0].0, square[1].0, square[2].0, square[3].0) = (upper[0], lower[0], upper[1], lower[1]);
-        } else {
-            self.vectors().transpose(square);
-        }
+        let (upper, lower) = (zip_halves(square[0].0, square[1].0), zip_halves(square[2].0, square[3].0));
+        (square[0].0, square[1].0, square[2].0, square[3].0) = (upper[0], lower[0], upper[1], lower[1]);
     }
 
     #[inline(always)]
@@ -43,13 +39,6 @@ impl<P: Products> Microkernel for P {
     #[inline(always)]
     unsafe fn tile<C: Coding, const TOKENS: usize>(self, tile: Tile, sums: *mut f32) {
         // SAFETY: the caller's promise.
-        unsafe { tile::tile::<P, C, TOKENS>(self, tile, &mut *sums.cast()) }
+        unsafe { tile::tile::<C, TOKENS>(tile, &mut *sums.cast()) }
     }
-}
-
-/// The low halves of two vectors, and their high halves.
-#[inline(always)]
-fn zip_halves<T: bytemuck::Pod>(a: T, b: T) -> [T; 2] {
-    // SAFETY: the target has NEON.
-    unsafe { cast([vzip1q_u64(cast(a), cast(b)), vzip2q_u64(cast(a), cast(b))]) }
 }

@@ -1,0 +1,135 @@
+//! Unpacks weights into strips, two rows at a time. Their codes lose the offset, and are zipped eight bytes at a time.
+
+use super::layout::{Layout, Scaling, Stripped};
+use super::{ROWS, RowLine};
+use crate::matmul::arm::registers::{unrolled, zip_halves};
+use crate::matmul::formats::{Coding, PART, SUPERBLOCK};
+use crate::matmul::kernel::Weights;
+use crate::simd::{Bytes, F32x8, NEON, ORIGIN, prefetch};
+use bytemuck::cast;
+use std::arch::aarch64::*;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+/// Places past the last row repeat it, and their results are dropped.
+pub fn rows<F: Stripped, L: Layout>(
+    weights: &Weights,
+    rows: Range<usize>,
+    superblocks: Range<usize>,
+    strips: &mut [RowLine],
+) {
+    let (weights, len, strip_len) = (*weights, F::TYPE.row_bytes(SUPERBLOCK), superblocks.len() * L::ROW_LINES);
+    let strips = &mut strips[..rows.len().div_ceil(ROWS) * strip_len];
+    for (first, strip) in rows.clone().step_by(ROWS).zip(strips.chunks_exact_mut(strip_len)) {
+        for pair in 0..ROWS / 2 {
+            let [a, b] = [0, 1].map(|i| weights.row((first + 2 * pair + i).min(rows.end - 1)));
+            for (index, lines) in superblocks.clone().zip(strip.chunks_exact_mut(L::ROW_LINES)) {
+                let (a, b) = (&a[index * len..], &b[index * len..]);
+                for line in 0..len.div_ceil(64) {
+                    [a, b]
+                        .iter()
+                        .for_each(|row| prefetch(row.as_ptr().wrapping_add(ROWS * weights.stride + 64 * line)));
+                }
+                let mut put = |line: usize, vector: float32x4_t| lines[line][pair] = vector;
+                match (a.get(..len), b.get(..len)) {
+                    (Some(a), Some(b)) => unpack::<F, L>([a, b], &mut put),
+                    _ if F::TYPE.block_len() < SUPERBLOCK => unpack_short::<F, L>([a, b], &mut put),
+                    _ => unreachable!("rows are whole blocks"),
+                }
+            }
+        }
+    }
+}
+
+/// Rows that end part way through a superblock are padded with zeros, which no tile reads.
+#[inline(never)]
+fn unpack_short<F: Stripped, L: Layout>(rows: [&[u8]; 2], put: &mut impl FnMut(usize, float32x4_t)) {
+    // No type has more than nine bits for a weight.
+    let mut padded = [[0; SUPERBLOCK * 9 / 8]; 2];
+    (0..2).for_each(|i| padded[i][..rows[i].len()].copy_from_slice(rows[i]));
+    unpack::<F, L>(padded.each_ref().map(|row| &row[..F::TYPE.row_bytes(SUPERBLOCK)]), put);
+}
+
+#[inline(always)]
+fn unpack<F: Stripped, L: Layout>([a, b]: [&[u8]; 2], put: &mut impl FnMut(usize, float32x4_t)) {
+    let scale_line = |group| group * L::ROW_PITCH + L::GROUP / 8;
+    let (mut units, mut multiples) = ([0.0; 2], [[cast([ORIGIN; 4]); 5]; 2]);
+    if !L::IS_FLOATS {
+        (units[0], units[1]) = (find_multiples::<F>(a, &mut multiples[0]), find_multiples::<F>(b, &mut multiples[1]));
+        put(L::GROUPS * L::ROW_PITCH, cast([units[0], units[0], units[1], units[1]]));
+    }
+    unrolled!(octet < F::Coding::OCTETS => {
+        match L::SCALING {
+            Scaling::Floats => put_factors(octet, [F::scales(NEON, a, octet), F::scales(NEON, b, octet)], scale_line, put),
+            Scaling::Integers => put_factors(octet, [steps(&multiples[0], octet), steps(&multiples[1], octet)], scale_line, put),
+            Scaling::Folded => {}
+        }
+        if L::BIASED {
+            let biases = [F::biases(NEON, a, octet), F::biases(NEON, b, octet)];
+            put_factors(octet, biases, |group| L::bias_line(group, L::ROW_PITCH), put);
+        }
+    });
+
+    let [first_room, second_room] = &mut [MaybeUninit::uninit(), MaybeUninit::uninit()];
+    let decoded = [F::decode(NEON, a, first_room), F::decode(NEON, b, second_room)];
+    unrolled!(quad < 2 => {
+        unrolled!(i < 4 => {
+            let part = 4 * quad + i;
+            let codes = [F::codes(NEON, decoded[0], part), F::codes(NEON, decoded[1], part)];
+            unrolled!(half < 2 => {
+                let column = part * PART + 16 * half;
+                // SAFETY: the target has NEON.
+                let signed = |row: usize| unsafe {
+                    let codes = vsubq_u8(codes[row][half], vdupq_n_u8(F::Coding::OFFSET.unwrap_or(0) as u8));
+                    let multiple = cast::<_, [u8; 16]>(multiples[row][column / L::GROUP / 4])[column / L::GROUP % 4 * 4];
+                    cast(if L::SCALING == Scaling::Folded { vmulq_u8(codes, vdupq_n_u8(multiple)) } else { codes })
+                };
+                let (line, [low, high]) = (column / L::GROUP * L::ROW_PITCH + column % L::GROUP / 8, zip_halves(signed(0), signed(1)));
+                put(line, low);
+                put(line + 1, high);
+            });
+        });
+    });
+}
+
+/// Writes `[a, a, b, b]` to the line of each of an octet's groups.
+#[inline(always)]
+fn put_factors(
+    octet: usize,
+    [a, b]: [F32x8; 2],
+    line: impl Fn(usize) -> usize,
+    put: &mut impl FnMut(usize, float32x4_t),
+) {
+    unrolled!(half < 2 => {
+        let (a, b) = if half == 0 { (a.0.0, b.0.0) } else { (a.1.0, b.1.0) };
+        // SAFETY: the target has NEON.
+        unsafe {
+            for (i, both) in [vzip1q_f32(a, b), vzip2q_f32(a, b)].into_iter().enumerate() {
+                put(line(8 * octet + 4 * half + 2 * i), vzip1q_f32(both, both));
+                put(line(8 * octet + 4 * half + 2 * i + 1), vzip2q_f32(both, both));
+            }
+        }
+    });
+}
+
+/// Gives the unit, and for each scale [`ORIGIN`] plus its number of units. That number is then in the lowest bits.
+///
+/// If the unit is zero or not finite, they are any numbers, and the unit decides the result.
+#[inline(always)]
+fn find_multiples<F: Stripped>(superblock: &[u8], multiples: &mut [int32x4_t; 5]) -> f32 {
+    let (half, factor) = F::unit(superblock);
+    let unit = NEON.to_array(NEON.splat_f16(&half))[0] * factor;
+    unrolled!(octet < F::Coding::OCTETS => {
+        let eight = NEON.mul_add(F::scales(NEON, superblock, octet), NEON.splat(unit.recip()), NEON.splat(ORIGIN));
+        (multiples[2 * octet], multiples[2 * octet + 1]) = (cast(eight.0.0), cast(eight.1.0));
+    });
+    unit
+}
+
+/// Each of an octet's multiples less the next, as the bits of floats. After the last group comes a multiple of zero.
+#[inline(always)]
+fn steps(multiples: &[int32x4_t; 5], octet: usize) -> F32x8 {
+    // SAFETY: the target has NEON.
+    let four = |i: usize| unsafe { vsubq_s32(multiples[i], vextq_s32::<1>(multiples[i], multiples[i + 1])) };
+    NEON.load_eight(&cast([four(2 * octet), four(2 * octet + 1)]))
+}

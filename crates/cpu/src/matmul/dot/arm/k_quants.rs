@@ -1,0 +1,269 @@
+//! One token's dot products with the K types, whose scales are small integers under one `f16`.
+//!
+//! The token has one scale for 256 values, as in ggml. So all of a superblock is summed in integers, and the floats
+//! that take a third of the general kernel's time are needed only once for several rows.
+//!
+//! ```text
+//! for each four rows, for each superblock:
+//!     for each row:  total = Σ scale[g] * (dot(codes[g], input[g]) + start[g])      four groups g at a time
+//!                    minus = Σ minimum[g] * input_sum[g]
+//!     sums += token_scale * [d * total, d_min * minus]                              for two or four rows at once
+//! ```
+//!
+//! A type has either minimums or an offset, which the start cancels.
+
+use super::cut;
+use crate::Isa;
+use crate::matmul::arm::Products;
+use crate::matmul::arm::registers::{load_v20_to_v23, load_v24_to_v27, unrolled};
+use crate::matmul::formats::{Coding, Format, Q2_K, Q3_K, Q4_K, Q5_K, Q6_K, SUPERBLOCK};
+use crate::matmul::input::{Superblock, arm::quantize_to_one_scale};
+use crate::matmul::kernel::{Kernel, Task};
+use crate::matmul::{Product, dot};
+use crate::simd::{Bytes, Dotprod, NEON, Proof, in_vector, widen_f16};
+use bytemuck::{Pod, Zeroable, cast, pod_read_unaligned};
+use std::arch::aarch64::*;
+use std::arch::asm;
+use std::array::from_fn;
+
+const ROWS: usize = 4;
+
+pub trait Whole: Format {
+    /// Where the `f16` of the scales is. That of the minimums follows it.
+    const UNITS: usize;
+
+    /// The scales of a quad, which is half a superblock, and any minimums. With groups of 32, only the first four count.
+    fn factors(superblock: &[u8], quad: usize) -> [[int16x4_t; 2]; 2];
+
+    #[inline(always)]
+    fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8] {
+        let part = |i: usize| Self::codes(NEON, superblock, 4 * quad + i);
+        cast([part(0), part(1), part(2), part(3)])
+    }
+}
+
+/// More tokens share their unpacking in the general kernel.
+pub fn suits(isa: Isa, product: &Product) -> bool {
+    product.typical_tokens == 1 && dot::suits(isa, product)
+}
+
+pub fn kernel<F: Whole>() -> Kernel {
+    Kernel { quantize: Some(quantize_to_one_scale::<F::Coding>), cut, multiply: multiply::<F> }
+}
+
+fn multiply<F: Whole>(task: &Task, _: &mut [f32]) {
+    let (p, weights, len) = (Dotprod::of(task.isa), task.weights, F::TYPE.row_bytes(SUPERBLOCK));
+    let share = task.rows.len().div_ceil(ROWS);
+    // The last shares may overlap, and then write the same sums twice.
+    let firsts: [_; ROWS] = from_fn(|i| (task.rows.start + i * share).min(task.rows.end - share));
+    for (index, token) in task.tokens.clone().zip(task.own_tokens()) {
+        let (input, stride) = (task.input.from(0, index).as_ptr(), task.input.stride());
+        let mut rows = firsts.map(|row| weights.row(row).as_ptr());
+        for step in 0..share {
+            let mut sums = [float32x4_t::zeroed(); 2];
+            // SAFETY: the rows lie in the weights and the output, and are this task's to write. The input is as long.
+            unsafe {
+                for i in 0..task.product.depth / SUPERBLOCK {
+                    let superblocks = rows.map(|row| std::slice::from_raw_parts(row.add(i * len), len));
+                    add_superblock::<F>(p, superblocks, &*input.add(i * stride), &mut sums);
+                }
+                let [a, b] = sums;
+                let totals = if F::Coding::BIASED { vsubq_f32(vuzp1q_f32(a, b), vuzp2q_f32(a, b)) } else { a };
+                for (first, total) in firsts.into_iter().zip(cast::<_, [f32; ROWS]>(totals)) {
+                    token.output().add(first + step).write_unaligned(total);
+                }
+            }
+            rows = rows.map(|row| row.wrapping_add(weights.stride));
+        }
+    }
+}
+
+#[inline(always)]
+fn add_superblock<F: Whole>(p: Dotprod, rows: [&[u8]; ROWS], input: &Superblock, sums: &mut [float32x4_t; 2]) {
+    let (sets, vectors) = (F::Coding::OCTETS, F::Coding::GROUP / 16);
+    let [mut totals, mut minus] = [[int32x4_t::zeroed(); ROWS]; 2];
+    // The dot products run on from group to group, so nothing is cleared.
+    let (mut lanes, mut taken, mut cursor) = ([int32x4_t::zeroed(); 4], int32x4_t::zeroed(), input.codes.as_ptr());
+    // SAFETY: the input has two quads, and the target has NEON.
+    unsafe {
+        unrolled!(quad < 2 => {
+            let codes: [int8x16_t; 8] = cast([load_v20_to_v23(&mut cursor), load_v24_to_v27(&mut cursor)]);
+            let starts = |set: usize| cast::<_, [int32x4_t; 2]>(input.octets[quad * sets / 2].starts)[(quad * sets + set) % 2];
+            let input_sums = |set: usize| cast::<_, [int16x4_t; 4]>(input.octets[quad * sets / 2].starts)[(quad * sets + set) % 2];
+            unrolled!(row < ROWS => {
+                let (weights, [scales, minimums]) = (F::quad_codes(rows[row], quad), F::factors(rows[row], quad));
+                unrolled!(set < sets => {
+                    unrolled!(group < 4 => {
+                        unrolled!(i < vectors => {
+                            let i = (4 * set + group) * vectors + i;
+                            lanes[group] = p.dot_words(lanes[group], weights[i], codes[i]);
+                        });
+                    });
+                    let so_far = vpaddq_s32(vpaddq_s32(lanes[0], lanes[1]), vpaddq_s32(lanes[2], lanes[3]));
+                    let mut dots = vsubq_s32(so_far, std::mem::replace(&mut taken, so_far));
+                    if F::Coding::BIASED {
+                        minus[row] = settled(vmlal_s16(minus[row], minimums[set], input_sums(set)));
+                    } else {
+                        dots = vaddq_s32(dots, starts(set));
+                    }
+                    totals[row] = settled(vmlaq_s32(totals[row], dots, vmovl_s16(scales[set])));
+                });
+            });
+        });
+        let mut add = |i: usize, [a, b, c, d]: [int32x4_t; 4], units: u64| {
+            let factors = vmulq_n_f32(widen_f16(cast(units)), input.octets[0].scales[0]);
+            sums[i] = vfmaq_f32(sums[i], vcvtq_f32_s32(vpaddq_s32(vpaddq_s32(a, b), vpaddq_s32(c, d))), factors);
+        };
+        if F::Coding::BIASED {
+            let units = |row: usize| u64::from(read::<u32>(rows[row], F::UNITS));
+            add(0, [totals[0], minus[0], totals[1], minus[1]], units(0) | units(1) << 32);
+            add(1, [totals[2], minus[2], totals[3], minus[3]], units(2) | units(3) << 32);
+        } else {
+            let unit = |row: usize| u64::from(read::<u16>(rows[row], F::UNITS)) << (16 * row);
+            add(0, totals, unit(0) | unit(1) | unit(2) | unit(3));
+        }
+    }
+}
+
+/// Has the sum finished before any later load starts.
+#[inline(always)]
+fn settled(mut sum: int32x4_t) -> int32x4_t {
+    // SAFETY: it is only a comment.
+    unsafe { asm!("/* {:v} */", inout(vreg) sum, options(nostack, preserves_flags)) };
+    sum
+}
+
+#[inline(always)]
+fn read<T: Pod>(superblock: &[u8], offset: usize) -> T {
+    pod_read_unaligned(&superblock[offset..offset + size_of::<T>()])
+}
+
+/// Eight signed bytes, as two halves.
+#[inline(always)]
+fn widen(bytes: int8x8_t) -> [int16x4_t; 2] {
+    // SAFETY: the target has NEON.
+    unsafe { [vget_low_s16(vmovl_s8(bytes)), vget_high_s16(vmovl_s8(bytes))] }
+}
+
+/// The integer units put a quad's four minimums and four scales in one word.
+#[inline(always)]
+fn six_bit_factors(superblock: &[u8], quad: usize) -> [[int16x4_t; 2]; 2] {
+    let (own, shared) = (read::<u64>(superblock, 4).rotate_left(32), u64::from(read::<u32>(superblock, 12)));
+    let later = (shared >> 4 | shared << 32) & 0x0F0F_0F0F_0F0F_0F0F | own >> 2 & 0x3030_3030_3030_3030;
+    let [minimums, scales] = widen(cast(in_vector(if quad == 0 { own & 0x3F3F_3F3F_3F3F_3F3F } else { later })));
+    [[scales; 2], [minimums; 2]]
+}
+
+#[inline(always)]
+fn shifted(bytes: [uint8x16_t; 2], by: usize) -> [uint8x16_t; 2] {
+    NEON.field(bytes, by, 8 - by, 0)
+}
+
+/// The low `width` bits of each byte of `low`, under bit number `bit` of `tops`.
+#[inline(always)]
+fn with_top_bit(low: [uint8x16_t; 2], tops: [uint8x16_t; 2], bit: usize, width: usize) -> [uint8x16_t; 2] {
+    let mut codes = NEON.field(tops, bit, 1, width);
+    for i in 0..2 {
+        // SAFETY: it is part of NEON, and touches only registers. The compiler would mask both sides, and then join them.
+        unsafe {
+            asm!(
+                "bit {:v}.16b, {:v}.16b, {:v}.16b",
+                inout(vreg) codes[i], in(vreg) low[i], in(vreg) vdupq_n_u8((1 << width) - 1),
+                options(pure, nomem, nostack, preserves_flags),
+            );
+        }
+    }
+    codes
+}
+
+impl Whole for Q2_K {
+    const UNITS: usize = 80;
+
+    #[inline(always)]
+    fn factors(superblock: &[u8], quad: usize) -> [[int16x4_t; 2]; 2] {
+        let nibbles = |shift: usize| read::<u64>(superblock, 8 * quad) >> shift & 0x0F0F_0F0F_0F0F_0F0F;
+        [widen(cast(in_vector(nibbles(0)))), widen(cast(in_vector(nibbles(4))))]
+    }
+}
+
+impl Whole for Q3_K {
+    const UNITS: usize = 108;
+
+    #[inline(always)]
+    fn factors(superblock: &[u8], quad: usize) -> [[int16x4_t; 2]; 2] {
+        let low = read::<u64>(superblock, 96) >> (4 * quad) & 0x0F0F_0F0F_0F0F_0F0F;
+        let tops = u64::from(read::<u32>(superblock, 104) >> (4 * quad));
+        let scales = low | ((tops | tops >> 2 << 32) & 0x0303_0303_0303_0303) << 4;
+        // Adding 96 and flipping the top bit takes 32 from each byte, with no borrow between them.
+        [widen(cast(in_vector((scales + 0x6060_6060_6060_6060) ^ 0x8080_8080_8080_8080))); 2]
+    }
+
+    #[inline(always)]
+    fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8] {
+        let (low, tops) = (NEON.load(&superblock[32 + 32 * quad..]), NEON.load(superblock));
+        let part = |i: usize| with_top_bit(shifted(low, 2 * i), tops, 4 * quad + i, 2);
+        cast([part(0), part(1), part(2), part(3)])
+    }
+}
+
+impl Whole for Q4_K {
+    const UNITS: usize = 0;
+
+    #[inline(always)]
+    fn factors(superblock: &[u8], quad: usize) -> [[int16x4_t; 2]; 2] {
+        six_bit_factors(superblock, quad)
+    }
+}
+
+impl Whole for Q5_K {
+    const UNITS: usize = 0;
+
+    #[inline(always)]
+    fn factors(superblock: &[u8], quad: usize) -> [[int16x4_t; 2]; 2] {
+        six_bit_factors(superblock, quad)
+    }
+
+    #[inline(always)]
+    fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8] {
+        let low = |part: usize| shifted(NEON.load(&superblock[48 + part / 2 * 32..]), part % 2 * 4);
+        let part = |i: usize| with_top_bit(low(4 * quad + i), NEON.load(&superblock[16..]), 4 * quad + i, 4);
+        cast([part(0), part(1), part(2), part(3)])
+    }
+}
+
+impl Whole for Q6_K {
+    const UNITS: usize = 208;
+
+    #[inline(always)]
+    fn factors(superblock: &[u8], quad: usize) -> [[int16x4_t; 2]; 2] {
+        [widen(read(superblock, 192 + 8 * quad)); 2]
+    }
+
+    /// Shifts that insert make four vectors in nine instructions.
+    #[inline(always)]
+    fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8] {
+        let [even, odd, tops] = [64 * quad, 64 * quad + 32, 128 + 32 * quad].map(|at| NEON.load(&superblock[at..]));
+        let mut codes = [[uint8x16_t::zeroed(); 2]; 4];
+        for i in 0..2 {
+            // SAFETY: the instructions are part of NEON, and touch only registers. In another order they need copies.
+            unsafe {
+                asm!(
+                    "and {third:v}.16b, {tops:v}.16b, {six_bits:v}.16b",
+                    "ushr {later:v}.16b, {tops:v}.16b, #2",
+                    "sri {third:v}.16b, {even:v}.16b, #4",
+                    "sli {even:v}.16b, {tops:v}.16b, #4",
+                    "ushr {tops:v}.16b, {tops:v}.16b, #2",
+                    "sri {tops:v}.16b, {odd:v}.16b, #4",
+                    "sli {odd:v}.16b, {later:v}.16b, #4",
+                    "and {even:v}.16b, {even:v}.16b, {six_bits:v}.16b",
+                    "and {odd:v}.16b, {odd:v}.16b, {six_bits:v}.16b",
+                    even = inout(vreg) even[i] => codes[0][i], odd = inout(vreg) odd[i] => codes[1][i],
+                    third = out(vreg) codes[2][i], tops = inout(vreg) tops[i] => codes[3][i],
+                    later = out(vreg) _, six_bits = in(vreg) vdupq_n_u8(0x3F),
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+            }
+        }
+        cast(codes)
+    }
+}
