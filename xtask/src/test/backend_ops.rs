@@ -12,7 +12,7 @@ use rggml_codegen::Release;
 use std::path::{Path, PathBuf};
 
 const ISAS: &str =
-    if cfg!(target_arch = "aarch64") { "portable,neon,dotprod,i8mm" } else { "portable,avx2,avxvnni,avx512" };
+    if cfg!(target_arch = "aarch64") { "portable,neon,dotprod,fhm,i8mm,bf16" } else { "portable,avx2,avxvnni,avx512" };
 
 /// Finite differences on random data fail now and then on any library, so a verdict takes this many runs.
 const GRADIENT_RUNS: usize = 3;

@@ -86,7 +86,7 @@ test('so does one whose computer kills the command', async () => {
 
 for (const [engine, cpu, march, instructionSet, keys, limit] of [
   ['WHISPER', 'cortex-a76', 'armv8.2-a+fp16', 'dotprod', WHISPER_KEYS, 0.01],
-  ['LLAMA', 'max,sve=off', 'armv8.2-a+dotprod+i8mm', 'i8mm', LLAMA_KEYS, 0.05],
+  ['LLAMA', 'max,sve=off', 'armv8.2-a+dotprod+i8mm', 'bf16', LLAMA_KEYS, 0.05],
 ]) {
   test(`a ${engine.toLowerCase()} model is compared on ${cpu}`, SLOW, async () => {
     const phone = newPhone({ cpu });
