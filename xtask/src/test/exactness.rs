@@ -112,6 +112,7 @@ pub fn on_emulator(options: &Options, ours: &Driver, cpu: &'static Cpu, tally: &
     let release = package::release(LLAMA_RN)?;
     let oracle = Driver::on(&release, phone::consumers_build(&release, cpu)?)?;
     let runs = [PROMPT, CHUNKS, SINGLY].map(|mode| Run::new(ours, cpu.isa, mode));
+    case(SMOLLM, F16, Text::Licence, 24).check(options, &oracle, &runs, tally)?;
     case(SMOLLM, Q4_0, Text::Prose, 128).check(options, &oracle, &runs, tally)?;
     case(GPT2, Q4_K, Text::Code, 64).check(options, &oracle, &runs, tally)
 }
