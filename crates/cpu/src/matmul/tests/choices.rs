@@ -8,6 +8,7 @@ use rggml_quant::Type::{self, *};
 const TYPES: [Type; 7] = [Q4_0, Q8_0, Q2_K, Q6_K, TQ1_0, IQ1_S, IQ3_S];
 
 /// For each of `TYPES`: the kernel for up to four tokens, and the kernel for more.
+/// With `sdot`, one token of a K type has its own.
 const QUANTISED: &[(&str, &str, &str)] = &[
     ("portable", "float_dot float_dot float_panel float_panel float_panel float_panel float_panel", "float_panel"),
     ("avx2", AVX2, "avx2_panel"),
@@ -46,6 +47,7 @@ fn quantised_weights_get_the_pinned_kernels() {
         let &(_, few, many) = QUANTISED.iter().find(|pins| pins.0 == isa.name()).expect("every set is pinned");
         let first_of_many = if isa.name() == "portable" { 49 } else { 5 };
         for (tokens, names) in [(1, few), (4, few), (first_of_many, many), (512, many)] {
+            let names = if tokens == 1 { names.replace("sdot_dot_2_rows", "sdot_dot_integers") } else { names.into() };
             let expected = Vec::from_iter(names.split(' ').cycle().take(TYPES.len()));
             assert_eq!(TYPES.map(|ty| chosen(isa, &matrix(ty), tokens))[..], expected, "{isa:?}, {tokens} tokens");
         }

@@ -242,7 +242,8 @@ impl Whole for Q6_K {
     /// Shifts that insert make four vectors in nine instructions.
     #[inline(always)]
     fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8] {
-        let [even, odd, tops] = [64 * quad, 64 * quad + 32, 128 + 32 * quad].map(|at| NEON.load(&superblock[at..]));
+        let (even, odd) = (NEON.load(&superblock[64 * quad..]), NEON.load(&superblock[64 * quad + 32..]));
+        let tops = NEON.load(&superblock[128 + 32 * quad..]);
         let mut codes = [[uint8x16_t::zeroed(); 2]; 4];
         for i in 0..2 {
             // SAFETY: the instructions are part of NEON, and touch only registers. In another order they need copies.
