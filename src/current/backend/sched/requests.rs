@@ -50,6 +50,7 @@ impl Requests {
     }
 }
 
+#[cfg_attr(not(graph_scratch), allow(dead_code))]
 struct Collector<'a> {
     requests: &'a mut Requests,
     /// The first and last node of each scratch tensor, to be checked once the order is final.
@@ -57,6 +58,7 @@ struct Collector<'a> {
     outcome: Allocated,
 }
 
+#[cfg_attr(not(graph_scratch), allow(dead_code))]
 fn note(lists: &mut FxHashMap<Tensor, Vec<Tensor>>, node: Tensor, tensor: Tensor) -> Allocated {
     lists.try_reserve(1)?;
     lists.entry(node).or_default().try_push(tensor)
