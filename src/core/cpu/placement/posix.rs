@@ -87,7 +87,7 @@ fn set_policy(policy: c_int, level: c_int) -> Result<(), OsError> {
 pub fn set_priority(priority: Priority) -> Result<(), OsError> {
     match priority {
         Priority::Low => set_policy(LOW_POLICY, 0),
-        Priority::Normal => set_policy(libc::SCHED_OTHER, 0),
+        Priority::Normal => Ok(()),
         Priority::Medium => set_policy(libc::SCHED_FIFO, 40),
         Priority::High => set_policy(libc::SCHED_FIFO, 80),
         Priority::Realtime => set_policy(libc::SCHED_FIFO, 90),
