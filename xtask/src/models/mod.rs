@@ -2,6 +2,7 @@
 
 mod bert;
 mod checkpoint;
+pub mod diffusion;
 mod gpt2;
 mod llama;
 mod random;

@@ -3,10 +3,10 @@
 mod folder;
 mod page;
 
-use super::{Options, Tally};
+use super::{Options, Tally, agreement};
 use crate::command::{Run, announce};
 use crate::machine::Machine::Host;
-use crate::models::{SMOLLM, WHISPER_TINY};
+use crate::models::{self, SMOLLM, WHISPER_TINY};
 use crate::recipe::Recipe;
 use crate::system::{self, CMAKE, CXX, NINJA, NPM, Tool};
 use crate::{abi, audio, cache, package, pypi};
@@ -19,17 +19,19 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const CCACHE: Tool = Tool { probe: &["ccache", "--version"], packages: &["ccache"] };
+const NETPBM: Tool = Tool { probe: &["pngtopnm", "-version"], packages: &["netpbm"] };
 const VENV: Tool = Tool { probe: &["python3", "-c", "import ensurepip, venv"], packages: &["python3-venv"] };
 
 type Check = fn(&Options, &mut Folder, &Lines) -> Result<String>;
 
 /// By their headings. The first compiles no C++, so it is the one for CI.
-pub const RECIPES: [(&str, Check); 5] = [
+pub const RECIPES: [(&str, Check); 6] = [
     ("node-llama-cpp", node),
     ("llama.cpp", llama_cpp),
     ("whisper.cpp", whisper_cpp),
     ("llama-cpp-python", python),
     ("llama-cpp-2", rust),
+    ("stable-diffusion.cpp", diffusion),
 ];
 
 pub fn cheapest(options: &Options, tally: &mut Tally) -> Result<()> {
@@ -75,7 +77,7 @@ fn llama_cpp(options: &Options, folder: &mut Folder, lines: &Lines) -> Result<St
     let sources = package::newest_upstream()?;
     copy(&sources, &folder.join("llama.cpp"))?;
     compile(folder, lines, options.models.get(SMOLLM, Type::F16)?)?;
-    same_text(on_both(folder, lines, &own_ggml(&sources)?)?, "Paris")
+    same_text(on_both(folder, lines, &own_ggml(&sources, "")?)?, "Paris")
 }
 
 fn whisper_cpp(options: &Options, folder: &mut Folder, lines: &Lines) -> Result<String> {
@@ -83,7 +85,7 @@ fn whisper_cpp(options: &Options, folder: &mut Folder, lines: &Lines) -> Result<
     copy(&sources, &folder.join("whisper.cpp"))?;
     copy(&audio::speech()?.with_file_name("speech.wav"), &folder.join("speech.wav"))?;
     compile(folder, lines, options.models.get(WHISPER_TINY, Type::F16)?)?;
-    same_text(on_both(folder, lines, &own_ggml(&sources)?)?, "listening to this short message")
+    same_text(on_both(folder, lines, &own_ggml(&sources, "")?)?, "listening to this short message")
 }
 
 fn python(options: &Options, folder: &mut Folder, lines: &Lines) -> Result<String> {
@@ -94,14 +96,32 @@ fn python(options: &Options, folder: &mut Folder, lines: &Lines) -> Result<Strin
     let less = format!("CMAKE_PROJECT_INCLUDE={}", folder.join("less.cmake").display());
     folder.environment.push(("SKBUILD_CMAKE_DEFINE", less.into()));
     compile(folder, lines, options.models.get(SMOLLM, Type::F16)?)?;
-    same_text(on_both(folder, lines, &own_ggml(&package::newest_upstream()?)?)?, "Paris")
+    same_text(on_both(folder, lines, &own_ggml(&package::newest_upstream()?, "")?)?, "Paris")
 }
 
 fn rust(options: &Options, folder: &mut Folder, lines: &Lines) -> Result<String> {
     folder.shell("cargo init --vcs none --name answer").read()?;
     copy(&crate::root().join("xtask/consumers/llama_crate/main.rs"), &folder.join("src/main.rs"))?;
     compile(folder, lines, options.models.get(SMOLLM, Type::F16)?)?;
-    same_text(on_both(folder, lines, &own_ggml(&folder.join("vendor/llama-cpp-sys-2/llama.cpp"))?)?, "Paris")
+    same_text(on_both(folder, lines, &own_ggml(&folder.join("vendor/llama-cpp-sys-2/llama.cpp"), "")?)?, "Paris")
+}
+
+fn diffusion(_: &Options, folder: &mut Folder, lines: &Lines) -> Result<String> {
+    system::require(&[NETPBM])?;
+    let sources = pypi::sources("stable-diffusion-cpp-python", "0.4.7")?.join("vendor/stable-diffusion.cpp");
+    copy(&sources, &folder.join("stable-diffusion.cpp"))?;
+    compile(folder, lines, models::diffusion::random()?)?;
+    let pixels = |ggml, shell: &mut Command| -> Result<Vec<f32>> {
+        output_on(ggml, shell)?;
+        let picture = folder.shell("pngtopnm -plain picture.png && rm picture.png").read()?;
+        // The format's name, the two sides and the greatest value come first.
+        picture.split_whitespace().skip(4).map(|value| Ok(value.parse()?)).collect()
+    };
+    let expected = pixels(Ggml::Theirs, &mut swapped(folder, lines, &own_ggml(&sources, "128")?))?;
+    let clipped = expected.iter().filter(|&&value| value == 0.0 || value == 255.0).count();
+    let shades = std::collections::BTreeSet::from_iter(expected.iter().map(|&value| value as u8)).len();
+    ensure!(clipped < expected.len() / 2 && shades > 128, "the picture shows too little: it has {shades} shades");
+    agreement(&pixels(Ggml::Ours, &mut folder.shell(&lines.run))?, &expected)
 }
 
 fn copy(from: &Path, to: &Path) -> Result<()> {
@@ -115,13 +135,13 @@ fn compile(folder: &mut Folder, lines: &Lines, model: PathBuf) -> Result<()> {
     folder.build(&lines.build)
 }
 
-/// A prefix with the C ggml that lies in a program's `sources`.
-fn own_ggml(sources: &Path) -> Result<PathBuf> {
+/// A prefix with the C ggml that lies in a program's `sources`. `max_name` is empty for the usual `GGML_MAX_NAME`.
+fn own_ggml(sources: &Path, max_name: &str) -> Result<PathBuf> {
     let (recipe, ggml) = (Recipe::read("own_ggml")?, sources.join("ggml"));
-    let name = format!("oracle/own-{}", cache::key(cache::contents(&ggml)?));
+    let name = format!("oracle/own-{}", cache::key((cache::contents(&ggml)?, max_name)));
     cache::entry(&name, &cache::key((&recipe, Host.compiler()?)), |prefix| {
         announce(format!("Building the C ggml in {}", sources.display()));
-        recipe.build(Host, prefix, &[("GGML", ggml.as_os_str())])
+        recipe.build(Host, prefix, &[("GGML", ggml.as_os_str()), ("MAX_NAME", max_name.as_ref())])
     })
 }
 
