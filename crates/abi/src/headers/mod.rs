@@ -3,8 +3,6 @@
 mod declare;
 mod settings;
 
-pub use settings::is_settable;
-
 use anyhow::Result;
 use declare::Generator;
 use rggml_codegen::{Release, Vocabulary, capabilities};
@@ -60,7 +58,12 @@ pub fn public(release: &Release) -> Result<Vec<(&'static str, String)>> {
         if template.contains(HALF) {
             declared.insert(release.rename(HALF));
         }
-        let declarations = generator.declare(name, &mut declared)?;
+        let mut declarations = generator.declare(name, &mut declared)?;
+        if let Some(header) = release.headers.get(name).filter(|header| !header.repeats.is_empty()) {
+            declarations +=
+                "\n\n// rggml does not implement these. A program that calls one of the functions does not link.\n";
+            declarations += &release.rename(&header.repeats.join("\n"));
+        }
         types_in.insert(name, declared);
 
         let body = release
@@ -72,7 +75,7 @@ pub fn public(release: &Release) -> Result<Vec<(&'static str, String)>> {
     }
     if release.headers.contains_key(K_QUANTS) {
         headers.push((OPTIONS, read(OPTIONS)?));
-    } else if release.is_plain() && release.has("current") {
+    } else if release.is_plain() && release.can_set("GGML_MAX_NAME") {
         let purpose =
             "// For `-include`, before the release's own headers: holds a program to this library's constants.";
         headers.push((OPTIONS, format!("{purpose}\n#pragma once\n\n{}\n", settings::settings(release))));

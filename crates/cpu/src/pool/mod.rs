@@ -12,6 +12,9 @@ mod pace;
 mod posix;
 #[cfg(unix)]
 mod signals;
+// It has no unsafe code, and Miri would take minutes over it.
+#[cfg(all(test, not(miri)))]
+mod simulation;
 #[cfg(unix)]
 mod standing;
 mod system;
