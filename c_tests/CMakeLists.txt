@@ -130,7 +130,7 @@ endfunction()
 
 set(isas portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-    list(APPEND isas neon dotprod fhm i8mm bf16)
+    list(APPEND isas neon dotprod fhm i8mm bf16 sme sme2)
 elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     list(APPEND isas avx2 avxvnni avx512)
 endif()

@@ -33,10 +33,10 @@ __attribute__((constructor)) static void check_isa(void) {
     while (strcmp(feature->name, "RGGML") != 0) {
         feature++;
     }
-    // ggml has no query for what these two add.
-    const char *queried = strcmp(feature->value, "fhm") == 0    ? "dotprod"
-                          : strcmp(feature->value, "bf16") == 0 ? "i8mm"
-                                                                : feature->value;
+    // Not every ggml has a query for what these add.
+    const char *queried = strcmp(feature->value, "fhm") == 0          ? "dotprod"
+                          : strstr("bf16 sme sme2", feature->value) ? "i8mm"
+                                                                      : feature->value;
     CHECK(strcmp(queried, in_use) == 0);
     in_use = feature->value;
 #endif

@@ -2,9 +2,10 @@
 
 use crate::plan::Plan;
 use crate::pool::{Pool, PoolOptions};
-use crate::work::{Scratch, Work};
+use crate::work::{Scratch, Seatings, Work};
 use crate::{Error, Failure, Graph, Isa, Timing};
 use rggml_fallible::Allocated;
+use std::cell::RefCell;
 use std::time::Instant;
 
 /// How to run one graph.
@@ -14,16 +15,19 @@ pub struct Settings {
     pub isa: Isa,
     /// Use only the plain kernels, and fuse nothing.
     pub use_reference: bool,
+    /// How many threads use a matrix unit where the others can do without it. `None` goes by measured pace.
+    pub unit_threads: Option<usize>,
 }
 
 pub struct Executor {
     pool: Pool,
     scratch: Scratch,
+    seatings: RefCell<Seatings>,
 }
 
 impl Executor {
     pub fn new(options: PoolOptions) -> Allocated<Executor> {
-        Ok(Executor { pool: Pool::new(options)?, scratch: Scratch::default() })
+        Ok(Executor { pool: Pool::new(options)?, scratch: Scratch::default(), seatings: RefCell::default() })
     }
 
     /// Runs `graph` on this thread and the pool's, asking `should_stop` after each step.
@@ -63,6 +67,6 @@ impl Executor {
     }
 
     pub(crate) fn work(&mut self, settings: Settings) -> Work<'_> {
-        Work::new(&self.pool, &self.scratch, settings)
+        Work::new(&self.pool, &self.scratch, &self.seatings, settings)
     }
 }

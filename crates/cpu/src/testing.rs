@@ -108,7 +108,26 @@ impl Random {
 
 /// Runs `kernel` with the given settings.
 pub fn run<R>(isa: Isa, threads: usize, use_reference: bool, kernel: impl FnOnce(&Work) -> R) -> R {
-    kernel(&Executor::new(Default::default()).unwrap().work(Settings { threads, isa, use_reference }))
+    kernel(&Executor::new(Default::default()).unwrap().work(Settings {
+        threads,
+        isa,
+        use_reference,
+        unit_threads: None,
+    }))
+}
+
+/// The same, where the first `seats` threads use the matrix unit.
+pub fn run_seated<R>(isa: Isa, threads: usize, seats: usize, kernel: impl FnOnce(&Work) -> R) -> R {
+    let settings = Settings { threads, isa, use_reference: false, unit_threads: Some(seats) };
+    kernel(&Executor::new(Default::default()).unwrap().work(settings))
+}
+
+pub fn sets_with_a_unit() -> Vec<Isa> {
+    let sets = Vec::from_iter(Isa::available().filter(|&isa| crate::matmul::Unit::of(isa).is_some()));
+    if sets.is_empty() {
+        eprintln!("skipped: this CPU has no matrix unit");
+    }
+    sets
 }
 
 /// Checks that `kernel` fills an `f32` tensor as its reference does, on every instruction set and with several threads.

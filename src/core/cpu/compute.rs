@@ -43,7 +43,12 @@ pub fn compute(
     let Job { threads, pool, use_reference, should_stop } = job;
     require!(threads > 0, "a plan needs a thread, and this one has {threads}");
     let threads = threads.min(pool.map_or(GGML_MAX_N_THREADS as c_int, ThreadPool::thread_count));
-    let settings = Settings { threads: threads as usize, isa: features::isa(), use_reference };
+    let settings = Settings {
+        threads: threads as usize,
+        isa: features::isa(),
+        use_reference,
+        unit_threads: features::unit_threads(),
+    };
     let (callback, data) = should_stop.parts();
     // SAFETY: a hook's function may be called with its data.
     let mut should_stop = || callback.is_some_and(|callback| unsafe { callback(data) });

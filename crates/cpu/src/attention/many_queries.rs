@@ -8,9 +8,9 @@ use super::problem::{Group, Problem};
 use super::scores::{EXP_VECTORS, NO_MAX, carve, exp_of_negatives, exponentiate, normalizer, pad, raise_max, soft_cap};
 use crate::matmul::float::convert::{buffer_len, transpose, widen};
 use crate::matmul::float::tile::{TILE_ROWS, Tile, panel_vectors, panel_width};
-use crate::matmul::runs;
+use crate::matmul::{Unit, runs};
 use crate::simd::{Floats, MAX_LANES, Simd, dispatch};
-use crate::work::Work;
+use crate::work::{Job, Work};
 use crate::{Isa, Result, View};
 use std::array::from_fn;
 use std::ops::Range;
@@ -39,9 +39,12 @@ pub fn attend(work: &Work, problem: &Problem) -> Result {
     ];
     let panels = problem.group_queries().div_ceil(width);
     let cost = problem.cells.saturating_mul((key_room + value_room) * width / 8);
-    work.split_with(problem.group_count() * panels, cost, lens.iter().sum(), |items, scratch| {
+    let (unit, count) = (Unit::of(isa), problem.group_count() * panels);
+    work.split_seated(unit.map(|_| Job::Attention), count, cost, lens.iter().sum(), |items, scratch, is_seated| {
+        let unit = unit.filter(|_| is_seated);
         let [block, keys, values, scores, mask, rows, buffer] = carve(scratch, lens);
-        let mut task = Task { isa, problem, width, key_room, value_room, keys, values, scores, mask, rows, buffer };
+        let mut task =
+            Task { isa, unit, problem, width, key_room, value_room, keys, values, scores, mask, rows, buffer };
         for (group, run) in runs(items, panels) {
             let (group, step) = (problem.group(group), run.len().div_ceil(run.len().div_ceil(block_panels)));
             for first in run.clone().step_by(step) {
@@ -65,11 +68,13 @@ struct Panel<'a> {
 
 struct Task<'a> {
     isa: Isa,
+    /// It takes both products, if this thread has a seat there.
+    unit: Option<Unit>,
     problem: &'a Problem<'a>,
     width: usize,
     key_room: usize,
     value_room: usize,
-    /// A tile of K and of V, as each lies in the cache.
+    /// A tile of K and of V, as each lies in the cache. For the unit, K has a row for each element, and V for each cell.
     keys: &'a mut [f32],
     values: &'a mut [f32],
     /// A row for each cell of the tile, and a column for each query of the panel.
@@ -135,11 +140,15 @@ impl Task<'_> {
     }
 
     fn widen_tile(&mut self, group: &Group, cells: Range<usize>) {
-        widen(self.isa, &group.k.row_window(cells.clone()), self.keys, self.key_room);
-        if self.problem.v.is_transposed() {
-            widen(self.isa, &group.v.row_window(cells).transposed(), self.values, TILE_CELLS);
-        } else {
-            widen(self.isa, &group.v.row_window(cells), self.values, self.value_room);
+        let (keys, values) = (group.k.row_window(cells.clone()), group.v.row_window(cells));
+        match self.unit {
+            Some(_) => transpose(self.isa, &keys, self.keys, TILE_CELLS, self.buffer),
+            None => widen(self.isa, &keys, self.keys, self.key_room),
+        }
+        match (self.problem.v.is_transposed(), self.unit) {
+            (true, Some(_)) => transpose(self.isa, &values.transposed(), self.values, self.value_room, self.buffer),
+            (true, None) => widen(self.isa, &values.transposed(), self.values, TILE_CELLS),
+            (false, _) => widen(self.isa, &values, self.values, self.value_room),
         }
     }
 
@@ -147,8 +156,11 @@ impl Task<'_> {
     fn add_tile(&mut self, panel: &mut Panel, cells: usize, Coverage { visible, is_clear }: Coverage) {
         let Task { isa, problem, width, key_room, value_room, .. } = *self;
         let scores = &mut self.scores[..visible.len() * width];
-        let keys = &self.keys[visible.start * key_room..];
-        multiply(isa, &panel.scaled[..problem.key_len * width], keys, [1, key_room], scores, false);
+        let queries = &panel.scaled[..problem.key_len * width];
+        match self.unit {
+            Some(unit) => unit.multiply_panel(queries, &self.keys[visible.start..], TILE_CELLS, scores, false),
+            None => multiply(isa, queries, &self.keys[visible.start * key_room..], [1, key_room], scores, false),
+        }
         soft_cap(isa, scores, problem.params.softcap);
 
         if !is_clear {
@@ -160,10 +172,13 @@ impl Task<'_> {
         let padded = pad(isa, self.scores, visible.len() * width);
         dispatch!(isa, s => weigh(s, padded, panel));
 
-        let weights = &padded[..visible.len() * width];
+        let (weights, sums) = (&padded[..visible.len() * width], &mut panel.sums[..problem.value_len * width]);
+        if let Some(unit) = self.unit {
+            return unit.multiply_panel(weights, &self.values[visible.start * value_room..], value_room, sums, true);
+        }
         let [cell_step, element_step] = if problem.v.is_transposed() { [1, TILE_CELLS] } else { [value_room, 1] };
         let values = &self.values[visible.start * cell_step..];
-        multiply(isa, weights, values, [cell_step, element_step], &mut panel.sums[..problem.value_len * width], true);
+        multiply(isa, weights, values, [cell_step, element_step], sums, true);
     }
 
     fn finish(&mut self, group: &Group, panel: &mut Panel) {

@@ -1,6 +1,6 @@
 use super::{Params, flash_attention};
 use crate::Isa;
-use crate::testing::{Random, Tensor, assert_close, assert_matches_reference, run};
+use crate::testing::{Random, Tensor, assert_close, assert_matches_reference, run, run_seated, sets_with_a_unit};
 use rggml_quant::Type::{self, BF16, F16, F32, IQ4_NL, Q4_0, Q5_1, Q8_0};
 
 const HIDDEN: f32 = f32::NEG_INFINITY;
@@ -81,6 +81,25 @@ fn cache_types() {
 #[test]
 fn several_blocks_of_queries() {
     Case::new(F16, [250, 250], 100, 5).check();
+}
+
+#[test]
+fn the_matrix_unit_gives_the_same_bits() {
+    let causal = |token, cell| if (token..token + 120).contains(&cell) { 0.0 } else { HIDDEN };
+    for isa in sets_with_a_unit() {
+        let mut transposed = Case::new(F16, [64, 40], 43, 101);
+        transposed.v = Tensor::random(F16, [101, 40, 2, 1], 3).permuted([1, 0, 2, 3]);
+        let cases =
+            [Case::new(F16, [19, 150], 43, 200).masked(F16, causal), Case::new(Q8_0, [64, 32], 43, 97), transposed];
+        for (index, case) in cases.iter().enumerate() {
+            let [of_neon, of_unit] = [0, 1].map(|seats| {
+                let dst = Tensor::garbage(F32, case.shape());
+                run_seated(isa, 1, seats, |work| case.attend(work, dst.view()));
+                Vec::from_iter(dst.values().into_iter().map(f32::to_bits))
+            });
+            assert!(of_neon == of_unit, "case {index} on {isa:?}");
+        }
+    }
 }
 
 #[test]

@@ -7,10 +7,9 @@
 //!     run the epilogue, if there is one, on those results
 //! ```
 
-use super::float::tile::TILE_ROWS;
 use super::input::{Input, Quantizer};
 use super::product::{Matrix, Product, Token};
-use crate::work::Work;
+use crate::work::{Job, Work};
 use crate::{Isa, Result, View};
 use std::ops::Range;
 
@@ -30,14 +29,18 @@ pub struct Kernel {
     pub cut: fn(&Work, &Product) -> Cut,
     /// Writes the task's results, which hold leftovers before. The slice is its scratch, aligned to a cache line.
     pub multiply: fn(&Task, &mut [f32]),
+    /// The same on a matrix unit that cores share, for the threads that have a seat there. It gives the same bits.
+    pub twin: Option<fn(&Task, &mut [f32])>,
 }
 
 /// How each matrix's work is cut into items. A thread takes a run of them at a time.
 pub struct Cut {
     /// The rows in a band. The last may have fewer.
     pub band_rows: usize,
-    /// How many chunks a matrix's tokens are cut into. Each is a multiple of six, which is whole tiles.
+    /// How many chunks a matrix's tokens are cut into.
     pub chunks: usize,
+    /// Each but the last is a multiple of this.
+    pub tile_tokens: usize,
     /// Which neighbouring items become one task: those of a band, or else those of a chunk.
     pub joins_chunks: bool,
     /// An item's cost, as [`Work::split`] takes it.
@@ -104,20 +107,22 @@ impl Kernel {
     pub fn run(&self, work: &Work, product: &Product, input: Input) -> Result {
         let isa = work.isa;
         let Product { depth, outputs, matrices, weight_type, weight_strides: [_, stride], .. } = *product;
-        let Cut { band_rows, chunks, joins_chunks, cost, scratch_len } = (self.cut)(work, product);
+        let Cut { band_rows, chunks, tile_tokens, joins_chunks, cost, scratch_len } = (self.cut)(work, product);
         let (bands, row_bytes) = (outputs.div_ceil(band_rows), weight_type.row_bytes(depth));
         let (joined, apart) = if joins_chunks { (chunks, bands) } else { (bands, chunks) };
+        let job = self.twin.map(|_| if self.quantize.is_some() { Job::Bytes } else { Job::Floats });
         // A thread goes on where its last task ended, so what a kernel has read ahead is not wasted.
-        work.split_with(matrices.len() * bands * chunks, cost, scratch_len, |items, scratch| {
+        work.split_seated(job, matrices.len() * bands * chunks, cost, scratch_len, |items, scratch, is_seated| {
+            let multiply = self.twin.filter(|_| is_seated).unwrap_or(self.multiply);
             for (outer, run) in runs(items, joined) {
                 let (matrix, one) = (&matrices[outer / apart], outer % apart..outer % apart + 1);
                 let (own_bands, own_chunks) = if joins_chunks { (one, run) } else { (run, one) };
                 let rows = own_bands.start * band_rows..outputs.min(own_bands.end * band_rows);
-                let tokens = tokens_of_chunks(matrix, own_chunks, chunks);
+                let tokens = tokens_of_chunks(matrix, own_chunks, chunks, tile_tokens);
                 if !tokens.is_empty() {
                     let weights = Weights { data: matrix.weights(), stride, row_bytes, rows: outputs };
                     let task = Task { isa, product, input, weights, rows, tokens };
-                    (self.multiply)(&task, scratch);
+                    multiply(&task, scratch);
                     super::input::restore_range(&task);
                     task.run_epilogue();
                 }
@@ -134,8 +139,8 @@ pub fn runs(items: Range<usize>, inner_count: usize) -> impl Iterator<Item = (us
     })
 }
 
-fn tokens_of_chunks(matrix: &Matrix, chunks: Range<usize>, count: usize) -> Range<usize> {
+fn tokens_of_chunks(matrix: &Matrix, chunks: Range<usize>, count: usize, tile_tokens: usize) -> Range<usize> {
     let tokens = matrix.tokens();
-    let len = tokens.len().div_ceil(count).next_multiple_of(TILE_ROWS);
+    let len = tokens.len().div_ceil(count).next_multiple_of(tile_tokens);
     tokens.end.min(tokens.start + chunks.start * len)..tokens.end.min(tokens.start + chunks.end * len)
 }

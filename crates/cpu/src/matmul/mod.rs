@@ -7,7 +7,7 @@
 #![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused))]
 
 #[cfg(target_arch = "aarch64")]
-mod arm;
+pub mod arm;
 mod batches;
 mod dot;
 pub mod float;
@@ -26,6 +26,9 @@ mod x86;
 
 pub use {input::Rounded, kernel::runs, multiplication::Multiplication, product::Fused};
 
+#[cfg(target_arch = "aarch64")]
+pub use arm::sme::Unit;
+
 use crate::work::Work;
 use crate::{Result, View};
 use product::Product;
@@ -38,4 +41,20 @@ pub fn mul_mat(work: &Work, &weights: &View, &input: &View, &dst: &View) -> Resu
 /// Multiplies each token by the experts that `ids` picks for it.
 pub fn mul_mat_id(work: &Work, &weights: &View, &input: &View, &ids: &View, &dst: &View) -> Result {
     Multiplication { weights, input, ids: Some(ids), dst }.run(work, Fused::default(), &mut None)
+}
+
+/// Only 64-bit ARM has a matrix unit that we use.
+#[cfg(not(target_arch = "aarch64"))]
+#[derive(Clone, Copy)]
+pub enum Unit {}
+
+#[cfg(not(target_arch = "aarch64"))]
+impl Unit {
+    pub fn of(_: crate::Isa) -> Option<Unit> {
+        None
+    }
+
+    pub fn multiply_panel(self, _panel: &[f32], _matrix: &[f32], _pitch: usize, _out: &mut [f32], _add: bool) {
+        match self {}
+    }
 }

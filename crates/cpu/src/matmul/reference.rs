@@ -7,9 +7,10 @@ pub const KERNEL: Kernel = Kernel {
     quantize: None,
     cut: |_, product| {
         let cost = product.depth * product.mean_tokens();
-        Cut { band_rows: 1, chunks: 1, joins_chunks: false, cost, scratch_len: product.depth }
+        Cut { band_rows: 1, chunks: 1, tile_tokens: 1, joins_chunks: false, cost, scratch_len: product.depth }
     },
     multiply,
+    twin: None,
 };
 
 fn multiply(task: &Task, weights: &mut [f32]) {

@@ -4,7 +4,7 @@
 //! only where it does better. Each row gets a test of its name, and `tests/choices.rs` pins what is chosen.
 
 #[cfg(target_arch = "aarch64")]
-use super::arm::strips::{self, layout::Integers, layout::Stripped};
+use super::arm::{sme, sme::Sme, strips, strips::layout::Integers, strips::layout::Stripped};
 use super::kernel::Kernel;
 use super::{Product, dot, float, formats, panel, reference};
 use crate::Isa;
@@ -98,11 +98,16 @@ table! {
             Q4_1 Q5_0 Q5_1 MXFP4 NVFP4 Q1_0 Q2_0 TQ1_0 IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S
         ] => dot::arm::kernel::<Dotprod, F, 1>();
         neon_dot: Neon, dot::suits, quantised => dot::arm::kernel::<Neon, F, 1>();
+        // These have the layouts of the two rows below, whose twins they are.
+        sme_panel_integers: Sme, sme::bytes::suits, [Q4_K Q5_K] => sme::bytes::kernel::<F, Integers<32, true>>();
+        sme_panel: Sme, sme::bytes::suits, quantised => sme::bytes::kernel::<F, <F as Stripped>::Layout>();
         // On cores with only `sdot`, a product of integers costs as much as two of floats.
         i8mm_panel_integers: I8mm, panel::suits, [Q4_K Q5_K] => strips::kernel::<I8mm, F, Integers<32, true>>();
         i8mm_panel: I8mm, panel::suits, quantised => strips::kernel::<I8mm, F, <F as Stripped>::Layout>();
         sdot_panel: Dotprod, panel::suits, quantised => strips::kernel::<Dotprod, F, <F as Stripped>::Layout>();
         neon_panel: Neon, panel::suits, quantised => panel::kernel::<Neon, F>();
+        sme_half_panel: Sme, sme::floats::suits_halves, halves => sme::floats::HALVES;
+        sme_float_panel: Sme, sme::floats::suits, any => sme::floats::FLOATS;
         bfmmla_panel: Bf16, float::half::panel::suits, halves => float::half::panel::KERNEL;
         fmlal_dot: Fhm, float::half::dot::suits, halves => float::half::dot::kernel::<Fhm>();
         half_dot: Dotprod, float::half::dot::suits, halves => float::half::dot::kernel::<Dotprod>();

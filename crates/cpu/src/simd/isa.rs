@@ -23,6 +23,10 @@ static SETS: &[&InstructionSet] = &[
     I8mm::SET,
     #[cfg(target_arch = "aarch64")]
     Bf16::SET,
+    #[cfg(target_arch = "aarch64")]
+    crate::matmul::arm::sme::Sme::SET,
+    #[cfg(target_arch = "aarch64")]
+    crate::matmul::arm::sme::Sme2::SET,
 ];
 
 /// An instruction set that a CPU may or may not have.
@@ -129,6 +133,14 @@ impl Isa {
 
     pub fn best() -> Isa {
         Isa::available().last().unwrap_or(Isa::PORTABLE)
+    }
+
+    /// Whether a set was left out because its instructions gave a wrong answer when they were tried.
+    pub fn has_faulty_set() -> bool {
+        #[cfg(target_arch = "aarch64")]
+        return crate::matmul::arm::sme::has_failed();
+        #[cfg(not(target_arch = "aarch64"))]
+        false
     }
 
     /// The name that `RGGML_ISA` takes.

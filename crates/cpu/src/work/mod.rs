@@ -3,16 +3,20 @@
 mod block;
 mod home;
 mod scratch;
+mod seating;
 
 pub use scratch::{Scratch, Temp};
+pub use seating::{Job, Seatings};
 
 use crate::pool::Pool;
 use crate::{Isa, Result, Settings};
 use bytemuck::Pod;
 use home::Homes;
-use std::cell::{Cell, OnceCell};
+use seating::Shape;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
 use std::slice;
+use std::time::Instant;
 
 /// Handing out less than this much work, in floats read or written, costs more than it saves.
 const SMALLEST_TASK: usize = 8192;
@@ -29,11 +33,13 @@ pub struct Work<'a> {
     kernel: Cell<Option<&'static str>>,
     pool: &'a Pool,
     scratch: &'a Scratch,
+    seatings: &'a RefCell<Seatings>,
+    unit_threads: Option<usize>,
 }
 
 impl<'a> Work<'a> {
-    pub fn new(pool: &'a Pool, scratch: &'a Scratch, settings: Settings) -> Work<'a> {
-        let Settings { threads, isa, use_reference } = settings;
+    pub fn new(pool: &'a Pool, scratch: &'a Scratch, seatings: &'a RefCell<Seatings>, settings: Settings) -> Work<'a> {
+        let Settings { threads, isa, use_reference, unit_threads } = settings;
         let isa = if use_reference { Isa::PORTABLE } else { isa };
         let asked_threads = threads.max(1);
         // More threads than cores would only take turns.
@@ -46,6 +52,8 @@ impl<'a> Work<'a> {
             kernel: Cell::default(),
             pool,
             scratch,
+            seatings,
+            unit_threads,
         }
     }
 
@@ -83,8 +91,41 @@ impl<'a> Work<'a> {
         len: usize,
         body: impl Fn(Range<usize>, &mut [T]) + Sync,
     ) -> Result {
+        self.share_with(count, cost, len, |range, scratch, _| body(range, scratch))
+    }
+
+    /// As [`Work::split_with`], telling each call whether it is to use the matrix unit. Without a `job`, none is.
+    pub fn split_seated(
+        &self,
+        job: Option<Job>,
+        count: usize,
+        cost: usize,
+        len: usize,
+        body: impl Fn(Range<usize>, &mut [f32], bool) + Sync,
+    ) -> Result {
+        let shape = Shape { threads: self.threads, sizes: [count, cost, len] };
+        let timed = job.filter(|_| self.unit_threads.is_none()).map(|job| (job as usize, Instant::now()));
+        let seats = match timed {
+            Some((job, _)) => self.seatings.borrow()[job].seats(shape),
+            None => job.and(self.unit_threads).unwrap_or(0),
+        };
+        // The calling thread is the first, and the likeliest to be on a big core.
+        self.share_with(count, cost, len, |range, scratch, thread| body(range, scratch, thread < seats))?;
+        if let Some((job, start)) = timed {
+            self.seatings.borrow_mut()[job].record(shape, start.elapsed());
+        }
+        Ok(())
+    }
+
+    fn share_with<T: Pod>(
+        &self,
+        count: usize,
+        cost: usize,
+        len: usize,
+        body: impl Fn(Range<usize>, &mut [T], usize) + Sync,
+    ) -> Result {
         if len == 0 {
-            self.share(count, cost, &|range, _| body(range, &mut []));
+            self.share(count, cost, &|range, thread| body(range, &mut [], thread));
             return Ok(());
         }
         // Whole pairs of cache lines, so that threads share none.
@@ -92,7 +133,7 @@ impl<'a> Work<'a> {
         let mut slots = self.temp::<T>(stride.saturating_mul(self.threads))?;
         let slots = SharedPtr(slots.as_mut_ptr());
         // SAFETY: each thread has its own number below `self.threads`, and so its own slot.
-        self.share(count, cost, &|range, thread| body(range, unsafe { slots.slice(thread * stride, len) }));
+        self.share(count, cost, &|range, thread| body(range, unsafe { slots.slice(thread * stride, len) }, thread));
         Ok(())
     }
 

@@ -46,10 +46,10 @@ exports! {
     ggml_cpu_has_sve { 0 }
     /// Always 0: rggml does not use SVE.
     ggml_cpu_get_sve_cnt { 0 }
-    /// Always 0: rggml does not use SME.
-    ggml_cpu_has_sme { 0 }
-    /// Always 0: rggml does not use SME2.
-    ggml_cpu_has_sme2 { 0 }
+    /// 1 if the kernels use SME.
+    ggml_cpu_has_sme { has(c"SME").into() }
+    /// 1 if the kernels use SME2.
+    ggml_cpu_has_sme2 { has(c"SME2").into() }
     /// Always 0: rggml does not use RISC-V's vectors.
     ggml_cpu_has_riscv_v { 0 }
     /// Always 0: rggml does not use RISC-V's vectors.

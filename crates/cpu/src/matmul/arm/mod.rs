@@ -5,6 +5,7 @@
 
 pub mod counters;
 pub mod registers;
+pub mod sme;
 pub mod strips;
 
 use crate::simd::{Dotprod, I8mm, Neon, Proof};

@@ -7,14 +7,14 @@
 
 use super::format::has_loadable_rows;
 use super::gemv::{Ahead, Gemv, STREAMS, input_batches, step_count};
-use super::tile::panel_width;
+use super::tile::{TILE_ROWS, panel_width};
 use crate::Isa;
 use crate::matmul::Product;
 use crate::matmul::kernel::{Cut, Kernel, Task};
 use crate::work::Work;
 use std::array::from_fn;
 
-pub const KERNEL: Kernel = Kernel { quantize: None, cut, multiply };
+pub const KERNEL: Kernel = Kernel { quantize: None, cut, multiply, twin: None };
 
 /// A cache line of each output, so that threads share few.
 const LINE_ROWS: usize = 16;
@@ -41,7 +41,14 @@ pub fn cut(work: &Work, product: &Product) -> Cut {
     let bands = bands.next_multiple_of(work.threads().div_ceil(matrices.len()));
     let band_rows = outputs.div_ceil(bands).next_multiple_of(LINE_ROWS);
     let cost = outputs.min(band_rows) * depth.div_ceil(2) * tokens.min(CHUNK_TOKENS).div_ceil(4);
-    Cut { band_rows, chunks: tokens.div_ceil(CHUNK_TOKENS), joins_chunks: false, cost, scratch_len: 0 }
+    Cut {
+        band_rows,
+        chunks: tokens.div_ceil(CHUNK_TOKENS),
+        tile_tokens: TILE_ROWS,
+        joins_chunks: false,
+        cost,
+        scratch_len: 0,
+    }
 }
 
 fn multiply(task: &Task, _: &mut [f32]) {

@@ -25,32 +25,42 @@ use std::array::from_fn;
 use std::ops::Range;
 
 const BLOCK_DEPTH: usize = 640;
-const BLOCK_FLOATS: usize = 48 << 10;
-/// The fewest tokens that are worth packing a block for a second time.
-const CHUNK_TOKENS: usize = 48;
+const BLOCKS: Blocks = Blocks { weights: 48 << 10, chunk_tokens: 48, tile_tokens: TILE_ROWS };
 /// Enough that threads of different speeds end together.
 const ITEMS_PER_THREAD: usize = 6;
 
-pub const KERNEL: Kernel = Kernel { quantize: None, cut, multiply };
+pub const KERNEL: Kernel =
+    Kernel { quantize: None, cut: |work, product| BLOCKS.cut(work, product), multiply, twin: None };
 
 pub fn suits(_: Isa, product: &Product) -> bool {
     product.depth > 0
 }
 
 /// The columns in a block.
-fn block_depth(&Product { depth, weight_type, .. }: &Product) -> usize {
+pub fn block_depth(&Product { depth, weight_type, .. }: &Product) -> usize {
     depth.div_ceil(depth.div_ceil(BLOCK_DEPTH)).next_multiple_of(weight_type.block_len().max(MAX_LANES))
 }
 
-/// A band is a block's rows.
-fn cut(work: &Work, product: &Product) -> Cut {
-    let (width, block_depth) = (panel_width(work.isa), block_depth(product));
-    let (panels, chunks) = (product.outputs.div_ceil(width), (product.mean_tokens() / CHUNK_TOKENS).max(1));
-    let wanted_bands = (ITEMS_PER_THREAD * work.threads()).div_ceil(product.matrices.len() * chunks);
-    let bands = panels.div_ceil((BLOCK_FLOATS / (block_depth * width)).max(1)).max(wanted_bands).min(panels);
-    let band_rows = panels.div_ceil(bands) * width;
-    let cost = (band_rows * product.depth).saturating_mul(product.mean_tokens() / chunks / 8 + 1);
-    Cut { band_rows, chunks, joins_chunks: true, cost, scratch_len: buffer_len(block_depth) + band_rows * block_depth }
+pub struct Blocks {
+    /// How many are packed at a time.
+    pub weights: usize,
+    /// The fewest tokens that are worth packing a block for a second time.
+    pub chunk_tokens: usize,
+    pub tile_tokens: usize,
+}
+
+impl Blocks {
+    /// A band is a block's rows.
+    pub fn cut(&self, work: &Work, product: &Product) -> Cut {
+        let (width, block_depth) = (panel_width(work.isa), block_depth(product));
+        let (panels, chunks) = (product.outputs.div_ceil(width), (product.mean_tokens() / self.chunk_tokens).max(1));
+        let wanted_bands = (ITEMS_PER_THREAD * work.threads()).div_ceil(product.matrices.len() * chunks);
+        let bands = panels.div_ceil((self.weights / (block_depth * width)).max(1)).max(wanted_bands).min(panels);
+        let band_rows = panels.div_ceil(bands) * width;
+        let cost = (band_rows * product.depth).saturating_mul(product.mean_tokens() / chunks / 8 + 1);
+        let scratch_len = buffer_len(block_depth) + band_rows * block_depth;
+        Cut { band_rows, chunks, tile_tokens: self.tile_tokens, joins_chunks: true, cost, scratch_len }
+    }
 }
 
 fn multiply(task: &Task, scratch: &mut [f32]) {
@@ -64,7 +74,7 @@ fn multiply(task: &Task, scratch: &mut [f32]) {
     }
 }
 
-fn pack(isa: Isa, weights: &View, packed: &mut [f32], block_depth: usize, buffer: &mut [f32]) {
+pub fn pack(isa: Isa, weights: &View, packed: &mut [f32], block_depth: usize, buffer: &mut [f32]) {
     let (rows, width) = (weights.shape()[1], panel_width(isa));
     for (first, panel) in (0..rows).step_by(width).zip(packed.chunks_exact_mut(width * block_depth)) {
         transpose(isa, &weights.row_window(first..rows.min(first + width)), panel, width, buffer);
@@ -119,8 +129,8 @@ pub(crate) unsafe fn multiply_edge(isa: Isa, tile: &Tile, len: usize) {
         Tile { outputs, accumulate: false, ..*tile }.multiply(isa);
         for (output, sums) in tile.outputs[..tile.rows].iter().zip(&whole) {
             for (lane, sum) in sums[..len].iter().enumerate() {
-                let earlier = if tile.accumulate { output.add(lane).read_unaligned() } else { 0.0 };
-                output.add(lane).write_unaligned(earlier + sum);
+                let out = output.add(lane);
+                out.write_unaligned(if tile.accumulate { out.read_unaligned() + sum } else { *sum });
             }
         }
     }

@@ -64,6 +64,7 @@ pub fn kernel<M: Microkernel, F: Format>() -> Kernel {
         quantize: Some(M::quantize::<F::Coding>),
         cut,
         multiply: |task, scratch| multiply::<M, F::Coding>(task, unpack_rows::<M::Vectors, F>, scratch),
+        twin: None,
     }
 }
 
@@ -71,7 +72,7 @@ pub fn kernel<M: Microkernel, F: Format>() -> Kernel {
 pub fn cut(work: &Work, product: &Product) -> Cut {
     let (band_rows, chunks) = (2 * work.isa.lanes(), (product.mean_tokens() / CHUNK_TOKENS).clamp(1, work.threads()));
     let cost = band_rows * product.depth / 4 * (product.mean_tokens() / chunks);
-    Cut { band_rows, chunks, joins_chunks: false, cost, scratch_len: SCRATCH_LEN }
+    Cut { band_rows, chunks, tile_tokens: TILE_TOKENS, joins_chunks: false, cost, scratch_len: SCRATCH_LEN }
 }
 
 #[inline(never)]

@@ -23,6 +23,8 @@ const QUANTISED: &[(&str, &str, &str)] = &[
     ("fhm", SDOT, "sdot_panel"),
     ("i8mm", SDOT, "i8mm_panel"),
     ("bf16", SDOT, "i8mm_panel"),
+    ("sme", SDOT, "sme_panel"),
+    ("sme2", SDOT, "sme_panel"),
 ];
 const AVX2: &str =
     "avx2_dot_nibbles avx2_dot avx2_dot_q2_k avx2_dot avx2_dot_one_scale avx2_dot_codebook avx2_dot_codebook";
@@ -45,7 +47,11 @@ fn every_set() -> impl Iterator<Item = Isa> {
 fn quantised_weights_get_the_pinned_kernels() {
     for isa in every_set() {
         let &(_, few, many) = QUANTISED.iter().find(|pins| pins.0 == isa.name()).expect("every set is pinned");
-        let first_of_many = if isa.name() == "portable" { 49 } else { 5 };
+        let first_of_many = match isa.name() {
+            "portable" => 49,
+            "sme" | "sme2" => 12,
+            _ => 5,
+        };
         for (tokens, names) in [(1, few), (4, few), (first_of_many, many), (512, many)] {
             let names = if tokens == 1 { names.replace("sdot_dot_2_rows", "sdot_dot_integers") } else { names.into() };
             let expected = Vec::from_iter(names.split(' ').cycle().take(TYPES.len()));
@@ -68,11 +74,13 @@ fn no_type_of_weights_falls_through_to_floats() {
 #[test]
 fn float_weights_are_chosen_by_shape() {
     for isa in every_set() {
-        let in_floats = ["float_dot", "float_dot", "float_panel"];
+        let in_floats =
+            ["float_dot", "float_dot", if isa.name().starts_with("sme") { "sme_float_panel" } else { "float_panel" }];
         let in_halves = match isa.name() {
             "dotprod" => ["half_dot", "half_dot", "float_panel"],
             "fhm" | "i8mm" => ["fmlal_dot", "fmlal_dot", "float_panel"],
             "bf16" => ["fmlal_dot", "fmlal_dot", "bfmmla_panel"],
+            "sme" | "sme2" => ["fmlal_dot", "fmlal_dot", "sme_half_panel"],
             _ => in_floats,
         };
         for (ty, expected) in [(F32, in_floats), (BF16, in_floats), (F16, in_halves)] {

@@ -11,8 +11,8 @@ use rggml_quant::Type::{F16, F32, I32};
 
 /// With every instruction set, these take each of the kernels.
 const TOKEN_COUNTS: [usize; 2] = [3, 19];
-/// The last run overlaps, and the last vector is not whole.
-const DEPTH: usize = 203;
+/// The last run overlaps, and the last vector is not whole. The matrix unit takes only pairs.
+const DEPTH: usize = 202;
 const ROWS: usize = 41;
 
 /// Every token is within 0.001 of `f64`. The arguments of the values are a column, and a row or a token.

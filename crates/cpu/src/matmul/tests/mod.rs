@@ -5,6 +5,8 @@ mod exactness;
 #[cfg(target_arch = "aarch64")]
 mod halves;
 mod layouts;
+#[cfg(target_arch = "aarch64")]
+mod unit;
 mod values;
 
 use super::Product;

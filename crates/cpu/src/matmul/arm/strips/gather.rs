@@ -3,7 +3,7 @@
 use super::layout::Layout;
 use super::{TOKENS, TokenLine};
 use crate::matmul::arm::Products;
-use crate::matmul::arm::registers::zip_halves;
+use crate::matmul::arm::registers::{transpose, zip_halves};
 use crate::matmul::formats::SUPERBLOCK;
 use crate::matmul::input::{Octet, Superblock};
 use crate::simd::ORIGIN;
@@ -55,7 +55,7 @@ pub fn superblock<P: Products, L: Layout>(tokens: &[Superblock], lines: &mut [To
 
 /// Without their last two bits, scales times [`ORIGIN`] are exact.
 #[inline(always)]
-fn shortened(scales: float32x4_t) -> float32x4_t {
+pub fn shortened(scales: float32x4_t) -> float32x4_t {
     cast(cast::<_, [u32; 4]>(scales).map(|bits| bits & !3))
 }
 
@@ -75,14 +75,4 @@ fn in_lanes<P: Products>(factors: [float32x4_t; TOKENS]) -> [TokenLine; 4] {
 fn put<P: Products>(line: &mut TokenLine, factors: TokenLine) {
     let len = if P::PAIRS_ROWS { 4 } else { 2 };
     line[..len].copy_from_slice(&factors[..len]);
-}
-
-#[inline(always)]
-fn transpose([a, b, c, d]: [float32x4_t; 4]) -> [float32x4_t; 4] {
-    // SAFETY: the target has NEON.
-    unsafe {
-        let (low, high) =
-            (zip_halves(vzip1q_f32(a, b), vzip1q_f32(c, d)), zip_halves(vzip2q_f32(a, b), vzip2q_f32(c, d)));
-        [low[0], low[1], high[0], high[1]]
-    }
 }

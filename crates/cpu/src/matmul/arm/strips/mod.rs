@@ -20,7 +20,9 @@
 mod gather;
 pub mod layout;
 mod tile;
-mod unpack;
+pub mod unpack;
+
+pub use gather::shortened;
 
 use super::Products;
 use crate::matmul::Product;
@@ -34,19 +36,19 @@ use layout::{Layout, Scaling, Stripped};
 use std::arch::aarch64::float32x4_t;
 use std::ops::Range;
 
-const ROWS: usize = 6;
+pub const ROWS: usize = 6;
 const TOKENS: usize = 8;
-type RowLine = [float32x4_t; ROWS / 2];
+pub type RowLine = [float32x4_t; ROWS / 2];
 type TokenLine = [float32x4_t; 4];
 
 /// The strips and superblocks that are unpacked at a time.
 const BLOCK_STRIPS: usize = 20;
-const BLOCK_SUPERBLOCKS: usize = 4;
+pub const BLOCK_SUPERBLOCKS: usize = 4;
 /// Whole strips, and whole half lines of the results.
 const BAND_ROWS: usize = 24;
 
 /// [`unpack::rows`] for one type. Calling it through a pointer lets types of one layout share all the rest.
-type Unpacker = fn(&Weights, Range<usize>, Range<usize>, &mut [RowLine]);
+pub type Unpacker = fn(&Weights, Range<usize>, Range<usize>, &mut [RowLine]);
 
 pub fn kernel<P: Products, F: Stripped, L: Layout>() -> Kernel {
     const { assert!(L::GROUP == F::Coding::GROUP && L::BIASED == F::Coding::BIASED) };
@@ -58,6 +60,7 @@ pub fn kernel<P: Products, F: Stripped, L: Layout>() -> Kernel {
         }),
         cut: cut::<L>,
         multiply: |task, scratch| multiply::<P, L>(task, unpack::rows::<F, L>, scratch),
+        twin: None,
     }
 }
 
@@ -65,25 +68,40 @@ const fn gathered_len<L: Layout>() -> usize {
     BLOCK_SUPERBLOCKS * L::TOKEN_LINES * size_of::<TokenLine>() / size_of::<f32>()
 }
 
-fn cut<L: Layout>(_: &Work, product: &Product) -> Cut {
-    let strips_len = BLOCK_STRIPS * BLOCK_SUPERBLOCKS * L::ROW_LINES * size_of::<RowLine>() / size_of::<f32>();
+const fn strips_len<L: Layout>() -> usize {
+    BLOCK_STRIPS * BLOCK_SUPERBLOCKS * L::ROW_LINES * size_of::<RowLine>() / size_of::<f32>()
+}
+
+pub fn cut<L: Layout>(_: &Work, product: &Product) -> Cut {
     let cost = BAND_ROWS * product.depth / 4 * product.mean_tokens();
-    Cut { band_rows: BAND_ROWS, chunks: 1, joins_chunks: false, cost, scratch_len: gathered_len::<L>() + strips_len }
+    Cut {
+        band_rows: BAND_ROWS,
+        chunks: 1,
+        tile_tokens: TOKENS,
+        joins_chunks: false,
+        cost,
+        scratch_len: gathered_len::<L>() + strips_len::<L>(),
+    }
+}
+
+/// The superblocks of each block. A tile's sums start anew in each, so a result's bits depend on these.
+pub fn column_blocks(depth: usize) -> impl Iterator<Item = Range<usize>> {
+    let count = depth.div_ceil(SUPERBLOCK);
+    let len = count.div_ceil(count.div_ceil(BLOCK_SUPERBLOCKS));
+    (0..count).step_by(len).map(move |first| first..count.min(first + len))
 }
 
 #[inline(never)]
 fn multiply<P: Products, L: Layout>(task: &Task, unpack: Unpacker, scratch: &mut [f32]) {
     let (gathered, strips) = scratch.split_at_mut(gathered_len::<L>());
-    let (gathered, strips) = (cast_slice_mut(gathered), cast_slice_mut(strips));
+    let (gathered, strips) = (cast_slice_mut(gathered), cast_slice_mut(&mut strips[..strips_len::<L>()]));
     // Short rows leave room for more of them, and then the input is gathered fewer times.
-    let count = task.product.depth.div_ceil(SUPERBLOCK);
-    let block_len = count.div_ceil(count.div_ceil(BLOCK_SUPERBLOCKS));
+    let block_len = column_blocks(task.product.depth).next().map_or(1, |first| first.len());
     let blocks = task.rows.len().div_ceil(ROWS * (BLOCK_STRIPS * BLOCK_SUPERBLOCKS / block_len));
     let block_rows = task.rows.len().div_ceil(blocks).next_multiple_of(ROWS);
     for first_row in task.rows.clone().step_by(block_rows) {
         let rows = first_row..task.rows.end.min(first_row + block_rows);
-        for first in (0..count).step_by(block_len) {
-            let superblocks = first..count.min(first + block_len);
+        for superblocks in column_blocks(task.product.depth) {
             unpack(&task.weights, rows.clone(), superblocks.clone(), strips);
             multiply_block::<P, L>(task, rows.clone(), superblocks, strips, gathered);
         }

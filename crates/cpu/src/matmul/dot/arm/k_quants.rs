@@ -48,7 +48,7 @@ pub fn suits(isa: Isa, product: &Product) -> bool {
 }
 
 pub fn kernel<F: Whole>() -> Kernel {
-    Kernel { quantize: Some(quantize_to_one_scale::<F::Coding>), cut, multiply: multiply::<F> }
+    Kernel { quantize: Some(quantize_to_one_scale::<F::Coding>), cut, multiply: multiply::<F>, twin: None }
 }
 
 fn multiply<F: Whole>(task: &Task, _: &mut [f32]) {

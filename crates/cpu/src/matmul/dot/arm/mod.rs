@@ -24,7 +24,7 @@ use std::ptr::from_ref;
 pub fn kernel<P: Products, F: Format, const ROWS: usize>() -> Kernel {
     let multiply =
         |task: &Task, _: &mut _| in_fours(task, [rows::<P, F, ROWS, 1>, rows::<P, F, 1, 2>, rows::<P, F, 1, 4>]);
-    Kernel { quantize: Some(quantize::<F::Coding>), cut, multiply }
+    Kernel { quantize: Some(quantize::<F::Coding>), cut, multiply, twin: None }
 }
 
 fn rows<P: Products, F: Format, const ROWS: usize, const TOKENS: usize>(task: &Task) {

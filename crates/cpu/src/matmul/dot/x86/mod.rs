@@ -56,7 +56,7 @@ pub trait Method<B: X86, F: Format> {
 pub fn kernel<M: Method<B, F>, B: X86, F: Format>() -> Kernel {
     let multiply =
         |task: &Task, _: &mut _| in_fours(task, [rows::<M, B, F, 1>, rows::<M, B, F, 2>, rows::<M, B, F, 4>]);
-    Kernel { quantize: Some(M::QUANTIZE), cut, multiply }
+    Kernel { quantize: Some(M::QUANTIZE), cut, multiply, twin: None }
 }
 
 /// For a task of at most `TOKENS` tokens.

@@ -43,7 +43,7 @@ const BLOCK_TOKENS: usize = 192;
 /// The fewest rows that are worth splitting the tokens for a second time.
 const BAND_ROWS: usize = 128;
 
-pub const KERNEL: Kernel = Kernel { quantize: None, cut, multiply };
+pub const KERNEL: Kernel = Kernel { quantize: None, cut, multiply, twin: None };
 
 /// With fewer tokens, splitting the weights costs more than it saves.
 pub fn suits(isa: Isa, product: &Product) -> bool {
@@ -60,7 +60,14 @@ fn cut(_: &Work, product: &Product) -> Cut {
     let band_rows = outputs.div_ceil(outputs.div_ceil(BAND_ROWS)).next_multiple_of(PANELS * ROWS);
     let (chunks, block_tokens) = (tokens.div_ceil(BLOCK_TOKENS), tokens.min(BLOCK_TOKENS).next_multiple_of(GROUP));
     let scratch_len = (PANELS * ROWS + block_tokens) * block_depth(depth);
-    Cut { band_rows, chunks, joins_chunks: false, cost: band_rows * depth * block_tokens.div_ceil(16), scratch_len }
+    Cut {
+        band_rows,
+        chunks,
+        tile_tokens: GROUP,
+        joins_chunks: false,
+        cost: band_rows * depth * block_tokens.div_ceil(16),
+        scratch_len,
+    }
 }
 
 fn multiply(task: &Task, scratch: &mut [f32]) {

@@ -1,0 +1,248 @@
+//! Outer products of codes, for a vector of tokens by two of rows. Tiles 0 and 1 hold integers, and 2 and 3 their sums.
+//!
+//! ```text
+//! for each run:
+//!     dots = 256 * Σ tokens ⊗ high bytes + Σ tokens ⊗ low bytes          in i32
+//!     sums += row_scale * (dots * token_scale)
+//!     for each bias:  sums += token_sum ⊗ bias
+//! ```
+//!
+//! These round where NEON's tiles do. Both sides are streams of lines, a panel after the other:
+//!
+//! ```text
+//! a run of rows     | high bytes, if any | low bytes | scale | biases |      a line is two vectors
+//! a run of tokens                        | codes     | scale | sums   |      a line is one
+//! ```
+
+use super::Unit;
+
+/// No size is zero, but for `biases`.
+pub struct ByteProduct<'a> {
+    pub rows: *const f32,
+    pub row_count: usize,
+    pub tokens: *const f32,
+    /// For each token.
+    pub outputs: &'a [*mut f32],
+    pub runs: usize,
+    /// The lines of a run's codes, a multiple of four.
+    pub words: usize,
+    pub has_high_bytes: bool,
+    pub biases: usize,
+    pub add: bool,
+}
+
+/// Loads four lines of tokens from `z0` on, and four of rows from `z4` on.
+macro_rules! load_codes {
+    ("sme") => {
+        load_codes!(0 1 2 3; 4 0, 5 1, 6 2, 7 3, 8 4, 9 5, 10 6, 11 7)
+    };
+    ($($token:literal)*; $($register:literal $vector:literal),*) => {
+        lines!(
+            $(concat!("ldr z", $token, ", [{token_line}, #", $token, ", mul vl]"),)*
+            $(concat!("ldr z", $register, ", [{row_line}, #", $vector, ", mul vl]"),)*
+        )
+    };
+    ("sme2") => {
+        lines!(
+            "ld1w {{z0.s - z3.s}}, pn8/z, [{token_line}]",
+            "ld1w {{z4.s - z7.s}}, pn8/z, [{row_line}]",
+            "ld1w {{z8.s - z11.s}}, pn8/z, [{row_line}, #4, mul vl]",
+        )
+    };
+}
+
+macro_rules! add_codes {
+    ($extension:tt) => {
+        lines!(
+            "mov {left}, {words}",
+            "6:",
+            load_codes!($extension),
+            "smopa za0.s, p0/m, p0/m, z0.b, z4.b",
+            "smopa za1.s, p0/m, p0/m, z0.b, z5.b",
+            "smopa za0.s, p0/m, p0/m, z1.b, z6.b",
+            "smopa za1.s, p0/m, p0/m, z1.b, z7.b",
+            "smopa za0.s, p0/m, p0/m, z2.b, z8.b",
+            "smopa za1.s, p0/m, p0/m, z2.b, z9.b",
+            "smopa za0.s, p0/m, p0/m, z3.b, z10.b",
+            "smopa za1.s, p0/m, p0/m, z3.b, z11.b",
+            "add {token_line}, {token_line}, {lanes}, lsl #4",
+            "add {row_line}, {row_line}, {lanes}, lsl #5",
+            "subs {left}, {left}, #4",
+            "b.ne 6b",
+        )
+    };
+}
+
+/// Runs the lines for each slice `w12` of a tile, or for every fourth.
+macro_rules! for_slices {
+    ($step:literal: $($line:expr),* $(,)?) => {
+        lines!("mov x12, #0", "6:", $($line,)* concat!("add x12, x12, #", $step), "cmp x12, {lanes}", "b.ne 6b")
+    };
+}
+
+/// Multiplies the integers by 256.
+macro_rules! shift {
+    ("sme") => {
+        for_slices!(1:
+            "mova z0.s, p0/m, za0h.s[w12, 0]",
+            "mova z1.s, p0/m, za1h.s[w12, 0]",
+            "lsl z0.s, z0.s, #8",
+            "lsl z1.s, z1.s, #8",
+            "mova za0h.s[w12, 0], p0/m, z0.s",
+            "mova za1h.s[w12, 0], p0/m, z1.s",
+        )
+    };
+    ("sme2") => {
+        shift!(0 1 2 3 4 5 6 7)
+    };
+    ($($register:literal)*) => {
+        for_slices!(4:
+            "mova {{z0.s - z3.s}}, za0h.s[w12, 0:3]",
+            "mova {{z4.s - z7.s}}, za1h.s[w12, 0:3]",
+            $(concat!("lsl z", $register, ".s, z", $register, ".s, #8"),)*
+            "mova za0h.s[w12, 0:3], {{z0.s - z3.s}}",
+            "mova za1h.s[w12, 0:3], {{z4.s - z7.s}}",
+        )
+    };
+}
+
+/// Adds the scaled integers to the sums. The rows' scales are in `z14` and `z15`.
+macro_rules! scale {
+    ("sme") => {
+        for_slices!(1:
+            "add {at}, {token_line}, x12, lsl #2",
+            "ld1rw {{z8.s}}, p0/z, [{at}]",
+            "mova z0.s, p0/m, za0h.s[w12, 0]",
+            "mova z1.s, p0/m, za1h.s[w12, 0]",
+            "mova z2.s, p0/m, za2h.s[w12, 0]",
+            "mova z3.s, p0/m, za3h.s[w12, 0]",
+            "scvtf z0.s, p0/m, z0.s",
+            "scvtf z1.s, p0/m, z1.s",
+            "fmul z4.s, z0.s, z8.s",
+            "fmul z5.s, z1.s, z8.s",
+            "fmla z2.s, p0/m, z4.s, z14.s",
+            "fmla z3.s, p0/m, z5.s, z15.s",
+            "mova za2h.s[w12, 0], p0/m, z2.s",
+            "mova za3h.s[w12, 0], p0/m, z3.s",
+        )
+    };
+    // A group of four vectors takes one slice from each quarter of a tile, and `w8` counts four for each slice.
+    ("sme2") => {
+        scale!(0 4 8, 1 5 9, 2 6 10, 3 7 11)
+    };
+    ($($first:literal $second:literal $factor:literal),*) => {
+        for_slices!(4:
+            "mov x8, x12",
+            "mova {{z0.d - z3.d}}, za.d[w8, 0, vgx4]",
+            "mova {{z4.d - z7.d}}, za.d[w8, 1, vgx4]",
+            "scvtf {{z0.s - z3.s}}, {{z0.s - z3.s}}",
+            "scvtf {{z4.s - z7.s}}, {{z4.s - z7.s}}",
+            "add {at}, {token_line}, x12",
+            $(
+                concat!("ld1rw {{z", $factor, ".s}}, p0/z, [{at}]"),
+                "add {at}, {at}, {lanes}",
+                concat!("fmul z", $first, ".s, z", $first, ".s, z", $factor, ".s"),
+                concat!("fmul z", $second, ".s, z", $second, ".s, z", $factor, ".s"),
+            )*
+            "fmla za.s[w8, 2, vgx4], {{z0.s - z3.s}}, z14.s",
+            "fmla za.s[w8, 3, vgx4], {{z4.s - z7.s}}, z15.s",
+        )
+    };
+}
+
+macro_rules! next_line {
+    () => {
+        lines!("add {token_line}, {token_line}, {lanes}, lsl #2", "add {row_line}, {row_line}, {lanes}, lsl #3")
+    };
+}
+
+/// Empties the sums, as far as there are tokens.
+macro_rules! emit {
+    ($how:tt) => {
+        for_slices!(1:
+            "cmp x12, {count}",
+            "b.eq 9f",
+            "ldr {at}, [{outputs}, x12, lsl #3]",
+            "add {at}, {at}, {row}, lsl #2",
+            emit_slice!($how 2, "p1"),
+            "add {at}, {at}, {lanes}, lsl #2",
+            emit_slice!($how 3, "p2"),
+        )
+    };
+}
+
+macro_rules! multiply {
+    ($extension:tt, $start:literal, $product:ident) => {
+        streaming!(
+            $extension;
+            $start,
+            // Each panel of tokens meets each panel of rows.
+            "2:",
+            "mov {row_line}, {rows}",
+            "mov {row}, #0",
+            "3:",
+            "zero {{za}}",
+            "mov {token_line}, {tokens}",
+            "mov {runs_left}, {runs}",
+            "4:",
+            "cbz {has_high_bytes}, 5f",
+            "mov {at}, {token_line}",
+            add_codes!($extension),
+            "mov {token_line}, {at}",
+            shift!($extension),
+            "5:",
+            add_codes!($extension),
+            "ldr z14, [{row_line}]",
+            "ldr z15, [{row_line}, #1, mul vl]",
+            scale!($extension),
+            "zero {{za0.s, za1.s}}",
+            next_line!(),
+            "cbz {biases}, 7f",
+            "mov {left}, {biases}",
+            "6:",
+            "ldr z0, [{token_line}]",
+            "ldr z4, [{row_line}]",
+            "ldr z5, [{row_line}, #1, mul vl]",
+            "fmopa za2.s, p0/m, p0/m, z0.s, z4.s",
+            "fmopa za3.s, p0/m, p0/m, z0.s, z5.s",
+            next_line!(),
+            "subs {left}, {left}, #1",
+            "b.ne 6b",
+            "7:",
+            "subs {runs_left}, {runs_left}, #1",
+            "b.ne 4b",
+            "whilelt p1.s, {row}, {row_count}",
+            "add {at}, {row}, {lanes}",
+            "whilelt p2.s, {at}, {row_count}",
+            "cbnz {add}, 8f",
+            emit!(write),
+            "b 9f",
+            "8:",
+            emit!(add),
+            "9:",
+            "add {row}, {row}, {lanes}, lsl #1",
+            "cmp {row}, {row_count}",
+            "b.lo 3b",
+            "mov {tokens}, {token_line}",
+            "add {outputs}, {outputs}, {lanes}, lsl #3",
+            "subs {count}, {count}, {lanes}",
+            "b.hi 2b";
+            rows = in(reg) $product.rows, row_count = in(reg) $product.row_count, tokens = inout(reg) $product.tokens => _,
+            outputs = inout(reg) $product.outputs.as_ptr() => _, count = inout(reg) $product.outputs.len() => _,
+            runs = in(reg) $product.runs, words = in(reg) $product.words, biases = in(reg) $product.biases,
+            has_high_bytes = in(reg) usize::from($product.has_high_bytes), add = in(reg) usize::from($product.add),
+            row = out(reg) _, row_line = out(reg) _, token_line = out(reg) _, runs_left = out(reg) _, left = out(reg) _,
+            at = out(reg) _, out("x8") _,
+        )
+    };
+}
+
+impl Unit {
+    /// # Safety
+    /// Both sides have whole panels of these runs, the outputs have the rows, and nothing else touches them.
+    #[inline(never)]
+    pub unsafe fn multiply_bytes(self, product: &ByteProduct) {
+        // SAFETY: the caller's promise, and `self` proves the instructions.
+        unsafe { if self.has_sme2 { multiply!("sme2", "ptrue pn8.s", product) } else { multiply!("sme", "", product) } }
+    }
+}
