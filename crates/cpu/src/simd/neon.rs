@@ -60,6 +60,13 @@ fn is_designed_by_arm() -> bool {
 #[derive(Clone, Copy)]
 pub struct F32x4(pub(crate) float32x4_t);
 
+impl F32x4 {
+    pub const fn constant(value: f32) -> F32x4 {
+        // SAFETY: any four floats are a vector.
+        F32x4(unsafe { std::mem::transmute::<[f32; 4], float32x4_t>([value; 4]) })
+    }
+}
+
 operators!(F32x4: Add add vaddq_f32, Sub sub vsubq_f32, Mul mul vmulq_f32, Div div vdivq_f32);
 
 /// The intrinsics for `f16` need a newer Rust.

@@ -3,22 +3,21 @@
 //! Floats near [`ORIGIN`] are a whole number apart, so adding an integer to its bits adds as much to its value. A sum
 //! that starts from those bits is a float already, and subtracting `ORIGIN` leaves its value.
 
-use super::registers::{load_v20_to_v23, load_v24_to_v27, load_v28_to_v31};
+use super::registers::load;
 use crate::simd::{F32x4, ORIGIN};
 use bytemuck::{Zeroable, cast};
 use std::arch::aarch64::*;
 use std::arch::asm;
 
 /// Sums are loaded from here, which spares the vector units.
-static WHOLE_ORIGINS: [u32; 48] = [ORIGIN.to_bits(); _];
+static WHOLE_ORIGINS: float32x4_t = F32x4::constant(ORIGIN).0;
 static QUARTER_ORIGINS: [u32; 16] = [ORIGIN.to_bits() / 4; _];
 
-/// Twelve vectors of sums that each count up to ±2²².
+/// A vector of sums that each count up to ±2²².
 #[inline(always)]
-pub fn zeros() -> [[int32x4_t; 4]; 3] {
-    let mut cursor = WHOLE_ORIGINS.as_ptr();
-    // SAFETY: there are twelve vectors.
-    cast(unsafe { [load_v28_to_v31(&mut cursor), load_v24_to_v27(&mut cursor), load_v20_to_v23(&mut cursor)] })
+pub fn zero() -> int32x4_t {
+    // SAFETY: it is one vector.
+    cast(unsafe { load(&WHOLE_ORIGINS, 0) })
 }
 
 /// Four sums, each spread over the lanes of a vector. They run on from group to group, so nothing is cleared.

@@ -34,6 +34,16 @@ loader!(load_v20_to_v23, 4, "v20.16b-v23.16b": 0 "v20" 1 "v21" 2 "v22" 3 "v23");
 loader!(load_v24_to_v27, 4, "v24.16b-v27.16b": 0 "v24" 1 "v25" 2 "v26" 3 "v27");
 loader!(load_v28_to_v31, 4, "v28.16b-v31.16b": 0 "v28" 1 "v29" 2 "v30" 3 "v31");
 
+/// Vector `index` from `start`. The compiler neither moves this load past an `asm!` nor pairs it with another.
+///
+/// # Safety
+/// The vector is there, and aligned.
+#[inline(always)]
+pub unsafe fn load<T>(start: *const T, index: usize) -> int8x16_t {
+    // SAFETY: the caller's promise.
+    unsafe { start.cast::<int8x16_t>().add(index).read_volatile() }
+}
+
 /// The low halves of two vectors, and their high halves.
 #[inline(always)]
 pub fn zip_halves<T: bytemuck::Pod>(a: T, b: T) -> [T; 2] {

@@ -19,12 +19,14 @@
 //! for each group:  dots += its products;  total += dots * step          in i32, which may wrap on the way
 //! sum += unit * token_scale * total
 //! ```
+//!
+//! Little cores run instructions in order, and wait long for one that loads several registers. So each load is single, and
+//! they come in batches, in the order of their use. Volatile reads and `asm!` keep the order that is written here.
 
 use super::layout::{Layout, Scaling};
 use super::{ROWS, RowLine, TOKENS, TokenLine};
-use crate::matmul::arm::registers::{load_v0_to_v3, load_v4_to_v6, settled, unrolled, zip_halves};
+use crate::matmul::arm::registers::{load, unrolled, zip_halves};
 use crate::matmul::arm::{Products, counters};
-use crate::simd::F32x4;
 use bytemuck::{Zeroable, cast};
 use std::arch::aarch64::*;
 use std::arch::asm;
@@ -33,6 +35,26 @@ use std::ops::Range;
 const PAIRS: usize = ROWS / 2;
 type Sums = [[float32x4_t; 4]; PAIRS];
 type Dots = [[int32x4_t; 4]; PAIRS];
+
+macro_rules! multiply_add {
+    ($instruction:literal, $lanes:literal, $sum:expr, $values:expr, $factors:expr) => {
+        asm!(
+            concat!($instruction, " {:v}.4s, {:v}.4s, {:v}.", $lanes),
+            inout(vreg) $sum, in(vreg) $values, in(vreg) $factors, options(nomem, nostack, preserves_flags),
+        )
+    };
+}
+
+/// `sum += values * factor`, where each lane of vector `j` takes its own row's factor from `pair`.
+macro_rules! by_row {
+    ($instruction:literal, $sum:expr, $values:expr, $pair:expr, $j:expr) => {
+        match $j % 2 {
+            _ if P::PAIRS_ROWS => multiply_add!($instruction, "4s", $sum, $values, $pair),
+            0 => multiply_add!($instruction, "s[0]", $sum, $values, $pair),
+            _ => multiply_add!($instruction, "s[2]", $sum, $values, $pair),
+        }
+    };
+}
 
 /// Reading a line moves its side on to the next.
 pub struct Operands {
@@ -78,20 +100,32 @@ pub unsafe fn multiply<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &
 unsafe fn add_group<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &mut Operands, sums: &mut Sums) {
     // SAFETY: the caller's promise.
     unsafe {
-        let mut dots = counters::zeros();
-        add_codes::<P, L, WIDTH>(p, from, &mut dots);
-        let rows = load_v4_to_v6(&mut from.strip);
+        let (mut dots, mut scaled) = (Dots::zeroed(), Sums::zeroed());
         unrolled!(j < WIDTH => {
-            // The token's scale goes first: it is known to be moderate, and MXFP4's may be any power of two.
-            let (scales, mut scaled) = (factors::<P>(from.tokens, j), [float32x4_t::zeroed(); PAIRS]);
             unrolled!(pair < PAIRS => {
-                scaled[pair] = vfmaq_f32(factors::<P>(from.tokens.add(1), j), cast(dots[pair][j]), scales);
-            });
-            unrolled!(pair < PAIRS => {
-                sums[pair][j] = settled(F32x4(add_by_row::<P>(sums[pair][j], scaled[pair], rows[pair], j))).0;
+                dots[pair][j] = counters::zero();
             });
         });
-        from.tokens = from.tokens.add(2);
+        add_codes::<P, L, WIDTH>(p, from, &mut dots);
+        // The token's scale goes first: it is known to be moderate, and MXFP4's may be any power of two.
+        unrolled!(half < WIDTH / 2 => {
+            let scales = factors::<P>(from.tokens, half);
+            unrolled!(pair < PAIRS => {
+                [scaled[pair][2 * half], scaled[pair][2 * half + 1]] = starts::<P>(from.tokens.add(1), half);
+            });
+            unrolled!(pair < PAIRS => {
+                unrolled!(i < 2 => {
+                    multiply_add!("fmla", "4s", scaled[pair][2 * half + i], dots[pair][2 * half + i], scales[i]);
+                });
+            });
+        });
+        let rows = row_line(from.strip);
+        unrolled!(j < WIDTH => {
+            unrolled!(pair < PAIRS => {
+                add_by_row::<P>(&mut sums[pair][j], scaled[pair][j], rows[pair], j);
+            });
+        });
+        (from.strip, from.tokens) = (from.strip.add(1), from.tokens.add(2));
         if L::BIASED {
             add_biases::<P, WIDTH>(from, sums);
         }
@@ -106,24 +140,29 @@ unsafe fn add_superblock<P: Products, L: Layout, const WIDTH: usize>(p: P, from:
         for _ in 0..L::GROUPS {
             add_codes::<P, L, WIDTH>(p, from, &mut dots);
             if L::SCALING == Scaling::Integers {
-                let steps = load_v4_to_v6(&mut from.strip);
-                unrolled!(pair < PAIRS => {
-                    unrolled!(j < WIDTH => {
-                        add_multiple::<P>(&mut totals[pair][j], dots[pair][j], steps[pair], j);
+                let steps = row_line(from.strip);
+                unrolled!(j < WIDTH => {
+                    unrolled!(pair < PAIRS => {
+                        by_row!("mla", totals[pair][j], dots[pair][j], steps[pair], j);
                     });
                 });
+                from.strip = from.strip.add(1);
             }
         }
-        let (totals, mut sums) = (if L::SCALING == Scaling::Integers { totals } else { dots }, *out);
-        let units = load_v4_to_v6(&mut from.strip);
+        let (totals, mut scaled) = (if L::SCALING == Scaling::Integers { totals } else { dots }, Sums::zeroed());
+        let scales = token_line::<P, WIDTH>(from.tokens);
         unrolled!(j < WIDTH => {
-            let scales = factors::<P>(from.tokens, j);
             unrolled!(pair < PAIRS => {
-                let scaled = vmulq_f32(vcvtq_f32_s32(totals[pair][j]), scales);
-                sums[pair][j] = add_by_row::<P>(sums[pair][j], scaled, units[pair], j);
+                scaled[pair][j] = vmulq_f32(vcvtq_f32_s32(totals[pair][j]), scales[j]);
             });
         });
-        from.tokens = from.tokens.add(1);
+        let (units, mut sums) = (row_line(from.strip), *out);
+        unrolled!(j < WIDTH => {
+            unrolled!(pair < PAIRS => {
+                add_by_row::<P>(&mut sums[pair][j], scaled[pair][j], units[pair], j);
+            });
+        });
+        (from.strip, from.tokens) = (from.strip.add(1), from.tokens.add(1));
         for _ in 0..if L::BIASED { L::GROUPS } else { 0 } {
             add_biases::<P, WIDTH>(from, &mut sums);
         }
@@ -135,18 +174,26 @@ unsafe fn add_superblock<P: Products, L: Layout, const WIDTH: usize>(p: P, from:
 #[inline(always)]
 unsafe fn add_codes<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &mut Operands, dots: &mut Dots) {
     unrolled!(_line < L::GROUP / 8 => {
+        let (rows, mut tokens): (_, [_; 4]);
         // SAFETY: the caller's promise.
-        let (rows, tokens) = unsafe { (load_v4_to_v6(&mut from.strip), load_v0_to_v3(&mut from.tokens)) };
-        unrolled!(word < if P::PAIRS_ROWS { 1 } else { 2 } => {
-            unrolled!(pair < PAIRS => {
-                unrolled!(j < WIDTH => {
-                    let (sum, rows, four) = (dots[pair][j], rows[pair], tokens[j / 2 * 2 + word]);
-                    dots[pair][j] = match (j % 2, word) {
-                        _ if P::PAIRS_ROWS => p.add_two_by_two(sum, rows, tokens[j]),
-                        (0, 0) => p.by_word::<0>(sum, four, rows),
-                        (0, _) => p.by_word::<1>(sum, four, rows),
-                        (_, 0) => p.by_word::<2>(sum, four, rows),
-                        (_, _) => p.by_word::<3>(sum, four, rows),
+        unsafe {
+            (tokens, rows) = ([load(from.tokens, 0); 4], row_line(from.strip));
+            unrolled!(i < WIDTH - 1 => {
+                tokens[i + 1] = load(from.tokens, i + 1);
+            });
+            (from.strip, from.tokens) = (from.strip.add(1), from.tokens.add(1));
+        }
+        unrolled!(vector < WIDTH => {
+            unrolled!(row < if P::PAIRS_ROWS { 1 } else { 2 } => {
+                unrolled!(pair < PAIRS => {
+                    let j = if P::PAIRS_ROWS { vector } else { vector / 2 * 2 + row };
+                    let (sum, rows, tokens) = (dots[pair][j], rows[pair], tokens[vector]);
+                    dots[pair][j] = match (row, vector % 2) {
+                        _ if P::PAIRS_ROWS => p.add_two_by_two(sum, rows, tokens),
+                        (0, 0) => p.by_word::<0>(sum, tokens, rows),
+                        (0, _) => p.by_word::<1>(sum, tokens, rows),
+                        (_, 0) => p.by_word::<2>(sum, tokens, rows),
+                        (_, _) => p.by_word::<3>(sum, tokens, rows),
                     };
                 });
             });
@@ -158,56 +205,47 @@ unsafe fn add_codes<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &mut
 unsafe fn add_biases<P: Products, const WIDTH: usize>(from: &mut Operands, sums: &mut Sums) {
     // SAFETY: the caller's promise.
     unsafe {
-        let biases: [int8x16_t; PAIRS] = cast(from.strip.read());
+        let (biases, totals) = (row_line(from.strip), token_line::<P, WIDTH>(from.tokens));
         unrolled!(j < WIDTH => {
-            let totals = factors::<P>(from.tokens, j);
             unrolled!(pair < PAIRS => {
-                sums[pair][j] = add_by_row::<P>(sums[pair][j], totals, biases[pair], j);
+                add_by_row::<P>(&mut sums[pair][j], totals[j], biases[pair], j);
             });
         });
         (from.strip, from.tokens) = (from.strip.add(1), from.tokens.add(1));
     }
 }
 
-/// The tokens' factors for vector `j`. A multiply-add overwrites a start, and loading it again spares the vector units a copy.
 #[inline(always)]
-unsafe fn factors<P: Products>(line: *const TokenLine, j: usize) -> float32x4_t {
+unsafe fn row_line(line: *const RowLine) -> [int8x16_t; PAIRS] {
     // SAFETY: the caller's promise.
-    unsafe { line.cast::<float32x4_t>().add(if P::PAIRS_ROWS { j } else { j / 2 }).read_volatile() }
+    unsafe { [load(line, 0), load(line, 1), load(line, 2)] }
 }
 
-/// `sum + values * factor`, where each lane of vector `j` takes its own row's factor from `pair`.
+/// The tokens' factors for each vector of sums.
 #[inline(always)]
-fn add_by_row<P: Products>(sum: float32x4_t, values: float32x4_t, pair: int8x16_t, j: usize) -> float32x4_t {
-    // SAFETY: the target has NEON.
-    unsafe {
-        match j % 2 {
-            _ if P::PAIRS_ROWS => vfmaq_f32(sum, values, cast(pair)),
-            0 => vfmaq_laneq_f32::<0>(sum, values, cast(pair)),
-            _ => vfmaq_laneq_f32::<2>(sum, values, cast(pair)),
-        }
-    }
+unsafe fn token_line<P: Products, const WIDTH: usize>(line: *const TokenLine) -> TokenLine {
+    // SAFETY: the caller's promise.
+    unsafe { cast([factors::<P>(line, 0), if WIDTH > 2 { factors::<P>(line, 1) } else { Zeroable::zeroed() }]) }
 }
 
-/// The same in integers. As `asm!` it keeps its place among the products.
+/// Those for the first two vectors, or the last two.
 #[inline(always)]
-fn add_multiple<P: Products>(sum: &mut int32x4_t, values: int32x4_t, pair: int8x16_t, j: usize) {
-    macro_rules! by {
-        ($lanes:literal) => {
-            asm!(
-                concat!("mla {:v}.4s, {:v}.4s, {:v}.", $lanes),
-                inout(vreg) *sum, in(vreg) values, in(vreg) pair, options(nomem, nostack, preserves_flags),
-            )
-        };
-    }
+unsafe fn factors<P: Products>(line: *const TokenLine, half: usize) -> [float32x4_t; 2] {
+    // SAFETY: the caller's promise.
+    unsafe { if P::PAIRS_ROWS { starts::<P>(line, half) } else { [cast(load(line, half)); 2] } }
+}
+
+/// The same in registers of their own. A multiply-add overwrites a start, and loading it spares the vector units a copy.
+#[inline(always)]
+unsafe fn starts<P: Products>(line: *const TokenLine, half: usize) -> [float32x4_t; 2] {
+    // SAFETY: the caller's promise.
+    cast([0, 1].map(|i| unsafe { load(line, if P::PAIRS_ROWS { 2 * half + i } else { half }) }))
+}
+
+#[inline(always)]
+fn add_by_row<P: Products>(sum: &mut float32x4_t, values: float32x4_t, pair: int8x16_t, j: usize) {
     // SAFETY: the instruction is part of NEON, and touches only registers.
-    unsafe {
-        match j % 2 {
-            _ if P::PAIRS_ROWS => by!("4s"),
-            0 => by!("s[0]"),
-            _ => by!("s[2]"),
-        }
-    }
+    unsafe { by_row!("fmla", *sum, values, pair, j) }
 }
 
 #[inline(always)]
