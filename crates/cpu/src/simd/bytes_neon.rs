@@ -258,14 +258,7 @@ impl Bytes for Neon {
             )*};
         }
         insert!(0 1 2 3 4 5 6 7);
-        // A lookup takes fewer instructions but more of the vector units, so each way does half.
-        let first = if blocks.len() >= (4 * stride).max(64) && offset + 3 * stride < 64 {
-            let at = |block: usize| 0x0101 * (offset + block * stride) as u16 + 0x0100;
-            unsafe { cast(vqtbl4_u8(vld1q_u8_x4(blocks[..64].as_ptr()), cast([at(0), at(1), at(2), at(3)]))) }
-        } else {
-            in_vector(words[0])
-        };
-        F32x8(F32x4(widen_f16(first)), F32x4(widen_f16(in_vector(words[1]))))
+        F32x8(F32x4(widen_f16(in_vector(words[0]))), F32x4(widen_f16(in_vector(words[1]))))
     }
 
     #[inline(always)]

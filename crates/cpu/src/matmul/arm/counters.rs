@@ -5,13 +5,12 @@
 
 use super::registers::load;
 use crate::simd::{F32x4, ORIGIN};
-use bytemuck::{Zeroable, cast};
+use bytemuck::cast;
 use std::arch::aarch64::*;
-use std::arch::asm;
 
 /// Sums are loaded from here, which spares the vector units.
 static WHOLE_ORIGINS: float32x4_t = F32x4::constant(ORIGIN).0;
-static QUARTER_ORIGINS: [u32; 16] = [ORIGIN.to_bits() / 4; _];
+static QUARTER_ORIGINS: float32x4_t = F32x4::constant(f32::from_bits(ORIGIN.to_bits() / 4)).0;
 
 /// A vector of sums that each count up to ±2²².
 #[inline(always)]
@@ -32,16 +31,8 @@ impl Counters {
 
     #[inline(always)]
     pub fn new() -> Counters {
-        let mut lanes = [int32x4_t::zeroed(); 4];
-        // SAFETY: there are four vectors.
-        unsafe {
-            asm!(
-                "ld1 {{v28.4s-v31.4s}}, [{}]",
-                in(reg) &QUARTER_ORIGINS,
-                out("v28") lanes[0], out("v29") lanes[1], out("v30") lanes[2], out("v31") lanes[3],
-                options(readonly, nostack, preserves_flags),
-            );
-        }
+        // SAFETY: it is one vector.
+        let lanes = [(); 4].map(|()| cast(unsafe { load(&QUARTER_ORIGINS, 0) }));
         Counters { lanes, taken: F32x4(cast([ORIGIN; 4])) }
     }
 

@@ -1,38 +1,9 @@
-//! Loads into runs of registers, and a way to keep the compiler from needing more than there are.
-//!
-//! One instruction fills up to four neighbouring registers and moves its pointer. With the intrinsics for that, the
-//! compiler copies each vector to another register.
+//! Ways to keep the compiler to the loads, the order and the registers that a kernel needs.
 
 use crate::simd::F32x4;
-use bytemuck::{Zeroable, cast};
+use bytemuck::cast;
 use std::arch::aarch64::*;
 use std::arch::asm;
-
-macro_rules! loader {
-    ($name:ident, $count:literal, $list:literal: $($index:tt $register:tt)*) => {
-        /// # Safety
-        /// The cursor is good for these vectors, which it is moved past.
-        #[inline(always)]
-        pub unsafe fn $name<T>(cursor: &mut *const T) -> [int8x16_t; $count] {
-            let mut vectors = [int8x16_t::zeroed(); $count];
-            // SAFETY: the caller's promise.
-            unsafe {
-                asm!(
-                    concat!("ld1 {{", $list, "}}, [{}], #{}"),
-                    inout(reg) *cursor, const 16 * $count, $(lateout($register) vectors[$index],)*
-                    options(readonly, nostack, preserves_flags),
-                );
-            }
-            vectors
-        }
-    };
-}
-
-loader!(load_v0_to_v3, 4, "v0.16b-v3.16b": 0 "v0" 1 "v1" 2 "v2" 3 "v3");
-loader!(load_v4_to_v6, 3, "v4.16b-v6.16b": 0 "v4" 1 "v5" 2 "v6");
-loader!(load_v20_to_v23, 4, "v20.16b-v23.16b": 0 "v20" 1 "v21" 2 "v22" 3 "v23");
-loader!(load_v24_to_v27, 4, "v24.16b-v27.16b": 0 "v24" 1 "v25" 2 "v26" 3 "v27");
-loader!(load_v28_to_v31, 4, "v28.16b-v31.16b": 0 "v28" 1 "v29" 2 "v30" 3 "v31");
 
 /// Vector `index` from `start`. The compiler neither moves this load past an `asm!` nor pairs it with another.
 ///

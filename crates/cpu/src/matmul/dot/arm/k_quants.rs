@@ -15,7 +15,7 @@
 use super::cut;
 use crate::Isa;
 use crate::matmul::arm::Products;
-use crate::matmul::arm::registers::{load_v20_to_v23, load_v24_to_v27, unrolled};
+use crate::matmul::arm::registers::{load, unrolled};
 use crate::matmul::formats::{Coding, Format, Q2_K, Q3_K, Q4_K, Q5_K, Q6_K, SUPERBLOCK};
 use crate::matmul::input::{Superblock, arm::quantize_to_one_scale};
 use crate::matmul::kernel::{Kernel, Task};
@@ -31,15 +31,13 @@ const ROWS: usize = 4;
 pub trait Whole: Format {
     /// Where the `f16` of the scales is. That of the minimums follows it.
     const UNITS: usize;
+    /// Whether one set of groups can wait while the next is multiplied.
+    const HAS_SPARE_REGISTERS: bool = false;
 
     /// The scales of a quad, which is half a superblock, and any minimums. With groups of 32, only the first four count.
     fn factors(superblock: &[u8], quad: usize) -> [[int16x4_t; 2]; 2];
 
-    #[inline(always)]
-    fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8] {
-        let part = |i: usize| Self::codes(NEON, superblock, 4 * quad + i);
-        cast([part(0), part(1), part(2), part(3)])
-    }
+    fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8];
 }
 
 /// More tokens share their unpacking in the general kernel.
@@ -83,33 +81,45 @@ fn add_superblock<F: Whole>(p: Dotprod, rows: [&[u8]; ROWS], input: &Superblock,
     let (sets, vectors) = (F::Coding::OCTETS, F::Coding::GROUP / 16);
     let [mut totals, mut minus] = [[int32x4_t::zeroed(); ROWS]; 2];
     // The dot products run on from group to group, so nothing is cleared.
-    let (mut lanes, mut taken, mut cursor) = ([int32x4_t::zeroed(); 4], int32x4_t::zeroed(), input.codes.as_ptr());
+    let (mut lanes, mut taken) = ([int32x4_t::zeroed(); 4], int32x4_t::zeroed());
     // SAFETY: the input has two quads, and the target has NEON.
     unsafe {
+        // Each step of this waits for the one before. So it comes after the next four groups' products, which fill the gaps.
+        let mut waiting = None;
+        macro_rules! scale {
+            ($set:expr) => {
+                if let Some((row, four, [first, last], [scales, minimums])) = $set {
+                    let (row, four): (usize, usize) = (row, four);
+                    let (so_far, starts) = (vpaddq_s32(first, last), input.octets[four / 2].starts);
+                    let mut dots = vsubq_s32(so_far, std::mem::replace(&mut taken, so_far));
+                    if F::Coding::BIASED {
+                        minus[row] =
+                            settled(vmlal_s16(minus[row], minimums, cast::<_, [int16x4_t; 4]>(starts)[four % 2]));
+                    } else {
+                        dots = vaddq_s32(dots, cast::<_, [int32x4_t; 2]>(starts)[four % 2]);
+                    }
+                    totals[row] = settled(vmlaq_s32(totals[row], dots, vmovl_s16(scales)));
+                }
+            };
+        }
         unrolled!(quad < 2 => {
-            let codes: [int8x16_t; 8] = cast([load_v20_to_v23(&mut cursor), load_v24_to_v27(&mut cursor)]);
-            let starts = |set: usize| cast::<_, [int32x4_t; 2]>(input.octets[quad * sets / 2].starts)[(quad * sets + set) % 2];
-            let input_sums = |set: usize| cast::<_, [int16x4_t; 4]>(input.octets[quad * sets / 2].starts)[(quad * sets + set) % 2];
+            let codes: [int8x16_t; 8] = from_fn(|i| load(&input.codes, 8 * quad + i));
             unrolled!(row < ROWS => {
                 let (weights, [scales, minimums]) = (F::quad_codes(rows[row], quad), F::factors(rows[row], quad));
                 unrolled!(set < sets => {
-                    unrolled!(group < 4 => {
-                        unrolled!(i < vectors => {
+                    unrolled!(i < vectors => {
+                        unrolled!(group < 4 => {
                             let i = (4 * set + group) * vectors + i;
                             lanes[group] = p.dot_words(lanes[group], weights[i], codes[i]);
                         });
                     });
-                    let so_far = vpaddq_s32(vpaddq_s32(lanes[0], lanes[1]), vpaddq_s32(lanes[2], lanes[3]));
-                    let mut dots = vsubq_s32(so_far, std::mem::replace(&mut taken, so_far));
-                    if F::Coding::BIASED {
-                        minus[row] = settled(vmlal_s16(minus[row], minimums[set], input_sums(set)));
-                    } else {
-                        dots = vaddq_s32(dots, starts(set));
-                    }
-                    totals[row] = settled(vmlaq_s32(totals[row], dots, vmovl_s16(scales[set])));
+                    let halves = [vpaddq_s32(lanes[0], lanes[1]), vpaddq_s32(lanes[2], lanes[3])];
+                    let newest = Some((row, quad * sets + set, halves, [scales[set], minimums[set]]));
+                    scale!(if F::HAS_SPARE_REGISTERS { std::mem::replace(&mut waiting, newest) } else { newest });
                 });
             });
         });
+        scale!(waiting);
         let mut add = |i: usize, [a, b, c, d]: [int32x4_t; 4], units: u64| {
             let factors = vmulq_n_f32(widen_f16(cast(units)), input.octets[0].scales[0]);
             sums[i] = vfmaq_f32(sums[i], vcvtq_f32_s32(vpaddq_s32(vpaddq_s32(a, b), vpaddq_s32(c, d))), factors);
@@ -136,6 +146,16 @@ fn settled(mut sum: int32x4_t) -> int32x4_t {
 #[inline(always)]
 fn read<T: Pod>(superblock: &[u8], offset: usize) -> T {
     pod_read_unaligned(&superblock[offset..offset + size_of::<T>()])
+}
+
+/// Two loads that stay apart, since a pair takes the little cores three times as long.
+#[inline(always)]
+fn load_part(bytes: &[u8]) -> [uint8x16_t; 2] {
+    #[derive(Clone, Copy)]
+    #[repr(C, packed)]
+    struct Unaligned(uint8x16_t);
+    // SAFETY: the slice has both.
+    [0, 1].map(|i| unsafe { bytes[..32].as_ptr().cast::<Unaligned>().add(i).read_volatile().0 })
 }
 
 /// Eight signed bytes, as two halves.
@@ -184,6 +204,12 @@ impl Whole for Q2_K {
         let nibbles = |shift: usize| read::<u64>(superblock, 8 * quad) >> shift & 0x0F0F_0F0F_0F0F_0F0F;
         [widen(cast(in_vector(nibbles(0)))), widen(cast(in_vector(nibbles(4))))]
     }
+
+    #[inline(always)]
+    fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8] {
+        let codes = load_part(&superblock[16 + 32 * quad..]);
+        cast([0, 2, 4, 6].map(|bit| NEON.field(codes, bit, 2, 0)))
+    }
 }
 
 impl Whole for Q3_K {
@@ -200,7 +226,7 @@ impl Whole for Q3_K {
 
     #[inline(always)]
     fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8] {
-        let (low, tops) = (NEON.load(&superblock[32 + 32 * quad..]), NEON.load(superblock));
+        let (low, tops) = (load_part(&superblock[32 + 32 * quad..]), load_part(superblock));
         let part = |i: usize| with_top_bit(shifted(low, 2 * i), tops, 4 * quad + i, 2);
         cast([part(0), part(1), part(2), part(3)])
     }
@@ -212,6 +238,12 @@ impl Whole for Q4_K {
     #[inline(always)]
     fn factors(superblock: &[u8], quad: usize) -> [[int16x4_t; 2]; 2] {
         six_bit_factors(superblock, quad)
+    }
+
+    #[inline(always)]
+    fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8] {
+        let both = [0, 32].map(|start| load_part(&superblock[16 + 64 * quad + start..]));
+        cast(both.map(|codes| [NEON.field(codes, 0, 4, 0), NEON.field(codes, 4, 4, 0)]))
     }
 }
 
@@ -225,14 +257,16 @@ impl Whole for Q5_K {
 
     #[inline(always)]
     fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8] {
-        let low = |part: usize| shifted(NEON.load(&superblock[48 + part / 2 * 32..]), part % 2 * 4);
-        let part = |i: usize| with_top_bit(low(4 * quad + i), NEON.load(&superblock[16..]), 4 * quad + i, 4);
+        let (low, tops) =
+            ([0, 32].map(|start| load_part(&superblock[48 + 64 * quad + start..])), load_part(&superblock[16..]));
+        let part = |i: usize| with_top_bit(shifted(low[i / 2], i % 2 * 4), tops, 4 * quad + i, 4);
         cast([part(0), part(1), part(2), part(3)])
     }
 }
 
 impl Whole for Q6_K {
     const UNITS: usize = 208;
+    const HAS_SPARE_REGISTERS: bool = true;
 
     #[inline(always)]
     fn factors(superblock: &[u8], quad: usize) -> [[int16x4_t; 2]; 2] {
@@ -242,8 +276,8 @@ impl Whole for Q6_K {
     /// Shifts that insert make four vectors in nine instructions.
     #[inline(always)]
     fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8] {
-        let (even, odd) = (NEON.load(&superblock[64 * quad..]), NEON.load(&superblock[64 * quad + 32..]));
-        let tops = NEON.load(&superblock[128 + 32 * quad..]);
+        let (even, odd) = (load_part(&superblock[64 * quad..]), load_part(&superblock[64 * quad + 32..]));
+        let tops = load_part(&superblock[128 + 32 * quad..]);
         let mut codes = [[uint8x16_t::zeroed(); 2]; 4];
         for i in 0..2 {
             // SAFETY: the instructions are part of NEON, and touch only registers. In another order they need copies.

@@ -4,21 +4,18 @@
 //! CPU's prefetcher follows a few long streams.
 
 pub mod k_quants;
-mod q8_0;
 
 use super::{cut, in_fours, read_ahead};
-use crate::matmul::arm::registers::{load_v20_to_v23, load_v24_to_v27, settled, unrolled};
+use crate::matmul::arm::registers::{load, settled, unrolled};
 use crate::matmul::arm::{Products, counters::Counters};
 use crate::matmul::formats::{Coding, Format, PART, SUPERBLOCK};
 use crate::matmul::input::{Octet, QUAD, Superblock, arm::quantize};
 use crate::matmul::kernel::{Kernel, Task};
 use crate::simd::{Bytes, F32x4, F32x8, Floats, NEON, Simd};
 use bytemuck::cast;
-use rggml_quant::Type;
 use std::arch::aarch64::*;
 use std::array::from_fn;
 use std::mem::MaybeUninit;
-use std::ptr::from_ref;
 
 /// A single token meets `ROWS` rows at once.
 pub fn kernel<P: Products, F: Format, const ROWS: usize>() -> Kernel {
@@ -94,24 +91,8 @@ unsafe fn add_superblock<P: Products, F: Format, const ROWS: usize, const TOKENS
 ) {
     const { assert!(ROWS * TOKENS <= Counters::SUPERBLOCKS) };
     let mut counters = Counters::new();
-    let mut codes = from_ref(input).cast::<int8x16_t>();
-    let mut next_quad = || -> [int8x16_t; 8] {
-        // SAFETY: it is called once for each of the first token's quads.
-        cast(unsafe { [load_v20_to_v23(&mut codes), load_v24_to_v27(&mut codes)] })
-    };
-    if const { matches!(F::TYPE, Type::Q8_0) && P::HAS_SDOT && ROWS > 1 } {
-        let input_scales = NEON.load_eight(&input[0].octets[0].scales);
-        unrolled!(quad < 2 => {
-            let codes = next_quad();
-            unrolled!(row < ROWS => {
-                // SAFETY: the caller's promise.
-                let scales = unsafe { q8_0::dot(&mut counters.lanes, &mut cursors[row], quad, &codes) };
-                sums[row][0] = settled((counters.take() * half(input_scales, quad)).mul_add(scales, sums[row][0]));
-            });
-        });
-        return;
-    }
-
+    // SAFETY: a quad is eight vectors.
+    let quad_of_first = |quad: usize| -> [int8x16_t; 8] { from_fn(|i| unsafe { load(&input[0].codes, 8 * quad + i) }) };
     // SAFETY: the caller's promise.
     let superblocks = cursors.map(|start| unsafe { std::slice::from_raw_parts(start, len) });
     *cursors = cursors.map(|start| start.wrapping_add(len));
@@ -126,7 +107,7 @@ unsafe fn add_superblock<P: Products, F: Format, const ROWS: usize, const TOKENS
     unrolled!(quad < 1 + usize::from(has(4)) => {
         let octet = quad * F::Coding::OCTETS / 2;
         // The first token's input is loaded once for all the rows, as far as there are registers.
-        let (first_codes, first_octet) = (next_quad(), input[0].octets[octet]);
+        let (first_codes, first_octet) = (quad_of_first(quad), input[0].octets[octet]);
         unrolled!(row < ROWS => {
             let mut weights = [cast([0u8; PART]); 4];
             unrolled!(i < 4 => {
@@ -148,8 +129,8 @@ unsafe fn add_superblock<P: Products, F: Format, const ROWS: usize, const TOKENS
                         0 => (first_codes, octet),
                         _ => (cast(input[token].codes.as_chunks::<QUAD>().0[quad]), octet),
                     };
-                    unrolled!(group < 4 => {
-                        unrolled!(i < vectors => {
+                    unrolled!(i < vectors => {
+                        unrolled!(group < 4 => {
                             let i = (4 * set + group) * vectors + i;
                             counters.lanes[group] = p.dot_words(counters.lanes[group], weights[i], codes[i]);
                         });

@@ -23,7 +23,7 @@ use super::split::{self, STRIDE};
 use super::{ORDINARY_ENERGY, widened_dot};
 use crate::Isa;
 use crate::matmul::Product;
-use crate::matmul::arm::registers::{load_v0_to_v3, load_v4_to_v6, unrolled};
+use crate::matmul::arm::registers::{load, unrolled};
 use crate::matmul::kernel::{Cut, Kernel, Task};
 use crate::simd::{Bf16, Proof, prefetch};
 use crate::work::Work;
@@ -176,9 +176,11 @@ unsafe fn tile<const GROUPS: usize>(
         let mut groups: [_; GROUPS] = from_fn(|group| groups.add(group * GROUP * len));
         for part in 0..2 {
             for _ in 0..len / 4 {
-                let rows = load_v0_to_v3(&mut panel);
+                let rows = [0, 1, 2, 3].map(|i| load(panel, i));
+                panel = panel.add(2 * ROWS);
                 unrolled!(group < GROUPS => {
-                    let tokens = load_v4_to_v6(&mut groups[group]);
+                    let tokens = [0, 1, 2].map(|i| load(groups[group], i));
+                    groups[group] = groups[group].add(2 * GROUP);
                     unrolled!(pair < GROUP / 2 => {
                         unrolled!(i < ROWS / 2 => {
                             add_two_by_two(proof, &mut sums[group][pair][i], rows[i], tokens[pair]);
