@@ -123,6 +123,6 @@ pub fn target_dir() -> PathBuf {
     crate::root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
 }
 
-fn file_name(release: &Release) -> String {
+pub fn file_name(release: &Release) -> String {
     format!("lib{}.so", release.library)
 }

@@ -1,6 +1,7 @@
 //! Where programs run: on this computer, or on an ARM CPU that QEMU emulates.
 
 use crate::command::{Run, announce};
+use crate::qemu::Qemu;
 use crate::system::{self, CXX, Tool};
 use crate::{cache, command, macos_sdk};
 use anyhow::{Context, Result, bail};
@@ -32,16 +33,39 @@ pub struct Cpu {
     pub target: &'static str,
     /// The instruction set that we must choose on it.
     pub isa: &'static str,
+    pub qemu: Qemu,
 }
 
-pub const CORTEX_A53: Cpu = Cpu { name: "cortex-a53", target: ARM64, isa: "neon" };
-pub const CORTEX_A76: Cpu = Cpu { name: "cortex-a76", target: ARM64, isa: "dotprod" };
-/// Phones that have SVE hide it from apps, and the system's `memcpy` would use it.
-pub const MAX: Cpu = Cpu { name: "max,sve=off", target: ARM64, isa: "bf16" };
-pub const CORTEX_A15: Cpu = Cpu { name: "cortex-a15", target: ARM32, isa: "portable" };
-pub const ARM64_CPUS: [&Cpu; 3] = [&CORTEX_A53, &CORTEX_A76, &MAX];
+const fn arm64(name: &'static str, isa: &'static str, qemu: Qemu) -> Cpu {
+    Cpu { name, target: ARM64, isa, qemu }
+}
 
-const QEMU: Tool = Tool { probe: &["qemu-aarch64", "--version"], packages: &["qemu-user"] };
+pub const CORTEX_A53: Cpu = arm64("cortex-a53", "neon", Qemu::System);
+pub const CORTEX_A76: Cpu = arm64("cortex-a76", "dotprod", Qemu::System);
+/// Phones that have SVE hide it from apps, and the system's `memcpy` would use it. QEMU then has no SME either.
+pub const MAX: Cpu = arm64("max,sve=off", "bf16", Qemu::System);
+pub const ARM64_CPUS: [&Cpu; 3] = [&CORTEX_A53, &CORTEX_A76, &MAX];
+/// These trap on NEON in streaming mode, and on SVE outside it. Today's chips have the first one's vectors, of 64 bytes.
+pub const SME_CPUS: [&Cpu; 2] = [
+    &arm64("max,sve=off,sme_fa64=off,sme-default-vector-length=64", "sme2", Qemu::Backport),
+    &arm64("max,sve=off,sme_fa64=off,sme-default-vector-length=32", "sme2", Qemu::Backport),
+];
+/// For plugins, and for signals: without SVE, QEMU cannot return from any handler.
+pub const SME_WITH_SVE: Cpu =
+    arm64("max,sme_fa64=off,sve-default-vector-length=16,sme-default-vector-length=64", "sme2", Qemu::Conda);
+pub const CORTEX_A15: Cpu = Cpu { name: "cortex-a15", target: ARM32, isa: "neon", qemu: Qemu::System };
+
+impl Cpu {
+    /// What its programs need set. Left to its measured pace, an emulated matrix unit might go unused.
+    pub fn environment(&self) -> Option<(&'static str, &'static str)> {
+        self.isa.starts_with("sme").then_some(("RGGML_SME_THREADS", "1"))
+    }
+
+    pub fn emulator(&self) -> PathBuf {
+        if self.target == ARM64 { self.qemu.program() } else { "qemu-arm".into() }
+    }
+}
+
 const ARM64_CXX: Tool = Tool { probe: &["aarch64-linux-gnu-g++", "--version"], packages: &["g++-aarch64-linux-gnu"] };
 const ARM32_CXX: Tool =
     Tool { probe: &["arm-linux-gnueabihf-g++", "--version"], packages: &["g++-arm-linux-gnueabihf"] };
@@ -64,10 +88,13 @@ impl Machine {
     pub fn compiler(self) -> Result<Vec<String>> {
         let (tools, flags): (&[Tool], &[&str]) = match self.target() {
             None => (&[CXX], &["-march=native"]),
-            Some(ARM64) => (&[ARM64_CXX, QEMU], &[]),
-            Some(_) => (&[ARM32_CXX, QEMU], &[]),
+            Some(ARM64) => (&[ARM64_CXX], &[]),
+            Some(_) => (&[ARM32_CXX], &[]),
         };
         system::require(tools)?;
+        if let Machine::Emulated(cpu) = self {
+            cpu.qemu.install()?;
+        }
         let macros = Command::new(tools[0].probe[0]).args(flags).args(["-dM", "-E", "-x", "c++", "-"]).read()?;
         let mut macros: Vec<_> = macros.lines().map(str::to_owned).collect();
         macros.sort();
@@ -76,12 +103,9 @@ impl Machine {
 
     pub fn command(self, program: &Path) -> Command {
         let Machine::Emulated(cpu) = self else { return Command::new(program) };
-        let (emulator, root) = match cpu.target {
-            ARM64 => ("qemu-aarch64", "/usr/aarch64-linux-gnu"),
-            _ => ("qemu-arm", "/usr/arm-linux-gnueabihf"),
-        };
-        let mut command = Command::new(emulator);
-        command.args(["-L", root, "-cpu", cpu.name]).arg(program);
+        let root = if cpu.target == ARM64 { "/usr/aarch64-linux-gnu" } else { "/usr/arm-linux-gnueabihf" };
+        let mut command = Command::new(cpu.emulator());
+        command.envs(cpu.environment()).args(["-L", root, "-cpu", cpu.name]).arg(program);
         command
     }
 }

@@ -24,6 +24,7 @@ mod nightly;
 mod package;
 mod phone;
 mod pypi;
+mod qemu;
 mod recipe;
 mod system;
 mod test;

@@ -1,7 +1,7 @@
-// Watches a 64-bit ARM program that has one thread. Its calls of getppid begin and end each phase.
+// Watches an ARM program that has one thread. Its calls of getppid begin and end each phase.
 //
 // Phase N goes to the file $COUNTER_FOLDER/N: the number of instructions in 64 bits, and then evenly spaced samples,
-// each WINDOW instructions in the order in which they ran.
+// each WINDOW instructions in the order in which they ran. Blocks of Thumb code are counted, but not sampled.
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,13 +13,15 @@
 size_t qemu_plugin_tb_n_insns(const void *block);
 void *qemu_plugin_tb_get_insn(const void *block, size_t index);
 void *qemu_plugin_insn_haddr(const void *instruction);
+size_t qemu_plugin_insn_size(const void *instruction);
+uint64_t qemu_plugin_tb_vaddr(const void *block);
 void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t plugin, void (*callback)(uint64_t, void *));
 void qemu_plugin_register_vcpu_tb_exec_cb(void *block, void (*callback)(unsigned, void *), int flags, void *data);
 void qemu_plugin_register_vcpu_syscall_ret_cb(uint64_t plugin, void (*callback)(uint64_t, unsigned, int64_t, int64_t));
 
 int qemu_plugin_version = INTERFACE;
 
-enum { GETPPID = 173, MAX_SAMPLES = 512 };
+enum { GETPPID = IS_32_BIT ? 64 : 173, MAX_SAMPLES = 512 };
 
 struct block {
     size_t length;
@@ -59,9 +61,27 @@ static void on_run(unsigned cpu, void *data) {
     }
 }
 
+static void on_run_of_thumb(unsigned cpu, void *length) {
+    (void)cpu;
+    count += (size_t)length;
+}
+
+// A short block can hide it, and then its samples are not instructions.
+static bool is_thumb(const void *translated, size_t length) {
+    bool has_sign = qemu_plugin_tb_vaddr(translated) % 4 != 0;
+    for (size_t i = 0; i < length; i++) {
+        has_sign |= qemu_plugin_insn_size(qemu_plugin_tb_get_insn(translated, i)) == 2;
+    }
+    return has_sign;
+}
+
 static void on_translation(uint64_t plugin, void *translated) {
     (void)plugin;
     const size_t length = qemu_plugin_tb_n_insns(translated);
+    if (IS_32_BIT && is_thumb(translated, length)) {
+        qemu_plugin_register_vcpu_tb_exec_cb(translated, on_run_of_thumb, 0, (void *)length);
+        return;
+    }
     struct block *block = malloc(sizeof *block + length * sizeof block->instructions[0]);
     block->length = length;
     for (size_t i = 0; i < length; i++) {

@@ -5,7 +5,7 @@ use super::trace::{self, Trace};
 use crate::command::{announce, command_line};
 use crate::consumer::{self, Driver};
 use crate::library::{self, Library};
-use crate::machine::{CORTEX_A53, CORTEX_A76, Cpu, MAX, Machine};
+use crate::machine::{ARM32, CORTEX_A15, CORTEX_A53, CORTEX_A76, Cpu, MAX, Machine, SME_WITH_SVE};
 use crate::models::{self, Shape, WHISPER_TINY};
 use crate::package::{self, LLAMA_RN, WHISPER_RN};
 use crate::recipe::Recipe;
@@ -24,12 +24,26 @@ struct Phone {
     cores: &'static [&'static str],
 }
 
-const PHONES: [Phone; 4] = [
+const PHONES: [Phone; 7] = [
+    Phone { cpu: &CORTEX_A15, isa: "neon", cores: &["cortex-a57"] },
     Phone { cpu: &CORTEX_A53, isa: "neon", cores: &["cortex-a53"] },
     Phone { cpu: &CORTEX_A76, isa: "dotprod", cores: &["cortex-a55", "neoverse-n1"] },
     Phone { cpu: &MAX, isa: "i8mm", cores: &["oryon-1"] },
     Phone { cpu: &MAX, isa: "bf16", cores: &["cortex-a510", "neoverse-n2", "neoverse-v2"] },
+    Phone { cpu: &SME_WITH_SVE, isa: "sme", cores: &["c1-ultra"] },
+    Phone { cpu: &SME_WITH_SVE, isa: "sme2", cores: &["c1-ultra"] },
 ];
+
+impl Phone {
+    /// Only whisper.rn ships for such a phone.
+    fn is_32_bit(&self) -> bool {
+        self.cpu.target == ARM32
+    }
+
+    fn name(&self, isa: &str) -> String {
+        format!("{}{isa}", if self.is_32_bit() { "arm32_" } else { "" })
+    }
+}
 
 #[derive(Clone, Copy)]
 enum Work {
@@ -54,6 +68,7 @@ const IMAGE_PATCHES: u16 = 256;
 
 pub fn run(options: &Options) -> Result<()> {
     let all = PHONES.iter().flat_map(|phone| every_work().map(move |work| Run { phone, work }));
+    let all = all.filter(|run| !run.phone.is_32_bit() || matches!(run.work, Work::Whisper(_) | Work::Product(_)));
     let chosen: Vec<_> = all.clone().filter(|run| options.wants(&run.name())).collect();
     ensure!(!chosen.is_empty(), "the rows are {}", all.map(|run| run.name()).collect::<Vec<_>>().join(", "));
     if !options.prepare {
@@ -108,13 +123,13 @@ struct Run {
 
 impl Run {
     fn name(&self) -> String {
-        format!("{}-{}", self.phone.isa, self.work.name())
+        format!("{}-{}", self.phone.name(self.phone.isa), self.work.name())
     }
 
     /// The C library's run and ours, each with the library that it runs on.
     fn commands(&self, options: &Options) -> Result<[(Command, PathBuf); 2]> {
         let is_whisper = matches!(self.work, Work::Whisper(_));
-        let release = package::release(if is_whisper { WHISPER_RN } else { LLAMA_RN })?;
+        let release = package::release(if is_whisper || self.phone.is_32_bit() { WHISPER_RN } else { LLAMA_RN })?;
         let tokens = Vec::from_iter(self.work.tokens(options).iter().map(u16::to_string));
         let command = |library: Library| -> Result<_> {
             let usual = |model: PathBuf| -> Result<_> {
@@ -151,9 +166,12 @@ impl Run {
 
     /// A row of the table for each core.
     fn measure(&self, options: &Options, [c, ours]: [(Command, PathBuf); 2]) -> Result<Vec<String>> {
-        let (plugin, tokens) = (trace::plugin()?, self.work.tokens(options));
+        let (plugin, tokens) = (trace::plugin(self.phone.cpu)?, self.work.tokens(options));
         // Phones that differ only in our instruction set share the C library's trace.
-        let names = [format!("{}-{}-c", self.phone.cpu.isa, self.work.name()), format!("{}-rggml", self.name())];
+        let names = [
+            format!("{}-{}-c", self.phone.name(self.phone.cpu.isa), self.work.name()),
+            format!("{}-rggml", self.name()),
+        ];
         // Counts do not depend on the load, so both libraries run at once.
         let [c, ours] = thread::scope(|scope| {
             let (plugin, tokens) = (&plugin, &tokens);
@@ -185,7 +203,7 @@ impl Run {
         let of_core = |core: &&str| {
             let mut costs = Vec::new();
             for (phase, &tokens) in tokens.iter().enumerate() {
-                let trace = Trace::read(&folder, phase, thinning)?;
+                let trace = Trace::read(self.phone.cpu, &folder, phase, thinning)?;
                 let whole = [trace.instructions as f64, trace.cycles(core, &folder)?];
                 costs.extend(whole.map(|cost| cost / f64::from(tokens)));
             }

@@ -3,6 +3,7 @@
 mod arm;
 mod chart;
 mod cliffs;
+mod llvm;
 mod ops;
 mod profile;
 mod report;

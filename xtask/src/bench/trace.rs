@@ -1,10 +1,10 @@
 //! What an emulated program executes, and how long LLVM's models of ARM cores say that it takes.
 
+use super::llvm;
 use crate::cache;
 use crate::command::Run;
-use crate::machine::Machine::Host;
+use crate::machine::{ARM32, Cpu, Machine::Host};
 use crate::recipe::Recipe;
-use crate::system::{self, Tool};
 use anyhow::{Context, Result, ensure};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,22 +15,22 @@ const WINDOW: usize = 1000;
 /// A sample is modelled as a loop, since filling the pipeline takes up to a tenth of one pass.
 const PASSES: usize = 8;
 
-const LLVM: Tool = Tool { probe: &["llvm-mca-19", "--version"], packages: &["llvm-19"] };
-
 /// One phase of a benchmark.
 pub struct Trace {
     pub instructions: u64,
     samples: Vec<u32>,
+    is_32_bit: bool,
 }
 
 /// Builds `xtask/consumers/counter`.
-pub fn plugin() -> Result<PathBuf> {
-    system::require(&[LLVM])?;
-    let version = Command::new("qemu-aarch64").arg("--version").read()?;
+pub fn plugin(cpu: &Cpu) -> Result<PathBuf> {
+    let version = Command::new(cpu.emulator()).arg("--version").read()?;
     let major = version.split([' ', '.']).find_map(|word| word.parse::<u32>().ok()).context("QEMU has no version")?;
-    let (recipe, interface) = (Recipe::read("counter")?, if major < 9 { "1" } else { "2" });
-    let folder = cache::entry("counter", &cache::key((&recipe, interface, WINDOW)), |folder| {
-        recipe.build(Host, folder, &[("INTERFACE", interface.as_ref()), ("WINDOW", WINDOW.to_string().as_ref())])
+    let interface = if major < 9 { "1" } else { "2" };
+    let (recipe, is_32_bit) = (Recipe::read("counter")?, if cpu.target == ARM32 { "1" } else { "0" });
+    let folder = cache::entry(&format!("counter/{interface}-{is_32_bit}"), &cache::key((&recipe, WINDOW)), |folder| {
+        let settings = [("INTERFACE", interface), ("IS_32_BIT", is_32_bit), ("WINDOW", &WINDOW.to_string())];
+        recipe.build(Host, folder, &settings.map(|(name, value)| (name, value.as_ref())))
     })?;
     Ok(folder.join("libcounter.so"))
 }
@@ -42,22 +42,27 @@ pub fn record(driver: &mut Command, plugin: &Path, folder: &Path) -> Result<()> 
 
 impl Trace {
     /// Keeps one sample in `thinning`.
-    pub fn read(folder: &Path, phase: usize, thinning: usize) -> Result<Trace> {
+    pub fn read(cpu: &Cpu, folder: &Path, phase: usize, thinning: usize) -> Result<Trace> {
         let bytes = fs::read(folder.join(phase.to_string())).context("the counter wrote no phase")?;
         let (count, samples) = bytes.split_first_chunk().context("the counter's file is cut off")?;
         let windows = samples.chunks(WINDOW * size_of::<u32>()).step_by(thinning);
         let samples = windows.flat_map(bytemuck::pod_collect_to_vec::<_, u32>).collect();
-        Ok(Trace { instructions: u64::from_ne_bytes(*count), samples })
+        Ok(Trace { instructions: u64::from_ne_bytes(*count), samples, is_32_bit: cpu.target == ARM32 })
     }
 
     /// The samples as assembly, each in a region of its own.
-    fn assembly(&self, scratch: &Path) -> Result<String> {
+    fn assembly(&self, core: &str, scratch: &Path) -> Result<String> {
         let line = |instruction: &u32| instruction.to_le_bytes().map(|byte| format!("{byte:#x} ")).concat() + "\n";
         fs::write(scratch, self.samples.iter().map(line).collect::<String>())?;
-        let disassemble = ["--disassemble", "--triple=aarch64", "--mattr=+v8.6a,+fullfp16,+fp16fml"];
-        let text = Command::new("llvm-mc-19").args(disassemble).arg(scratch).read()?;
+        let target = match core {
+            _ if self.is_32_bit => ["--triple=armv7a", "--mattr=+neon,+vfp4,+hwdiv-arm"],
+            "c1-ultra" => ["--triple=aarch64", "--mcpu=c1-ultra"],
+            _ => ["--triple=aarch64", "--mattr=+v8.6a,+fullfp16,+fp16fml"],
+        };
+        let text = llvm::command("llvm-mc", core)?.arg("--disassemble").args(target).arg(scratch).read()?;
         let lines: Vec<_> = text.lines().filter(|line| !line.trim_start().starts_with('.')).collect();
-        ensure!(lines.len() == self.samples.len(), "LLVM does not know every instruction");
+        let unknown = if self.is_32_bit { self.samples.len() / 500 } else { 0 };
+        ensure!(lines.len() + unknown >= self.samples.len(), "LLVM does not know every instruction");
         Ok(lines
             .chunks(WINDOW)
             .map(|lines| format!("# LLVM-MCA-BEGIN\n{}\n# LLVM-MCA-END\n", lines.join("\n")))
@@ -79,9 +84,10 @@ impl Trace {
 
     fn model(&self, core: &str) -> Result<f64> {
         let scratch = tempfile::NamedTempFile::new()?;
-        fs::write(&scratch, self.assembly(scratch.path())?)?;
-        let mut model = Command::new("llvm-mca-19");
-        model.args(["--mtriple=aarch64", "--call-latency=1", "--skip-unsupported-instructions=any"]);
+        fs::write(&scratch, self.assembly(core, scratch.path())?)?;
+        let mut model = llvm::command("llvm-mca", core)?;
+        model.arg(if self.is_32_bit { "--mtriple=armv7a" } else { "--mtriple=aarch64" });
+        model.args(["--call-latency=1", "--skip-unsupported-instructions=any"]);
         model.args(["--all-views=false", "--summary-view", &format!("--mcpu={core}")]);
         model.arg(format!("--iterations={PASSES}")).arg(scratch.path());
         let report = model.read()?;

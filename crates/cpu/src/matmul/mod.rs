@@ -3,11 +3,13 @@
 //! [`multiplication`] lists a product's tokens and the matrices that they meet. [`table`] chooses its kernel, from the
 //! families [`dot`], [`panel`] and [`float`], and [`kernel`] runs it. `docs/kernels.md` is the guide, with a glossary.
 
-// Other architectures have no byte kernels.
+// Other architectures have few byte kernels, or none.
 #![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused))]
 
 #[cfg(target_arch = "aarch64")]
 pub mod arm;
+#[cfg(target_arch = "arm")]
+pub mod arm32;
 mod batches;
 mod dot;
 pub mod float;

@@ -5,6 +5,8 @@
 
 #[cfg(target_arch = "aarch64")]
 use super::arm::{sme, sme::Sme, strips, strips::layout::Integers, strips::layout::Stripped};
+#[cfg(target_arch = "arm")]
+use super::arm32;
 use super::kernel::Kernel;
 use super::{Product, dot, float, formats, panel, reference};
 use crate::Isa;
@@ -111,6 +113,9 @@ table! {
         bfmmla_panel: Bf16, float::half::panel::suits, halves => float::half::panel::KERNEL;
         fmlal_dot: Fhm, float::half::dot::suits, halves => float::half::dot::kernel::<Fhm>();
         half_dot: Dotprod, float::half::dot::suits, halves => float::half::dot::kernel::<Dotprod>();
+    }
+    #[cfg(target_arch = "arm")] {
+        neon32_dot: arm32::Neon32, arm32::dot::suits, [Q4_0 Q4_1 Q5_0 Q5_1 Q8_0] => arm32::dot::kernel::<F>();
     }
     #[cfg(true)] {
         float_dot: Portable, float::dot::suits, any => float::dot::KERNEL;

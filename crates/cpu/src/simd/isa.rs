@@ -27,6 +27,8 @@ static SETS: &[&InstructionSet] = &[
     crate::matmul::arm::sme::Sme::SET,
     #[cfg(target_arch = "aarch64")]
     crate::matmul::arm::sme::Sme2::SET,
+    #[cfg(target_arch = "arm")]
+    crate::matmul::arm32::Neon32::SET,
 ];
 
 /// An instruction set that a CPU may or may not have.

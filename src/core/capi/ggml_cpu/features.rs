@@ -30,7 +30,7 @@ exports! {
     ggml_cpu_has_avx512_vnni { has(c"AVX512_VNNI").into() }
     /// Always 0: rggml does not use AVX-512 BF16.
     ggml_cpu_has_avx512_bf16 { 0 }
-    /// 1 if the kernels use 64-bit NEON.
+    /// 1 if the kernels use NEON.
     ggml_cpu_has_neon { has(c"NEON").into() }
     /// 1 if the kernels use ARM's fused multiply-add.
     ggml_cpu_has_arm_fma { has(c"ARM_FMA").into() }

@@ -1,8 +1,11 @@
 //! Copying a matrix of any type into `f32` scratch, as it lies or transposed.
 
 use super::format::{BLOCK, Format, is_loadable, with_format};
+#[cfg(target_arch = "arm")]
+use crate::matmul::arm32::Neon32;
 use crate::simd::{Floats, MAX_LANES, Simd, dispatch, prefetch};
 use crate::{Isa, View};
+use rggml_quant::Type;
 
 /// Copies the rows of `matrix` into `out`, `stride` elements apart.
 pub fn widen(isa: Isa, matrix: &View, out: &mut [f32], stride: usize) {
@@ -12,6 +15,11 @@ pub fn widen(isa: Isa, matrix: &View, out: &mut [f32], stride: usize) {
         return (0..rows).for_each(|row| matrix.read_row(isa, [row, 0, 0], &mut out[row * stride..][..len]));
     }
     let out = out.as_mut_ptr();
+    #[cfg(target_arch = "arm")]
+    if let Some(neon) = Neon32::in_use(isa).filter(|neon| neon.widens(matrix)) {
+        // SAFETY: the matrix is loadable, and the room was checked.
+        return unsafe { neon.widen(matrix, out, stride) };
+    }
     // SAFETY: the matrix is loadable, and the room was checked.
     with_format!(matrix.ty(), F => dispatch!(isa, s => unsafe { widen_rows::<_, F>(s, matrix, out, stride) }))
 }
@@ -60,7 +68,11 @@ pub fn transpose(isa: Isa, matrix: &View, out: &mut [f32], stride: usize, buffer
     }
     for first in (0..rows).step_by(lanes) {
         let mut group = matrix.row_window(first..rows.min(first + lanes));
-        if !is_loadable(isa, &group) || group.ty().is_quantized() {
+        // On 32-bit ARM only `widen` has instructions for halves.
+        if !is_loadable(isa, &group)
+            || group.ty().is_quantized()
+            || (cfg!(target_arch = "arm") && group.ty() == Type::F16)
+        {
             let padded = len.next_multiple_of(lanes);
             widen(isa, &group, buffer, padded);
             // SAFETY: the view is gone before the buffer is written again.

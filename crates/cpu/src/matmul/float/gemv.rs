@@ -4,6 +4,8 @@
 //! memory that way than from a single stream.
 
 use super::format::{BLOCK, Format, is_loadable, with_format};
+#[cfg(target_arch = "arm")]
+use crate::matmul::arm32::Neon32;
 use crate::simd::{Floats, MAX_LANES, Simd, dispatch, prefetch};
 use crate::{Isa, View};
 use std::array::from_fn;
@@ -104,6 +106,11 @@ impl Gemv<'_> {
     /// The pointers are good for the elements that the formula names, and nothing else touches the outputs.
     pub unsafe fn dot_rows(&self, isa: Isa) {
         assert!(is_loadable(isa, self.matrix) && self.steps.end <= step_count(self.matrix.shape()[1]));
+        #[cfg(target_arch = "arm")]
+        // SAFETY: the caller's promise.
+        if Neon32::in_use(isa).is_some_and(|neon| unsafe { neon.dot_rows(self) }) {
+            return;
+        }
         with_format!(self.matrix.ty(), F => with_count!(self.count, N => {
             // SAFETY: the caller's promise.
             dispatch!(isa, s => unsafe { self.dot_rows_as::<_, F, N>(s) })
@@ -116,6 +123,11 @@ impl Gemv<'_> {
     /// As for [`Gemv::dot_rows`].
     pub unsafe fn blend_rows(&self, isa: Isa) {
         assert!(is_loadable(isa, self.matrix) && self.steps.end <= step_count(self.matrix.shape()[1]));
+        #[cfg(target_arch = "arm")]
+        // SAFETY: the caller's promise.
+        if Neon32::in_use(isa).is_some_and(|neon| unsafe { neon.blend_rows(self) }) {
+            return;
+        }
         with_format!(self.matrix.ty(), F => with_count!(self.count, N => {
             // SAFETY: the caller's promise.
             dispatch!(isa, s => unsafe { self.blend_rows_as::<_, F, N>(s) })

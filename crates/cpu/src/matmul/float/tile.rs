@@ -4,6 +4,8 @@
 //! elements are broadcast from where they lie. No sum crosses lanes.
 
 use crate::Isa;
+#[cfg(target_arch = "arm")]
+use crate::matmul::arm32::Neon32;
 use crate::simd::{Floats, Simd, dispatch, prefetch};
 
 /// The most rows that meet a panel at once. Their sums take three quarters of the registers.
@@ -41,6 +43,10 @@ impl Tile {
     pub unsafe fn multiply(&self, isa: Isa) {
         // SAFETY: the caller's promise. A repeated row stores the same sums twice.
         unsafe {
+            #[cfg(target_arch = "arm")]
+            if let Some(neon) = Neon32::in_use(isa) {
+                return neon.multiply_tile(self);
+            }
             match self.rows {
                 ..=2 => dispatch!(isa, s => self.multiply_rows::<_, 2>(s)),
                 3..=4 => dispatch!(isa, s => self.multiply_rows::<_, 4>(s)),

@@ -18,6 +18,8 @@ const QUANTISED: &[(&str, &str, &str)] = &[
         "avx512_dot avx512_dot avx512_dot avx512_dot avx512_dot_one_scale avx512_dot_codebook avx512_dot",
         "avx512_panel",
     ),
+    #[cfg(target_arch = "arm")]
+    ("neon", "neon32_dot neon32_dot float_panel float_panel float_panel float_panel float_panel", "float_panel"),
     ("neon", "neon_dot", "neon_panel"),
     ("dotprod", SDOT, "sdot_panel"),
     ("fhm", SDOT, "sdot_panel"),
@@ -48,7 +50,7 @@ fn quantised_weights_get_the_pinned_kernels() {
     for isa in every_set() {
         let &(_, few, many) = QUANTISED.iter().find(|pins| pins.0 == isa.name()).expect("every set is pinned");
         let first_of_many = match isa.name() {
-            "portable" => 49,
+            name if name == "portable" || cfg!(target_arch = "arm") => 49,
             "sme" | "sme2" => 12,
             _ => 5,
         };
@@ -60,6 +62,7 @@ fn quantised_weights_get_the_pinned_kernels() {
     }
 }
 
+#[cfg(not(target_arch = "arm"))]
 #[test]
 fn no_type_of_weights_falls_through_to_floats() {
     // These two only hold the input.

@@ -34,7 +34,10 @@ pub fn check_row(name: &'static str) {
         return eprintln!("skipped: this CPU cannot run {name}");
     }
     let takes_any_type = row.takes_floats;
-    sets.dedup_by_key(|isa| takes_any_type.then(|| std::mem::discriminant(&isa.vectors())));
+    // 32-bit NEON has loops of its own under the portable vectors.
+    if !cfg!(target_arch = "arm") {
+        sets.dedup_by_key(|isa| takes_any_type.then(|| std::mem::discriminant(&isa.vectors())));
+    }
     // Kernels for any type have code of their own for these, and widen the rest as they do the last.
     let float_types = [Type::F32, Type::F16, Type::BF16, Type::Q8_0, Type::Q4_0, Type::Q4_K];
     let mut has_run = false;
