@@ -87,6 +87,8 @@ table! {
             => dot::x86::kernel::<dot::x86::Nibbles, Avx2, F>();
         avx2_dot: Avx2, dot::suits, [Q5_0 Q5_1 Q8_0 Q3_K Q4_K Q5_K Q6_K NVFP4 Q2_0]
             => dot::x86::kernel::<dot::x86::Interleaved, Avx2, F>();
+        avx512_panel_integers: Avx512, panel::suits, [Q4_K Q5_K Q6_K]
+            => panel::kernel::<panel::avx512_integers::Integers, panel::avx512_integers::InUnits<F>>();
         avx512_panel: Avx512, panel::suits, quantised => panel::kernel::<Avx512, F>();
         avxvnni_panel: panel::avx_vnni::AvxVnni, panel::suits, quantised => panel::kernel::<panel::avx_vnni::AvxVnni, F>();
         avx2_panel: Avx2, panel::suits, quantised => panel::kernel::<Avx2, F>();

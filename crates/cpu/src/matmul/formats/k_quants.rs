@@ -29,14 +29,19 @@ const fn four_bit_plane(start: usize) -> Plane {
     plane!(part, half => start + part / 2 * 32 + half * 16, part % 2 * 4; 4, 0)
 }
 
-/// The scales (`which` is 0) or biases (1) of Q4_K and Q5_K.
+/// The first four scales and minimums of Q4_K or Q5_K, a byte each, and the last four.
 ///
 /// Four lie whole in a word of their own. The other four have a nibble in the last word, and their top bits above those.
 #[inline(always)]
-fn six_bit_factors<B: Bytes>(b: B, superblock: &[u8], which: usize) -> B::Eight {
+pub fn six_bit_bytes(superblock: &[u8]) -> [u64; 2] {
     let (own, shared) = (read::<u64>(superblock, 4), u64::from(read::<u32>(superblock, 12)));
-    let later = (shared | shared >> 4 << 32) & LOW_NIBBLES | own >> 2 & 0x3030_3030_3030_3030;
-    b.scale_halves([own & 0x3F3F_3F3F_3F3F_3F3F, later], superblock)[which]
+    [own & 0x3F3F_3F3F_3F3F_3F3F, (shared | shared >> 4 << 32) & LOW_NIBBLES | own >> 2 & 0x3030_3030_3030_3030]
+}
+
+/// Their scales (`which` is 0) or biases (1).
+#[inline(always)]
+fn six_bit_factors<B: Bytes>(b: B, superblock: &[u8], which: usize) -> B::Eight {
+    b.scale_halves(six_bit_bytes(superblock), superblock)[which]
 }
 
 /// 16 pairs of four-bit scale and minimum, two-bit codes, and the `f16` of each.

@@ -11,7 +11,7 @@ use bytemuck::cast;
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-const ROWS: usize = 32;
+pub const ROWS: usize = 32;
 
 impl Microkernel for Avx512 {
     fn quantize<C: Coding>(isa: Isa, values: &[f32], grid: Grid, superblock: &mut Superblock) {
@@ -37,10 +37,43 @@ impl Microkernel for Avx512 {
 /// Stops the compiler from starting later loads first, for which there are too few registers.
 #[inline]
 #[target_feature(enable = "avx512f")]
-fn settled(mut sum: __m512i) -> __m512i {
+pub fn settled(mut sum: __m512i) -> __m512i {
     // SAFETY: it is only a comment.
     unsafe { asm!("/* {} */", inout(zmm_reg) sum, options(nostack, preserves_flags)) };
     sum
+}
+
+/// One group's dot products.
+///
+/// # Safety
+/// `panel` is a superblock of a panel, which has the group.
+#[inline]
+#[target_feature(enable = "avx512f,avx512vnni")]
+pub unsafe fn dot_group<C: Coding, const TOKENS: usize>(
+    panel: *const f32,
+    input: &[Superblock; TOKENS],
+    group: usize,
+) -> [[__m512i; 2]; TOKENS] {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let weights = panel.add(group * C::GROUP / 4 * ROWS).cast::<[__m512i; 2]>();
+        let mut totals = [[_mm512_setzero_si512(); 2]; TOKENS];
+        if offset::<C>(true) != 0 {
+            for (totals, input) in totals.iter_mut().zip(input) {
+                *totals = [_mm512_set1_epi32(input.octets.get_unchecked(group / 8).starts[group % 8]); 2];
+            }
+        }
+        let codes = input.as_ptr().byte_add(group_offset::<C>(group));
+        for_each_word!(word in C => {
+            let weights = *weights.add(word);
+            for (token, totals) in totals.iter_mut().enumerate() {
+                let four = _mm512_set1_epi32(*codes.add(token).byte_add(word_offset::<C>(true, word)).cast());
+                totals[0] = settled(_mm512_dpbusd_epi32(totals[0], weights[0], four));
+                totals[1] = settled(_mm512_dpbusd_epi32(totals[1], weights[1], four));
+            }
+        });
+        totals
+    }
 }
 
 #[inline(never)]
@@ -54,22 +87,7 @@ unsafe fn tile<C: Coding, const TOKENS: usize>(tile: Tile, out: &mut [[__m512; 2
             // SAFETY: the panel and the input have this group, as `Microkernel::tile`'s caller promises.
             unsafe {
                 let input = &*input.cast::<[Superblock; TOKENS]>();
-                let weights = panel.add(group * C::GROUP / 4 * ROWS).cast::<[__m512i; 2]>();
-                let mut totals = [[_mm512_setzero_si512(); 2]; TOKENS];
-                if offset::<C>(true) != 0 {
-                    for (totals, input) in totals.iter_mut().zip(input) {
-                        *totals = [_mm512_set1_epi32(input.octets.get_unchecked(octet).starts[lane]); 2];
-                    }
-                }
-                let codes = input.as_ptr().byte_add(group_offset::<C>(group));
-                for_each_word!(word in C => {
-                    let weights = *weights.add(word);
-                    for (token, totals) in totals.iter_mut().enumerate() {
-                        let four = _mm512_set1_epi32(*codes.add(token).byte_add(word_offset::<C>(true, word)).cast());
-                        totals[0] = settled(_mm512_dpbusd_epi32(totals[0], weights[0], four));
-                        totals[1] = settled(_mm512_dpbusd_epi32(totals[1], weights[1], four));
-                    }
-                });
+                let totals = dot_group::<C, TOKENS>(panel, input, group);
                 let factors = panel.add((CODE_WORDS + 16 * octet + lane) * ROWS).cast::<[__m512; 2]>();
                 let (scales, biases) = (*factors, *factors.add(8));
                 for token in 0..TOKENS {

@@ -16,7 +16,7 @@ const QUANTISED: &[(&str, &str, &str)] = &[
     (
         "avx512",
         "avx512_dot avx512_dot avx512_dot avx512_dot avx512_dot_one_scale avx512_dot_codebook avx512_dot",
-        "avx512_panel",
+        "avx512_panel avx512_panel avx512_panel avx512_panel_integers avx512_panel avx512_panel avx512_panel",
     ),
     #[cfg(target_arch = "arm")]
     ("neon", "neon32_dot neon32_dot float_panel float_panel float_panel float_panel float_panel", "float_panel"),
