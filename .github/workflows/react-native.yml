@@ -42,7 +42,7 @@ jobs:
         with:
           from: ${{ matrix.from }}
           platform: android
-          rust-targets: aarch64-linux-android x86_64-linux-android
+          rust-targets: aarch64-linux-android armv7-linux-androideabi x86_64-linux-android
       - uses: actions/setup-java@v4
         with:
           distribution: temurin

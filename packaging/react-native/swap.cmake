@@ -48,12 +48,6 @@ function(rggml_prepare_swap)
             "Or keep the C ggml with rggmlFallback=true in gradle.properties, which is -DRGGML_FALLBACK=ON.")
     endif()
 
-    string(JSON why_keeps_c GET "${plan}" whyKeepsC)
-    if(why_keeps_c)
-        message(STATUS "rggml: ${target} keeps the C ggml: ${why_keeps_c}")
-        return()
-    endif()
-
     string(JSON abi GET "${plan}" abi)
     string(JSON is_imported GET "${plan}" isImported)
     string(JSON prebuilt GET "${plan}" prebuilt)

@@ -13,7 +13,7 @@ use rggml_codegen::Release;
 use std::fs;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
-use targets::{ANDROID_ARM32, SWAPPED};
+use targets::SWAPPED;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const NPM_PACKAGE: &str = "packaging/react-native";
@@ -28,7 +28,7 @@ const OTHER_SOURCES: &str = ".cargo .ci .clang-format .github .gitignore CHANGEL
 #[derive(clap::Args)]
 pub struct Options {
     /// The phone targets whose libraries the npm package must carry [default: all whose tools can be had]
-    #[arg(long, value_delimiter = ',', num_args = 0.., value_parser = PossibleValuesParser::new(SWAPPED.into_iter().chain([ANDROID_ARM32])))]
+    #[arg(long, value_delimiter = ',', num_args = 0.., value_parser = PossibleValuesParser::new(SWAPPED))]
     targets: Option<Vec<String>>,
     /// Where the archives go [default: target/dist]
     #[arg(long, value_name = "FOLDER")]

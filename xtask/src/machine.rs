@@ -11,6 +11,7 @@ use std::process::Command;
 pub const ARM64: &str = "aarch64-unknown-linux-gnu";
 pub const ARM32: &str = "armv7-unknown-linux-gnueabihf";
 pub const ANDROID: &str = "aarch64-linux-android";
+pub const ANDROID_ARM32: &str = "armv7-linux-androideabi";
 pub const IOS: &str = "aarch64-apple-ios";
 pub const MACOS: &str = "aarch64-apple-darwin";
 pub const WINDOWS: &str = "x86_64-pc-windows-gnu";

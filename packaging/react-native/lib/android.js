@@ -18,14 +18,6 @@ const TARGETS = {
 const PYTHONS = [['python3'], ['python'], ['py', '-3']];
 
 /**
- * @param {string} target
- * @returns {string} Why that target keeps the C ggml by design, or nothing if it is swapped.
- */
-function whyKeepsC(target) {
-  return target === TARGETS['armeabi-v7a'] ? 'it has NEON kernels for 32-bit ARM, and rggml has none' : '';
-}
-
-/**
  * @param {string} folder
  * @param {RegExp} name Of the files to read, at any depth.
  * @param {string} text
@@ -87,4 +79,4 @@ function missingHexagonParts(consumer) {
   return [path.join(sdk, 'ipc/fastrpc/remote/ship/android_aarch64/libcdsprpc.so'), tools].filter((part) => !fs.existsSync(part));
 }
 
-module.exports = { TARGETS, builtAbis, missingHexagonParts, requirePython, skipsMissing, whyKeepsC };
+module.exports = { TARGETS, builtAbis, missingHexagonParts, requirePython, skipsMissing };

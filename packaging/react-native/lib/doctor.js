@@ -2,7 +2,6 @@
 
 const fs = require('node:fs');
 const path = require('node:path');
-const android = require('./android');
 const { findGgml } = require('./binaries');
 const { forecast } = require('./forecast');
 const { CONSUMERS, findPackage } = require('./release');
@@ -20,14 +19,6 @@ function findBuilds(app) {
 }
 
 /**
- * @param {string} file A part of an app that holds the C ggml.
- * @returns {import('./forecast').Level} Only a note where that is by design.
- */
-function levelOfC(file) {
-  return android.whyKeepsC(android.TARGETS[path.posix.basename(path.posix.dirname(file))]) ? 'note' : 'PROBLEM';
-}
-
-/**
  * @param {string} build
  * @returns {Promise<Line[]>}
  */
@@ -38,7 +29,7 @@ async function checkBuild(build) {
       return [['PROBLEM', `${build} holds no ggml`]];
     }
     return findings.map(({ file, builds, hasC }) => (
-      [hasC ? levelOfC(file) : 'ok', `${build}: ${file} holds ${[...builds, ...(hasC ? ['the C ggml'] : [])].join(' and ')}`]
+      [hasC ? 'PROBLEM' : 'ok', `${build}: ${file} holds ${[...builds, ...(hasC ? ['the C ggml'] : [])].join(' and ')}`]
     ));
   } catch (error) {
     return [['PROBLEM', `${build} cannot be read: ${error instanceof Error ? error.message : error}`]];

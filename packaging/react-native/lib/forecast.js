@@ -69,8 +69,7 @@ function forAndroid(consumer, platform) {
     if (!target) {
       return refusal(`${name} for Android ${abi}`, `rggml has only ${Object.keys(android.TARGETS).join(', ')}`, platform);
     }
-    const reason = android.whyKeepsC(target);
-    return reason ? ['note', `${name} for Android ${abi} keeps the C ggml: ${reason}`] : forTarget(consumer, `Android ${abi}`, target, platform);
+    return forTarget(consumer, `Android ${abi}`, target, platform);
   });
   return [...lines, ...(abis.includes('arm64-v8a') ? forHexagon(consumer) : [])];
 }

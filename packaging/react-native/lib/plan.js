@@ -36,13 +36,9 @@ function replacedIn(consumer) {
  * @returns {object} An empty `prebuilt` has CMake build the library.
  */
 function forCMake(consumer, release, target) {
-  const whyKeepsC = android.whyKeepsC(target);
-  if (whyKeepsC) {
-    return { whyKeepsC };
-  }
   android.requirePython(consumer);
   const prebuilt = rust.requireLibrary(release, target) ?? '';
-  return { whyKeepsC, prebuilt, skipsMissing: android.skipsMissing(consumer), registration: registration(release) };
+  return { prebuilt, skipsMissing: android.skipsMissing(consumer), registration: registration(release) };
 }
 
 /**

@@ -108,12 +108,11 @@ test('a patched header stops the build', () => {
   assert.match(fails(app, configure(app, 'whisper.rn')), /are not those of whisper\.rn 0\.7\.4/);
 });
 
-test('armeabi-v7a keeps the C ggml, and its NEON library', () => {
+test('armeabi-v7a is swapped too, and needs no library for NEON', () => {
   const app = newApp('npm');
-  const command = configure(app, 'whisper.rn', '-DANDROID_ABI=armeabi-v7a', '-DRGGML_RUST_TARGET=armv7-linux-androideabi');
-  assert.match(run(app, command), /armv7-linux-androideabi keeps the C ggml: it has NEON/);
-  assert.ok(ggmlSources(`${app}/whisper.rn`).includes('ggml.c'));
-  assert.deepEqual(libraries(`${app}/whisper.rn`), ['rnwhisper', 'rnwhisper_vfpv4']);
+  run(app, configure(app, 'whisper.rn', '-DANDROID_ABI=armeabi-v7a'));
+  assert.deepEqual(ggmlSources(`${app}/whisper.rn`), []);
+  assert.deepEqual(libraries(`${app}/whisper.rn`), ['rnwhisper']);
 });
 
 test('llama.rn asks for Python before anything is built, and whisper.rn needs none', () => {

@@ -25,7 +25,7 @@ test('it says what each package links for each target, and what is missing', () 
     'note llama.rn for iOS runs large products on rggml, not BLAS',
     'ok whisper.rn 0.7.4 has the ABI whisper.rn-0.7.4',
     'ok whisper.rn for Android arm64-v8a links rggml, prebuilt',
-    'note whisper.rn for Android armeabi-v7a keeps the C ggml',
+    'PROBLEM whisper.rn for Android armeabi-v7a will not build',
     'PROBLEM whisper.rn for Android x86 will not build',
     'PROBLEM whisper.rn for Android x86_64 will not build',
     'ok whisper.rn for iOS devices links rggml, prebuilt',
@@ -61,7 +61,7 @@ test("it finds the C ggml in the app's APK, and names a file that it cannot read
   run(app, ['zip', '--recurse-paths', 'android/app/build/outputs/apk/app.apk', 'lib']);
   const findings = fails(app, doctor());
   assert.match(findings, /PROBLEM android\/.*app\.apk: lib\/x86_64\/librnwhisper\.so holds the C ggml/);
-  assert.match(findings, /note .*lib\/armeabi-v7a\/librnwhisper\.so holds the C ggml/);
+  assert.match(findings, /PROBLEM .*lib\/armeabi-v7a\/librnwhisper\.so holds the C ggml/);
 
   write(`${app}/cut.apk`, 'PK');
   assert.match(fails(app, doctor('cut.apk', 'absent.so', 'package.json')), /cut\.apk cannot be read.*\n.*absent\.so cannot be read: ENOENT.*\n.*holds no ggml/);

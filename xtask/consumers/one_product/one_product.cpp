@@ -37,6 +37,8 @@ int main(int argc, char **argv) {
     ggml_log_set([](ggml_log_level, const char *, void *) {}, nullptr);
     const ggml_backend_ptr cpu(ggml_backend_cpu_init());
     ggml_backend_cpu_set_n_threads(cpu.get(), 1);
+    // The first query chooses the instruction set, which is not to be counted.
+    ggml_cpu_has_neon();
     const ggml_context_ptr model = new_context();
     ggml_tensor *weights = ggml_new_tensor_2d(model.get(), ggml_type(atoi(argv[1])), DEPTH, ROWS);
     const ggml_backend_buffer_ptr memory = allocate(cpu.get(), model.get(), weights);

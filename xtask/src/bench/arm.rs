@@ -198,8 +198,8 @@ impl Run {
             announce(format!("Emulating {name}"));
             trace::record(&mut command, plugin, folder)
         })?;
-        // Modelling is slow, and a single product's few loops need still fewer samples.
-        let thinning = if matches!(self.work, Work::Product(_)) { 9 } else { 3 };
+        // Modelling is slow, and a single product's few loops need still fewer samples, unless they differ as SME's do.
+        let thinning = if matches!(self.work, Work::Product(_)) && !self.phone.isa.starts_with("sme") { 9 } else { 3 };
         let of_core = |core: &&str| {
             let mut costs = Vec::new();
             for (phase, &tokens) in tokens.iter().enumerate() {

@@ -2,16 +2,20 @@
 
 use crate::cmake;
 use crate::command::{Run, announce};
-use crate::machine::{self, ANDROID, IOS};
+use crate::machine::{self, ANDROID, ANDROID_ARM32, IOS};
 use anyhow::{Context, Result};
 use std::process::Command;
 
-/// What the hooks swap: three of Android's ABIs, iPhones, and their simulators.
-pub const SWAPPED: [&str; 6] =
-    [ANDROID, "i686-linux-android", "x86_64-linux-android", IOS, "aarch64-apple-ios-sim", "x86_64-apple-ios"];
-
-/// Apps keep the C ggml there, so it is built only when it is named.
-pub const ANDROID_ARM32: &str = "armv7-linux-androideabi";
+/// What the hooks swap: Android's four ABIs, iPhones, and their simulators.
+pub const SWAPPED: [&str; 7] = [
+    ANDROID,
+    ANDROID_ARM32,
+    "i686-linux-android",
+    "x86_64-linux-android",
+    IOS,
+    "aarch64-apple-ios-sim",
+    "x86_64-apple-ios",
+];
 
 /// Gets the tools for `target`, or says why it cannot. Rust's library comes from rustup, or else from conda-forge.
 pub fn prepare(target: &str) -> Result<()> {

@@ -1,11 +1,13 @@
 //! Our builds for ARM, under QEMU.
 
-use super::{Options, Tally, backend_ops, chat, exactness, library as c_tests, logits, speech};
+use super::{Options, Tally, backend_ops, chat, exactness, library as c_tests, logits, phones, speech};
 use crate::cmake::Build;
 use crate::command::Run;
 use crate::consumer::Driver;
 use crate::library::{self, Library};
-use crate::machine::{self, ANDROID, ARM32, ARM64, ARM64_CPUS, CORTEX_A15, Cpu, IOS, Machine, SME_CPUS, SME_WITH_SVE};
+use crate::machine::{
+    self, ANDROID, ANDROID_ARM32, ARM32, ARM64, ARM64_CPUS, CORTEX_A15, Cpu, IOS, Machine, SME_CPUS, SME_WITH_SVE,
+};
 use crate::models::SMOLLM;
 use crate::package::{self, LLAMA_RN, WHISPER_RN};
 use anyhow::{Context, Result, ensure};
@@ -112,6 +114,7 @@ pub fn arm32(options: &Options, tally: &mut Tally) -> Result<()> {
     let build = Build { release: &release, target: Some(ARM32) };
     c_tests::build(&build, Some(&library::oracle(&release, machine)?), None, &["conformance", "compare.kernels"])?;
     c_tests_and_op_cases(&build, &CORTEX_A15, CORTEX_A15.isa, options, tally)?;
+    phones::check_archives(ANDROID_ARM32, tally);
     tally.check("clippy for the kernels of 32-bit ARM", || clippy(ARM32));
     tally.check("their unit tests", || unit_tests(&CORTEX_A15, &["matmul", "attention"]));
     speech::on_emulator(options, &Driver::on_ours(WHISPER_RN, machine)?, CORTEX_A15.name, tally)

@@ -8,6 +8,8 @@ mod custom;
 mod deepseek;
 mod depthwise;
 mod direct_conv;
+#[cfg(test)]
+mod exactness;
 mod fill;
 mod gather;
 mod indexed_attention;

@@ -76,7 +76,26 @@ pub fn count_equal(work: &Work, a: &View, b: &View, dst: &View) -> Result {
 
 /// The place of each row's largest element; of several, the last. NaN is passed over, and a row of only that gives 0.
 pub fn argmax(work: &Work, src: &View, dst: &View) -> Result {
+    /// So few elements take less time than setting out on a walk.
+    const FEW: usize = 1024;
     let isa = work.isa;
+    if (1..=FEW).contains(&src.element_count())
+        && src.has_f32_rows()
+        && src.is_contiguous()
+        && dst.is_contiguous()
+        && !src.overlaps(dst)
+    {
+        let (len, rows) = (src.row_len(), src.element_count());
+        ensure_fit(dst.ty() == Type::I32 && dst.element_count() * src.row_len() == rows)?;
+        // SAFETY: both are contiguous and lie apart, and there is a place for each row.
+        let (values, places) =
+            unsafe { (std::slice::from_raw_parts(src.data().cast::<f32>(), rows), dst.data().cast::<u32>()) };
+        dispatch!(isa, s => for (index, row) in values.chunks_exact(len).enumerate() {
+            // SAFETY: as above.
+            unsafe { places.add(index).write_unaligned(last_max(s, row) as u32) };
+        });
+        return Ok(());
+    }
     work.rows(&dst.bits_as_f32().transposed()).reading([src]).each(|out, [row], _| {
         out[0] = f32::from_bits(dispatch!(isa, s => last_max(s, row)) as u32);
     })

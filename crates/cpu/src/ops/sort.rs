@@ -6,7 +6,8 @@
 //!     if any beats the top, try them one by one
 //! ```
 //!
-//! Few elements of a long row ever enter the heap, so nearly all the time goes to the test, which is vectorised.
+//! Few elements of a long row ever enter the heap, so nearly all the time goes to the test, which is vectorised. In a
+//! shorter row the heap would take the time, so a first pass finds a bound that hardly more than the wanted ones meet.
 
 use crate::simd::dispatch;
 use crate::work::Work;
@@ -15,6 +16,9 @@ use crate::{Isa, Result, View};
 /// A heap is quicker than partitioning if no more than one element in this many is wanted.
 const HEAP_SHARE: usize = 16;
 const RUN: usize = 16;
+/// A bound is worth its pass if more than one element in this many is wanted.
+const BOUND_SHARE: usize = 128;
+const MOST_GROUPS: usize = 256;
 
 /// The places of each row's elements in sorted order, as many as `dst` has room for. Equal elements keep their order.
 pub fn argsort(work: &Work, descending: bool, src: &View, dst: &View) -> Result {
@@ -29,8 +33,12 @@ pub fn argsort(work: &Work, descending: bool, src: &View, dst: &View) -> Result 
             out[0] = f32::from_bits(best.unwrap_or(0) as u32);
         });
     }
+    let uses_bound = uses_heap && wanted > len / BOUND_SHARE && 2 * wanted <= MOST_GROUPS;
     // A key needs the room of two floats. One more allows for alignment.
     walk.spare(2 * kept + 1).each(|out, [row], at| {
+        if uses_bound && write_best_within_bound(isa, row, flip, out) {
+            return;
+        }
         let keys = &mut bytemuck::pod_align_to_mut::<f32, u64>(at.spare).1[..kept];
         keys.iter_mut().zip(row).enumerate().for_each(|(place, (slot, &x))| *slot = key(rank(x, flip), place));
         if uses_heap {
@@ -52,8 +60,48 @@ fn rank(x: f32, flip: u32) -> u32 {
 }
 
 #[inline(always)]
+fn ranks(run: &[f32; RUN], flip: u32) -> [u32; RUN] {
+    let mut ranks = [0; RUN];
+    ranks.iter_mut().zip(run).for_each(|(slot, &x)| *slot = rank(x, flip));
+    ranks
+}
+
+#[inline(always)]
 fn key(rank: u32, place: usize) -> u64 {
     u64::from(rank) << 32 | place as u64
+}
+
+/// Deals the row into twice as many groups as there are places in `out`. The better half of the groups' best fill `out`, so
+/// nothing worse is wanted. It gives up if too many elements tie with that bound.
+fn write_best_within_bound(isa: Isa, row: &[f32], flip: u32, out: &mut [f32]) -> bool {
+    let (mut bests, mut keys, mut count) = ([u32::MAX; MOST_GROUPS], [0; MOST_GROUPS + 1], 0);
+    let bests = &mut bests[..(2 * out.len()).next_multiple_of(RUN)];
+    dispatch!(isa, _s => for deal in row.chunks_exact(bests.len()) {
+        for (bests, run) in bests.as_chunks_mut::<RUN>().0.iter_mut().zip(deal.as_chunks::<RUN>().0) {
+            let ranks = ranks(run, flip);
+            *bests = std::array::from_fn(|i| bests[i].min(ranks[i]));
+        }
+    });
+    let bound = *bests.select_nth_unstable(out.len() - 1).1;
+    dispatch!(isa, _s => for first in (0..row.len()).step_by(RUN) {
+        // The last run overlaps the one before it.
+        let start = first.min(row.len() - RUN);
+        let (ranks, mut within) = (ranks(&row[start..].as_chunks().0[0], flip), 0u32);
+        for i in 0..RUN {
+            within |= u32::from(ranks[i] <= bound) << i;
+        }
+        within &= u32::MAX << (first - start);
+        while within != 0 && count <= MOST_GROUPS {
+            let i = within.trailing_zeros() as usize;
+            (keys[count], count, within) = (key(ranks[i], start + i), count + 1, within & (within - 1));
+        }
+    });
+    if count > MOST_GROUPS {
+        return false;
+    }
+    keys[..count].sort_unstable();
+    out.iter_mut().zip(keys).for_each(|(out, key)| *out = f32::from_bits(key as u32));
+    true
 }
 
 /// Given the keys of the start of `row`, leaves the smallest keys of all of it, in any order.
@@ -66,8 +114,7 @@ fn keep_best(isa: Isa, row: &[f32], flip: u32, heap: &mut [u64]) {
         }
     };
     dispatch!(isa, _s => for run in runs {
-        let (mut ranks, worst) = ([0; RUN], (heap[0] >> 32) as u32);
-        ranks.iter_mut().zip(run).for_each(|(slot, &x)| *slot = rank(x, flip));
+        let (ranks, worst) = (ranks(run, flip), (heap[0] >> 32) as u32);
         if ranks.iter().fold(u32::MAX, |best, &rank| best.min(rank)) < worst {
             ranks.iter().enumerate().for_each(|(i, &rank)| offer(heap, rank, place + i));
         }

@@ -130,7 +130,7 @@ impl Plan<'_> {
         let out_room =
             room(dst, dst.has_f32_rows() && seed.is_none_or(|seed| seed.ty() == dst.ty() || !seed.overlaps(dst)));
         let mut input_room = [0; MAX_INPUTS];
-        let mut touched = piece_len * (1 + usize::from(seed.is_some()));
+        let mut touched = piece_len * (1 + usize::from(seed.is_some_and(|seed| seed != dst)));
         for (input, input_room) in inputs.iter().zip(&mut input_room) {
             *input_room = room(input, lends_all || can_lend(input));
             touched += if is_cut { piece_len } else { input.row_len() };

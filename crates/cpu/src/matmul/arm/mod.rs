@@ -15,7 +15,6 @@ use std::arch::asm;
 pub trait Products: Proof<Vectors = Neon> {
     /// Whether tiles multiply two rows by two tokens. If not, they use [`Products::by_word`].
     const PAIRS_ROWS: bool;
-    const HAS_SDOT: bool = true;
 
     /// Adds 16 products to `sum`, in any lanes.
     fn dot_words(self, _sum: int32x4_t, _weights: int8x16_t, _input: int8x16_t) -> int32x4_t {
@@ -34,7 +33,6 @@ pub trait Products: Proof<Vectors = Neon> {
 }
 
 impl Products for Neon {
-    const HAS_SDOT: bool = false;
     const PAIRS_ROWS: bool = true;
 
     /// The input lies within ±127, so two products fit in 16 bits.

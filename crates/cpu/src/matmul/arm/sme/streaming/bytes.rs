@@ -106,48 +106,88 @@ macro_rules! shift {
     };
 }
 
-/// Adds the scaled integers to the sums. The rows' scales are in `z14` and `z15`.
+/// Adds the scaled integers to the sums. The rows' scales are in `z6` and `z7`.
+///
+/// Taking a slice out of a tile takes long, so many are taken before the first is used.
 macro_rules! scale {
     ("sme") => {
-        for_slices!(1:
-            "add {at}, {token_line}, x12, lsl #2",
-            "ld1rw {{z8.s}}, p0/z, [{at}]",
-            "mova z0.s, p0/m, za0h.s[w12, 0]",
-            "mova z1.s, p0/m, za1h.s[w12, 0]",
-            "mova z2.s, p0/m, za2h.s[w12, 0]",
-            "mova z3.s, p0/m, za3h.s[w12, 0]",
-            "scvtf z0.s, p0/m, z0.s",
-            "scvtf z1.s, p0/m, z1.s",
-            "fmul z4.s, z0.s, z8.s",
-            "fmul z5.s, z1.s, z8.s",
-            "fmla z2.s, p0/m, z4.s, z14.s",
-            "fmla z3.s, p0/m, z5.s, z15.s",
-            "mova za2h.s[w12, 0], p0/m, z2.s",
-            "mova za3h.s[w12, 0], p0/m, z3.s",
-        )
+        scale!(slices 0: 16 20 24 28, 1: 17 21 25 29, 2: 18 22 26 30, 3: 19 23 27 31)
     };
-    // A group of four vectors takes one slice from each quarter of a tile, and `w8` counts four for each slice.
-    ("sme2") => {
-        scale!(0 4 8, 1 5 9, 2 6 10, 3 7 11)
-    };
-    ($($first:literal $second:literal $factor:literal),*) => {
+    (slices $($slice:literal: $dots:literal $other_dots:literal $sums:literal $other_sums:literal),*) => {
         for_slices!(4:
-            "mov x8, x12",
-            "mova {{z0.d - z3.d}}, za.d[w8, 0, vgx4]",
-            "mova {{z4.d - z7.d}}, za.d[w8, 1, vgx4]",
-            "scvtf {{z0.s - z3.s}}, {{z0.s - z3.s}}",
-            "scvtf {{z4.s - z7.s}}, {{z4.s - z7.s}}",
-            "add {at}, {token_line}, x12",
+            "ld1rqw {{z0.s}}, p0/z, [{token_line}, x12, lsl #2]",
             $(
-                concat!("ld1rw {{z", $factor, ".s}}, p0/z, [{at}]"),
-                "add {at}, {at}, {lanes}",
-                concat!("fmul z", $first, ".s, z", $first, ".s, z", $factor, ".s"),
-                concat!("fmul z", $second, ".s, z", $second, ".s, z", $factor, ".s"),
+                concat!("mova z", $dots, ".s, p0/m, za0h.s[w12, ", $slice, "]"),
+                concat!("mova z", $other_dots, ".s, p0/m, za1h.s[w12, ", $slice, "]"),
+                concat!("mova z", $sums, ".s, p0/m, za2h.s[w12, ", $slice, "]"),
+                concat!("mova z", $other_sums, ".s, p0/m, za3h.s[w12, ", $slice, "]"),
             )*
-            "fmla za.s[w8, 2, vgx4], {{z0.s - z3.s}}, z14.s",
-            "fmla za.s[w8, 3, vgx4], {{z4.s - z7.s}}, z15.s",
+            $(
+                concat!("scvtf z", $dots, ".s, p0/m, z", $dots, ".s"),
+                concat!("scvtf z", $other_dots, ".s, p0/m, z", $other_dots, ".s"),
+                concat!("fmul z", $dots, ".s, z", $dots, ".s, z0.s[", $slice, "]"),
+                concat!("fmul z", $other_dots, ".s, z", $other_dots, ".s, z0.s[", $slice, "]"),
+                concat!("fmla z", $sums, ".s, p0/m, z", $dots, ".s, z6.s"),
+                concat!("fmla z", $other_sums, ".s, p0/m, z", $other_dots, ".s, z7.s"),
+            )*
+            $(
+                concat!("mova za2h.s[w12, ", $slice, "], p0/m, z", $sums, ".s"),
+                concat!("mova za3h.s[w12, ", $slice, "], p0/m, z", $other_sums, ".s"),
+            )*
         )
     };
+    // For the 16 lanes that chips have. Six groups fill the registers, and the last two take the first ones' places.
+    ("sme2") => {
+        lines!(
+            "cmp {lanes}, #16",
+            "b.eq 20f",
+            scale!("sme"),
+            "b 21f",
+            "20:",
+            "ld1rqw {{z0.s}}, p0/z, [{token_line}]",
+            "ld1rqw {{z1.s}}, p0/z, [{token_line}, #16]",
+            "ld1rqw {{z2.s}}, p0/z, [{token_line}, #32]",
+            "ld1rqw {{z3.s}}, p0/z, [{token_line}, #48]",
+            group!(take 0 0: 8 9 10 11),
+            group!(take 1 0: 12 13 14 15),
+            group!(take 0 1: 16 17 18 19),
+            group!(take 1 1: 20 21 22 23),
+            group!(take 0 2: 24 25 26 27),
+            group!(take 1 2: 28 29 30 31),
+            group!(add 0 0: 8 11, 6),
+            group!(add 1 0: 12 15, 7),
+            group!(take 0 3: 8 9 10 11),
+            group!(take 1 3: 12 13 14 15),
+            group!(add 0 1: 16 19, 6),
+            group!(add 1 1: 20 23, 7),
+            group!(add 0 2: 24 27, 6),
+            group!(add 1 2: 28 31, 7),
+            group!(add 0 3: 8 11, 6),
+            group!(add 1 3: 12 15, 7),
+            "21:",
+        )
+    };
+}
+
+/// A group is the same slice of each quarter of a tile. SME2 numbers it `4 * slice + tile`, which `w8` to `w11` start.
+macro_rules! group {
+    (take $tile:literal $slice:tt: $a:literal $b:literal $c:literal $d:literal) => {
+        lines!(
+            concat!("mova {{z", $a, ".d - z", $d, ".d}}, za.d[", group!($slice), ", ", $tile, ", vgx4]"),
+            concat!("scvtf {{z", $a, ".s - z", $d, ".s}}, {{z", $a, ".s - z", $d, ".s}}"),
+            concat!("fmul z", $a, ".s, z", $a, ".s, z0.s[", $slice, "]"),
+            concat!("fmul z", $b, ".s, z", $b, ".s, z1.s[", $slice, "]"),
+            concat!("fmul z", $c, ".s, z", $c, ".s, z2.s[", $slice, "]"),
+            concat!("fmul z", $d, ".s, z", $d, ".s, z3.s[", $slice, "]"),
+        )
+    };
+    (add $tile:literal $slice:tt: $a:literal $d:literal, $scales:literal) => {
+        concat!("fmla za.s[", group!($slice), ", 2 + ", $tile, ", vgx4], {{z", $a, ".s - z", $d, ".s}}, z", $scales, ".s")
+    };
+    (0) => { "w8" };
+    (1) => { "w9" };
+    (2) => { "w10" };
+    (3) => { "w11" };
 }
 
 macro_rules! next_line {
@@ -192,8 +232,8 @@ macro_rules! multiply {
             shift!($extension),
             "5:",
             add_codes!($extension),
-            "ldr z14, [{row_line}]",
-            "ldr z15, [{row_line}, #1, mul vl]",
+            "ldr z6, [{row_line}]",
+            "ldr z7, [{row_line}, #1, mul vl]",
             scale!($extension),
             "zero {{za0.s, za1.s}}",
             next_line!(),
@@ -232,7 +272,7 @@ macro_rules! multiply {
             runs = in(reg) $product.runs, words = in(reg) $product.words, biases = in(reg) $product.biases,
             has_high_bytes = in(reg) usize::from($product.has_high_bytes), add = in(reg) usize::from($product.add),
             row = out(reg) _, row_line = out(reg) _, token_line = out(reg) _, runs_left = out(reg) _, left = out(reg) _,
-            at = out(reg) _, out("x8") _,
+            at = out(reg) _, in("x8") 0, in("x9") 4, in("x10") 8, in("x11") 12,
         )
     };
 }
