@@ -17,6 +17,15 @@ pub struct Settings {
     pub use_reference: bool,
     /// How many threads use a matrix unit where the others can do without it. `None` goes by measured pace.
     pub unit_threads: Option<usize>,
+    /// Whether a product with F16 weights may round its input to 11 bits, as ggml did before 1.0.
+    pub may_round_to_halves: bool,
+}
+
+impl Settings {
+    /// With the fastest kernels of `isa`.
+    pub fn new(threads: usize, isa: Isa) -> Settings {
+        Settings { threads, isa, use_reference: false, unit_threads: None, may_round_to_halves: true }
+    }
 }
 
 pub struct Executor {

@@ -108,17 +108,12 @@ impl Random {
 
 /// Runs `kernel` with the given settings.
 pub fn run<R>(isa: Isa, threads: usize, use_reference: bool, kernel: impl FnOnce(&Work) -> R) -> R {
-    kernel(&Executor::new(Default::default()).unwrap().work(Settings {
-        threads,
-        isa,
-        use_reference,
-        unit_threads: None,
-    }))
+    kernel(&Executor::new(Default::default()).unwrap().work(Settings { use_reference, ..Settings::new(threads, isa) }))
 }
 
 /// The same, where the first `seats` threads use the matrix unit.
 pub fn run_seated<R>(isa: Isa, threads: usize, seats: usize, kernel: impl FnOnce(&Work) -> R) -> R {
-    let settings = Settings { threads, isa, use_reference: false, unit_threads: Some(seats) };
+    let settings = Settings { unit_threads: Some(seats), ..Settings::new(threads, isa) };
     kernel(&Executor::new(Default::default()).unwrap().work(settings))
 }
 

@@ -63,19 +63,13 @@ fn result(op: Op, sources: &[Spec], dst: Spec, gap: usize, settings: Settings) -
 }
 
 fn check_typed(op: Op, sources: &[Spec], dst: Spec) {
-    let expected = result(
-        op,
-        sources,
-        dst,
-        0,
-        Settings { threads: 1, isa: Isa::PORTABLE, use_reference: true, unit_threads: None },
-    );
+    let expected = result(op, sources, dst, 0, Settings { use_reference: true, ..Settings::new(1, Isa::PORTABLE) });
     let largest =
         expected.iter().filter(|value| value.is_finite()).fold(0.0, |largest, value| value.abs().max(largest));
     // Instruction sets other than the portable one round a quantised product's input to bytes.
     let tolerance = if sources.iter().any(|(ty, _)| ty.is_quantized()) { 2e-2 } else { 1e-4 };
     for isa in Isa::available() {
-        let found = result(op, sources, dst, 8, Settings { threads: 2, isa, use_reference: false, unit_threads: None });
+        let found = result(op, sources, dst, 8, Settings::new(2, isa));
         let agree = found
             .iter()
             .zip(&expected)

@@ -68,7 +68,7 @@ impl Tensor {
 fn run(limit: usize, op: Op, sources: &[View], dst: View) {
     let (mut graph, mut executor) = (Graph::default(), Executor::new(Default::default()).unwrap());
     graph.push(op, dst, sources.iter().copied().map(Some)).unwrap();
-    let settings = Settings { threads: 2, isa: Isa::best(), use_reference: false, unit_threads: None };
+    let settings = Settings::new(2, Isa::best());
     assert_eq!(executor.run(&mut graph, settings, &mut || false, None), Ok(()), "{op:?}");
     let bytes = executor.scratch().bytes();
     assert!(bytes <= limit, "{op:?} took {bytes} bytes of scratch for {sources:?}");

@@ -48,6 +48,7 @@ pub fn compute(
         isa: features::isa(),
         use_reference,
         unit_threads: features::unit_threads(),
+        may_round_to_halves: !cfg!(f16_dot_f32),
     };
     let (callback, data) = should_stop.parts();
     // SAFETY: a hook's function may be called with its data.

@@ -22,7 +22,7 @@ pub struct Choice {
 }
 
 pub fn choose(work: &Work, product: &Product) -> Choice {
-    let (name, kernel) = table::select(work.isa, work.use_reference, product);
+    let (name, kernel) = table::select(work.settings, product);
     let most_tokens =
         (COPY_BYTES / input::bytes_per_token(product, kernel.quantize).max(1)).clamp(MIN_TOKENS, MAX_TOKENS);
     Choice { name, kernel, most_tokens }

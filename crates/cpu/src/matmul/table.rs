@@ -9,8 +9,8 @@ use super::arm::{sme, sme::Sme, strips, strips::layout::Integers, strips::layout
 use super::arm32;
 use super::kernel::Kernel;
 use super::{Product, dot, float, formats, panel, reference};
-use crate::Isa;
 use crate::simd::*;
+use crate::{Isa, Settings};
 use rggml_quant::Type;
 
 pub struct Row {
@@ -23,6 +23,8 @@ pub struct Row {
     pub kernel: fn(Type) -> Option<Kernel>,
     /// Whether its types are `any` or `halves`. Tiny float products would notice the time to ask every row.
     pub takes_floats: bool,
+    /// Whether they are `halves`, whose kernels round the input to 11 bits.
+    pub rounds_to_halves: bool,
 }
 
 /// A row's types are `any`, `halves`, `quantised`, or a list. With the last two, `F` is the type's [`formats::Format`].
@@ -36,6 +38,7 @@ macro_rules! table {
                 suits: $suits,
                 kernel: kernel_of_type!($types => $kernel),
                 takes_floats: matches!(stringify!($types).as_bytes(), b"any" | b"halves"),
+                rounds_to_halves: matches!(stringify!($types).as_bytes(), b"halves"),
             },
         )*)*];
 
@@ -126,10 +129,11 @@ table! {
     }
 }
 
-/// The name and the kernel of the first row that fits, or with `use_reference` of the last.
-pub fn select(isa: Isa, use_reference: bool, product: &Product) -> (&'static str, Kernel) {
-    let rows = ROWS[if use_reference { ROWS.len() - 1 } else { 0 }..].iter();
+/// The name and the kernel of the first row that fits and that the settings allow. The reference is the last.
+pub fn select(settings: Settings, product: &Product) -> (&'static str, Kernel) {
+    let (isa, rows) = (settings.isa, ROWS[if settings.use_reference { ROWS.len() - 1 } else { 0 }..].iter());
     let rows = rows.filter(|row| row.takes_floats || product.weight_type.is_quantized());
+    let rows = rows.filter(|row| settings.may_round_to_halves || !row.rounds_to_halves);
     (rows.filter(|row| isa.includes(row.set) && (row.suits)(isa, product)))
         .find_map(|row| Some((row.name, (row.kernel)(product.weight_type)?)))
         .expect("the last row fits every product")

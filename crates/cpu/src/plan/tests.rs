@@ -75,7 +75,7 @@ fn check(steps: &[&[usize]], build: impl Fn(&mut Builder) -> Vec<View>) {
             .for_each(|(row, out)| view.read_row(Isa::PORTABLE, view.row_index(row), out));
         values
     };
-    let settings = Settings { threads: 2, isa: Isa::best(), use_reference: false, unit_threads: None };
+    let settings = Settings::new(2, Isa::best());
     let run = |graph: &mut Graph| {
         let mut timings = Vec::new();
         Executor::new(Default::default()).unwrap().run(graph, settings, &mut || false, Some(&mut timings)).unwrap();

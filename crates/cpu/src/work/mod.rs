@@ -26,6 +26,7 @@ pub struct Work<'a> {
     pub isa: Isa,
     /// Use only the plain kernels.
     pub use_reference: bool,
+    pub settings: Settings,
     asked_threads: usize,
     threads: usize,
     /// How many of them the system gave. It is not asked again within a graph.
@@ -34,18 +35,18 @@ pub struct Work<'a> {
     pool: &'a Pool,
     scratch: &'a Scratch,
     seatings: &'a RefCell<Seatings>,
-    unit_threads: Option<usize>,
 }
 
 impl<'a> Work<'a> {
     pub fn new(pool: &'a Pool, scratch: &'a Scratch, seatings: &'a RefCell<Seatings>, settings: Settings) -> Work<'a> {
-        let Settings { threads, isa, use_reference, unit_threads } = settings;
+        let Settings { threads, isa, use_reference, .. } = settings;
         let isa = if use_reference { Isa::PORTABLE } else { isa };
         let asked_threads = threads.max(1);
         // More threads than cores would only take turns.
         Work {
             isa,
             use_reference,
+            settings: Settings { isa, ..settings },
             asked_threads,
             threads: if asked_threads > 1 { asked_threads.min(pool.cores()) } else { 1 },
             started: OnceCell::new(),
@@ -53,7 +54,6 @@ impl<'a> Work<'a> {
             pool,
             scratch,
             seatings,
-            unit_threads,
         }
     }
 
@@ -104,10 +104,10 @@ impl<'a> Work<'a> {
         body: impl Fn(Range<usize>, &mut [f32], bool) + Sync,
     ) -> Result {
         let shape = Shape { threads: self.threads, sizes: [count, cost, len] };
-        let timed = job.filter(|_| self.unit_threads.is_none()).map(|job| (job as usize, Instant::now()));
+        let timed = job.filter(|_| self.settings.unit_threads.is_none()).map(|job| (job as usize, Instant::now()));
         let seats = match timed {
             Some((job, _)) => self.seatings.borrow()[job].seats(shape),
-            None => job.and(self.unit_threads).unwrap_or(0),
+            None => job.and(self.settings.unit_threads).unwrap_or(0),
         };
         // The calling thread is the first, and the likeliest to be on a big core.
         self.share_with(count, cost, len, |range, scratch, thread| body(range, scratch, thread < seats))?;

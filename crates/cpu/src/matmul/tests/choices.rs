@@ -1,8 +1,8 @@
 //! Pins the kernel that each instruction set gets. A change here should come with a measurement.
 
-use crate::Isa;
 use crate::matmul::{Product, table};
 use crate::testing::Tensor;
+use crate::{Isa, Settings};
 use rggml_quant::Type::{self, *};
 
 const TYPES: [Type; 7] = [Q4_0, Q8_0, Q2_K, Q6_K, TQ1_0, IQ1_S, IQ3_S];
@@ -33,7 +33,7 @@ const AVX2: &str =
 const SDOT: &str = "sdot_dot_4_rows sdot_dot_4_rows sdot_dot_2_rows sdot_dot_2_rows sdot_dot sdot_dot sdot_dot";
 
 fn chosen(isa: Isa, weights: &Tensor, tokens: usize) -> &'static str {
-    table::select(isa, false, &Product::empty(weights.view(), weights.view(), tokens)).0
+    table::select(Settings::new(1, isa), &Product::empty(weights.view(), weights.view(), tokens)).0
 }
 
 fn matrix(ty: Type) -> Tensor {
@@ -92,5 +92,14 @@ fn float_weights_are_chosen_by_shape() {
         assert_eq!(chosen(isa, &Tensor::garbage(F32, [64, 4, 1, 1]), 512), "float_dot");
         assert_eq!(chosen(isa, &matrix(F16).permuted([1, 0, 2, 3]), 1), "float_panel");
         assert_eq!(chosen(isa, &Tensor::garbage(F32, [0, 4, 1, 1]), 1), "reference");
+    }
+}
+
+#[test]
+fn an_input_that_must_stay_in_floats_does() {
+    for (isa, tokens) in every_set().flat_map(|isa| [(isa, 1), (isa, 64)]) {
+        let (settings, weights) = (Settings { may_round_to_halves: false, ..Settings::new(1, isa) }, matrix(F16));
+        let name = table::select(settings, &Product::empty(weights.view(), weights.view(), tokens)).0;
+        assert_eq!(name, chosen(isa, &matrix(BF16), tokens), "{tokens} tokens on {isa:?}");
     }
 }
