@@ -37,6 +37,12 @@ pub trait Bytes: Copy {
     fn greater(self, a: Self::Codes, b: Self::Codes) -> Self::Codes;
     /// -1 where `codes` has the one bit that `bits` has, and otherwise zero.
     fn has_bits(self, codes: Self::Codes, bits: Self::Codes) -> Self::Codes;
+    /// The two bits from bit `i % 4 * 2` of each byte `i`.
+    #[inline(always)]
+    fn own_pairs(self, codes: Self::Codes) -> Self::Codes {
+        let (low, high) = (self.join_8([0x4010_0401; 8]), self.join_8([0x8020_0802; 8]));
+        self.or(self.field(self.has_bits(codes, low), 0, 1, 0), self.field(self.has_bits(codes, high), 1, 1, 1))
+    }
     /// The bytes of four words, which may each come from a table.
     fn join_4(self, words: [u64; 4]) -> Self::Codes;
     fn join_8(self, words: [u32; 8]) -> Self::Codes;

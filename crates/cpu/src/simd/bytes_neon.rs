@@ -142,6 +142,12 @@ impl Bytes for Neon {
     }
 
     #[inline(always)]
+    fn own_pairs(self, [low, high]: Self::Codes) -> Self::Codes {
+        let shifts = cast([[0i8, -2, -4, -6]; 4]);
+        self.field(unsafe { [vshlq_u8(low, shifts), vshlq_u8(high, shifts)] }, 0, 2, 0)
+    }
+
+    #[inline(always)]
     fn multiply(self, codes: Self::Codes, factors: Self::Codes) -> Self::Codes {
         unsafe { [vmulq_u8(codes[0], factors[0]), vmulq_u8(codes[1], factors[1])] }
     }

@@ -37,8 +37,7 @@ impl Format for Q2_0 {
     #[inline(always)]
     fn codes<B: Bytes>(b: B, superblock: &[u8], part: usize) -> B::Codes {
         let repeated = b.pick(&superblock[part / 2 * 18 + 2..], bytes(b, |i| part % 2 * 8 + i / 4));
-        let bit = |bit: usize| b.field(b.has_bits(repeated, bytes(b, |i| 1 << (i % 4 * 2 + bit))), bit, 1, bit);
-        b.or(bit(0), bit(1))
+        b.own_pairs(repeated)
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 //! One token meets several rows at once, which share its loads. Each lies in its own part of the task, so that the
 //! CPU's prefetcher follows a few long streams.
 
+mod five_bits;
 pub mod k_quants;
 
 use super::{cut, in_fours, read_ahead};
@@ -112,7 +113,10 @@ unsafe fn add_superblock<P: Products, F: Format, const ROWS: usize, const TOKENS
             let mut weights = [cast([0u8; PART]); 4];
             unrolled!(i < 4 => {
                 if has(4 * quad + i) {
-                    weights[i] = F::codes(NEON, decoded[row], 4 * quad + i);
+                    weights[i] = match five_bits::suits::<F>() {
+                        true => five_bits::signed_codes::<F>(decoded[row], 4 * quad + i),
+                        false => F::codes(NEON, decoded[row], 4 * quad + i),
+                    };
                 }
             });
             let weights: [int8x16_t; 8] = cast(weights);
@@ -137,8 +141,8 @@ unsafe fn add_superblock<P: Products, F: Format, const ROWS: usize, const TOKENS
                     });
                     let (dots, input_scales) = (counters.take(), half(NEON.load_eight(&factors.scales), four));
                     let dots = match F::Coding::OFFSET {
-                        None | Some(0) => dots * input_scales,
-                        Some(_) => dots.mul_add(input_scales, starts(octet, four)),
+                        Some(1..) if !five_bits::suits::<F>() => dots.mul_add(input_scales, starts(octet, four)),
+                        _ => dots * input_scales,
                     };
                     if F::Coding::BIASED {
                         sum = biases.mul_add(half(NEON.load_eight(&factors.sums), four), sum);
