@@ -74,7 +74,7 @@ pub fn sme(options: &Options, tally: &mut Tally) -> Result<()> {
             c_tests_and_op_cases(&build, cpu, isa, options, tally)?;
         }
         tally.check(&format!("the unit tests on {}", cpu.name), || {
-            unit_tests(cpu, &["sme", "unit", "halves", "choices", "--skip", "signals"])
+            unit_tests(cpu, &["sme", "unit", "halves", "choices", "sdot", "--skip", "signals"])
         });
     }
     tally.check("signals in streaming mode change no result", || unit_tests(&SME_WITH_SVE, &["signals"]));

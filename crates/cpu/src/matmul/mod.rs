@@ -26,7 +26,7 @@ mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub use {input::Rounded, kernel::runs, multiplication::Multiplication, product::Fused};
+pub use {input::Rounded, kernel::runs, multiplication::Multiplication, product::Fused, table::multiplies_halves};
 
 #[cfg(target_arch = "aarch64")]
 pub use arm::sme::Unit;

@@ -138,3 +138,8 @@ pub fn select(settings: Settings, product: &Product) -> (&'static str, Kernel) {
         .find_map(|row| Some((row.name, (row.kernel)(product.weight_type)?)))
         .expect("the last row fits every product")
 }
+
+/// Whether any kernel takes F16 weights without widening them.
+pub fn multiplies_halves(settings: Settings) -> bool {
+    settings.may_round_to_halves && ROWS.iter().any(|row| row.rounds_to_halves && settings.isa.includes(row.set))
+}

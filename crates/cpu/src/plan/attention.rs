@@ -2,9 +2,11 @@
 
 use super::Plan;
 use crate::attention::{Params, flash_attention};
+use crate::matmul::multiplies_halves;
 use crate::ops::{Binary, Op, SoftMax, Unary, copy};
 use crate::work::Work;
 use crate::{Graph, Isa, Node, Result, View};
+use rggml_quant::Type;
 
 pub struct Attention<'a> {
     scores: Node<'a>,
@@ -16,7 +18,8 @@ pub struct Attention<'a> {
 }
 
 pub fn in_one_pass(plan: &mut Plan, index: usize) -> Option<Result> {
-    let (attention, last) = recognise(plan.graph, index)?;
+    let (attention, last) =
+        recognise(plan.graph, index).filter(|(attention, _)| !attention.is_faster_apart(plan.work))?;
     plan.nodes.extend(index + 1..=last);
     Some(attention.run(plan.work))
 }
@@ -60,6 +63,20 @@ fn scale_factor(node: Node) -> Option<f32> {
 }
 
 impl Attention<'_> {
+    /// The fused kernel widens a cache of halves, which on ARM takes longer than one or two queries' products with it.
+    fn is_faster_apart(&self, work: &Work) -> bool {
+        /// With fewer, rounding the queries and three more steps cost what that saves.
+        const FEWEST_CELLS: usize = 128;
+        let (keys, values) = (self.scores.source(0), self.mix.source(0));
+        let ([len, cells, heads, batches], queries) = (keys.shape(), self.scores.source(1).row_count());
+        let are_halves = [keys, values].iter().all(|cache| cache.ty() == Type::F16 && cache.has_dense_rows());
+        are_halves
+            && len >= 64
+            && cells >= FEWEST_CELLS
+            && queries <= 2 * heads * batches
+            && multiplies_halves(work.settings)
+    }
+
     fn run(&self, work: &Work) -> Result {
         let (k, q, v) = (self.scores.source(0), self.scores.source(1), &self.mix.source(0).transposed());
         let (mask, sinks) = (self.soft_max.optional_source(1), self.soft_max.optional_source(2));

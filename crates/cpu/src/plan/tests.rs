@@ -118,6 +118,17 @@ fn attention_is_one_step_wherever_its_result_lies() {
 }
 
 #[test]
+fn one_query_on_a_long_cache_of_halves_goes_to_the_kernels_for_those() {
+    let is_apart = crate::matmul::multiplies_halves(Settings::new(2, Isa::best()));
+    check(if is_apart { &[&[0], &[1], &[2]] } else { &[&[0, 1, 2]] }, |b| {
+        let (q, k, v) = (b.random(F32, [64, 1, 2, 1]), b.random(F16, [64, 200, 2, 1]), b.random(F16, [200, 64, 2, 1]));
+        let scores = b.node(Op::MulMat, [200, 1, 2, 1], &[k, q]);
+        let weights = b.like(Op::SoftMax(SoftMax { scale: 0.3, max_bias: 0.0 }), &[scores]);
+        vec![b.node(Op::MulMat, [64, 1, 2, 1], &[v, weights])]
+    });
+}
+
+#[test]
 fn a_value_with_another_reader_is_written() {
     check(&[&[0, 1], &[2], &[3]], |b| attention(b, 3, false).to_vec());
 }
