@@ -38,7 +38,7 @@ impl Build<'_> {
             }
             Some(target) => {
                 // Another compiler would rebuild the host's build scripts and macros.
-                configure.arg(setting("RGGML_CARGO_TARGET_DIR", &library::target_dir().join("cross")));
+                configure.arg(setting("RGGML_CARGO_TARGET_DIR", &machine::cross_dir(target)));
                 configure.arg(setting("RGGML_CARGO", &machine::cross_cargo(target)?));
                 configure.args(cross_settings(target)?);
                 machine::building_for(target, "cmake")?

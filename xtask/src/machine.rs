@@ -16,8 +16,8 @@ pub const IOS: &str = "aarch64-apple-ios";
 pub const MACOS: &str = "aarch64-apple-darwin";
 pub const WINDOWS: &str = "x86_64-pc-windows-gnu";
 
-/// conda-forge has no standard library for these, so cargo builds it.
-const WITHOUT_STD: [&str; 2] = [ARM32, WINDOWS];
+/// conda-forge's standard library for these is missing, or not always to be had, so cargo builds it.
+const WITHOUT_STD: [&str; 3] = [ARM32, ANDROID_ARM32, WINDOWS];
 
 /// Cross builds use the oldest Rust that we support.
 const RUST: &str = "1.93.1";
@@ -170,6 +170,11 @@ pub fn cross_cargo(target: &str) -> Result<PathBuf> {
         get("install", &prefix, &[&format!("rust-std-{target}")])?;
     }
     Ok(prefix.join("bin/cargo"))
+}
+
+/// Where cargo builds for other targets. Building the standard library would have the others' macros built again.
+pub fn cross_dir(target: &str) -> PathBuf {
+    crate::library::target_dir().join(if WITHOUT_STD.contains(&target) { "cross/with-std" } else { "cross" })
 }
 
 /// A program that is or starts [`cross_cargo`] for `target`.

@@ -114,7 +114,12 @@ pub fn arm32(options: &Options, tally: &mut Tally) -> Result<()> {
     let build = Build { release: &release, target: Some(ARM32) };
     c_tests::build(&build, Some(&library::oracle(&release, machine)?), None, &["conformance", "compare.kernels"])?;
     c_tests_and_op_cases(&build, &CORTEX_A15, CORTEX_A15.isa, options, tally)?;
-    phones::check_archives(ANDROID_ARM32, tally);
+    tally.measure("only the exports are global for Android", || phones::only_exports_are_global(ANDROID_ARM32));
+    tally.check("Android's archive links", || {
+        let (archive, linked) =
+            (Build { release: &release, target: Some(ANDROID_ARM32) }.archive()?, tempfile::NamedTempFile::new()?);
+        Command::new("ld.lld").args(["-shared", "--whole-archive"]).arg(archive).arg("-o").arg(linked.path()).run()
+    });
     tally.check("clippy for the kernels of 32-bit ARM", || clippy(ARM32));
     tally.check("their unit tests", || unit_tests(&CORTEX_A15, &["matmul", "attention"]));
     speech::on_emulator(options, &Driver::on_ours(WHISPER_RN, machine)?, CORTEX_A15.name, tally)
@@ -149,7 +154,7 @@ fn on_kernels(program: &str, verb: &str, target: &str) -> Result<Command> {
     let mut command = machine::building_for(target, cargo.with_file_name(program))?;
     command.env("CARGO", cargo).args([verb, "--quiet", "--package", "rggml-cpu", "--target", target]);
     command.arg("--manifest-path").arg(crate::root().join("Cargo.toml"));
-    command.arg("--target-dir").arg(library::target_dir().join("cross"));
+    command.arg("--target-dir").arg(machine::cross_dir(target));
     Ok(command)
 }
 

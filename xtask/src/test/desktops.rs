@@ -8,7 +8,7 @@ use crate::machine::{self, MACOS, WINDOWS};
 use crate::models::SMOLLM;
 use crate::package::{self, LLAMA_CPP, LLAMA_RN};
 use crate::system::{self, Tool};
-use crate::{abi, cache, library};
+use crate::{abi, cache};
 use anyhow::{Result, ensure};
 use rggml_quant::Type;
 use std::fs;
@@ -65,7 +65,7 @@ fn clippy(target: &str) -> Result<()> {
     let cargo = machine::cross_cargo(target)?;
     let mut clippy = machine::building_for(target, cargo.with_file_name("cargo-clippy"))?;
     clippy.env("CARGO", cargo).args(["clippy", "--quiet", "--package", "rggml", "--target", target, "--target-dir"]);
-    clippy.arg(library::target_dir().join("cross")).args(["--", "-D", "warnings"]).run()
+    clippy.arg(machine::cross_dir(target)).args(["--", "-D", "warnings"]).run()
 }
 
 pub fn macos(_: &Options, tally: &mut Tally) -> Result<()> {

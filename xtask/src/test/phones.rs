@@ -3,7 +3,7 @@
 use super::{Options, Tally, arm};
 use crate::cmake::{Build, setting};
 use crate::command::Run;
-use crate::machine::{self, ANDROID, ANDROID_ARM32, IOS, Machine};
+use crate::machine::{self, ANDROID, IOS, Machine};
 use crate::package::{self, LLAMA_RN};
 use crate::{abi, library};
 use anyhow::{Context, Result, ensure};
@@ -16,17 +16,15 @@ pub fn run(_: &Options, tally: &mut Tally) -> Result<()> {
     if !arm::can_emulate(tally) {
         return Ok(());
     }
-    [ANDROID, IOS].into_iter().for_each(|target| check_archives(target, tally));
+    for target in [ANDROID, IOS] {
+        tally.measure(&format!("only the exports are global for {target}"), || only_exports_are_global(target));
+        tally.check(&format!("both releases link beside another Rust library for {target}"), || link_together(target));
+    }
     tally.check("an exception passes through an archive that is sealed as Android's is", exception_passes);
     Ok(())
 }
 
-pub fn check_archives(target: &str, tally: &mut Tally) {
-    tally.measure(&format!("only the exports are global for {target}"), || only_exports_are_global(target));
-    tally.check(&format!("both releases link beside another Rust library for {target}"), || link_together(target));
-}
-
-fn only_exports_are_global(target: &str) -> Result<String> {
+pub fn only_exports_are_global(target: &str) -> Result<String> {
     let mut count = 0;
     for release in package::current()? {
         let exports = abi::defined_in(&library::ours(&release, Machine::Host)?.path)?;
@@ -51,7 +49,6 @@ fn link_together(target: &str) -> Result<()> {
             machine::apple_linker()?,
             "-dylib -arch arm64 -platform_version ios 13.0 13.0 -Z -L. -lSystem -undefined dynamic_lookup -all_load",
         ),
-        ANDROID_ARM32 => ("ld.lld".into(), "-shared -m armelf_linux_eabi --whole-archive"),
         _ => ("ld.lld".into(), "-shared -m aarch64linux --eh-frame-hdr --whole-archive"),
     };
     let mut link = Command::new(linker);
@@ -61,7 +58,7 @@ fn link_together(target: &str) -> Result<()> {
     }
     link.arg("-o").arg(&app).read()?;
     let imports = names(&app, "--undefined-only", target)?;
-    ensure!(imports.contains("__android_log_write") == (target != IOS), "only Android must use logcat");
+    ensure!(imports.contains("__android_log_write") == (target == ANDROID), "only Android must use logcat");
     ensure!(imports.contains("thread_switch") == (target == IOS), "only iOS must wait with thread_switch");
     ensure!(!imports.contains("rust_eh_personality"), "the unwind tables have lost their personality routine");
     ensure!(!imports.contains("sched_setaffinity"), "no thread may be pinned on a phone");

@@ -97,12 +97,14 @@ table! {
         avx2_panel: Avx2, panel::suits, quantised => panel::kernel::<Avx2, F>();
     }
     #[cfg(target_arch = "aarch64")] {
-        sdot_dot_integers: Dotprod, dot::arm::k_quants::suits, [Q2_K Q3_K Q4_K Q5_K Q6_K] => dot::arm::k_quants::kernel::<F>();
+        sdot_dot_integers: Dotprod, dot::arm::k_quants::suits, [
+            Q2_K Q3_K Q4_K Q5_K Q6_K TQ1_0 IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S
+        ] => dot::arm::k_quants::kernel::<F>();
         // The more there is to unpack, the fewer rows have registers. Cores without `sdot` follow few streams.
         sdot_dot_4_rows: Dotprod, dot::suits, [Q4_0 Q8_0 IQ4_NL IQ4_XS Q4_K TQ2_0] => dot::arm::kernel::<Dotprod, F, 4>();
-        sdot_dot_2_rows: Dotprod, dot::suits, [Q4_1 Q2_K Q3_K Q5_K Q6_K] => dot::arm::kernel::<Dotprod, F, 2>();
+        sdot_dot_2_rows: Dotprod, dot::suits, [Q4_1 MXFP4 Q2_K Q3_K Q5_K Q6_K] => dot::arm::kernel::<Dotprod, F, 2>();
         sdot_dot: Dotprod, dot::suits, [
-            Q5_0 Q5_1 MXFP4 NVFP4 Q1_0 Q2_0 TQ1_0 IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S
+            Q5_0 Q5_1 NVFP4 Q1_0 Q2_0 TQ1_0 IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S
         ] => dot::arm::kernel::<Dotprod, F, 1>();
         neon_dot: Neon, dot::suits, quantised => dot::arm::kernel::<Neon, F, 1>();
         // These have the layouts of the two rows below, whose twins they are.

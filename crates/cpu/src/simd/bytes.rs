@@ -40,7 +40,8 @@ pub trait Bytes: Copy {
     /// The two bits from bit `i % 4 * 2` of each byte `i`.
     #[inline(always)]
     fn own_pairs(self, codes: Self::Codes) -> Self::Codes {
-        let (low, high) = (self.join_8([0x4010_0401; 8]), self.join_8([0x8020_0802; 8]));
+        let (low, high) =
+            (self.load([[1, 4, 16, 64]; 8].as_flattened()), self.load([[2, 8, 32, 128]; 8].as_flattened()));
         self.or(self.field(self.has_bits(codes, low), 0, 1, 0), self.field(self.has_bits(codes, high), 1, 1, 1))
     }
     /// The bytes of four words, which may each come from a table.

@@ -4,7 +4,9 @@ use super::Neon32;
 use crate::View;
 use crate::matmul::float::gemv::{Gemv, STREAMS, step_count};
 use crate::matmul::float::tile::Tile;
+use half::f16;
 use rggml_quant::Type;
+use std::arch::asm;
 use std::array::from_fn;
 
 /// Runs the line, in which `\r` is each of these numbers in turn.
@@ -14,10 +16,34 @@ macro_rules! for_each {
     };
 }
 
+/// The bits of `fpscr` that say that a subnormal operand or result was taken for zero.
+const FLUSHED: u32 = 1 << 7 | 1 << 3;
+
 impl Neon32 {
+    /// Runs `body`, and says whether it may have flushed anything. The app's flags stay as they were.
+    #[inline(always)]
+    fn flushes(self, body: impl FnOnce()) -> bool {
+        let (before, after): (u32, u32);
+        // SAFETY: only the cumulative flags change.
+        unsafe {
+            asm!("vmrs {0}, fpscr", "bic {1}, {0}, #{2}", "vmsr fpscr, {1}", out(reg) before, out(reg) _, const FLUSHED, options(nostack));
+            body();
+            asm!("vmrs {}, fpscr", "vmsr fpscr, {}", out(reg) after, in(reg) before, options(nostack));
+        }
+        after & FLUSHED != 0
+    }
+
+    /// If it meets a subnormal, it stores nothing. The portable tile then gives the other sums the same bits.
+    ///
     /// # Safety
     /// As for [`Tile::multiply`].
-    pub unsafe fn multiply_tile(self, tile: &Tile) {
+    pub unsafe fn multiply_tile(self, tile: &Tile) -> bool {
+        // SAFETY: the caller's promise.
+        !self.flushes(|| unsafe { self.store_tile_unless_flushed(tile) })
+    }
+
+    #[inline(always)]
+    unsafe fn store_tile_unless_flushed(self, tile: &Tile) {
         // A row's sums are two registers, and its input passes through one half of another.
         macro_rules! kernel {
             ($($row:ident $offset:literal $low:literal $high:literal $input:literal $next:literal),*) => {
@@ -46,7 +72,12 @@ impl Neon32 {
                         concat!("vadd.f32 ", $high, ", ", $high, ", q1"),
                     )*
                     "3:",
-                    $(concat!("vst1.32 {{", $low, ", ", $high, "}}, [{", stringify!($row), "}]")),*;
+                    "vmrs {left}, fpscr",
+                    "tst {left}, #{flushed}",
+                    "bne 4f",
+                    $(concat!("vst1.32 {{", $low, ", ", $high, "}}, [{", stringify!($row), "}]"),)*
+                    "4:";
+                    flushed = const FLUSHED,
                     $($row = inout(reg) tile.inputs[$offset / 4] => _,)*
                     panel = inout(reg) tile.panel => _, left = inout(reg) tile.depth => _, step = in(reg) 4 * tile.step,
                     outputs = in(reg) &tile.outputs, add = in(reg) usize::from(tile.accumulate),
@@ -70,21 +101,14 @@ impl Neon32 {
     /// # Safety
     /// As for [`Gemv::dot_rows`], which has checked the matrix.
     pub unsafe fn dot_rows(self, gemv: &Gemv) -> bool {
-        let (matrix, [len, rows, ..]) = (gemv.matrix, gemv.matrix.shape());
+        let (matrix, len) = (gemv.matrix, gemv.matrix.row_len());
         if !matches!(matrix.ty(), Type::F16 | Type::F32) || !len.is_multiple_of(8) {
             return false;
         }
-        // The last streams may overlap the ones before them, and store the same sums again.
-        let firsts: [_; STREAMS] = from_fn(|stream| (stream * step_count(rows)).min(rows - step_count(rows)));
-        for step in gemv.steps.clone() {
-            let starts = firsts.map(|first| matrix.row_ptr([first + step, 0, 0]).cast_const());
-            for (&input, output) in gemv.inputs[..gemv.count].iter().zip(gemv.outputs) {
-                // SAFETY: the caller's promise.
-                unsafe {
-                    for (first, sum) in firsts.into_iter().zip(self.dot_four(matrix.ty(), starts, input, len)) {
-                        output.add(first + step).write_unaligned(sum);
-                    }
-                }
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.flushes(|| for_each_four(gemv, |rows, input| self.dot_four(matrix.ty(), rows, input, len))) {
+                for_each_four(gemv, |rows, input| rows.map(|row| dot_with_subnormals(matrix.ty(), row, input, len)));
             }
         }
         true
@@ -228,4 +252,39 @@ impl Neon32 {
             }
         }
     }
+}
+
+/// Stores what `dot` gives for each step's rows and each input.
+#[inline(always)]
+unsafe fn for_each_four(gemv: &Gemv, dot: impl Fn([*const u8; STREAMS], *const f32) -> [f32; STREAMS]) {
+    // The last streams may overlap the ones before them, and store the same sums again.
+    let rows = gemv.matrix.shape()[1];
+    let firsts: [_; STREAMS] = from_fn(|stream| (stream * step_count(rows)).min(rows - step_count(rows)));
+    for step in gemv.steps.clone() {
+        let starts = firsts.map(|first| gemv.matrix.row_ptr([first + step, 0, 0]).cast_const());
+        for (&input, output) in gemv.inputs[..gemv.count].iter().zip(gemv.outputs) {
+            for (first, sum) in firsts.into_iter().zip(dot(starts, input)) {
+                // SAFETY: the caller's promise.
+                unsafe { output.add(first + step).write_unaligned(sum) };
+            }
+        }
+    }
+}
+
+/// One row of [`Neon32::dot_four`], with its roundings, so that a result does not depend on its neighbours.
+#[cold]
+unsafe fn dot_with_subnormals(ty: Type, row: *const u8, input: *const f32, len: usize) -> f32 {
+    let mut sums = [0.0; 8];
+    for i in 0..len {
+        // SAFETY: the caller's promise.
+        sums[i % 8] += unsafe {
+            let weight = match ty {
+                Type::F16 => row.cast::<f16>().add(i).read_unaligned().to_f32(),
+                _ => row.cast::<f32>().add(i).read_unaligned(),
+            };
+            weight * input.add(i).read_unaligned()
+        };
+    }
+    let [a, b, c, d]: [f32; 4] = from_fn(|lane| sums[lane] + sums[lane + 4]);
+    (a + b) + (c + d)
 }

@@ -1,7 +1,7 @@
 //! NEON on 32-bit ARM, for the inner loops of products and attention. Everything else there is portable code.
 //!
 //! Stable Rust has neither intrinsics nor vector types for it, so no vector can pass from one `asm!` to the next, and each
-//! is a whole loop. This NEON takes subnormal floats for zeros, as it does under ggml.
+//! is a whole loop. This NEON takes subnormal floats for zeros, so a product that meets one is made again without it.
 
 /// Runs the lines, which may use every vector register. The first eight are named by their halves: a target
 /// without NEON keeps floats in those, and ignores a clobber of a whole one. It leaves the rest unused.

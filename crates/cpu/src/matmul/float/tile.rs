@@ -44,8 +44,8 @@ impl Tile {
         // SAFETY: the caller's promise. A repeated row stores the same sums twice.
         unsafe {
             #[cfg(target_arch = "arm")]
-            if let Some(neon) = Neon32::in_use(isa) {
-                return neon.multiply_tile(self);
+            if Neon32::in_use(isa).is_some_and(|neon| neon.multiply_tile(self)) {
+                return;
             }
             match self.rows {
                 ..=2 => dispatch!(isa, s => self.multiply_rows::<_, 2>(s)),

@@ -44,12 +44,15 @@ impl Indices {
     /// An index into `N` entries.
     #[inline(always)]
     fn index<const N: usize>(indices: &[u8], number: usize) -> usize {
+        #[derive(Clone, Copy)]
+        #[repr(C, packed)]
+        struct Unaligned(u16);
         let bytes = &indices[PART + 2 * number..][..2];
-        // SAFETY: they are references. The compiler would take the index out of a vector, which costs more than a load.
+        // SAFETY: the slice has the bytes. The compiler would take the index out of a vector, which costs more than a load.
         unsafe {
             match N {
                 256 => read_volatile(&bytes[0]).into(),
-                _ => usize::from(read_volatile(bytemuck::from_bytes::<u16>(bytes))) % N,
+                _ => usize::from(read_volatile(bytes.as_ptr().cast::<Unaligned>()).0) % N,
             }
         }
     }

@@ -8,7 +8,7 @@ use rggml_quant::Type::{self, *};
 const TYPES: [Type; 7] = [Q4_0, Q8_0, Q2_K, Q6_K, TQ1_0, IQ1_S, IQ3_S];
 
 /// For each of `TYPES`: the kernel for up to four tokens, and the kernel for more.
-/// With `sdot`, one token of a K type has its own.
+/// With `sdot`, one token has its own for most types of 256 weights.
 const QUANTISED: &[(&str, &str, &str)] = &[
     ("portable", "float_dot float_dot float_panel float_panel float_panel float_panel float_panel", "float_panel"),
     ("avx2", AVX2, "avx2_panel"),
@@ -31,6 +31,8 @@ const QUANTISED: &[(&str, &str, &str)] = &[
 const AVX2: &str =
     "avx2_dot_nibbles avx2_dot avx2_dot_q2_k avx2_dot avx2_dot_one_scale avx2_dot_codebook avx2_dot_codebook";
 const SDOT: &str = "sdot_dot_4_rows sdot_dot_4_rows sdot_dot_2_rows sdot_dot_2_rows sdot_dot sdot_dot sdot_dot";
+const SDOT_FOR_ONE: &str = "sdot_dot_4_rows sdot_dot_4_rows sdot_dot_integers sdot_dot_integers sdot_dot_integers \
+    sdot_dot_integers sdot_dot_integers";
 
 fn chosen(isa: Isa, weights: &Tensor, tokens: usize) -> &'static str {
     table::select(Settings::new(1, isa), &Product::empty(weights.view(), weights.view(), tokens)).0
@@ -55,7 +57,7 @@ fn quantised_weights_get_the_pinned_kernels() {
             _ => 5,
         };
         for (tokens, names) in [(1, few), (4, few), (first_of_many, many), (512, many)] {
-            let names = if tokens == 1 { names.replace("sdot_dot_2_rows", "sdot_dot_integers") } else { names.into() };
+            let names = if tokens == 1 { names.replace(SDOT, SDOT_FOR_ONE) } else { names.into() };
             let expected = Vec::from_iter(names.split(' ').cycle().take(TYPES.len()));
             assert_eq!(TYPES.map(|ty| chosen(isa, &matrix(ty), tokens))[..], expected, "{isa:?}, {tokens} tokens");
         }

@@ -29,10 +29,19 @@ use std::array::from_fn;
 const ROWS: usize = 4;
 
 pub trait Whole: Format {
+    /// The coding of [`Whole::quad_codes`].
+    type Codes: Coding;
     /// Where the `f16` of the scales is. That of the minimums follows it.
     const UNITS: usize;
+    /// What that `f16` is multiplied by.
+    const FACTOR: f32 = 1.0;
     /// Whether one set of groups can wait while the next is multiplied.
     const HAS_SPARE_REGISTERS: bool = false;
+
+    #[inline(always)]
+    fn unit(superblock: &[u8]) -> u16 {
+        read(superblock, Self::UNITS)
+    }
 
     /// The scales of a quad, which is half a superblock, and any minimums. With groups of 32, only the first four count.
     fn factors(superblock: &[u8], quad: usize) -> [[int16x4_t; 2]; 2];
@@ -46,7 +55,7 @@ pub fn suits(isa: Isa, product: &Product) -> bool {
 }
 
 pub fn kernel<F: Whole>() -> Kernel {
-    Kernel { quantize: Some(quantize_to_one_scale::<F::Coding>), cut, multiply: multiply::<F>, twin: None }
+    Kernel { quantize: Some(quantize_to_one_scale::<F::Codes>), cut, multiply: multiply::<F>, twin: None }
 }
 
 fn multiply<F: Whole>(task: &Task, _: &mut [f32]) {
@@ -66,7 +75,7 @@ fn multiply<F: Whole>(task: &Task, _: &mut [f32]) {
                     add_superblock::<F>(p, superblocks, &*input.add(i * stride), &mut sums);
                 }
                 let [a, b] = sums;
-                let totals = if F::Coding::BIASED { vsubq_f32(vuzp1q_f32(a, b), vuzp2q_f32(a, b)) } else { a };
+                let totals = if F::Codes::BIASED { vsubq_f32(vuzp1q_f32(a, b), vuzp2q_f32(a, b)) } else { a };
                 for (first, total) in firsts.into_iter().zip(cast::<_, [f32; ROWS]>(totals)) {
                     token.output().add(first + step).write_unaligned(total);
                 }
@@ -78,7 +87,7 @@ fn multiply<F: Whole>(task: &Task, _: &mut [f32]) {
 
 #[inline(always)]
 fn add_superblock<F: Whole>(p: Dotprod, rows: [&[u8]; ROWS], input: &Superblock, sums: &mut [float32x4_t; 2]) {
-    let (sets, vectors) = (F::Coding::OCTETS, F::Coding::GROUP / 16);
+    let (sets, vectors) = (F::Codes::OCTETS, F::Codes::GROUP / 16);
     let [mut totals, mut minus] = [[int32x4_t::zeroed(); ROWS]; 2];
     // The dot products run on from group to group, so nothing is cleared.
     let (mut lanes, mut taken) = ([int32x4_t::zeroed(); 4], int32x4_t::zeroed());
@@ -92,10 +101,10 @@ fn add_superblock<F: Whole>(p: Dotprod, rows: [&[u8]; ROWS], input: &Superblock,
                     let (row, four): (usize, usize) = (row, four);
                     let (so_far, starts) = (vpaddq_s32(first, last), input.octets[four / 2].starts);
                     let mut dots = vsubq_s32(so_far, std::mem::replace(&mut taken, so_far));
-                    if F::Coding::BIASED {
+                    if F::Codes::BIASED {
                         minus[row] =
                             settled(vmlal_s16(minus[row], minimums, cast::<_, [int16x4_t; 4]>(starts)[four % 2]));
-                    } else {
+                    } else if F::Codes::OFFSET.is_some() {
                         dots = vaddq_s32(dots, cast::<_, [int32x4_t; 2]>(starts)[four % 2]);
                     }
                     totals[row] = settled(vmlaq_s32(totals[row], dots, vmovl_s16(scales)));
@@ -121,15 +130,15 @@ fn add_superblock<F: Whole>(p: Dotprod, rows: [&[u8]; ROWS], input: &Superblock,
         });
         scale!(waiting);
         let mut add = |i: usize, [a, b, c, d]: [int32x4_t; 4], units: u64| {
-            let factors = vmulq_n_f32(widen_f16(cast(units)), input.octets[0].scales[0]);
+            let factors = vmulq_n_f32(widen_f16(cast(units)), F::FACTOR * input.octets[0].scales[0]);
             sums[i] = vfmaq_f32(sums[i], vcvtq_f32_s32(vpaddq_s32(vpaddq_s32(a, b), vpaddq_s32(c, d))), factors);
         };
-        if F::Coding::BIASED {
+        if F::Codes::BIASED {
             let units = |row: usize| u64::from(read::<u32>(rows[row], F::UNITS));
             add(0, [totals[0], minus[0], totals[1], minus[1]], units(0) | units(1) << 32);
             add(1, [totals[2], minus[2], totals[3], minus[3]], units(2) | units(3) << 32);
         } else {
-            let unit = |row: usize| u64::from(read::<u16>(rows[row], F::UNITS)) << (16 * row);
+            let unit = |row: usize| u64::from(F::unit(rows[row])) << (16 * row);
             add(0, totals, unit(0) | unit(1) | unit(2) | unit(3));
         }
     }
@@ -144,13 +153,13 @@ fn settled(mut sum: int32x4_t) -> int32x4_t {
 }
 
 #[inline(always)]
-fn read<T: Pod>(superblock: &[u8], offset: usize) -> T {
+pub fn read<T: Pod>(superblock: &[u8], offset: usize) -> T {
     pod_read_unaligned(&superblock[offset..offset + size_of::<T>()])
 }
 
 /// Two loads that stay apart, since a pair takes the little cores three times as long.
 #[inline(always)]
-fn load_part(bytes: &[u8]) -> [uint8x16_t; 2] {
+pub fn load_part(bytes: &[u8]) -> [uint8x16_t; 2] {
     #[derive(Clone, Copy)]
     #[repr(C, packed)]
     struct Unaligned(uint8x16_t);
@@ -160,7 +169,7 @@ fn load_part(bytes: &[u8]) -> [uint8x16_t; 2] {
 
 /// Eight signed bytes, as two halves.
 #[inline(always)]
-fn widen(bytes: int8x8_t) -> [int16x4_t; 2] {
+pub fn widen(bytes: int8x8_t) -> [int16x4_t; 2] {
     // SAFETY: the target has NEON.
     unsafe { [vget_low_s16(vmovl_s8(bytes)), vget_high_s16(vmovl_s8(bytes))] }
 }
@@ -197,6 +206,7 @@ fn with_top_bit(low: [uint8x16_t; 2], tops: [uint8x16_t; 2], bit: usize, width: 
 }
 
 impl Whole for Q2_K {
+    type Codes = Self::Coding;
     const UNITS: usize = 80;
 
     #[inline(always)]
@@ -213,6 +223,7 @@ impl Whole for Q2_K {
 }
 
 impl Whole for Q3_K {
+    type Codes = Self::Coding;
     const UNITS: usize = 108;
 
     #[inline(always)]
@@ -233,6 +244,7 @@ impl Whole for Q3_K {
 }
 
 impl Whole for Q4_K {
+    type Codes = Self::Coding;
     const UNITS: usize = 0;
 
     #[inline(always)]
@@ -248,6 +260,7 @@ impl Whole for Q4_K {
 }
 
 impl Whole for Q5_K {
+    type Codes = Self::Coding;
     const UNITS: usize = 0;
 
     #[inline(always)]
@@ -265,6 +278,7 @@ impl Whole for Q5_K {
 }
 
 impl Whole for Q6_K {
+    type Codes = Self::Coding;
     const UNITS: usize = 208;
     const HAS_SPARE_REGISTERS: bool = true;
 

@@ -3,6 +3,7 @@
 //! One token meets several rows at once, which share its loads. Each lies in its own part of the task, so that the
 //! CPU's prefetcher follows a few long streams.
 
+mod codebooks;
 mod five_bits;
 pub mod k_quants;
 
