@@ -1,4 +1,4 @@
-//! A few tokens' dot products with the types that have blocks of 32, which are those of whisper's models.
+//! Dot products with the types that have blocks of 32, which are those of whisper's models.
 //!
 //! ```text
 //! for each two rows, whose steps alternate so that neither waits, for each block:
@@ -19,11 +19,13 @@ use crate::work::Work;
 use bytemuck::cast_slice_mut;
 use rggml_quant::Type;
 
-/// Above this, widening the weights to `f32` is faster.
-const MAX_TOKENS: usize = 24;
+/// The tokens that meet each two rows, and stay in the cache meanwhile.
+const BLOCK_TOKENS: usize = 16;
 
+/// Unpacking five bits is slow, so with many tokens it is faster to widen those weights once.
 pub fn suits(isa: Isa, product: &Product) -> bool {
-    product.typical_tokens <= MAX_TOKENS && panel::suits(isa, product)
+    let has_five_bits = matches!(product.weight_type, Type::Q5_0 | Type::Q5_1);
+    (!has_five_bits || product.typical_tokens <= 48) && panel::suits(isa, product)
 }
 
 pub fn kernel<F: Format>() -> Kernel {
@@ -57,9 +59,10 @@ fn quantize<C: Coding>(_: Isa, values: &[f32], grid: Grid, superblock: &mut Supe
 
 fn multiply<F: Format>(task: &Task, _: &mut [f32]) {
     let (neon, blocks) = (Neon32::of(task.isa), task.product.depth / PART);
-    for first in task.rows.clone().step_by(2) {
-        let rows = [first, (first + 1).min(task.rows.end - 1)];
-        for (index, token) in task.tokens.clone().zip(task.own_tokens()) {
+    let pairs = task.rows.clone().step_by(2).map(|first| [first, (first + 1).min(task.rows.end - 1)]);
+    let token_blocks = task.tokens.clone().step_by(BLOCK_TOKENS).zip(task.own_tokens().chunks(BLOCK_TOKENS));
+    for ((first, tokens), rows) in token_blocks.flat_map(|block| pairs.clone().map(move |rows| (block, rows))) {
+        for (index, token) in (first..).zip(tokens) {
             let (starts, input) = (rows.map(|row| task.weights.row(row).as_ptr()), task.input.from(0, index).as_ptr());
             // SAFETY: the rows and the token have these blocks, and the results are this task's to write.
             unsafe {

@@ -19,7 +19,7 @@ const QUANTISED: &[(&str, &str, &str)] = &[
         "avx512_panel avx512_panel avx512_panel avx512_panel_integers avx512_panel avx512_panel avx512_panel",
     ),
     #[cfg(target_arch = "arm")]
-    ("neon", "neon32_dot neon32_dot float_panel float_panel float_panel float_panel float_panel", "float_panel"),
+    ("neon", NEON_32, NEON_32),
     ("neon", "neon_dot", "neon_panel"),
     ("dotprod", SDOT, "sdot_panel"),
     ("fhm", SDOT, "sdot_panel"),
@@ -28,6 +28,8 @@ const QUANTISED: &[(&str, &str, &str)] = &[
     ("sme", SDOT, "sme_panel"),
     ("sme2", SDOT, "sme_panel"),
 ];
+#[cfg(target_arch = "arm")]
+const NEON_32: &str = "neon32_dot neon32_dot float_panel float_panel float_panel float_panel float_panel";
 const AVX2: &str =
     "avx2_dot_nibbles avx2_dot avx2_dot_q2_k avx2_dot avx2_dot_one_scale avx2_dot_codebook avx2_dot_codebook";
 const SDOT: &str = "sdot_dot_4_rows sdot_dot_4_rows sdot_dot_2_rows sdot_dot_2_rows sdot_dot sdot_dot sdot_dot";
