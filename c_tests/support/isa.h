@@ -34,9 +34,9 @@ __attribute__((constructor)) static void check_isa(void) {
         feature++;
     }
     // Not every ggml has a query for what these add.
-    const char *queried = strcmp(feature->value, "fhm") == 0          ? "dotprod"
+    const char *queried = strcmp(feature->value, "fhm") == 0        ? "dotprod"
                           : strstr("bf16 sme sme2", feature->value) ? "i8mm"
-                                                                      : feature->value;
+                                                                    : feature->value;
     CHECK(strcmp(queried, in_use) == 0);
     in_use = feature->value;
 #endif

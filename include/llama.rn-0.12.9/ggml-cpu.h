@@ -189,7 +189,7 @@ LM_GGML_API int lm_ggml_cpu_has_avx512_vnni(void);
 // Always 0: rggml does not use AVX-512 BF16.
 LM_GGML_API int lm_ggml_cpu_has_avx512_bf16(void);
 
-// 1 if the kernels use 64-bit NEON.
+// 1 if the kernels use NEON.
 LM_GGML_API int lm_ggml_cpu_has_neon(void);
 
 // 1 if the kernels use ARM's fused multiply-add.
@@ -213,10 +213,10 @@ LM_GGML_API int lm_ggml_cpu_has_sve(void);
 // Always 0: rggml does not use SVE.
 LM_GGML_API int lm_ggml_cpu_get_sve_cnt(void);
 
-// Always 0: rggml does not use SME.
+// 1 if the kernels use SME.
 LM_GGML_API int lm_ggml_cpu_has_sme(void);
 
-// Always 0: rggml does not use SME2.
+// 1 if the kernels use SME2.
 LM_GGML_API int lm_ggml_cpu_has_sme2(void);
 
 // Always 0: rggml does not use RISC-V's vectors.

@@ -201,7 +201,7 @@ WSP_GGML_API int wsp_ggml_cpu_has_avx512_vnni(void);
 // Always 0: rggml does not use AVX-512 BF16.
 WSP_GGML_API int wsp_ggml_cpu_has_avx512_bf16(void);
 
-// 1 if the kernels use 64-bit NEON.
+// 1 if the kernels use NEON.
 WSP_GGML_API int wsp_ggml_cpu_has_neon(void);
 
 // 1 if the kernels use ARM's fused multiply-add.
@@ -225,10 +225,10 @@ WSP_GGML_API int wsp_ggml_cpu_has_sve(void);
 // Always 0: rggml does not use SVE.
 WSP_GGML_API int wsp_ggml_cpu_get_sve_cnt(void);
 
-// Always 0: rggml does not use SME.
+// 1 if the kernels use SME.
 WSP_GGML_API int wsp_ggml_cpu_has_sme(void);
 
-// Always 0: rggml does not use SME2.
+// 1 if the kernels use SME2.
 WSP_GGML_API int wsp_ggml_cpu_has_sme2(void);
 
 // Always 0: rggml does not use RISC-V's vectors.
