@@ -1,4 +1,4 @@
-// A program for a ggml that is newer than rggml, and that was built with GGML_MAX_NAME=128.
+// A program for a ggml that is newer than rggml, and that was built with GGML_MAX_NAME=128 and GGML_SCHED_MAX_COPIES=2.
 // xtask/src/test/releases/newer.rs makes up that release.
 
 #include "../support/check.h"
@@ -45,6 +45,14 @@ static void long_names_survive_a_file(struct ggml_tensor *tensor) {
     ggml_free(loaded);
 }
 
+static void a_pipeline_has_two_stages(void) {
+    ggml_backend_t cpu = ggml_backend_cpu_init();
+    ggml_backend_sched_t sched = ggml_backend_sched_new(&cpu, NULL, 1, 16, true, false);
+    CHECK(ggml_backend_sched_get_n_copies(sched) == 2);
+    ggml_backend_sched_free(sched);
+    ggml_backend_free(cpu);
+}
+
 int main(int argc, char **argv) {
     (void)argv;
     ggml_log_set(keep_log, NULL);
@@ -62,5 +70,6 @@ int main(int argc, char **argv) {
     unknown_op_fails(ctx, product, "NOVEL");
     unknown_op_fails(ctx, ggml_unary(ctx, x, GGML_UNARY_OP_NOVELTY), "NOVELTY");
     long_names_survive_a_file(x);
+    a_pipeline_has_two_stages();
     ggml_free(ctx);
 }

@@ -59,7 +59,7 @@ pub fn run(tally: &mut Tally) -> Result<()> {
         Ok(())
     });
     let build = Build { release: &release, target: None };
-    build.make(&["-DGGML_MAX_NAME=128".into()], &["rggml_cargo"])?;
+    build.make(&["-DGGML_MAX_NAME=128".into(), "-DGGML_SCHED_MAX_COPIES=2".into()], &["rggml_cargo"])?;
     let (headers, scratch) = (build.dir().join("include").join(&release.name), tempfile::tempdir()?);
     let (ours, program) = (scratch.path().join("libggml.so.1"), scratch.path().join("program"));
     fs::copy(build.dir().join("lib/libggml.so"), &ours)?;
