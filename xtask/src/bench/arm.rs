@@ -20,15 +20,15 @@ struct Phone {
     cpu: &'static Cpu,
     /// The instruction set that we choose on these cores.
     isa: &'static str,
-    /// LLVM's own models of them. Its other phone cores are aliases. N1, N2 and V2 are the Cortex-A76, A710 and X3 of servers.
+    /// LLVM's own models of them. Its other phone cores are aliases, or like the Oryon lack instructions.
+    /// N1, N2 and V2 are the Cortex-A76, A710 and X3 of servers.
     cores: &'static [&'static str],
 }
 
-const PHONES: [Phone; 7] = [
+const PHONES: [Phone; 6] = [
     Phone { cpu: &CORTEX_A15, isa: "neon", cores: &["cortex-a57"] },
     Phone { cpu: &CORTEX_A53, isa: "neon", cores: &["cortex-a53"] },
     Phone { cpu: &CORTEX_A76, isa: "dotprod", cores: &["cortex-a55", "neoverse-n1"] },
-    Phone { cpu: &MAX, isa: "i8mm", cores: &["oryon-1"] },
     Phone { cpu: &MAX, isa: "bf16", cores: &["cortex-a510", "neoverse-n2", "neoverse-v2"] },
     Phone { cpu: &SME_WITH_SVE, isa: "sme", cores: &["c1-ultra"] },
     Phone { cpu: &SME_WITH_SVE, isa: "sme2", cores: &["c1-ultra"] },

@@ -1,5 +1,4 @@
-//! The LLVM whose models time a core. Only the newest, from Debian's unstable suite, has one with a matrix unit,
-//! or all of the Oryon's instructions.
+//! The LLVM whose models time a core. Only the newest, from Debian's unstable suite, has one with a matrix unit.
 
 use crate::cache;
 use crate::command::announce;
@@ -15,7 +14,7 @@ const NEWEST: &str = "llvm-23 libllvm23 libc6 libedit2 libffi8 libgcc-s1 libstdc
 
 /// `tool` is `llvm-mc` or `llvm-mca`.
 pub fn command(tool: &str, core: &str) -> Result<Command> {
-    if !["c1-ultra", "oryon-1"].contains(&core) {
+    if !core.starts_with("c1-") {
         system::require(&[USUAL])?;
         return Ok(Command::new(format!("{tool}-19")));
     }

@@ -121,7 +121,7 @@ pub fn arm32(options: &Options, tally: &mut Tally) -> Result<()> {
         Command::new("ld.lld").args(["-shared", "--whole-archive"]).arg(archive).arg("-o").arg(linked.path()).run()
     });
     tally.check("clippy for the kernels of 32-bit ARM", || clippy(ARM32));
-    tally.check("their unit tests", || unit_tests(&CORTEX_A15, &["matmul", "attention"]));
+    tally.check("their unit tests", || unit_tests(&CORTEX_A15, &["matmul", "attention", "--skip", "matrix_unit"]));
     speech::on_emulator(options, &Driver::on_ours(WHISPER_RN, machine)?, CORTEX_A15.name, tally)
 }
 

@@ -34,11 +34,7 @@ pub fn exp_of_negatives<S: Simd, const N: usize>(s: S, x: &mut [S::F32; N]) {
 
     let (mut power, mut sum) = (*x, [s.splat(POLYNOMIAL[0]); N]);
     for i in 0..N {
-        let mut clamped = s.splat(-88.0).max(x[i]);
-        if cfg!(target_arch = "arm") {
-            // Weights this small count for nothing, and their subnormal products would send whole tiles off NEON.
-            clamped = clamped.select_below(s.splat(-60.0), s.splat(-88.0), clamped);
-        }
+        let clamped = s.splat(-88.0).max(x[i]);
         power[i] = clamped.mul_add(s.splat(LOG2_E), s.splat(ROUNDER));
         x[i] = clamped.mul_add(s.splat(LOG2_E), s.splat(ROUNDER) - power[i]);
     }
