@@ -123,6 +123,7 @@ table! {
     }
     #[cfg(target_arch = "arm")] {
         neon32_dot: arm32::Neon32, arm32::dot::suits, [Q4_0 Q4_1 Q5_0 Q5_1 Q8_0] => arm32::dot::kernel::<F>();
+        neon32_dot_integers: arm32::Neon32, panel::suits, [Q2_K Q3_K Q4_K Q5_K Q6_K] => arm32::k_quants::kernel::<F>();
     }
     #[cfg(true)] {
         float_dot: Portable, float::dot::suits, any => float::dot::KERNEL;

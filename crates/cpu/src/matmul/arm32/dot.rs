@@ -32,14 +32,12 @@ pub fn kernel<F: Format>() -> Kernel {
     Kernel { quantize: Some(quantize::<F::Coding>), cut, multiply: multiply::<F>, twin: None }
 }
 
-fn cut(work: &Work, product: &Product) -> Cut {
+pub fn cut(work: &Work, product: &Product) -> Cut {
     Cut { scratch_len: 0, ..panel::cut(work, product) }
 }
 
 /// The codes stay in order. Each block's two factors lie together, from the start of the octets.
 fn quantize<C: Coding>(_: Isa, values: &[f32], grid: Grid, superblock: &mut Superblock) {
-    /// Adding it leaves the nearest integer in a float's lowest bits.
-    const ROUNDER: f32 = 12_582_912.0;
     let mut peaks = PerGroup::default();
     for (peak, block) in peaks[0].iter_mut().zip(values.chunks_exact(PART)) {
         *peak = f32::from_bits(block.iter().fold(0, |peak, value| peak.max(value.abs().to_bits())));
@@ -48,26 +46,41 @@ fn quantize<C: Coding>(_: Isa, values: &[f32], grid: Grid, superblock: &mut Supe
     let factors = cast_slice_mut::<_, [f32; 2]>(&mut superblock.octets);
     let blocks = values.chunks_exact(PART).zip(superblock.codes.chunks_exact_mut(PART));
     for (((values, codes), factors), top) in blocks.zip(factors).zip(grid.tops::<C>(&peaks)[0]) {
-        let (inverse, mut total) = (127.0 / top, 0);
-        for (code, value) in codes.iter_mut().zip(values) {
-            *code = (value * inverse + ROUNDER).to_bits() as u8;
-            total += i32::from(*code as i8);
-        }
-        *factors = [top / 127.0, top / 127.0 * (total * per_sum) as f32];
+        *factors = [top / 127.0, top / 127.0 * (round(values, top, codes) * per_sum) as f32];
     }
+}
+
+/// Writes the codes, of which 127 stands for `top`, and gives their sum.
+#[inline(always)]
+pub fn round(values: &[f32], top: f32, codes: &mut [u8]) -> i32 {
+    /// Adding it leaves the nearest integer in a float's lowest bits.
+    const ROUNDER: f32 = 12_582_912.0;
+    let (inverse, mut total) = (127.0 / top, 0);
+    for (code, value) in codes.iter_mut().zip(values) {
+        *code = (value * inverse + ROUNDER).to_bits() as u8;
+        total += i32::from(*code as i8);
+    }
+    total
 }
 
 fn multiply<F: Format>(task: &Task, _: &mut [f32]) {
     let (neon, blocks) = (Neon32::of(task.isa), task.product.depth / PART);
-    let pairs = task.rows.clone().step_by(2).map(|first| [first, (first + 1).min(task.rows.end - 1)]);
-    let token_blocks = task.tokens.clone().step_by(BLOCK_TOKENS).zip(task.own_tokens().chunks(BLOCK_TOKENS));
-    for ((first, tokens), rows) in token_blocks.flat_map(|block| pairs.clone().map(move |rows| (block, rows))) {
-        for (index, token) in (first..).zip(tokens) {
-            let (starts, input) = (rows.map(|row| task.weights.row(row).as_ptr()), task.input.from(0, index).as_ptr());
-            // SAFETY: the rows and the token have these blocks, and the results are this task's to write.
-            unsafe {
-                for (row, sum) in rows.into_iter().zip(neon.dot_two::<F>(starts, input, task.input.stride(), blocks)) {
-                    token.output().add(row).write_unaligned(sum);
+    for_each_pair(task, |rows, token| {
+        let (starts, input) = (rows.map(|row| task.weights.row(row).as_ptr()), task.input.from(0, token).as_ptr());
+        // SAFETY: the rows and the token have these blocks.
+        unsafe { neon.dot_two::<F>(starts, input, task.input.stride(), blocks) }
+    });
+}
+
+/// Stores what `dot` gives for each two rows and each token. A last row that is alone comes twice.
+#[inline(always)]
+pub fn for_each_pair(task: &Task, dot: impl Fn([usize; 2], usize) -> [f32; 2]) {
+    for (first, tokens) in task.tokens.clone().step_by(BLOCK_TOKENS).zip(task.own_tokens().chunks(BLOCK_TOKENS)) {
+        for rows in task.rows.clone().step_by(2).map(|row| [row, (row + 1).min(task.rows.end - 1)]) {
+            for (index, token) in (first..).zip(tokens) {
+                for (row, sum) in rows.into_iter().zip(dot(rows, index)) {
+                    // SAFETY: the result is this task's to write.
+                    unsafe { token.output().add(row).write_unaligned(sum) };
                 }
             }
         }

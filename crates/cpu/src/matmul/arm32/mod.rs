@@ -26,6 +26,7 @@ macro_rules! lines {
 
 pub mod dot;
 mod floats;
+pub mod k_quants;
 
 use crate::Isa;
 use crate::simd::{Portable, Proof, define_set};

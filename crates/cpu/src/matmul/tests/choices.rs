@@ -29,7 +29,8 @@ const QUANTISED: &[(&str, &str, &str)] = &[
     ("sme2", SDOT, "sme_panel"),
 ];
 #[cfg(target_arch = "arm")]
-const NEON_32: &str = "neon32_dot neon32_dot float_panel float_panel float_panel float_panel float_panel";
+const NEON_32: &str =
+    "neon32_dot neon32_dot neon32_dot_integers neon32_dot_integers float_panel float_panel float_panel";
 const AVX2: &str =
     "avx2_dot_nibbles avx2_dot avx2_dot_q2_k avx2_dot avx2_dot_one_scale avx2_dot_codebook avx2_dot_codebook";
 const SDOT: &str = "sdot_dot_4_rows sdot_dot_4_rows sdot_dot_2_rows sdot_dot_2_rows sdot_dot sdot_dot sdot_dot";
