@@ -12,7 +12,7 @@
 use super::Neon32;
 use super::dot::{cut, for_each_pair, round};
 use crate::Isa;
-use crate::matmul::formats::{Coding, Format, Plane, SUPERBLOCK, six_bit_bytes};
+use crate::matmul::formats::{Coding, Format, Plane, SUPERBLOCK, six_bit_scales_and_minimums};
 use crate::matmul::input::{Grid, PerGroup, Superblock};
 use crate::matmul::kernel::{Kernel, Task};
 use crate::simd::Proof;
@@ -65,8 +65,8 @@ fn factors<F: Format>(bytes: &[u8]) -> ([u64; 4], usize) {
             ([eight(0), eight(1), eight(0), eight(1)], 108)
         }
         Type::Q4_K | Type::Q5_K => {
-            let [first, last] = six_bit_bytes(bytes);
-            ([first & 0xFFFF_FFFF | last << 32, 0, first >> 32 | last >> 32 << 32, 0], 0)
+            let [scales, minimums] = six_bit_scales_and_minimums(bytes);
+            ([scales, 0, minimums, 0], 0)
         }
         Type::Q6_K => ([read(192), read(200), read(192), read(200)], 208),
         ty => unreachable!("{ty} is no K type"),

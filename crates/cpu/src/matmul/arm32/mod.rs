@@ -19,11 +19,6 @@ macro_rules! neon {
     };
 }
 
-/// Joins lines of assembly.
-macro_rules! lines {
-    ($($line:expr),* $(,)?) => { concat!($($line, "\n"),*) };
-}
-
 pub mod dot;
 mod floats;
 pub mod k_quants;

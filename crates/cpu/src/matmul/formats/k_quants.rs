@@ -33,9 +33,16 @@ const fn four_bit_plane(start: usize) -> Plane {
 ///
 /// Four lie whole in a word of their own. The other four have a nibble in the last word, and their top bits above those.
 #[inline(always)]
-pub fn six_bit_bytes(superblock: &[u8]) -> [u64; 2] {
+fn six_bit_bytes(superblock: &[u8]) -> [u64; 2] {
     let (own, shared) = (read::<u64>(superblock, 4), u64::from(read::<u32>(superblock, 12)));
     [own & 0x3F3F_3F3F_3F3F_3F3F, (shared | shared >> 4 << 32) & LOW_NIBBLES | own >> 2 & 0x3030_3030_3030_3030]
+}
+
+/// The eight scales, and the eight minimums.
+#[inline(always)]
+pub fn six_bit_scales_and_minimums(superblock: &[u8]) -> [u64; 2] {
+    let [first, last] = six_bit_bytes(superblock);
+    [first & 0xFFFF_FFFF | last << 32, first >> 32 | last >> 32 << 32]
 }
 
 /// Their scales (`which` is 0) or biases (1).

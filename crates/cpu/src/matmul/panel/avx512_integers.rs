@@ -19,7 +19,7 @@ use super::avx512::{ROWS, dot_group, settled};
 use super::microkernel::{Microkernel, Square, Tile};
 use super::{CODE_WORDS, superblock_words};
 use crate::Isa;
-use crate::matmul::formats::{Coding, Format, Narrow, Q4_K, Q5_K, Q6_K, SUPERBLOCK};
+use crate::matmul::formats::{Coding, Format, Narrow, Q4_K, Q5_K, Q6_K, SUPERBLOCK, six_bit_scales_and_minimums};
 use crate::matmul::input::{Grid, Superblock};
 use crate::simd::{Avx512, Bytes, InstructionSet, Proof};
 use bytemuck::{cast, pod_read_unaligned};
@@ -46,8 +46,7 @@ impl Whole for Q4_K {
 
     #[inline(always)]
     fn factors(superblock: &[u8], _octet: usize) -> [u64; 2] {
-        let [first, last] = crate::matmul::formats::six_bit_bytes(superblock);
-        [first & 0xFFFF_FFFF | last << 32, first >> 32 | last >> 32 << 32]
+        six_bit_scales_and_minimums(superblock)
     }
 }
 

@@ -35,11 +35,6 @@ macro_rules! streaming {
     }};
 }
 
-/// Joins lines of assembly.
-macro_rules! lines {
-    ($($line:expr),* $(,)?) => { concat!($($line, "\n"),*) };
-}
-
 /// Writes slice `w12` of a tile to the predicate's lanes at `{at}`, or adds it to them.
 macro_rules! emit_slice {
     (write $tile:literal, $predicate:literal) => {
