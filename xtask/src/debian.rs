@@ -2,6 +2,7 @@
 //! sources stay as they are.
 
 use crate::command::Run;
+use crate::system::{self, Tool};
 use anyhow::{Context, Result};
 use std::fs;
 use std::path::Path;
@@ -10,6 +11,12 @@ use tempfile::TempDir;
 
 pub const SUITE: &str = "trixie";
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
+
+/// A new machine may have no lists yet, and installing anything fetches them.
+const LISTS_AND_KEYS: Tool = Tool {
+    probe: &["sh", "-c", "test -f \"$0\" && apt-get indextargets | grep -q .", KEYRING],
+    packages: &["debian-archive-keyring"],
+};
 
 pub struct Archive {
     state: TempDir,
@@ -22,9 +29,10 @@ impl Archive {
     }
 
     pub fn of_suite(suite: &str) -> Result<Archive> {
+        system::require(&[LISTS_AND_KEYS])?;
         let query = ["indextargets", "--format", "$(REPO_URI)", "Label: Debian"];
         let mirrors = Command::new("apt-get").args(query).read().unwrap_or_default();
-        let mirror = mirrors.lines().next().context("apt knows no Debian mirror: on Debian, run `apt-get update`")?;
+        let mirror = mirrors.lines().next().context("apt knows no Debian mirror")?;
 
         let archive = Archive { state: tempfile::tempdir()? };
         let sources = ["deb", "deb-src"].map(|kind| format!("{kind} [signed-by={KEYRING}] {mirror} {suite} main\n"));

@@ -55,7 +55,9 @@ pub fn arm64(options: &Options, tally: &mut Tally) -> Result<()> {
     });
     let build = Build { release: &release, target: Some(ARM64) };
     c_tests::build(&build, Some(&oracle), None, &["conformance", "compare.kernels"])?;
-    for cpu in ARM64_CPUS.into_iter().chain([SME_CPUS[0]]) {
+    // Other distributions have no backports of Debian's.
+    let sme = SME_CPUS[0].qemu.install().inspect_err(|error| tally.skip("the tests on SME2", &format!("{error:#}")));
+    for cpu in ARM64_CPUS.into_iter().chain(sme.map(|()| SME_CPUS[0])) {
         c_tests_and_op_cases(&build, cpu, cpu.isa, options, tally)?;
     }
     Ok(())
