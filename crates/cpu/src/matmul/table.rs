@@ -7,6 +7,8 @@
 use super::arm::{sme, sme::Sme, strips, strips::layout::Integers, strips::layout::Stripped};
 #[cfg(target_arch = "arm")]
 use super::arm32;
+#[cfg(target_arch = "aarch64")]
+use super::dot::arm::one_token;
 use super::kernel::Kernel;
 #[cfg(target_arch = "x86_64")]
 use super::panel::integers::{InUnits, Integers};
@@ -100,9 +102,11 @@ table! {
         avx2_panel: Avx2, panel::suits, quantised => panel::kernel::<Avx2, F>();
     }
     #[cfg(target_arch = "aarch64")] {
-        sdot_dot_integers: Dotprod, dot::arm::k_quants::suits, [
-            Q2_K Q3_K Q4_K Q5_K Q6_K TQ1_0 IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S
-        ] => dot::arm::k_quants::kernel::<F>();
+        sdot_dot_blocks: Dotprod, one_token::suits, [Q4_0] => one_token::kernel::<one_token::Blocks, F>();
+        sdot_dot_six_bit_scales: Dotprod, one_token::suits, [Q4_K Q5_K] => one_token::kernel::<one_token::SixBitScales, F>();
+        sdot_dot_ternary: Dotprod, one_token::suits, [TQ1_0 TQ2_0] => one_token::kernel::<one_token::Ternary, F>();
+        sdot_dot_integers: Dotprod, one_token::suits, [Q2_K Q3_K Q6_K IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S]
+            => one_token::kernel::<one_token::Integers, F>();
         // The more there is to unpack, the fewer rows have registers. Cores without `sdot` follow few streams.
         sdot_dot_4_rows: Dotprod, dot::suits, [Q4_0 Q8_0 IQ4_NL IQ4_XS Q4_K TQ2_0] => dot::arm::kernel::<Dotprod, F, 4>();
         sdot_dot_2_rows: Dotprod, dot::suits, [Q4_1 MXFP4 Q2_K Q3_K Q5_K Q6_K] => dot::arm::kernel::<Dotprod, F, 2>();

@@ -4,6 +4,7 @@
 //! Those of the tiles are not `pure`, which keeps them in order: a tile has no register to spare.
 
 pub mod counters;
+pub mod in_order;
 pub mod registers;
 pub mod sme;
 pub mod strips;

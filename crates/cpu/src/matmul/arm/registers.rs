@@ -51,11 +51,12 @@ pub fn settled(mut sum: F32x4) -> F32x4 {
 }
 
 /// Runs the block for each index below `$count`, which is at most four, so that what it indexes stays in registers.
+/// The lints cannot see that the last turn skips what it would load for a next one.
 macro_rules! unrolled {
     ($index:ident < $count:expr => $body:block) => {
         unrolled!(@ $index ($count) $body 0 1 2 3)
     };
-    (@ $index:ident $count:tt $body:block $($value:literal)*) => {#[allow(unused_parens)] {$(
+    (@ $index:ident $count:tt $body:block $($value:literal)*) => {#[allow(unused_parens, unused_assignments)] {$(
         if $count > $value {
             // The remainder tells the compiler's lints that no index is too large.
             let $index: usize = $value % usize::max($count, 1);

@@ -8,7 +8,7 @@ use rggml_quant::Type::{self, *};
 const TYPES: [Type; 7] = [Q4_0, Q8_0, Q2_K, Q6_K, TQ1_0, IQ1_S, IQ3_S];
 
 /// For each of `TYPES`: the kernel for up to four tokens, and the kernel for more.
-/// With `sdot`, one token has its own for most types of 256 weights.
+/// With `sdot`, one token has its own for most types.
 const QUANTISED: &[(&str, &str, &str)] = &[
     ("portable", "float_dot float_dot float_panel float_panel float_panel float_panel float_panel", "float_panel"),
     ("avx2", AVX2, "avx2_panel avx2_panel avx2_panel avx2_panel_integers avx2_panel avx2_panel avx2_panel"),
@@ -34,7 +34,7 @@ const NEON_32: &str =
 const AVX2: &str =
     "avx2_dot_nibbles avx2_dot avx2_dot_q2_k avx2_dot avx2_dot_one_scale avx2_dot_codebook avx2_dot_codebook";
 const SDOT: &str = "sdot_dot_4_rows sdot_dot_4_rows sdot_dot_2_rows sdot_dot_2_rows sdot_dot sdot_dot sdot_dot";
-const SDOT_FOR_ONE: &str = "sdot_dot_4_rows sdot_dot_4_rows sdot_dot_integers sdot_dot_integers sdot_dot_integers \
+const SDOT_FOR_ONE: &str = "sdot_dot_blocks sdot_dot_4_rows sdot_dot_integers sdot_dot_integers sdot_dot_ternary \
     sdot_dot_integers sdot_dot_integers";
 
 fn chosen(isa: Isa, weights: &Tensor, tokens: usize) -> &'static str {

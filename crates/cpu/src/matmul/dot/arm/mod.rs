@@ -3,9 +3,8 @@
 //! One token meets several rows at once, which share its loads. Each lies in its own part of the task, so that the
 //! CPU's prefetcher follows a few long streams.
 
-mod codebooks;
 mod five_bits;
-pub mod k_quants;
+pub mod one_token;
 
 use super::{cut, in_fours, read_ahead};
 use crate::matmul::arm::registers::{load, settled, unrolled};

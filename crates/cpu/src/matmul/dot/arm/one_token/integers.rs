@@ -1,4 +1,4 @@
-//! One token's dot products with the K types, whose scales are small integers under one `f16`.
+//! The method for types whose scales are small integers under one `f16`, as the K types' are.
 //!
 //! The token has one scale for 256 values, as in ggml. So all of a superblock is summed in integers, and the floats
 //! that take a third of the general kernel's time are needed only once for several rows.
@@ -7,26 +7,22 @@
 //! for each four rows, for each superblock:
 //!     for each row:  total = Σ scale[g] * (dot(codes[g], input[g]) + start[g])      four groups g at a time
 //!                    minus = Σ minimum[g] * input_sum[g]
-//!     sums += token_scale * [d * total, d_min * minus]                              for two or four rows at once
+//!     sums += token_scale * (d * total - d_min * minus)                             for the four rows at once
 //! ```
 //!
 //! A type has either minimums or an offset, which the start cancels.
 
-use super::cut;
-use crate::Isa;
+use super::{Method, ROWS, Rows, each_row, gather_f16, read};
 use crate::matmul::arm::Products;
+use crate::matmul::arm::in_order::{self, Vector};
 use crate::matmul::arm::registers::{load, unrolled};
-use crate::matmul::formats::{Coding, Format, Q2_K, Q3_K, Q4_K, Q5_K, Q6_K, SUPERBLOCK};
-use crate::matmul::input::{Superblock, arm::quantize_to_one_scale};
-use crate::matmul::kernel::{Kernel, Task};
-use crate::matmul::{Product, dot};
-use crate::simd::{Bytes, Dotprod, NEON, Proof, in_vector, widen_f16};
-use bytemuck::{Pod, Zeroable, cast, pod_read_unaligned};
+use crate::matmul::formats::{Coding, Format, Q2_K, Q3_K, Q6_K};
+use crate::matmul::input::{Quantizer, Superblock, arm::quantize_to_one_scale};
+use crate::simd::{Bytes, Dotprod, NEON, in_vector, widen_f16};
+use bytemuck::{Zeroable, cast};
 use std::arch::aarch64::*;
 use std::arch::asm;
 use std::array::from_fn;
-
-const ROWS: usize = 4;
 
 pub trait Whole: Format {
     /// The coding of [`Whole::quad_codes`].
@@ -49,44 +45,19 @@ pub trait Whole: Format {
     fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8];
 }
 
-/// More tokens share their unpacking in the general kernel.
-pub fn suits(isa: Isa, product: &Product) -> bool {
-    product.typical_tokens == 1 && dot::suits(isa, product)
-}
+pub struct Integers;
 
-pub fn kernel<F: Whole>() -> Kernel {
-    Kernel { quantize: Some(quantize_to_one_scale::<F::Codes>), cut, multiply: multiply::<F>, twin: None }
-}
+impl<F: Whole> Method<F> for Integers {
+    const QUANTIZE: Quantizer = quantize_to_one_scale::<F::Codes>;
 
-fn multiply<F: Whole>(task: &Task, _: &mut [f32]) {
-    let (p, weights, len) = (Dotprod::of(task.isa), task.weights, F::TYPE.row_bytes(SUPERBLOCK));
-    let share = task.rows.len().div_ceil(ROWS);
-    // The last shares may overlap, and then write the same sums twice.
-    let firsts: [_; ROWS] = from_fn(|i| (task.rows.start + i * share).min(task.rows.end - share));
-    for (index, token) in task.tokens.clone().zip(task.own_tokens()) {
-        let (input, stride) = (task.input.from(0, index).as_ptr(), task.input.stride());
-        let mut rows = firsts.map(|row| weights.row(row).as_ptr());
-        for step in 0..share {
-            let mut sums = [float32x4_t::zeroed(); 2];
-            // SAFETY: the rows lie in the weights and the output, and are this task's to write. The input is as long.
-            unsafe {
-                for i in 0..task.product.depth / SUPERBLOCK {
-                    let superblocks = rows.map(|row| std::slice::from_raw_parts(row.add(i * len), len));
-                    add_superblock::<F>(p, superblocks, &*input.add(i * stride), &mut sums);
-                }
-                let [a, b] = sums;
-                let totals = if F::Codes::BIASED { vsubq_f32(vuzp1q_f32(a, b), vuzp2q_f32(a, b)) } else { a };
-                for (first, total) in firsts.into_iter().zip(cast::<_, [f32; ROWS]>(totals)) {
-                    token.output().add(first + step).write_unaligned(total);
-                }
-            }
-            rows = rows.map(|row| row.wrapping_add(weights.stride));
-        }
+    #[inline(always)]
+    fn add_superblock(p: Dotprod, rows: Rows, token: &Superblock, sums: Vector) -> Vector {
+        cast(add_superblock::<F>(p, rows, token, cast(sums)))
     }
 }
 
 #[inline(always)]
-fn add_superblock<F: Whole>(p: Dotprod, rows: [&[u8]; ROWS], input: &Superblock, sums: &mut [float32x4_t; 2]) {
+fn add_superblock<F: Whole>(p: Dotprod, rows: Rows, input: &Superblock, sums: float32x4_t) -> float32x4_t {
     let (sets, vectors) = (F::Codes::OCTETS, F::Codes::GROUP / 16);
     let [mut totals, mut minus] = [[int32x4_t::zeroed(); ROWS]; 2];
     // The dot products run on from group to group, so nothing is cleared.
@@ -129,17 +100,14 @@ fn add_superblock<F: Whole>(p: Dotprod, rows: [&[u8]; ROWS], input: &Superblock,
             });
         });
         scale!(waiting);
-        let mut add = |i: usize, [a, b, c, d]: [int32x4_t; 4], units: u64| {
-            let factors = vmulq_n_f32(widen_f16(cast(units)), F::FACTOR * input.octets[0].scales[0]);
-            sums[i] = vfmaq_f32(sums[i], vcvtq_f32_s32(vpaddq_s32(vpaddq_s32(a, b), vpaddq_s32(c, d))), factors);
-        };
+        let in_lanes = |[a, b, c, d]: [int32x4_t; ROWS]| vcvtq_f32_s32(vpaddq_s32(vpaddq_s32(a, b), vpaddq_s32(c, d)));
+        let [a, b, c, d] = each_row!(row => u64::from(F::unit(rows[row])) << (16 * row));
+        let (units, scale) = (widen_f16(cast(a | b | c | d)), F::FACTOR * input.octets[0].scales[0]);
         if F::Codes::BIASED {
-            let units = |row: usize| u64::from(read::<u32>(rows[row], F::UNITS));
-            add(0, [totals[0], minus[0], totals[1], minus[1]], units(0) | units(1) << 32);
-            add(1, [totals[2], minus[2], totals[3], minus[3]], units(2) | units(3) << 32);
+            let minimum_units = widen_f16(cast(gather_f16(rows, F::UNITS + 2)));
+            vfmaq_n_f32(sums, vfmsq_f32(vmulq_f32(in_lanes(totals), units), in_lanes(minus), minimum_units), scale)
         } else {
-            let unit = |row: usize| u64::from(F::unit(rows[row])) << (16 * row);
-            add(0, totals, unit(0) | unit(1) | unit(2) | unit(3));
+            vfmaq_f32(sums, in_lanes(totals), vmulq_n_f32(units, scale))
         }
     }
 }
@@ -152,19 +120,10 @@ fn settled(mut sum: int32x4_t) -> int32x4_t {
     sum
 }
 
-#[inline(always)]
-pub fn read<T: Pod>(superblock: &[u8], offset: usize) -> T {
-    pod_read_unaligned(&superblock[offset..offset + size_of::<T>()])
-}
-
 /// Two loads that stay apart, since a pair takes the little cores three times as long.
 #[inline(always)]
-pub fn load_part(bytes: &[u8]) -> [uint8x16_t; 2] {
-    #[derive(Clone, Copy)]
-    #[repr(C, packed)]
-    struct Unaligned(uint8x16_t);
-    // SAFETY: the slice has both.
-    [0, 1].map(|i| unsafe { bytes[..32].as_ptr().cast::<Unaligned>().add(i).read_volatile().0 })
+fn load_part(bytes: &[u8]) -> [uint8x16_t; 2] {
+    cast([in_order::load(bytes, 0), in_order::load(bytes, 16)])
 }
 
 /// Eight signed bytes, as two halves.
@@ -172,15 +131,6 @@ pub fn load_part(bytes: &[u8]) -> [uint8x16_t; 2] {
 pub fn widen(bytes: int8x8_t) -> [int16x4_t; 2] {
     // SAFETY: the target has NEON.
     unsafe { [vget_low_s16(vmovl_s8(bytes)), vget_high_s16(vmovl_s8(bytes))] }
-}
-
-/// The integer units put a quad's four minimums and four scales in one word.
-#[inline(always)]
-fn six_bit_factors(superblock: &[u8], quad: usize) -> [[int16x4_t; 2]; 2] {
-    let (own, shared) = (read::<u64>(superblock, 4).rotate_left(32), u64::from(read::<u32>(superblock, 12)));
-    let later = (shared >> 4 | shared << 32) & 0x0F0F_0F0F_0F0F_0F0F | own >> 2 & 0x3030_3030_3030_3030;
-    let [minimums, scales] = widen(cast(in_vector(if quad == 0 { own & 0x3F3F_3F3F_3F3F_3F3F } else { later })));
-    [[scales; 2], [minimums; 2]]
 }
 
 #[inline(always)]
@@ -239,40 +189,6 @@ impl Whole for Q3_K {
     fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8] {
         let (low, tops) = (load_part(&superblock[32 + 32 * quad..]), load_part(superblock));
         let part = |i: usize| with_top_bit(shifted(low, 2 * i), tops, 4 * quad + i, 2);
-        cast([part(0), part(1), part(2), part(3)])
-    }
-}
-
-impl Whole for Q4_K {
-    type Codes = Self::Coding;
-    const UNITS: usize = 0;
-
-    #[inline(always)]
-    fn factors(superblock: &[u8], quad: usize) -> [[int16x4_t; 2]; 2] {
-        six_bit_factors(superblock, quad)
-    }
-
-    #[inline(always)]
-    fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8] {
-        let both = [0, 32].map(|start| load_part(&superblock[16 + 64 * quad + start..]));
-        cast(both.map(|codes| [NEON.field(codes, 0, 4, 0), NEON.field(codes, 4, 4, 0)]))
-    }
-}
-
-impl Whole for Q5_K {
-    type Codes = Self::Coding;
-    const UNITS: usize = 0;
-
-    #[inline(always)]
-    fn factors(superblock: &[u8], quad: usize) -> [[int16x4_t; 2]; 2] {
-        six_bit_factors(superblock, quad)
-    }
-
-    #[inline(always)]
-    fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8] {
-        let (low, tops) =
-            ([0, 32].map(|start| load_part(&superblock[48 + 64 * quad + start..])), load_part(&superblock[16..]));
-        let part = |i: usize| with_top_bit(shifted(low[i / 2], i % 2 * 4), tops, 4 * quad + i, 4);
         cast([part(0), part(1), part(2), part(3)])
     }
 }

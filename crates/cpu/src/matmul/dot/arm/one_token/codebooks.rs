@@ -1,9 +1,10 @@
-//! The codebook types and TQ1_0 for [`super::k_quants`]'s method, since their scales too are whole multiples of one unit.
+//! The codebook types for [`super::integers`]'s method, since their scales too are whole multiples of one unit.
 //!
 //! The vector units are the busy ones. So the integer units take the indices straight from the block, and the signs come
 //! from a table like the entries. `rggml_quant::blocks` describes the layouts.
 
-use super::k_quants::{Whole, load_part, read, widen};
+use super::integers::{Whole, widen};
+use super::read;
 use crate::matmul::arm::registers::unrolled;
 use crate::matmul::formats::*;
 use crate::simd::in_vector;
@@ -163,31 +164,5 @@ impl Whole for IQ1_M {
         let nibble = |i: usize| (read::<u64>(block, 32 + 8 * quad) >> (4 * i)) as usize % 16;
         let index = |i: usize| usize::from(block[16 * quad + i]) | (nibble(i) & 7) << 8;
         shifted(index, |vector| nibble(2 * vector) >> 3 | nibble(2 * vector + 1) >> 3 << 1)
-    }
-}
-
-impl Whole for TQ1_0 {
-    type Codes = Narrow<32, 1, false>;
-    const UNITS: usize = 52;
-
-    #[inline(always)]
-    fn factors(_: &[u8], _: usize) -> [[int16x4_t; 2]; 2] {
-        [[cast([1i16; 4]); 2]; 2]
-    }
-
-    /// A byte is a fraction in base three. Tripling drops its first digit, which is the top two bits of 3/4 of it.
-    #[inline(always)]
-    fn quad_codes(block: &[u8], quad: usize) -> [int8x16_t; 8] {
-        // SAFETY: the target has NEON.
-        unsafe {
-            let ([a, b], c) = (load_part(block), read::<uint8x16_t>(block, 32));
-            let times = |bytes, factor: u8| vmulq_u8(bytes, vdupq_n_u8(factor));
-            let last = vmulq_u8(cast([read::<u32>(block, 48); 4]), cast([[1u8; 4], [3; 4], [9; 4], [27; 4]]));
-            let fractions = match quad {
-                0 => [a, b, times(a, 3), times(b, 3), times(a, 9), times(b, 9), times(a, 27), times(b, 27)],
-                _ => [times(a, 81), times(b, 81), c, times(c, 3), times(c, 9), times(c, 27), times(c, 81), last],
-            };
-            cast(fractions.map(|byte| vshrq_n_u8::<6>(vhaddq_u8(byte, vshrq_n_u8::<1>(byte)))))
-        }
     }
 }

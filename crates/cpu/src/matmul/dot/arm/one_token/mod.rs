@@ -1,0 +1,116 @@
+//! One token's dot products with `sdot`. Four rows run together, and each has a lane of the sum.
+//!
+//! The bytes' products cost the same however they are ordered. So each method is about the work around them, which it
+//! does once for all four rows.
+
+mod blocks;
+mod codebooks;
+mod integers;
+mod six_bit_scales;
+mod ternary;
+
+pub use {blocks::Blocks, integers::Integers, six_bit_scales::SixBitScales, ternary::Ternary};
+
+use crate::Isa;
+use crate::matmul::arm::in_order::Vector;
+use crate::matmul::formats::{Format, SUPERBLOCK};
+use crate::matmul::input::{Quantizer, Superblock};
+use crate::matmul::kernel::{Kernel, Task};
+use crate::matmul::{Product, dot};
+use crate::simd::{Dotprod, Proof};
+use bytemuck::{Pod, Zeroable, cast, cast_ref, pod_read_unaligned};
+use std::arch::aarch64::*;
+use std::array::from_fn;
+
+const ROWS: usize = 4;
+
+/// The same part of each row.
+type Rows<'a> = [&'a [u8]; ROWS];
+
+pub trait Method<F: Format> {
+    const QUANTIZE: Quantizer;
+
+    /// Adds each row's product with the token to its lane of `sums`, which are floats.
+    fn add_superblock(p: Dotprod, rows: Rows, token: &Superblock, sums: Vector) -> Vector;
+
+    /// The same for a last superblock that is short.
+    fn add_rest(_: Dotprod, _: Rows, _: &Superblock, _: Vector) -> Vector {
+        unreachable!("the type's blocks are superblocks")
+    }
+}
+
+/// More tokens share their unpacking in the general kernel.
+pub fn suits(isa: Isa, product: &Product) -> bool {
+    product.typical_tokens == 1 && dot::suits(isa, product)
+}
+
+pub fn kernel<M: Method<F>, F: Format>() -> Kernel {
+    Kernel { quantize: Some(M::QUANTIZE), cut: dot::cut, multiply: multiply::<M, F>, twin: None }
+}
+
+/// An array of the expression for each row. The compiler may leave a call of `map` in a loop, and then spills everything.
+macro_rules! each_row {
+    ($row:ident => $value:expr) => {
+        each_row!(@ $row $value, 0 1 2 3)
+    };
+    (@ $row:ident $value:expr, $($index:literal)*) => {
+        [$({
+            let $row: usize = $index;
+            $value
+        }),*]
+    };
+}
+use each_row;
+
+fn multiply<M: Method<F>, F: Format>(task: &Task, _: &mut [f32]) {
+    let (p, weights, len) = (Dotprod::of(task.isa), task.weights, F::TYPE.row_bytes(SUPERBLOCK));
+    let rest = if F::TYPE.block_len() < SUPERBLOCK { weights.row_bytes % len } else { 0 };
+    let (share, whole) = (task.rows.len().div_ceil(ROWS), task.product.depth / SUPERBLOCK);
+    // The last shares may overlap, and then write the same sums twice.
+    let firsts: [_; ROWS] = from_fn(|i| (task.rows.start + i * share).min(task.rows.end - share));
+    for (index, token) in task.tokens.clone().zip(task.own_tokens()) {
+        let (input, stride) = (task.input.from(0, index).as_ptr(), task.input.stride());
+        let mut rows = firsts.map(|row| weights.row(row).as_ptr());
+        for step in 0..share {
+            let mut sums = Vector::zeroed();
+            // SAFETY: the rows lie in the weights and the output, and are this task's to write. The input is as long.
+            unsafe {
+                let parts = |i: usize, part| each_row!(row => std::slice::from_raw_parts(rows[row].add(i * len), part));
+                for i in 0..whole {
+                    sums = M::add_superblock(p, parts(i, len), &*input.add(i * stride), sums);
+                }
+                if rest > 0 {
+                    sums = M::add_rest(p, parts(whole, rest), &*input.add(whole * stride), sums);
+                }
+                for (first, sum) in firsts.into_iter().zip(cast::<_, [f32; ROWS]>(sums)) {
+                    token.output().add(first + step).write_unaligned(sum);
+                }
+            }
+            rows = each_row!(row => rows[row].wrapping_add(weights.stride));
+        }
+    }
+}
+
+#[inline(always)]
+fn read<T: Pod>(bytes: &[u8], offset: usize) -> T {
+    pod_read_unaligned(&bytes[offset..offset + size_of::<T>()])
+}
+
+/// Each row's `f16` at `offset`, in one word. The integer units have time for that.
+#[inline(always)]
+fn gather_f16(rows: Rows, offset: usize) -> u64 {
+    let [a, b, c, d] = each_row!(row => u64::from(read::<u16>(rows[row], offset)));
+    a | b << 16 | c << 32 | d << 48
+}
+
+#[inline(always)]
+fn vectors(token: &Superblock) -> &[Vector; 16] {
+    cast_ref(&token.codes)
+}
+
+/// The sum of each 32 codes.
+fn code_sums(token: &Superblock) -> [i32; 8] {
+    let vectors = vectors(token);
+    // SAFETY: the target has NEON.
+    from_fn(|i| unsafe { vaddlvq_s16(vpadalq_s8(vpaddlq_s8(vectors[2 * i]), vectors[2 * i + 1])) })
+}
