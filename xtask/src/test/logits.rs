@@ -12,25 +12,41 @@ use std::path::Path;
 
 const F16_LIMIT: f64 = 0.0001;
 
+/// The number of tokens that the limit is stated for.
+const PAGE: &str = "700";
+
+/// A way to read the text: its name, and the driver's settings.
+type Mode = (&'static str, [&'static str; 2]);
+
 /// Prompts and single tokens take different kernels.
-const MODES: [(&str, [&str; 2]); 2] = [("as a prompt", ["--batch", "512"]), ("token by token", ["--batch", "1"])];
+const MODES: [Mode; 2] = [("as a prompt", ["--batch", "512"]), ("token by token", ["--batch", "1"])];
 
 pub fn divergence(options: &Options, tally: &mut Tally) -> Result<()> {
-    let (ours, prose) = (Driver::on_ours(LLAMA_RN, Host)?, Prose::new(options, "700")?);
+    let (ours, prose) = (Driver::on_ours(LLAMA_RN, Host)?, Prose::new(options, PAGE)?);
     prose.check(&ours, Type::F16, &[("without flash attention", ["--flash-attention", "off"])], "", tally)?;
     for ty in [Type::F16, Type::Q8_0, Type::Q4_0, Type::Q4_K, Type::IQ4_NL] {
-        // The step `exactness` reads the other types token by token, under a stricter limit.
-        let modes = if options.all_cases || ty == Type::Q8_0 { &MODES } else { &MODES[..1] };
-        prose.check(&ours, ty, modes, "", tally)?;
+        prose.check(&ours, ty, modes(options, ty), "", tally)?;
     }
     Ok(())
 }
 
-/// The same on the start of the text, with a type for each kind of kernel.
+/// The same with a type for each kind of kernel.
+///
+/// Emulated floats are slow, so F16 reads only the start. The other types need the whole page: on a few lines, the
+/// chances of rounding move their divergence by more than the limit allows.
 pub fn on_emulator(options: &Options, ours: &Driver, cpu: &str, tally: &mut Tally) -> Result<()> {
-    let prose = Prose::new(options, "48")?;
-    let types = [Type::F16, Type::Q8_0, Type::Q4_0, Type::Q4_K];
-    types.into_iter().try_for_each(|ty| prose.check(ours, ty, &MODES, &format!(" on {cpu}"), tally))
+    let place = format!(" on {cpu}");
+    Prose::new(options, "48")?.check(ours, Type::F16, &MODES, &place, tally)?;
+    let prose = Prose::new(options, PAGE)?;
+    for ty in [Type::Q8_0, Type::Q4_0, Type::Q4_K] {
+        prose.check(ours, ty, modes(options, ty), &place, tally)?;
+    }
+    Ok(())
+}
+
+/// The checks of exactness read the other types token by token, under a stricter limit.
+fn modes(options: &Options, ty: Type) -> &'static [Mode] {
+    if options.all_cases || ty == Type::Q8_0 { &MODES } else { &MODES[..1] }
 }
 
 /// Some tokens of the text, and what the C library makes of them in F16.
@@ -49,14 +65,7 @@ impl<'a> Prose<'a> {
         Ok(Prose { options, length, oracle, reference })
     }
 
-    fn check(
-        &self,
-        ours: &Driver,
-        ty: Type,
-        modes: &[(&str, [&str; 2])],
-        place: &str,
-        tally: &mut Tally,
-    ) -> Result<()> {
+    fn check(&self, ours: &Driver, ty: Type, modes: &[Mode], place: &str, tally: &mut Tally) -> Result<()> {
         let model = self.options.models.get(SMOLLM, ty)?;
         let (limit, of_c) = if ty == Type::F16 {
             (F16_LIMIT, 0.0)
