@@ -7,6 +7,7 @@
 #![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused))]
 
 /// Joins lines of assembly.
+#[cfg(any(target_arch = "aarch64", target_arch = "arm"))]
 macro_rules! lines {
     ($($line:expr),* $(,)?) => { concat!($($line, "\n"),*) };
 }

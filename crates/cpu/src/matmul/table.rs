@@ -10,8 +10,6 @@ use super::arm32;
 #[cfg(target_arch = "aarch64")]
 use super::dot::arm::one_token;
 use super::kernel::Kernel;
-#[cfg(target_arch = "x86_64")]
-use super::panel::integers::{InUnits, Integers};
 use super::{Product, dot, float, formats, panel, reference};
 use crate::simd::*;
 use crate::{Isa, Settings};
@@ -95,10 +93,9 @@ table! {
         avx2_dot: Avx2, dot::suits, [Q5_0 Q5_1 Q8_0 Q3_K Q4_K Q5_K Q6_K NVFP4 Q2_0]
             => dot::x86::kernel::<dot::x86::Interleaved, Avx2, F>();
         avx512_panel_integers: Avx512, panel::suits, [Q4_K Q5_K Q6_K]
-            => panel::kernel::<Integers<Avx512>, InUnits<F, false>>();
+            => panel::kernel::<panel::avx512_integers::Integers, panel::avx512_integers::InUnits<F>>();
         avx512_panel: Avx512, panel::suits, quantised => panel::kernel::<Avx512, F>();
         avxvnni_panel: panel::avx_vnni::AvxVnni, panel::suits, quantised => panel::kernel::<panel::avx_vnni::AvxVnni, F>();
-        avx2_panel_integers: Avx2, panel::suits, [Q4_K Q6_K] => panel::kernel::<Integers<Avx2>, InUnits<F, true>>();
         avx2_panel: Avx2, panel::suits, quantised => panel::kernel::<Avx2, F>();
     }
     #[cfg(target_arch = "aarch64")] {

@@ -17,7 +17,7 @@ use crate::matmul::input::{Grid, Octet, Superblock, x86::in_sequence};
 use crate::matmul::x86::offset;
 use crate::simd::Avx2;
 
-pub const ROWS: usize = 16;
+const ROWS: usize = 16;
 
 static ONES: [i16; 16] = [1; _];
 
@@ -40,12 +40,20 @@ impl Microkernel for Avx2 {
         for_each_group::<C>(tile, |group| unsafe {
             match C::OFFSET {
                 Some(_) => add_group!(C, TOKENS, group, sums, starts: offset::<C>(false) != 0,
-                    step: narrow_step!(),
-                    scale: scale_in_floats!("vpmaddwd \\total, \\total, [{ones}]"),
+                    step: [
+                        // Without an offset there is no start, and the first additions are saved.
+                        ".if \\word + {starts} == 0",
+                        "vpmaddubsw \\low, ymm12, ymm14", "vpmaddubsw \\high, ymm13, ymm14",
+                        ".else",
+                        "vpmaddubsw ymm15, ymm12, ymm14", "vpmaddubsw ymm14, ymm13, ymm14",
+                        "vpaddw \\low, \\earlier, ymm15", "vpaddw \\high, \\high, ymm14",
+                        ".endif"
+                    ],
+                    widen: ["vpmaddwd \\total, \\total, [{ones}]"],
                     ones = in(reg) &ONES,
                 ),
                 None => add_group!(C, TOKENS, group, sums, starts: false,
-                    step: lines!(
+                    step: [
                         ".if \\token == 0", "vpabsb ymm8, ymm12", "vpabsb ymm9, ymm13", "vmovdqu ymm10, [{ones}]", ".endif",
                         "vpsignb ymm15, ymm14, ymm12", "vpsignb ymm14, ymm14, ymm13",
                         "vpmaddubsw ymm15, ymm8, ymm15", "vpmaddubsw ymm14, ymm9, ymm14",
@@ -55,8 +63,8 @@ impl Microkernel for Avx2 {
                         "vpmaddwd ymm15, ymm15, ymm10", "vpmaddwd ymm14, ymm14, ymm10",
                         "vpaddd \\low, \\low, ymm15", "vpaddd \\high, \\high, ymm14",
                         ".endif"
-                    ),
-                    scale: scale_in_floats!(""),
+                    ],
+                    widen: [],
                     ones = in(reg) &ONES,
                 ),
             }
@@ -98,60 +106,20 @@ pub fn for_each_group<C: Coding>(
     unsafe { std::arch::asm!("vzeroupper", clobber_abi("C"), options(nomem, nostack, preserves_flags)) };
 }
 
-/// The `step` for codes that cannot saturate 16 bits.
-macro_rules! narrow_step {
-    () => {
-        lines!(
-            // Without an offset there is no start, and the first additions are saved.
-            ".if \\word + {starts} == 0",
-            "vpmaddubsw \\low, ymm12, ymm14",
-            "vpmaddubsw \\high, ymm13, ymm14",
-            ".else",
-            "vpmaddubsw ymm15, ymm12, ymm14",
-            "vpmaddubsw ymm14, ymm13, ymm14",
-            "vpaddw \\low, \\earlier, ymm15",
-            "vpaddw \\high, \\high, ymm14",
-            ".endif"
-        )
-    };
-}
-
-/// The `scale` for `f32` scales and biases. The argument makes a `\total` 32-bit.
-macro_rules! scale_in_floats {
-    ($widen:literal) => {
-        lines!(
-            "vbroadcastss ymm14, dword ptr [{scale} + \\token * {next}]",
-            ".irp total, \\low, \\high",
-            $widen,
-            "vcvtdq2ps \\total, \\total",
-            ".endr",
-            "vmulps ymm15, ymm14, ymm12",
-            "vfmadd213ps \\low, ymm15, [{sums} + \\token * 64]",
-            "vmulps ymm15, ymm14, ymm13",
-            "vfmadd213ps \\high, ymm15, [{sums} + \\token * 64 + 32]",
-            ".if {biased}",
-            "vbroadcastss ymm14, dword ptr [{scale} + \\token * {next} + {sum}]",
-            "vfmadd231ps \\low, ymm14, [{row_scales} + 8 * 64]",
-            "vfmadd231ps \\high, ymm14, [{row_scales} + 8 * 64 + 32]",
-            ".endif"
-        )
-    };
-}
-
 /// Adds one [`Group`] to a tile's sums.
 ///
 /// The lines of `step` add one word's products to a token's sums: `\low` becomes `\earlier` plus ymm12 times ymm14, and
 /// then `\high` gains ymm13 times ymm14. For the first word, `\earlier` is `\high`, which holds the start if `starts`.
-/// The lines of `scale` turn a token's `\low` and `\high` into its new sums. Any further operands are for those lines.
+/// The lines of `widen` make a `\total` 32-bit. Any further operands are for those lines.
 macro_rules! add_group {
-    ($coding:ty, $tokens:expr, $group:ident, $sums:ident, starts: $starts:expr, step: $step:expr, scale: $scale:expr, $($operands:tt)*) => {
+    ($coding:ty, $tokens:expr, $group:ident, $sums:ident, starts: $starts:expr, step: [$($step:literal),*], widen: [$($widen:literal),*], $($operands:tt)*) => {
         std::arch::asm!(
             ".macro rggml_each_token action, word",
             "\\action \\word, 0, ymm0, ymm1", "\\action \\word, 1, ymm2, ymm3",
             ".if {tokens} > 2", "\\action \\word, 2, ymm4, ymm5", "\\action \\word, 3, ymm6, ymm7", ".endif",
             ".if {tokens} > 4", "\\action \\word, 4, ymm8, ymm9", "\\action \\word, 5, ymm10, ymm11", ".endif",
             ".endm",
-            ".macro rggml_step word, token, low, high, earlier", $step, ".endm",
+            ".macro rggml_step word, token, low, high, earlier", $($step,)* ".endm",
             ".macro rggml_add_word word, token, low, high",
             "vpbroadcastd ymm14, dword ptr [{input} + \\token * {next} + \\word * 4]",
             ".if \\word > 0",
@@ -161,8 +129,21 @@ macro_rules! add_group {
             "rggml_step \\word, \\token, \\low, \\high, \\high",
             ".endif",
             ".endm",
+            ".macro rggml_scale_half total, row_scales, at",
+            $($widen,)*
+            "vcvtdq2ps \\total, \\total",
+            "vmulps ymm15, ymm14, \\row_scales",
+            "vfmadd213ps \\total, ymm15, [{sums} + \\at]",
+            ".endm",
             ".macro rggml_scale word, token, low, high",
-            $scale,
+            "vbroadcastss ymm14, dword ptr [{scale} + \\token * {next}]",
+            "rggml_scale_half \\low, ymm12, \\token*64",
+            "rggml_scale_half \\high, ymm13, \\token*64+32",
+            ".if {biased}",
+            "vbroadcastss ymm14, dword ptr [{scale} + \\token * {next} + {sum}]",
+            "vfmadd231ps \\low, ymm14, [{row_scales} + 8 * 64]",
+            "vfmadd231ps \\high, ymm14, [{row_scales} + 8 * 64 + 32]",
+            ".endif",
             "vmovaps [{sums} + \\token * 64], \\low",
             "vmovaps [{sums} + \\token * 64 + 32], \\high",
             ".endm",
@@ -178,8 +159,7 @@ macro_rules! add_group {
             "vmovaps ymm13, [{row_scales} + 32]",
             "rggml_each_token rggml_scale, 0",
 
-            ".irp name, each_token, step, add_word, scale", ".purgem rggml_\\name", ".endr",
-            "/* Not every `scale` names {biased} and {sum}. */",
+            ".irp name, each_token, step, add_word, scale_half, scale", ".purgem rggml_\\name", ".endr",
             codes = in(reg) $group.codes, row_scales = in(reg) $group.row_scales,
             input = in(reg) $group.input, scale = in(reg) $group.input_scale, sums = in(reg) $sums,
             tokens = const $tokens, words = const <$coding>::GROUP / 4, biased = const <$coding>::BIASED as u8,
@@ -194,4 +174,4 @@ macro_rules! add_group {
         )
     };
 }
-pub(super) use {add_group, narrow_step, scale_in_floats};
+pub(super) use add_group;

@@ -2,7 +2,7 @@
 //!
 //! The tile is AVX2's, with one instruction in place of two or four. Dot products wait for memory, so they stay AVX2's.
 
-use super::avx2::{add_group, for_each_group, scale_in_floats};
+use super::avx2::{add_group, for_each_group};
 use super::microkernel::{Microkernel, Square, Tile};
 use crate::Isa;
 use crate::matmul::formats::Coding;
@@ -37,11 +37,11 @@ impl Microkernel for AvxVnni {
         // SAFETY: the caller's promise, and `self` proves the instructions.
         for_each_group::<C>(tile, |group| unsafe {
             add_group!(C, TOKENS, group, sums, starts: true,
-                step: lines!(
+                step: [
                     ".if \\word == 0", "vmovdqa \\low, \\earlier", ".endif",
                     "{{vex}} vpdpbusd \\low, ymm12, ymm14", "{{vex}} vpdpbusd \\high, ymm13, ymm14"
-                ),
-                scale: scale_in_floats!(""),
+                ],
+                widen: [],
             )
         });
     }

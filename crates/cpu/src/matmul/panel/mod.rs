@@ -27,9 +27,9 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 #[cfg(target_arch = "x86_64")]
-pub mod avx_vnni;
+pub mod avx512_integers;
 #[cfg(target_arch = "x86_64")]
-pub mod integers;
+pub mod avx_vnni;
 mod microkernel;
 mod unpack;
 

@@ -11,7 +11,7 @@ const TYPES: [Type; 7] = [Q4_0, Q8_0, Q2_K, Q6_K, TQ1_0, IQ1_S, IQ3_S];
 /// With `sdot`, one token has its own for most types.
 const QUANTISED: &[(&str, &str, &str)] = &[
     ("portable", "float_dot float_dot float_panel float_panel float_panel float_panel float_panel", "float_panel"),
-    ("avx2", AVX2, "avx2_panel avx2_panel avx2_panel avx2_panel_integers avx2_panel avx2_panel avx2_panel"),
+    ("avx2", AVX2, "avx2_panel"),
     ("avxvnni", AVX2, "avxvnni_panel"),
     (
         "avx512",
