@@ -4,6 +4,8 @@
 mod board;
 #[path = "../src/pool/crew.rs"]
 mod crew;
+#[path = "../src/pool/offer.rs"]
+mod offer;
 #[path = "../src/pool/pace.rs"]
 mod pace;
 #[allow(dead_code)]
@@ -40,6 +42,8 @@ mod system {
     pub fn cores() -> Option<usize> {
         None
     }
+
+    pub fn fetch_frames(_body: *const u8) {}
 
     /// Every look but the last has no effect.
     pub fn spin_until(_limit: std::time::Duration, ready: impl Fn() -> bool) -> bool {

@@ -80,6 +80,7 @@ private:
 struct Turn {
     double peer, linked;
     double speed_up() const { return peer / linked; }
+    bool is_long() const { return peer + linked >= 2 * PASS_SECONDS; }
     bool operator<(const Turn &other) const { return speed_up() < other.speed_up(); }
 };
 
@@ -91,7 +92,9 @@ Turn compare(ggml_cgraph *graph, const Contender &peer, const Contender &linked,
     // As upstream does, a short case is repeated within its graph. These turns are also the warm-up.
     int copies = 1;
     Turn turn = take_turn();
-    for (; turn.peer + turn.linked < 2 * PASS_SECONDS && 4 * copies * nodes.size() <= MOST_NODES; turn = take_turn()) {
+    // One slow turn may be a thread's start, or the host's doing.
+    const auto is_long = [&] { return turn.is_long() && (turn = take_turn()).is_long(); };
+    for (; 4 * copies * nodes.size() <= MOST_NODES && !is_long(); turn = take_turn()) {
         for (int added = 3 * copies; added > 0; added--, copies++) {
             for (ggml_tensor *node : nodes) {
                 if (!ggml_is_view_op(node->op)) {
@@ -180,7 +183,7 @@ int main(int argc, char **argv) {
 
     printf("| Over C | C, µs | rggml, µs | Number | Case |\n|--:|--:|--:|--:|---|\n");
     for (const auto &[turn, name] : results) {
-        printf("| %.2f | %.1f | %.1f | %s |\n", turn.speed_up(), turn.peer * 1e6, turn.linked * 1e6, name.c_str());
+        printf("| %.2f | %.2f | %.2f | %s |\n", turn.speed_up(), turn.peer * 1e6, turn.linked * 1e6, name.c_str());
     }
     printf(
         "\n%td of %zu cases are under %.1f. Left out: %zu large ones, and %zu that the C library does not support.\n",

@@ -2,7 +2,8 @@
 
 use super::gather::check_optional_choices;
 use super::lanes::map;
-use crate::rows::{Pass, Stage, cut};
+use crate::layout::join_rows;
+use crate::rows::{Pass, ShortRows, Stage, cut};
 use crate::simd::{Simd, dispatch};
 use crate::work::Work;
 use crate::{Isa, Result, View};
@@ -33,12 +34,18 @@ impl Binary {
         if other.len() != 1 && other.len() < len {
             return cut(len, other.len()).for_each(|part| self.apply_pass(isa, pass.part(part), other));
         }
+        dispatch!(isa, s => self.combine_in(s, pass, other))
+    }
+
+    /// `other` is one value, or as long as the row.
+    #[inline(always)]
+    fn combine_in<S: Simd>(self, s: S, pass: Pass, other: &[f32]) {
         macro_rules! repeating {
             ($operator:tt) => {
-                dispatch!(isa, s => match *other {
+                match *other {
                     [y] => map!(s, pass, [], |x| x $operator s.splat(y)),
                     _ => map!(s, pass, [other], |x, y| x $operator y),
-                })
+                }
             };
         }
         match self {
@@ -54,6 +61,17 @@ pub fn binary(work: &Work, op: Binary, a: &View, b: &View, dst: &View) -> Result
     let isa = work.isa;
     // The allocator may put the result over either operand, and updating that one copies nothing.
     let (a, b) = if b == dst && matches!(op, Binary::Add | Binary::Mul) { (b, a) } else { (a, b) };
+    let mut views = [*dst, *a, *b];
+    join_rows(&mut views);
+    let [dst, a, b] = &views;
+    if let Some(rows) = ShortRows::new(dst, a, b).filter(|_| [1, dst.row_len()].contains(&b.row_len())) {
+        rows.split(
+            work,
+            1,
+            |rows| dispatch!(isa, s => rows.each(#[inline(always)] |pass, other| op.combine_in(s, pass, other))),
+        );
+        return Ok(());
+    }
     work.update(a, dst).reading([b]).in_pieces().each_pass(|pass, [other], _| op.apply_pass(isa, pass, other))
 }
 

@@ -62,7 +62,7 @@ pub fn map_with<S: Simd, const N: usize>(
     while at + S::LANES <= len {
         // SAFETY: every slice has a whole vector at this place.
         unsafe { body(s.load(from.add(at)), load_all(s, others, at)).store(to.add(at)) };
-        fetch_ahead(from, to, at);
+        fetch_ahead(from, to, others, at);
         at += S::LANES;
     }
     if at < len {
@@ -80,11 +80,14 @@ pub fn map_with<S: Simd, const N: usize>(
 ///
 /// A row that changes in place is left alone. It is often scratch or part of a tile, beside those of other threads.
 #[inline(always)]
-pub fn fetch_ahead(from: *const f32, to: *const f32, at: usize) {
-    const FLOATS: usize = 256;
+pub fn fetch_ahead<const N: usize>(from: *const f32, to: *const f32, others: [&[f32]; N], at: usize) {
+    const FLOATS: usize = 512;
     let ahead = if from == to { 0 } else { FLOATS };
     prefetch(from.wrapping_add(ahead).wrapping_add(at).cast());
     prefetch(to.wrapping_add(ahead).wrapping_add(at).cast());
+    for other in others {
+        prefetch(other.as_ptr().wrapping_add(ahead).wrapping_add(at).cast());
+    }
 }
 
 /// `count` lanes of `first`, and the rest of `second`.

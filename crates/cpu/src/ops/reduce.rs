@@ -3,10 +3,10 @@
 use super::Binary;
 use super::lanes::{LANE_NUMBERS, fold, max_in};
 use crate::error::ensure_fit;
-use crate::rows::{Stage, for_each_slab};
+use crate::rows::{ShortRows, Stage, for_each_slab};
 use crate::simd::{Floats, Simd, dispatch};
 use crate::work::Work;
-use crate::{Error, Result, View};
+use crate::{Error, Isa, Result, View};
 use rggml_quant::Type;
 
 /// Sums in `f64`, for results that must not lose their small terms.
@@ -76,29 +76,40 @@ pub fn count_equal(work: &Work, a: &View, b: &View, dst: &View) -> Result {
 
 /// The place of each row's largest element; of several, the last. NaN is passed over, and a row of only that gives 0.
 pub fn argmax(work: &Work, src: &View, dst: &View) -> Result {
-    /// So few elements take less time than setting out on a walk.
-    const FEW: usize = 1024;
-    let isa = work.isa;
-    if (1..=FEW).contains(&src.element_count())
-        && src.has_f32_rows()
-        && src.is_contiguous()
-        && dst.is_contiguous()
-        && !src.overlaps(dst)
-    {
-        let (len, rows) = (src.row_len(), src.element_count());
-        ensure_fit(dst.ty() == Type::I32 && dst.element_count() * src.row_len() == rows)?;
-        // SAFETY: both are contiguous and lie apart, and there is a place for each row.
-        let (values, places) =
-            unsafe { (std::slice::from_raw_parts(src.data().cast::<f32>(), rows), dst.data().cast::<u32>()) };
-        dispatch!(isa, s => for (index, row) in values.chunks_exact(len).enumerate() {
-            // SAFETY: as above.
-            unsafe { places.add(index).write_unaligned(last_max(s, row) as u32) };
+    let (isa, places) = (work.isa, &dst.bits_as_f32().transposed());
+    if let Some(rows) = ShortRows::new(places, places, src) {
+        rows.split(work, 2, |rows| {
+            dispatch!(isa, s => rows.each(#[inline(always)] |out, row| {
+                out.into_row()[0] = f32::from_bits(last_max_of_few(s, row).unwrap_or_else(|| place_of_max(isa, row)) as u32);
+            }))
         });
         return Ok(());
     }
-    work.rows(&dst.bits_as_f32().transposed()).reading([src]).each(|out, [row], _| {
-        out[0] = f32::from_bits(dispatch!(isa, s => last_max(s, row)) as u32);
-    })
+    work.rows(places).reading([src]).each(|out, [row], _| out[0] = f32::from_bits(place_of_max(isa, row) as u32))
+}
+
+#[inline(never)]
+fn place_of_max(isa: Isa, row: &[f32]) -> usize {
+    dispatch!(isa, s => last_max(s, row))
+}
+
+/// One pass, in which each lane waits for its last step. `None` for less than a vector, or nothing above minus infinity.
+#[inline(always)]
+fn last_max_of_few<S: Simd>(s: S, row: &[f32]) -> Option<usize> {
+    let (mut start, lanes) = (row.len().checked_sub(S::LANES)?, s.read(&LANE_NUMBERS, 0.0));
+    let (mut bests, mut places) = (s.splat(f32::NEG_INFINITY), s.zero());
+    // Backwards, so that a tie keeps the later place. The first vector may overlap the second.
+    loop {
+        let x = s.read(&row[start..][..S::LANES], 0.0);
+        places = bests.select_below(x, lanes + s.splat(start as i32 as f32), places);
+        bests = bests.select_below(x, x, bests);
+        if start == 0 {
+            break;
+        }
+        start = start.saturating_sub(S::LANES);
+    }
+    let max = bests.max_lane();
+    (max > f32::NEG_INFINITY).then_some(bests.select_below(s.splat(max), s.zero(), places).max_lane() as i32 as usize)
 }
 
 #[inline(always)]

@@ -164,7 +164,7 @@ fn turn_neighbours<S: Simd>(s: S, pass: Pass, cosines: &[f32], sines: &[f32]) {
     // SAFETY: the lengths were checked.
     unsafe {
         for at in (0..whole).step_by(S::LANES) {
-            fetch_ahead(from, to, at);
+            fetch_ahead(from, to, [], at);
             let (own, partners) = (s.load(from.add(at)), s.load(from.add(at)).swap_neighbours());
             let (cos, sin) = (s.load_doubled(cosines.as_ptr().add(at / 2)), s.load_doubled(sines.as_ptr().add(at / 2)));
             own.mul_add(cos, partners * (sin * s.read(SIGNS.as_flattened(), 0.0))).store(to.add(at));

@@ -9,6 +9,7 @@
 //! Few elements of a long row ever enter the heap, so nearly all the time goes to the test, which is vectorised. In a
 //! shorter row the heap would take the time, so a first pass finds a bound that hardly more than the wanted ones meet.
 
+use crate::rows::ShortRows;
 use crate::simd::dispatch;
 use crate::work::Work;
 use crate::{Isa, Result, View};
@@ -25,17 +26,15 @@ pub fn argsort(work: &Work, descending: bool, src: &View, dst: &View) -> Result 
     let (isa, len, wanted) = (work.isa, src.row_len(), dst.row_len());
     let (flip, uses_heap) = (u32::from(descending) << 31, !work.use_reference && wanted <= len / HEAP_SHARE);
     let (kept, cost) = if uses_heap { (wanted, 2) } else { (len, 16) };
-    let walk = work.rows(&dst.bits_as_f32()).reading([src]).cost(cost);
-    if wanted == 1 && !uses_heap && !work.use_reference {
-        // So short a row is not worth any scratch.
-        return walk.each(|out, [row], _| {
-            let best = row.iter().enumerate().map(|(place, &x)| key(rank(x, flip), place)).min();
-            out[0] = f32::from_bits(best.unwrap_or(0) as u32);
-        });
+    let places = &dst.bits_as_f32();
+    let wants_best_of_few = wanted == 1 && !uses_heap && !work.use_reference;
+    if let Some(rows) = wants_best_of_few.then(|| ShortRows::new(places, places, src)).flatten() {
+        rows.split(work, cost, |rows| rows.each(|out, row| out.into_row()[0] = f32::from_bits(best_place(row, flip))));
+        return Ok(());
     }
     let uses_bound = uses_heap && wanted > len / BOUND_SHARE && 2 * wanted <= MOST_GROUPS;
     // A key needs the room of two floats. One more allows for alignment.
-    walk.spare(2 * kept + 1).each(|out, [row], at| {
+    work.rows(places).reading([src]).cost(cost).spare(2 * kept + 1).each(|out, [row], at| {
         if uses_bound && write_best_within_bound(isa, row, flip, out) {
             return;
         }
@@ -69,6 +68,16 @@ fn ranks(run: &[f32; RUN], flip: u32) -> [u32; RUN] {
 #[inline(always)]
 fn key(rank: u32, place: usize) -> u64 {
     u64::from(rank) << 32 | place as u64
+}
+
+/// The first of the best. The row is too short for vectors to repay their setting up.
+#[inline(always)]
+fn best_place(row: &[f32], flip: u32) -> u32 {
+    let (mut best, mut place) = (u32::MAX, 0);
+    for (i, &x) in row.iter().enumerate() {
+        (best, place) = if rank(x, flip) < best { (rank(x, flip), i) } else { (best, place) };
+    }
+    place as u32
 }
 
 /// Deals the row into twice as many groups as there are places in `out`. The better half of the groups' best fill `out`, so

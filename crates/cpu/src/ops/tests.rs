@@ -153,6 +153,24 @@ fn the_top_of_a_row_is_the_start_of_its_order() {
 }
 
 #[test]
+fn arithmetic_on_short_rows_with_gaps() {
+    let shape = [37, 130, 3, 2];
+    let with_gaps = |seed| Tensor::random(F32, [40, 131, 3, 2], seed).cropped(shape);
+    let others = [shape, [37, 1, 3, 1], [1, 130, 1, 2], [37, 65, 1, 1], [1; 4]];
+    for (isa, other) in Isa::available().flat_map(|isa| others.map(|other| (isa, other))) {
+        let (a, b, apart) = (with_gaps(1), Tensor::random(F32, other, 2), with_gaps(3));
+        let values = b.values();
+        let place = |at: [usize; 4]| (0..4).rev().fold(0, |place, dim| place * other[dim] + at[dim] % other[dim]);
+        let repeated = Tensor::from_fn(F32, shape, |at| values[place(at)]).values();
+        let expected = Vec::from_iter(a.values().iter().zip(repeated).map(|(a, b)| a - b));
+        for dst in [&apart, &a] {
+            run(isa, 3, false, |work| binary::binary(work, Binary::Sub, a.view(), b.view(), dst.view())).unwrap();
+            assert!(dst.values() == expected, "{other:?} on {isa:?}");
+        }
+    }
+}
+
+#[test]
 fn hadamard_transform() {
     for len in [2, 8, 16, 128] {
         let sign = |[i, j, ..]: [usize; 4]| if (i & j).count_ones() % 2 == 0 { 1.0 } else { -1.0 };
@@ -223,7 +241,7 @@ fn rows_of_every_length_in_place_and_apart() {
 
 #[test]
 fn the_last_largest_element_is_found_anywhere() {
-    for (isa, len) in Isa::available().flat_map(|isa| [3, 32, 77, 139].map(|len| (isa, len))) {
+    for (isa, len) in Isa::available().flat_map(|isa| [3, 32, 77, 139, 523].map(|len| (isa, len))) {
         let (nan, least) = (f32::NAN, f32::NEG_INFINITY);
         for [max, other] in [[0.0, -1.0], [f32::INFINITY, 5.0], [least; 2], [-3.0, nan], [least, nan], [nan; 2]] {
             let src = Tensor::from_fn(

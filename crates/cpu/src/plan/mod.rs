@@ -17,28 +17,36 @@ mod tests;
 
 use crate::chain::MAX_LINKS;
 use crate::matmul::Rounded;
+use crate::ops::Op;
 use crate::work::Work;
-use crate::{Graph, Result, ops};
+use crate::{Graph, Result, ops, recurrent};
 use arrayvec::ArrayVec;
 
 /// It tries to start a step at a node. If it does, it adds the step's other nodes to the plan, runs it and gives the outcome.
 type Pattern = fn(&mut Plan, usize) -> Option<Result>;
 
-/// The first that matches is taken.
-const PATTERNS: &[Pattern] = &[
-    // A product, a softmax and a product, without the scores.
-    attention::in_one_pass,
-    // im2col and its product, without the patches.
-    convolution::direct,
-    // A product with the element-wise ops after it, sharing its rounded input with later products.
-    product::with_its_neighbours,
-    // Norms, arithmetic, activations and RoPE, on into a product's input or a cache.
-    rows::in_one_pass,
-    // Recurrent state, read and updated where it lies.
-    state::read_in_place,
-    state::short_convolution,
-    state::scan_in_place,
-];
+/// The patterns that may start at an op. The first that matches is taken.
+fn patterns(op: &Op) -> &'static [Pattern] {
+    match op {
+        Op::MulMat | Op::MulMatId | Op::MulMatIdOrZero => &[
+            // A product, a softmax and a product, without the scores.
+            attention::in_one_pass,
+            // A product with the element-wise ops after it, sharing its rounded input with later products.
+            product::with_its_neighbours,
+        ],
+        // im2col and its product, without the patches.
+        Op::Im2Col(_) => &[convolution::direct],
+        // Norms, arithmetic, activations and RoPE, on into a product's input or a cache.
+        Op::Norm { .. } | Op::Binary(_) | Op::Unary(_) | Op::Glu { .. } | Op::Rope(_) | Op::Copy => {
+            &[rows::in_one_pass]
+        }
+        // Recurrent state, read and updated where it lies.
+        Op::GetRows => &[state::read_in_place],
+        Op::Concat { .. } => &[state::short_convolution],
+        _ if recurrent::state_slot(op).is_some() => &[state::scan_in_place],
+        _ => &[],
+    }
+}
 
 /// How far a pattern looks ahead, in nodes. It keeps planning linear in the graph's size.
 const HORIZON: usize = 40;
@@ -61,10 +69,10 @@ impl<'a> Plan<'a> {
 
     /// Runs the step that starts at node `index`, and gives its nodes. `None` if an earlier step included that one.
     pub fn run_step(&mut self, index: usize) -> Option<Result<&Nodes>> {
-        self.graph.pending(index)?;
+        let op = self.graph.pending(index)?.op;
         self.nodes.clear();
         self.nodes.push(index);
-        let patterns = if self.work.use_reference { &[] } else { PATTERNS };
+        let patterns = if self.work.use_reference { &[] } else { patterns(op) };
         let fused = patterns.iter().find_map(|pattern| pattern(self, index));
         let outcome = fused.unwrap_or_else(|| ops::run(self.work, self.graph.node(index)));
         self.nodes.iter().for_each(|&node| self.graph.mark_done(node));

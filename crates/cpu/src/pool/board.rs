@@ -1,87 +1,129 @@
 //! Where a loop is posted, and threads claim parts of it.
+//!
+//! Moving a cache line between cores takes as long as hundreds of instructions. So each home has a line of its own, with
+//! all that a claim needs, and no other thread touches that until it comes to help.
 
-use super::pace::{Offer, Pace};
+use super::offer::{Loop, MAX_HOMES, Offer, home_of, round};
+use super::pace::{Pace, Turn};
 use super::system::{self, AtomicBool, AtomicU64, AtomicUsize, UnsafeCell};
-use std::mem;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
+use std::{mem, ptr};
 
 /// Runs a range of tasks on the thread with the given number.
 pub type Body<'a> = &'a (dyn Fn(Range<usize>, usize) + Sync);
 
-/// The fields share a cache line on purpose: a worker that claims a task needs them all.
 #[derive(Default)]
-#[repr(align(128))]
 pub struct Board {
-    /// An [`Offer`] in one word, so that a claim is always on the loop that is posted now.
-    offer: AtomicU64,
-    unfinished: AtomicUsize,
-    /// The body and the number of tasks. Written only when no task is unfinished, and read only after a claim.
-    posted: UnsafeCell<Option<(Body<'static>, usize)>>,
+    homes: [Home; MAX_HOMES],
     closed: AtomicBool,
 }
 
-// SAFETY: `offer` and `unfinished` order every access to `posted`.
-unsafe impl Sync for Board {}
-
-fn pack(Offer { unclaimed, width, needs_all }: Offer) -> u64 {
-    (width as u64) << 33 | u64::from(needs_all) << 32 | unclaimed as u64
+#[derive(Default)]
+#[repr(align(128))]
+struct Home {
+    /// An [`Offer`] in one word, so that a claim is always on the loop that is posted now.
+    offer: AtomicU64,
+    unfinished: AtomicUsize,
+    /// The body and the whole loop's number of tasks. Written only when no task is unfinished, and read only after a claim.
+    posted: UnsafeCell<Option<(Body<'static>, usize)>>,
 }
 
-#[inline]
-fn unpack(word: u64) -> Offer {
-    Offer { unclaimed: word as u32 as usize, width: (word >> 33) as usize, needs_all: word >> 32 & 1 == 1 }
+// SAFETY: `offer` and `unfinished` order every access to `posted`.
+unsafe impl Sync for Home {}
+
+impl Home {
+    #[inline]
+    fn offer(&self) -> Offer {
+        Offer::unpack(self.offer.load(Relaxed))
+    }
+
+    /// Takes as many tasks as `count` asks for, unless that is none. `seen` is the offer when this thread last looked.
+    #[inline]
+    fn claim(&self, seen: &mut Offer, is_own: bool, count: impl Fn(&Offer) -> usize) -> Option<Claim<'_>> {
+        loop {
+            let (word, count) = (seen.pack(), Some(count(seen)).filter(|&count| count > 0)?);
+            let tasks = seen.take(count, is_own);
+            match self.offer.compare_exchange(word, seen.pack(), Acquire, Relaxed) {
+                Ok(_) => return Some(Claim { home: self, tasks }),
+                Err(now) => *seen = Offer::unpack(now),
+            }
+        }
+    }
+}
+
+/// Dropping it counts its tasks as finished.
+struct Claim<'a> {
+    home: &'a Home,
+    tasks: Range<usize>,
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.home.unfinished.fetch_sub(self.tasks.len(), Release);
+    }
 }
 
 impl Board {
     /// Posts a loop, calls `wake`, and works as thread 0 until it is done. Only the pool's owner calls this.
-    pub fn run(&self, offer: Offer, body: Body, pace: &Pace, wake: impl FnOnce()) {
-        let tasks = offer.unclaimed;
-        assert_eq!(self.unfinished.load(Relaxed), 0, "a loop within a loop");
-        // SAFETY: nobody holds a claim, and `Finish` outlasts every use of `body`, even if it unwinds.
-        self.posted.with_mut(|posted| unsafe { *posted = Some((mem::transmute::<Body, Body<'static>>(body), tasks)) });
-        self.unfinished.store(tasks, Relaxed);
-        self.offer.store(pack(offer), Release);
-        let _finish = Finish(self);
+    pub fn run(&self, work: Loop, serial: u8, body: Body, pace: &Pace, wake: impl FnOnce()) {
+        // SAFETY: `Finish` outlasts every use of `body`, even if it unwinds.
+        let body = unsafe { mem::transmute::<Body, Body<'static>>(body) };
+        let homes = &self.homes[..work.homes()];
+        assert!(homes.iter().all(|home| home.unfinished.load(Relaxed) == 0), "a loop within a loop");
+        let mut finish = Finish { homes, has_ended: false };
+        for (home, offer) in homes.iter().zip(work.deal(serial)) {
+            // SAFETY: nobody holds a claim.
+            home.posted.with_mut(|posted| unsafe { *posted = Some((body, work.tasks)) });
+            home.unfinished.store(offer.unclaimed.len(), Relaxed);
+            home.offer.store(offer.pack(), Release);
+        }
         wake();
         self.help(0, pace);
+        finish.has_ended = true;
     }
 
     /// Whether there is a reason for this worker to stop waiting.
     #[inline]
     pub fn wants(&self, thread: usize, pace: &Pace) -> bool {
-        pace.claim(unpack(self.offer.load(Relaxed)), thread) > 0 || self.is_closed()
+        let offer = self.homes[home_of(thread)].offer();
+        self.count(&offer, Turn { thread, found: offer.unclaimed.len(), done: 0 }, true, pace) > 0 || self.is_closed()
     }
 
-    /// Runs tasks until none is left for this thread.
+    /// Runs tasks of the loop that is posted, until none is left for this thread.
     pub fn help(&self, thread: usize, pace: &Pace) {
-        let (mut own, mut all, mut threads) = (0, 0, 0);
-        while let Some((Offer { unclaimed, width, .. }, taken)) = self.claim(thread, pace) {
-            let _done = Done(self, taken);
-            // SAFETY: the loop stays posted until the claimed tasks are finished.
-            let (body, tasks) = self.posted.with(|posted| unsafe { *posted }).expect("a claim is on a posted loop");
-            body(tasks - unclaimed..tasks - unclaimed + taken, thread);
-            // A worker may go straight on to the next loop.
-            if tasks != all || unclaimed + own > all {
-                pace.learn(mem::take(&mut own), mem::replace(&mut all, tasks), mem::replace(&mut threads, width));
-            }
-            own += taken;
+        let mut seen = self.homes[home_of(thread)].offer();
+        let Offer { width, serial, .. } = seen;
+        let (mut turn, mut all) = (Turn { thread, found: seen.unclaimed.len(), done: 0 }, 0);
+        if turn.found == 0 && thread > 0 {
+            return;
         }
-        pace.learn(own, all, threads);
+        for index in round(thread, width) {
+            let (home, is_own) = (&self.homes[index], index == home_of(thread));
+            if !is_own {
+                seen = home.offer();
+            }
+            // The next loop is to be started at home.
+            let count =
+                |offer: &Offer, turn| if offer.serial == serial { self.count(offer, turn, is_own, pace) } else { 0 };
+            while let Some(claim) = home.claim(&mut seen, is_own, |offer| count(offer, turn)) {
+                // SAFETY: the loop stays posted until the claimed tasks are finished.
+                let (body, tasks) = home.posted.with(|posted| unsafe { *posted }).expect("a claim is on a posted loop");
+                if thread > 0 && turn.done == 0 {
+                    system::fetch_frames(ptr::from_ref(body).cast());
+                }
+                body(claim.tasks.clone(), thread);
+                (turn.done, all) = (turn.done + claim.tasks.len(), tasks);
+            }
+        }
+        pace.learn(turn.done, all, width);
     }
 
-    /// Takes a share of what is left: large at first, so claims are few, and small at the end, so threads end together.
-    fn claim(&self, thread: usize, pace: &Pace) -> Option<(Offer, usize)> {
-        let mut word = self.offer.load(Relaxed);
-        loop {
-            let offer = unpack(word);
-            let taken = Some(pace.claim(offer, thread)).filter(|&taken| taken > 0)?;
-            match self.offer.compare_exchange_weak(word, word - taken as u64, Acquire, Relaxed) {
-                Ok(_) => return Some((offer, taken)),
-                Err(now) => word = now,
-            }
-        }
+    #[inline]
+    fn count(&self, offer: &Offer, turn: Turn, is_own: bool, pace: &Pace) -> usize {
+        let in_all_homes = || self.homes.iter().take(offer.width).map(|home| home.offer().unclaimed.len()).sum();
+        pace.claim(offer, turn, is_own, in_all_homes)
     }
 
     pub fn close(&self) {
@@ -93,25 +135,19 @@ impl Board {
     }
 }
 
-/// Counts claimed tasks as finished.
-struct Done<'a>(&'a Board, usize);
-
-impl Drop for Done<'_> {
-    fn drop(&mut self) {
-        self.0.unfinished.fetch_sub(self.1, Release);
-    }
-}
-
 /// Waits for the tasks that workers have begun. If the body threw, the rest are withdrawn.
-struct Finish<'a>(&'a Board);
+struct Finish<'a> {
+    homes: &'a [Home],
+    /// Whether the caller came to the end of its round, and so has left nothing unclaimed.
+    has_ended: bool,
+}
 
 impl Drop for Finish<'_> {
     fn drop(&mut self) {
-        let board = self.0;
-        while let Some((_, taken)) = board.claim(0, &Pace::default()) {
-            drop(Done(board, taken));
+        for home in self.homes.iter().filter(|_| !self.has_ended) {
+            drop(home.claim(&mut home.offer(), false, |offer| offer.unclaimed.len()));
         }
-        let finished = || board.unfinished.load(Acquire) == 0;
+        let finished = || self.homes.iter().all(|home| home.unfinished.load(Acquire) == 0);
         if !system::spin_until(Duration::from_millis(5), finished) {
             while !finished() {
                 system::nap();

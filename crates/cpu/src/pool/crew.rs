@@ -1,22 +1,25 @@
 //! Starting, waking and ending the workers that share a board.
 
 use super::board::{Board, Body};
-use super::pace::{Offer, Pace};
+use super::offer::Loop;
+use super::pace::Pace;
 use super::system::{self, AtomicBool, Condvar, Mutex, Thread, fence};
 use super::workers::PoolOptions;
 use rggml_fallible::{Allocated, Arc, try_arc};
+use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 pub struct Crew {
     board: Arc<Board>,
     /// The calling thread's.
     pace: Pace,
+    serial: Cell<u8>,
     workers: Vec<(Thread, Arc<Bed>)>,
 }
 
 impl Crew {
     pub fn new() -> Allocated<Crew> {
-        Ok(Crew { board: try_arc(Board::default())?, pace: Pace::default(), workers: Vec::new() })
+        Ok(Crew { board: try_arc(Board::default())?, pace: Pace::default(), serial: Cell::new(0), workers: Vec::new() })
     }
 
     /// Makes sure of `threads` threads, the caller's included. Returns fewer if the system refuses more.
@@ -31,8 +34,9 @@ impl Crew {
         threads.min(self.workers.len() + 1)
     }
 
-    pub fn run(&self, offer: Offer, body: Body) {
-        self.board.run(offer, body, &self.pace, || self.wake(offer.width.min(offer.unclaimed) - 1));
+    pub fn run(&self, work: Loop, body: Body) {
+        self.serial.set(self.serial.get().wrapping_add(1));
+        self.board.run(work, self.serial.get(), body, &self.pace, || self.wake(work.width.min(work.tasks) - 1));
     }
 
     /// Tells the first workers that the board has changed.

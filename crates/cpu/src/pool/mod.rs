@@ -7,6 +7,7 @@
 
 mod board;
 mod crew;
+mod offer;
 mod pace;
 #[cfg(unix)]
 mod posix;

@@ -1,6 +1,7 @@
 //! Big and little cores on a simulated clock, each claiming with its own [`Pace`].
 
-use super::pace::{Offer, Pace};
+use super::offer::{Loop, Offer, home_of, round};
+use super::pace::{Pace, Turn};
 
 /// The tasks in each loop of one layer of a 1B Llama on NEON, for a generated token: Q, K, V, attention, its output, and
 /// the three products of the feed-forward network, of which the last has fewer and longer rows.
@@ -21,17 +22,25 @@ impl Cores {
     /// The time until a loop's last task ends.
     fn run(&self, tasks: usize) -> f64 {
         let width = self.times.len();
-        let (mut unclaimed, mut done) = (tasks, vec![0; width]);
+        let (mut homes, mut done) = (Vec::from_iter(Loop { tasks, width, needs_all: false }.deal(0)), vec![0; width]);
+        let found = Vec::from_iter(homes.iter().map(|offer| offer.unclaimed.len()));
+        let mut rounds = Vec::from_iter((0..width).map(|thread| round(thread, width).peekable()));
+        let unclaimed = |homes: &[Offer]| homes.iter().map(|offer| offer.unclaimed.len()).sum::<usize>();
         // Slow cores win every tie, which is the worst case, but for the caller, who sees the loop first.
-        let mut willing = Vec::from_iter([0].into_iter().chain((1..width).rev()));
+        let mut willing = Vec::from_iter([0].into_iter().chain((1..width.min(tasks)).rev()));
         let free_at = |done: &[usize], thread: usize| done[thread] as f64 * self.times[thread];
         while let Some(&thread) = willing.iter().min_by(|&&a, &&b| free_at(&done, a).total_cmp(&free_at(&done, b))) {
-            match self.paces[thread].claim(Offer { unclaimed, width, needs_all: false }, thread) {
-                0 => willing.retain(|&other| other != thread),
-                taken => (unclaimed, done[thread]) = (unclaimed - taken, done[thread] + taken),
+            let Some(&home) = rounds[thread].peek() else {
+                willing.retain(|&other| other != thread);
+                continue;
+            };
+            let (is_own, turn) = (home == home_of(thread), Turn { thread, found: found[thread], done: done[thread] });
+            match self.paces[thread].claim(&homes[home], turn, is_own, || unclaimed(&homes)) {
+                0 => _ = rounds[thread].next(),
+                count => done[thread] += homes[home].take(count, is_own).len(),
             }
         }
-        assert_eq!(unclaimed, 0);
+        assert_eq!(unclaimed(&homes), 0);
         for (pace, &own) in self.paces.iter().zip(&done).filter(|&(_, &own)| own > 0) {
             pace.learn(own, tasks, width);
         }

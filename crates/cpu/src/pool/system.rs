@@ -49,3 +49,11 @@ pub fn spin_until(limit: Duration, ready: impl Fn() -> bool) -> bool {
 pub fn nap() {
     thread::sleep(Duration::from_micros(100));
 }
+
+/// Asks for the calling thread's stack from a loop's body upwards. What the body refers to lies there, and following
+/// each reference in turn would wait for the other core every time.
+#[inline]
+pub fn fetch_frames(body: *const u8) {
+    const BYTES: usize = 2048;
+    (0..BYTES).step_by(64).for_each(|offset| crate::prefetch(body.wrapping_add(offset)));
+}

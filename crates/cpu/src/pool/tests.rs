@@ -4,12 +4,14 @@ use std::sync::{Arc, Barrier};
 use std::thread;
 use std::time::Duration;
 
+const MORE_THAN_HOMES: usize = offer::MAX_HOMES + 3;
+
 #[test]
 fn every_task_runs_once_on_a_thread_within_the_width() {
     for spin in [Duration::ZERO, Duration::from_micros(100)] {
         let pool = Pool::new(PoolOptions { spin, ..PoolOptions::default() }).unwrap();
         for round in 0..if cfg!(miri) { 10 } else { 500 } {
-            let (tasks, width) = (1 + round % 67, pool.grow(1 + round % 5));
+            let (tasks, width) = (1 + round % 67, pool.grow([1, 2, 3, 4, 5, MORE_THAN_HOMES][round % 6]));
             let runs: Vec<_> = (0..tasks).map(|_| AtomicUsize::new(0)).collect();
             pool.run(tasks, width, &|range, thread| {
                 assert!(thread < width);
@@ -25,15 +27,15 @@ fn every_task_runs_once_on_a_thread_within_the_width() {
 #[test]
 fn tasks_that_wait_for_each_other_get_a_thread_each() {
     let pool = Pool::new(PoolOptions { spin: Duration::ZERO, ..PoolOptions::default() }).unwrap();
-    let width = pool.grow(6);
-    let (barrier, passed) = (Barrier::new(width), AtomicUsize::new(0));
-    for _ in 0..20 {
+    for round in 0..if cfg!(miri) { 4 } else { 200 } {
+        let width = pool.grow([6, MORE_THAN_HOMES][round % 2]);
+        let (barrier, passed) = (Barrier::new(width), AtomicUsize::new(0));
         pool.run_together(width, &|range, _| {
             barrier.wait();
             passed.fetch_add(range.len(), SeqCst);
         });
+        assert_eq!(passed.load(SeqCst), width);
     }
-    assert_eq!(passed.load(SeqCst), 20 * width);
 }
 
 #[test]

@@ -5,7 +5,7 @@
 
 use super::board::Body;
 use super::crew::Crew;
-use super::pace::Offer;
+use super::offer::{self, Loop};
 use super::system::{self, Standing};
 use rggml_fallible::{Allocated, Arc, try_arc};
 use std::cell::RefCell;
@@ -37,7 +37,7 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub const MAX_TASKS: usize = 1 << 24;
+    pub const MAX_TASKS: usize = offer::MAX_TASKS;
 
     /// Starts no thread until one is needed.
     pub fn new(options: PoolOptions) -> Allocated<Pool> {
@@ -69,15 +69,15 @@ impl Pool {
 
     /// Covers `0..tasks` with calls of `body(range, thread)`, on threads numbered below `width`, which is from `grow`.
     pub fn run(&self, tasks: usize, width: usize, body: Body) {
-        self.post(Offer { unclaimed: tasks, width, needs_all: false }, body);
+        self.post(Loop { tasks, width, needs_all: false }, body);
     }
 
     /// The same for one task on each thread, where the tasks may wait for each other.
     pub fn run_together(&self, width: usize, body: Body) {
-        self.post(Offer { unclaimed: width, width, needs_all: true }, body);
+        self.post(Loop { tasks: width, width, needs_all: true }, body);
     }
 
-    fn post(&self, offer: Offer, body: Body) {
-        if offer.width > 1 { self.crews.borrow()[0].1.run(offer, body) } else { body(0..offer.unclaimed, 0) }
+    fn post(&self, work: Loop, body: Body) {
+        if work.width > 1 { self.crews.borrow()[0].1.run(work, body) } else { body(0..work.tasks, 0) }
     }
 }

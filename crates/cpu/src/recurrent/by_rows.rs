@@ -23,6 +23,8 @@ use crate::simd::{Floats, Simd, dispatch, prefetch};
 const ROWS: usize = 4;
 /// How far ahead the state is asked for, in floats.
 const AHEAD: usize = 1024;
+/// The CPU foresees a single stream, and asking further ahead only slows it.
+const SCAN_AHEAD: usize = 256;
 
 /// Runs the tokens from `first` on. `scratch` has room for two rows.
 pub fn run(isa: Isa, layer: &Layer, head: &Head, first: usize, scratch: &mut [f32]) {
@@ -41,7 +43,7 @@ fn scan_step<S: Simd>(s: S, layer: &Layer, head: &Head, token: usize) {
         for (folded, value) in sums.iter_mut().zip(values) {
             let (amount, mut sum) = (Wide::splat(s, value * gain), Wide::splat(s, 0.0));
             for (key, query) in keys.iter().zip(queries) {
-                prefetch(from.wrapping_add(AHEAD).cast());
+                prefetch(from.wrapping_add(SCAN_AHEAD).cast());
                 // SAFETY: the head's state has a row as long as the key for each value.
                 unsafe {
                     let state = Wide::load(s, from).mul_add(Wide::splat(s, decay), Wide::read(s, key).times(amount));

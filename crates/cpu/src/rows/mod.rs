@@ -3,12 +3,14 @@
 mod convert;
 mod line;
 mod pass;
+mod short;
 mod slab;
 mod stage;
 mod walk;
 
 pub use line::Line;
 pub use pass::Pass;
+pub use short::ShortRows;
 pub use slab::{SLAB, cut, for_each_slab};
 pub use stage::Stage;
 

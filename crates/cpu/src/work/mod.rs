@@ -1,7 +1,6 @@
 //! What a kernel is given: an instruction set, threads and scratch memory.
 
 mod block;
-mod home;
 mod scratch;
 mod seating;
 
@@ -11,7 +10,6 @@ pub use seating::{Job, Seatings};
 use crate::pool::Pool;
 use crate::{Isa, Result, Settings};
 use bytemuck::Pod;
-use home::Homes;
 use seating::Shape;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
@@ -152,9 +150,8 @@ impl<'a> Work<'a> {
         }
         let grain = SMALLEST_TASK.div_ceil(cost).max(count.div_ceil(Pool::MAX_TASKS));
         let width = *self.started.get_or_init(|| self.pool.grow(self.threads));
-        let homes = Homes::new(count.div_ceil(grain), width);
-        self.pool.run(count.div_ceil(grain), width, &|claim, thread| {
-            homes.take(claim.len(), thread, |tasks| body(tasks.start * grain..count.min(tasks.end * grain), thread))
+        self.pool.run(count.div_ceil(grain), width, &move |tasks, thread| {
+            body(tasks.start * grain..count.min(tasks.end * grain), thread)
         });
     }
 }
@@ -180,5 +177,25 @@ impl<T> SharedPtr<T> {
     pub unsafe fn slice<'a>(self, start: usize, len: usize) -> &'a mut [T] {
         // SAFETY: the caller's promise.
         unsafe { slice::from_raw_parts_mut(self.0.add(start), len) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::run;
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    #[test]
+    fn each_item_runs_once() {
+        let many = (if cfg!(miri) { 2 } else { Pool::MAX_TASKS + 1 }, 1 << 20);
+        for threads in [1, 2, 5] {
+            for (count, cost) in [(0, 1), (1, 1 << 20), (7, 1), (3, 1 << 20), (1001, 100), (1001, 1 << 20), many] {
+                let runs: Vec<_> = (0..count).map(|_| AtomicUsize::new(0)).collect();
+                let tally = |items: Range<usize>| items.for_each(|i| _ = runs[i].fetch_add(1, Relaxed));
+                run(Isa::PORTABLE, threads, false, |work| work.split(count, cost, tally));
+                assert!(runs.iter().all(|runs| runs.load(Relaxed) == 1), "{count} items on {threads} threads");
+            }
+        }
     }
 }
