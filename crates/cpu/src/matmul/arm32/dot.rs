@@ -12,10 +12,9 @@ use super::Neon32;
 use crate::Isa;
 use crate::matmul::formats::{Coding, Format, PART, SUPERBLOCK};
 use crate::matmul::input::{Grid, PerGroup, Superblock};
-use crate::matmul::kernel::{Cut, Kernel, Task};
+use crate::matmul::kernel::{Kernel, Task};
 use crate::matmul::{Product, panel};
 use crate::simd::Proof;
-use crate::work::Work;
 use bytemuck::cast_slice_mut;
 use rggml_quant::Type;
 
@@ -29,11 +28,7 @@ pub fn suits(isa: Isa, product: &Product) -> bool {
 }
 
 pub fn kernel<F: Format>() -> Kernel {
-    Kernel { quantize: Some(quantize::<F::Coding>), cut, multiply: multiply::<F>, twin: None }
-}
-
-pub fn cut(work: &Work, product: &Product) -> Cut {
-    Cut { scratch_len: 0, ..panel::cut(work, product) }
+    Kernel { quantize: Some(quantize::<F::Coding>), cut: panel::cut, multiply: multiply::<F>, twin: None }
 }
 
 /// The codes stay in order. Each block's two factors lie together, from the start of the octets.

@@ -10,11 +10,12 @@
 //! type's unpacking from its [`Plane`]s.
 
 use super::Neon32;
-use super::dot::{cut, for_each_pair, round};
+use super::dot::{for_each_pair, round};
 use crate::Isa;
 use crate::matmul::formats::{Coding, Format, Plane, SUPERBLOCK, six_bit_scales_and_minimums};
 use crate::matmul::input::{Grid, PerGroup, Superblock};
 use crate::matmul::kernel::{Kernel, Task};
+use crate::matmul::panel::cut;
 use crate::simd::Proof;
 use bytemuck::{cast, cast_slice_mut, pod_read_unaligned};
 use rggml_quant::Type;

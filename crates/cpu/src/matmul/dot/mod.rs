@@ -21,11 +21,11 @@ pub mod arm;
 #[cfg(target_arch = "x86_64")]
 pub mod x86;
 
-use super::kernel::{Cut, Task};
+use super::kernel::Task;
+use super::panel::cut;
 use super::{Product, panel};
 use crate::Isa;
 use crate::simd::prefetch_at;
-use crate::work::Work;
 
 /// Above this, unpacking into panels is faster.
 const MAX_TOKENS: usize = 4;
@@ -35,10 +35,6 @@ const READ_AHEAD: usize = 4096;
 
 pub fn suits(isa: Isa, product: &Product) -> bool {
     product.typical_tokens <= MAX_TOKENS && panel::suits(isa, product)
-}
-
-fn cut(work: &Work, product: &Product) -> Cut {
-    Cut { scratch_len: 0, ..panel::cut(work, product) }
 }
 
 /// Runs the kernel for 1, 2 or [`MAX_TOKENS`] tokens. One expert may get many where most get few.

@@ -12,8 +12,12 @@ use std::arch::asm;
 use std::arch::x86_64::*;
 
 pub const ROWS: usize = 32;
+/// These CPUs have at least 512 KiB in the second level.
+pub const BLOCK_ROWS: usize = 256;
 
 impl Microkernel for Avx512 {
+    const BLOCK_ROWS: usize = BLOCK_ROWS;
+
     fn quantize<C: Coding>(isa: Isa, values: &[f32], grid: Grid, superblock: &mut Superblock) {
         in_lines::<Avx512, C, true>(isa, values, grid, superblock);
     }
@@ -46,9 +50,8 @@ pub fn settled(mut sum: __m512i) -> __m512i {
 /// One group's dot products.
 ///
 /// # Safety
-/// `panel` is a superblock of a panel, which has the group.
-#[inline]
-#[target_feature(enable = "avx512f,avx512vnni")]
+/// The CPU has AVX-512 VNNI, and `panel` is a superblock of a panel, which has the group.
+#[inline(always)]
 pub unsafe fn dot_group<C: Coding, const TOKENS: usize>(
     panel: *const f32,
     input: &[Superblock; TOKENS],
@@ -80,27 +83,34 @@ pub unsafe fn dot_group<C: Coding, const TOKENS: usize>(
 #[target_feature(enable = "avx512f,avx512vnni")]
 unsafe fn tile<C: Coding, const TOKENS: usize>(tile: Tile, out: &mut [[__m512; 2]; TOKENS]) {
     let Tile { mut panel, mut input, input_stride, mut parts, .. } = tile;
-    let mut sums = *out;
+    let mut sums = [[_mm512_setzero_ps(); 2]; TOKENS];
     while parts > 0 {
         for group in 0..parts.min(SUPERBLOCK / PART) * C::OCTETS {
             let (octet, lane) = (group / 8, group % 8);
             // SAFETY: the panel and the input have this group, as `Microkernel::tile`'s caller promises.
             unsafe {
                 let input = &*input.cast::<[Superblock; TOKENS]>();
-                let totals = dot_group::<C, TOKENS>(panel, input, group);
+                let mut totals = dot_group::<C, TOKENS>(panel, input, group);
                 let factors = panel.add((CODE_WORDS + 16 * octet + lane) * ROWS).cast::<[__m512; 2]>();
                 let (scales, biases) = (*factors, *factors.add(8));
-                for token in 0..TOKENS {
-                    let input = input[token].octets.get_unchecked(octet);
-                    let (own_scale, own_sum) = (_mm512_set1_ps(input.scales[lane]), _mm512_set1_ps(input.sums[lane]));
+                let octets = |token: usize| input[token].octets.get_unchecked(octet);
+                // Each step is done for all the sums before the next, so that little waits. The token's scale comes first,
+                // since only that one is known to be too small for an overflow.
+                for (token, totals) in totals.iter_mut().enumerate() {
+                    let own_scale = _mm512_set1_ps(octets(token).scales[lane]);
+                    for total in totals {
+                        *total = settled(cast(_mm512_mul_ps(_mm512_cvtepi32_ps(*total), own_scale)));
+                    }
+                }
+                for (sums, totals) in sums.iter_mut().zip(totals) {
                     for half in 0..2 {
-                        let sum = &mut sums[token][half];
-                        let scale = _mm512_mul_ps(scales[half], own_scale);
-                        *sum = _mm512_fmadd_ps(_mm512_cvtepi32_ps(totals[token][half]), scale, *sum);
-                        if C::BIASED {
-                            *sum = _mm512_fmadd_ps(biases[half], own_sum, *sum);
-                        }
-                        *sum = cast(settled(cast(*sum)));
+                        sums[half] = cast(settled(cast(_mm512_fmadd_ps(cast(totals[half]), scales[half], sums[half]))));
+                    }
+                }
+                for (token, sums) in sums.iter_mut().enumerate().filter(|_| C::BIASED) {
+                    let own_sum = _mm512_set1_ps(octets(token).sums[lane]);
+                    for half in 0..2 {
+                        sums[half] = cast(settled(cast(_mm512_fmadd_ps(biases[half], own_sum, sums[half]))));
                     }
                 }
             }

@@ -15,7 +15,7 @@
 //! | minimums 0, 1 | 2, 3 | 4, 5 | 6, 7 | d | -d_min | unused | unused |
 //! ```
 
-use super::avx512::{ROWS, dot_group, settled};
+use super::avx512::{BLOCK_ROWS, ROWS, dot_group, settled};
 use super::microkernel::{Microkernel, Square, Tile};
 use super::{CODE_WORDS, superblock_words};
 use crate::Isa;
@@ -130,6 +130,8 @@ const fn has_minimums<C: Coding>() -> bool {
 }
 
 impl Microkernel for Integers {
+    const BLOCK_ROWS: usize = BLOCK_ROWS;
+
     /// With minimums, the starts are the sums of each group's codes, as `i16`.
     fn quantize<C: Coding>(isa: Isa, values: &[f32], grid: Grid, superblock: &mut Superblock) {
         if has_minimums::<C>() {

@@ -18,6 +18,8 @@ pub type Square<M> = [<<M as Proof>::Vectors as Simd>::F32; MAX_LANES];
 pub trait Microkernel: Proof<Vectors: Bytes> {
     /// Weight rows in a panel: two vectors' worth.
     const ROWS: usize = 2 * <Self::Vectors as Simd>::LANES;
+    /// The rows that are unpacked at a time.
+    const BLOCK_ROWS: usize = 128;
     /// Whether to ask for the next tokens early. Slower tiles leave the CPU time to fetch them itself.
     const PREFETCHES_INPUT: bool = true;
 

@@ -46,13 +46,20 @@ use microkernel::{GATHERED_PER_PART, Microkernel, Tile};
 use std::ops::Range;
 use unpack::{CODE_WORDS, MAX_WORDS, Unpacker, fill_panels, superblock_words, unpack_rows};
 
-/// The rows and superblocks that are unpacked at a time.
-const BLOCK_ROWS: usize = 128;
+/// The superblocks that are unpacked at a time.
 const BLOCK_SUPERBLOCKS: usize = 4;
 /// The fewest tokens that are worth unpacking a block for a second time.
 const CHUNK_TOKENS: usize = 240;
-const PANELS_LEN: usize = BLOCK_ROWS * BLOCK_SUPERBLOCKS * MAX_WORDS;
-const SCRATCH_LEN: usize = PANELS_LEN + BLOCK_SUPERBLOCKS * SUPERBLOCK / PART * GATHERED_PER_PART;
+/// With this many rows for each thread, fetching the others' tokens costs less than unpacking again.
+const UNCHUNKED_ROWS: usize = 2048;
+
+const fn panels_len<M: Microkernel>() -> usize {
+    M::BLOCK_ROWS * BLOCK_SUPERBLOCKS * MAX_WORDS
+}
+
+const fn scratch_len<M: Microkernel>() -> usize {
+    panels_len::<M>() + BLOCK_SUPERBLOCKS * SUPERBLOCK / PART * GATHERED_PER_PART
+}
 
 #[repr(align(64))]
 struct Aligned<T>(T);
@@ -64,7 +71,7 @@ pub fn suits(_: Isa, product: &Product) -> bool {
 pub fn kernel<M: Microkernel, F: Format>() -> Kernel {
     Kernel {
         quantize: Some(M::quantize::<F::Coding>),
-        cut,
+        cut: |work, product| Cut { scratch_len: scratch_len::<M>(), ..cut(work, product) },
         multiply: |task, scratch| multiply::<M, F::Coding>(task, unpack_rows::<M::Vectors, F>, scratch),
         twin: None,
     }
@@ -72,9 +79,10 @@ pub fn kernel<M: Microkernel, F: Format>() -> Kernel {
 
 /// A band is a panel. A long prompt is also cut by tokens, so that a thread reads little input but what it has rounded.
 pub fn cut(work: &Work, product: &Product) -> Cut {
-    let (band_rows, chunks) = (2 * work.isa.lanes(), (product.mean_tokens() / CHUNK_TOKENS).clamp(1, work.threads()));
+    let most_chunks = if product.outputs >= UNCHUNKED_ROWS * work.threads() { 1 } else { work.threads() };
+    let (band_rows, chunks) = (2 * work.isa.lanes(), (product.mean_tokens() / CHUNK_TOKENS).clamp(1, most_chunks));
     let cost = band_rows * product.depth / 4 * (product.mean_tokens() / chunks);
-    Cut { band_rows, chunks, tile_tokens: TILE_TOKENS, joins_chunks: false, cost, scratch_len: SCRATCH_LEN }
+    Cut { band_rows, chunks, tile_tokens: TILE_TOKENS, joins_chunks: false, cost, scratch_len: 0 }
 }
 
 #[inline(never)]
@@ -82,7 +90,7 @@ fn multiply<M: Microkernel, C: Coding>(task: &Task, unpack: Unpacker, scratch: &
     let (m, count) = (M::of(task.isa), task.product.depth.div_ceil(SUPERBLOCK));
     // Short rows leave room for more of them, and then the input is read fewer times.
     let block_len = count.div_ceil(count.div_ceil(BLOCK_SUPERBLOCKS));
-    let block_rows = BLOCK_ROWS * (BLOCK_SUPERBLOCKS / block_len);
+    let block_rows = M::BLOCK_ROWS * (BLOCK_SUPERBLOCKS / block_len);
     for first_row in task.rows.clone().step_by(block_rows) {
         let rows = first_row..task.rows.end.min(first_row + block_rows);
         for first in (0..count).step_by(block_len) {
@@ -108,7 +116,7 @@ fn multiply_block<M: Microkernel, C: Coding>(
     superblocks: Range<usize>,
     scratch: &mut [f32],
 ) {
-    let (panels, gathered) = scratch[..SCRATCH_LEN].split_at_mut(PANELS_LEN);
+    let (panels, gathered) = scratch[..scratch_len::<M>()].split_at_mut(panels_len::<M>());
     let (gathered, input_stride, width) = (gathered.as_mut_ptr(), task.input.stride(), M::tile_tokens::<C>());
     let panel_len = superblocks.len() * superblock_words::<C>() * M::ROWS;
     let parts = (task.product.depth.min(superblocks.end * SUPERBLOCK) - superblocks.start * SUPERBLOCK) / PART;
