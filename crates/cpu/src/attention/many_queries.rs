@@ -208,6 +208,7 @@ fn multiply(isa: Isa, panel: &[f32], matrix: &[f32], [step, stride]: [usize; 2],
         step,
         outputs: from_fn(|row| out.wrapping_add(row * width)),
         accumulate,
+        has_far_outputs: false,
     };
     for left in (1..=rows).rev().step_by(TILE_ROWS) {
         if left < TILE_ROWS {

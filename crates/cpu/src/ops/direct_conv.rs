@@ -98,6 +98,7 @@ fn multiply_block(isa: Isa, packed: &[f32], kernels: &View, weights: &mut [f32],
             step: 1,
             outputs: repeating.map(|row| out.row_ptr([rows.start + row, 0, 0]).cast()),
             accumulate,
+            has_far_outputs: true,
         };
         let mut unfetched = 0..lines;
         for lanes in cut(positions, width) {

@@ -10,3 +10,4 @@ pub mod gemv;
 pub mod half;
 pub mod panel;
 pub mod tile;
+mod upcoming;

@@ -16,6 +16,7 @@
 
 use super::convert::{buffer_len, transpose};
 use super::tile::{MAX_PANEL_WIDTH, TILE_ROWS, Tile, panel_width};
+use super::upcoming::Upcoming;
 use crate::matmul::Product;
 use crate::matmul::kernel::{Cut, Kernel, Task};
 use crate::simd::{MAX_LANES, prefetch};
@@ -24,13 +25,12 @@ use crate::{Isa, View};
 use std::array::from_fn;
 use std::ops::Range;
 
+/// The most columns that are summed in one run.
 const BLOCK_DEPTH: usize = 640;
-const BLOCKS: Blocks = Blocks { weights: 48 << 10, chunk_tokens: 48, tile_tokens: TILE_ROWS };
 /// Enough that threads of different speeds end together.
 const ITEMS_PER_THREAD: usize = 6;
 
-pub const KERNEL: Kernel =
-    Kernel { quantize: None, cut: |work, product| BLOCKS.cut(work, product), multiply, twin: None };
+pub const KERNEL: Kernel = Kernel { quantize: None, cut, multiply, twin: None };
 
 pub fn suits(_: Isa, product: &Product) -> bool {
     product.depth > 0
@@ -41,9 +41,27 @@ pub fn block_depth(&Product { depth, weight_type, .. }: &Product) -> usize {
     depth.div_ceil(depth.div_ceil(BLOCK_DEPTH)).next_multiple_of(weight_type.block_len().max(MAX_LANES))
 }
 
+/// With AVX-512 the second-level cache is larger, and a tile reads its tokens slowly enough for the CPU to fetch them.
+fn is_wide(isa: Isa) -> bool {
+    panel_width(isa) == MAX_PANEL_WIDTH
+}
+
+/// The columns that are packed at a time. With two blocks, rows are read in longer runs and outputs are fetched less often.
+fn packed_depth(isa: Isa, product: &Product) -> usize {
+    let depth = block_depth(product);
+    if is_wide(isa) && depth < product.depth { 2 * depth } else { depth }
+}
+
+fn cut(work: &Work, product: &Product) -> Cut {
+    let (weights, depth) = (if is_wide(work.isa) { 64 << 10 } else { 48 << 10 }, packed_depth(work.isa, product));
+    Blocks { weights, depth, chunk_tokens: 48, tile_tokens: TILE_ROWS }.cut(work, product)
+}
+
 pub struct Blocks {
     /// How many are packed at a time.
     pub weights: usize,
+    /// The columns among them.
+    pub depth: usize,
     /// The fewest tokens that are worth packing a block for a second time.
     pub chunk_tokens: usize,
     pub tile_tokens: usize,
@@ -52,7 +70,7 @@ pub struct Blocks {
 impl Blocks {
     /// A band is a block's rows.
     pub fn cut(&self, work: &Work, product: &Product) -> Cut {
-        let (width, block_depth) = (panel_width(work.isa), block_depth(product));
+        let (width, block_depth) = (panel_width(work.isa), self.depth);
         let (panels, chunks) = (product.outputs.div_ceil(width), (product.mean_tokens() / self.chunk_tokens).max(1));
         let wanted_bands = (ITEMS_PER_THREAD * work.threads()).div_ceil(product.matrices.len() * chunks);
         let bands = panels.div_ceil((self.weights / (block_depth * width)).max(1)).max(wanted_bands).min(panels);
@@ -64,13 +82,13 @@ impl Blocks {
 }
 
 fn multiply(task: &Task, scratch: &mut [f32]) {
-    let (depth, block_depth) = (task.product.depth, block_depth(task.product));
+    let (depth, block_depth) = (task.product.depth, packed_depth(task.isa, task.product));
     let (buffer, packed) = scratch.split_at_mut(buffer_len(block_depth));
     for first in (0..depth).step_by(block_depth) {
         let columns = first..depth.min(first + block_depth);
         let weights = task.matrix().row_window(task.rows.clone()).column_window(columns.clone());
         pack(task.isa, &weights, packed, block_depth, buffer);
-        multiply_block(task, packed, block_depth, columns);
+        multiply_packed(task, &weights, packed, columns);
     }
 }
 
@@ -81,41 +99,41 @@ pub fn pack(isa: Isa, weights: &View, packed: &mut [f32], block_depth: usize, bu
     }
 }
 
-/// Runs every token past the packed panels, which each have room for `block_depth` columns.
-fn multiply_block(task: &Task, packed: &[f32], block_depth: usize, columns: Range<usize>) {
+/// Runs every token past the panels that `weights` were packed into.
+fn multiply_packed(task: &Task, weights: &View, packed: &[f32], columns: Range<usize>) {
     let Task { isa, product, ref rows, ref tokens, .. } = *task;
     const LINE_FLOATS: usize = 16;
-    let (width, depth) = (panel_width(isa), columns.len());
+    let (width, depth, block_depth) = (panel_width(isa), columns.len(), block_depth(product));
+    let (panels, panel_len) = (rows.len().div_ceil(width), width * packed_depth(isa, product));
     let input = |token: usize| task.input.floats(product, token.min(tokens.end - 1)).wrapping_add(columns.start);
-    let lines_per_panel = depth.div_ceil(LINE_FLOATS).div_ceil(rows.len().div_ceil(width));
+    let lines_per_panel = if is_wide(isa) { 0 } else { depth.div_ceil(LINE_FLOATS).div_ceil(panels) };
+    let tiles = panels * tokens.len().div_ceil(TILE_ROWS);
+    let mut upcoming = Upcoming::after(task, weights, columns.end == product.depth, tiles);
     for first in tokens.clone().step_by(TILE_ROWS) {
-        let next_inputs: [_; TILE_ROWS] = from_fn(|row| input(first + TILE_ROWS + row));
-        let mut tile = Tile {
-            panel: packed.as_ptr(),
-            depth,
-            rows: TILE_ROWS.min(tokens.end - first),
-            inputs: from_fn(|row| input(first + row)),
-            step: 1,
-            outputs: from_fn(|row| product.tokens[(first + row).min(tokens.end - 1)].output().wrapping_add(rows.start)),
-            accumulate: columns.start > 0,
-        };
-        let (mut rows_left, mut line) = (rows.len(), 0);
-        while rows_left > 0 {
-            for _ in 0..lines_per_panel {
+        let [inputs, next_inputs]: [[_; TILE_ROWS]; 2] =
+            [first, first + TILE_ROWS].map(|first| from_fn(|row| input(first + row)));
+        let outputs: [_; TILE_ROWS] = from_fn(|row| product.tokens[(first + row).min(tokens.end - 1)].output());
+        for (panel, row) in rows.clone().step_by(width).enumerate() {
+            upcoming.fetch_some();
+            for line in panel * lines_per_panel..(panel + 1) * lines_per_panel {
                 next_inputs.iter().for_each(|next| prefetch(next.wrapping_add(line * LINE_FLOATS).cast()));
-                line += 1;
             }
-            // SAFETY: the product's rows are that long, and only this task writes this part of them.
-            unsafe {
-                if rows_left < width {
-                    multiply_edge(isa, &tile, rows_left);
-                    break;
+            for start in (0..depth).step_by(block_depth) {
+                let tile = Tile {
+                    panel: packed[panel * panel_len + start * width..].as_ptr(),
+                    depth: block_depth.min(depth - start),
+                    rows: TILE_ROWS.min(tokens.end - first),
+                    inputs: inputs.map(|input| input.wrapping_add(start)),
+                    step: 1,
+                    outputs: outputs.map(|output| output.wrapping_add(row)),
+                    accumulate: columns.start + start > 0,
+                    has_far_outputs: start == 0,
+                };
+                // SAFETY: the product's rows are that long, and only this task writes this part of them.
+                unsafe {
+                    if rows.end - row < width { multiply_edge(isa, &tile, rows.end - row) } else { tile.multiply(isa) }
                 }
-                tile.multiply(isa);
             }
-            tile.panel = tile.panel.wrapping_add(width * block_depth);
-            tile.outputs = tile.outputs.map(|output| output.wrapping_add(width));
-            rows_left -= width;
         }
     }
 }
@@ -126,7 +144,7 @@ pub(crate) unsafe fn multiply_edge(isa: Isa, tile: &Tile, len: usize) {
     let outputs = whole.each_mut().map(|row| row.as_mut_ptr());
     // SAFETY: the caller's promise.
     unsafe {
-        Tile { outputs, accumulate: false, ..*tile }.multiply(isa);
+        Tile { outputs, accumulate: false, has_far_outputs: false, ..*tile }.multiply(isa);
         for (output, sums) in tile.outputs[..tile.rows].iter().zip(&whole) {
             for (lane, sum) in sums[..len].iter().enumerate() {
                 let out = output.add(lane);

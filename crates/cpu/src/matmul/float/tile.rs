@@ -34,6 +34,8 @@ pub struct Tile {
     pub outputs: [*mut f32; TILE_ROWS],
     /// Add to the outputs.
     pub accumulate: bool,
+    /// Whether the outputs are worth asking for early, as they are not in the cache.
+    pub has_far_outputs: bool,
 }
 
 impl Tile {
@@ -62,7 +64,7 @@ impl Tile {
         let mut sums = [[s.zero(); MAX_VECTORS]; ROWS];
         // SAFETY: the caller's promise.
         unsafe {
-            for output in &self.outputs[..ROWS] {
+            for output in self.outputs[..ROWS].iter().filter(|_| self.has_far_outputs) {
                 (0..width).step_by(16).for_each(|lane| prefetch(output.add(lane).cast()));
                 prefetch(output.add(width - 1).cast());
             }

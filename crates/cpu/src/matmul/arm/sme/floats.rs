@@ -43,8 +43,10 @@ pub fn suits_halves(isa: Isa, product: &Product) -> bool {
 
 /// A lane has `COLUMNS` columns.
 fn cut<const COLUMNS: usize>(work: &Work, product: &Product) -> Cut {
-    let blocks = Blocks { weights: COLUMNS * BLOCK_WORDS, chunk_tokens: CHUNK_TOKENS, tile_tokens: CHUNK_TOKENS };
-    let (cut, block_words) = (blocks.cut(work, product), panel::block_depth(product) / COLUMNS);
+    let depth = panel::block_depth(product);
+    let blocks =
+        Blocks { weights: COLUMNS * BLOCK_WORDS, depth, chunk_tokens: CHUNK_TOKENS, tile_tokens: CHUNK_TOKENS };
+    let (cut, block_words) = (blocks.cut(work, product), depth / COLUMNS);
     Cut { scratch_len: buffer_len(block_words) + (GATHERED_TOKENS + cut.band_rows) * block_words, ..cut }
 }
 
