@@ -11,7 +11,7 @@
 //! same element at each address. A product can also run one on its input or on its results.
 
 use crate::ops::{Binary, Gate, Norm, Rope, Unary};
-use crate::rows::{Line, PIECE, Pass, cut};
+use crate::rows::{Line, PIECE, Pass};
 use crate::work::Work;
 use crate::{Isa, Result, View};
 use arrayvec::ArrayVec;
@@ -127,6 +127,10 @@ fn apply(isa: Isa, &Link { action, dst, .. }: &Link, start: usize, mut pass: Pas
     match action {
         Action::Copy | Action::SetRows(_) => _ = pass.into_row(),
         Action::Unary(op) => op.apply_pass(isa, pass),
+        Action::Binary(op, other) if other.row_count() == 1 && start.is_multiple_of(other.row_len()) => {
+            // SAFETY: it is a row of `f32`, which the buffer lies apart from.
+            op.apply_pass(isa, pass, unsafe { other.line([0; 3]).part(0..other.row_len().min(len)).floats() })
+        }
         Action::Binary(op, other) => {
             with_other(dst, other, start, len, |run, other| op.apply_pass(isa, pass.part(run), other))
         }
@@ -141,17 +145,18 @@ fn apply(isa: Isa, &Link { action, dst, .. }: &Link, start: usize, mut pass: Pas
                 gate.apply_pass(isa, Pass::new(Some(first), run), second);
             }
         }),
-        Action::Norm(norm, eps) => cut(len, dst.row_len()).for_each(|row| norm.apply_pass(isa, pass.part(row), eps)),
+        Action::Norm(norm, eps) => norm.apply_to_rows(isa, pass, dst.row_len(), eps),
         Action::Rope { rope, positions, divisors } => {
             // SAFETY: they are a row of `f32` that the chain does not write.
             let divisors = divisors.map(|divisors| unsafe { divisors.line([0; 3]).floats() });
-            let (table, mut filled_for) = (&mut spare[..rope.span()], None);
-            for_each_run(dst, start, len, |[_, token, _], _, row| {
-                if filled_for.replace(token) != Some(token) {
-                    rope.fill_table(isa, rope.positions_of(positions, token, dst.shape()[2]), divisors, table);
-                }
-                rope.apply_pass(isa, pass.part(row), table);
-            });
+            let (table, [head_len, heads, tokens, _], mut done) = (&mut spare[..rope.span()], dst.shape(), 0);
+            while done < len {
+                let (token, first) = ((start + done) / (head_len * heads), (start + done) % (head_len * heads));
+                let own = done..len.min(done + head_len * heads - first);
+                rope.fill_table(isa, rope.positions_of(positions, token % tokens, tokens), divisors, table);
+                done = own.end;
+                rope.apply_to_heads(isa, pass.part(own), head_len, table);
+            }
         }
     }
 }

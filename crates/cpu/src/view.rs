@@ -33,6 +33,7 @@ impl View {
     ///
     /// # Safety
     /// As for [`View::new`].
+    #[inline]
     pub unsafe fn contiguous(data: *mut u8, ty: Type, shape: [usize; 4]) -> View {
         let row = ty.row_bytes(shape[0]);
         View { data, ty, shape, strides: [ty.block_bytes(), row, row * shape[1], row * shape[1] * shape[2]] }
@@ -94,6 +95,7 @@ impl View {
     }
 
     /// The addresses from the first element to the end of the last.
+    #[inline]
     pub fn span(&self) -> std::ops::Range<usize> {
         let start = self.data.addr();
         if self.is_empty() {

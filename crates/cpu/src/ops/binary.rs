@@ -3,7 +3,7 @@
 use super::gather::check_optional_choices;
 use super::lanes::map;
 use crate::layout::join_rows;
-use crate::rows::{Pass, ShortRows, Stage, cut};
+use crate::rows::{Pass, ShortRows, Stage};
 use crate::simd::{Simd, dispatch};
 use crate::work::Work;
 use crate::{Isa, Result, View};
@@ -31,10 +31,15 @@ impl Binary {
     /// A pass would come through memory, and copying it from there stalls the CPU for as long as a short row takes.
     fn combine(self, isa: Isa, seed: Option<&[f32]>, row: &mut [f32], other: &[f32]) {
         let (len, mut pass) = (row.len(), Pass::new(seed, row));
-        if other.len() != 1 && other.len() < len {
-            return cut(len, other.len()).for_each(|part| self.apply_pass(isa, pass.part(part), other));
-        }
-        dispatch!(isa, s => self.combine_in(s, pass, other))
+        assert!(len == 0 || !other.is_empty());
+        let period = if other.len() == 1 { len } else { other.len() };
+        dispatch!(isa, s => {
+            let mut start = 0;
+            while start < len {
+                self.combine_in(s, pass.part(start..len.min(start + period)), other);
+                start += period;
+            }
+        })
     }
 
     /// `other` is one value, or as long as the row.

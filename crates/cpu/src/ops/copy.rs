@@ -83,8 +83,16 @@ fn copy_rows(work: &Work, src: &View, dst: &View) {
         _ => 2 * len,
     };
     if len <= 2 * PIECE {
+        // Short rows that lie far apart defeat the CPU's own prefetching.
+        const ROWS_AHEAD: usize = 8;
+        let lines = src.ty().row_bytes(len).div_ceil(CACHE_LINE);
+        let fetched_lines = if lines <= 8 && src.has_dense_rows() { lines } else { 0 };
         return work.split(dst.row_count(), cost(len), |rows| {
-            dst.row_indices(rows).for_each(|index| src.line(index).copy_to(isa, dst.line(index)));
+            for index in dst.row_indices(rows) {
+                let upcoming = src.row_ptr(index).wrapping_add(ROWS_AHEAD.wrapping_mul(src.strides()[1]));
+                (0..fetched_lines).for_each(|line| prefetch(upcoming.wrapping_add(line * CACHE_LINE)));
+                src.line(index).copy_to(isa, dst.line(index));
+            }
         });
     }
     let pieces = len.div_ceil(PIECE);

@@ -3,7 +3,7 @@
 use super::lanes::{self, fold, map, total};
 use super::reduce::exact_sum;
 use crate::error::ensure_fit;
-use crate::rows::{Pass, Stage};
+use crate::rows::{Pass, Stage, cut};
 use crate::simd::{Floats, Simd, dispatch};
 use crate::work::Work;
 use crate::{Isa, Result, View};
@@ -23,19 +23,30 @@ pub enum Norm {
 impl Norm {
     pub(crate) fn apply_pass(self, isa: Isa, pass: Pass, eps: f32) {
         let row = pass.values();
-        let len = row.len() as f32;
+        let (row_len, len) = (row.len(), row.len() as f32);
         match self {
             Norm::Standard => {
                 let mean = lanes::sum(isa, row) / len;
                 let variance = squared_deviation(isa, row, mean) / len;
                 standardise(isa, pass, mean, variance, eps);
             }
-            Norm::Rms | Norm::L2 => {
-                let squares = lanes::dot(isa, row, row);
-                let size = if self == Norm::Rms { (squares / len + eps).sqrt() } else { squares.sqrt().max(eps) };
-                lanes::scale_pass(isa, pass, 1.0 / size);
-            }
+            Norm::Rms | Norm::L2 => self.apply_to_rows(isa, pass, row_len, eps),
         }
+    }
+
+    /// For a pass of whole rows. A head is so short that a call for each would take longer than the work.
+    pub(crate) fn apply_to_rows(self, isa: Isa, mut pass: Pass, row_len: usize, eps: f32) {
+        let rows = cut(pass.values().len(), row_len);
+        if self == Norm::Standard {
+            return rows.for_each(|row| self.apply_pass(isa, pass.part(row), eps));
+        }
+        dispatch!(isa, s => for row in rows {
+            let row = pass.part(row);
+            let squares = lanes::dot_in(s, row.values(), row.values());
+            let size = if self == Norm::Rms { (squares / row_len as f32 + eps).sqrt() } else { squares.sqrt().max(eps) };
+            let factor = s.splat(1.0 / size);
+            map!(s, row, [], |x| x * factor)
+        })
     }
 }
 

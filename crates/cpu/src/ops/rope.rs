@@ -136,20 +136,34 @@ impl Rope {
     }
 
     #[inline(always)]
-    pub(crate) fn apply_pass(&self, isa: Isa, mut pass: Pass, table: &[f32]) {
+    fn apply_pass(&self, isa: Isa, pass: Pass, table: &[f32]) {
+        let head_len = pass.values().len();
+        self.apply_to_heads(isa, pass, head_len, table)
+    }
+
+    /// The same for several heads of one token.
+    #[inline(always)]
+    pub(crate) fn apply_to_heads(&self, isa: Isa, mut pass: Pass, head_len: usize, table: &[f32]) {
         let (len, end) = (pass.values().len(), self.offset + table.len());
-        if self.offset > 0 {
-            pass.part(0..self.offset).into_row();
-        }
-        if end < len {
-            pass.part(end..len).into_row();
-        }
-        let (pass, (cosines, sines)) = (pass.part(self.offset..end), table.split_at(table.len() / 2));
-        if self.mode == RopeMode::Neighbours {
-            dispatch!(isa, s => turn_neighbours(s, pass, cosines, sines))
-        } else {
-            dispatch!(isa, s => turn_halves(s, pass, cosines, sines))
-        }
+        let (cosines, sines) = table.split_at(table.len() / 2);
+        dispatch!(isa, s => {
+            let mut start = 0;
+            while start < len {
+                let mut head = pass.part(start..start + head_len);
+                if self.offset > 0 {
+                    head.part(0..self.offset).into_row();
+                }
+                if end < head_len {
+                    head.part(end..head_len).into_row();
+                }
+                if self.mode == RopeMode::Neighbours {
+                    turn_neighbours(s, head.part(self.offset..end), cosines, sines)
+                } else {
+                    turn_halves(s, head.part(self.offset..end), cosines, sines)
+                }
+                start += head_len;
+            }
+        })
     }
 }
 

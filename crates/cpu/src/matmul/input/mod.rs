@@ -26,6 +26,7 @@ use super::Product;
 use super::float::convert::widen;
 use super::formats::{PART, SUPERBLOCK};
 use super::panel::TILE_TOKENS;
+use super::product::Token;
 use crate::work::{SharedPtr, Temp, Work};
 use crate::{Isa, Result};
 use bytemuck::{Pod, Zeroable};
@@ -168,13 +169,17 @@ fn quantize<'a>(work: &Work<'a>, product: &Product, quantizer: Quantizer, grid: 
     superblocks[count..].fill(Superblock::zeroed());
     let (out, out_factors) = (SharedPtr(superblocks.as_mut_ptr()), SharedPtr::<f64>(factors.as_mut_ptr()));
     let (links, spare) = product.fused.prologue.map_or((0, 0), |chain| (chain.links.len(), chain.spare_len()));
+    // Experts list their tokens in no order. A chain's operands have left the cache, and are read faster as they lie.
+    let is_reordered = links > 0 && product.matrices.len() > 1 && product.typical_tokens > 1;
+    let order = is_reordered.then(|| in_memory_order(work, tokens)).transpose()?;
+    let order = order.as_deref();
     work.split_with(
         tokens.len(),
         (2 + links) * depth,
         depth + SUPERBLOCK.max(spare),
         |indices, scratch: &mut [f32]| {
             let (widened, divided) = scratch.split_at_mut(depth);
-            for index in indices {
+            for index in indices.map(|place| order.map_or(place, |order| order[place][1])) {
                 let row = product.input_floats(isa, &tokens[index], widened, divided);
                 let factor = range::factor(isa, row);
                 // SAFETY: each token has its own factor.
@@ -191,4 +196,12 @@ fn quantize<'a>(work: &Work<'a>, product: &Product, quantizer: Quantizer, grid: 
         },
     )?;
     Ok(Rounded { superblocks, factors, quantizer, grid })
+}
+
+/// Each token's address and index, sorted.
+fn in_memory_order<'a>(work: &Work<'a>, tokens: &[Token]) -> Result<Temp<'a, [usize; 2]>> {
+    let mut order = work.temp(tokens.len())?;
+    order.iter_mut().zip(tokens).enumerate().for_each(|(index, (slot, token))| *slot = [token.input().addr(), index]);
+    order.sort_unstable();
+    Ok(order)
 }
