@@ -58,8 +58,7 @@ enum Work {
 fn every_work() -> impl Iterator<Item = Work> + Clone {
     let llamas = [Type::Q4_0, Type::Q4_K, Type::Q8_0, Type::IQ4_XS].map(Work::Llama);
     let others = [Work::Qwen35, Work::Whisper(Type::F16), Work::Whisper(Type::Q5_1), Work::SigLip];
-    let is_weight = |ty: &&Type| ty.can_quantize() && ![Type::Q8_1, Type::Q8_K].contains(ty);
-    llamas.into_iter().chain(others).chain(Type::ALL.iter().filter(is_weight).copied().map(Work::Product))
+    llamas.into_iter().chain(others).chain(super::weight_types().map(Work::Product))
 }
 
 const GENERATED_TOKENS: u16 = 2;

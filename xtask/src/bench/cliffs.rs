@@ -29,9 +29,8 @@ enum Case {
 }
 
 fn cases() -> impl Iterator<Item = (String, Case)> {
-    let is_weight = |ty: &&Type| ty.can_quantize() && ![Type::Q8_1, Type::Q8_K, Type::F8_E4M3].contains(ty);
     let product = |kind: &'static str, shape| move |ty| (format!("{ty}{kind}"), Case::Product(ty, shape));
-    let dense = Type::ALL.iter().filter(is_weight).copied().map(product("", [2048, 2048, 1]));
+    let dense = super::weight_types().map(product("", [2048, 2048, 1]));
     let experts = [Type::Q4_0, Type::Q4_K, Type::MXFP4].map(product(" experts", [1024, 512, 32]));
     let vision = [Type::F16, Type::Q8_0].map(product(" vision", [1152, 4304, 1]));
     let models = [

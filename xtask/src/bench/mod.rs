@@ -22,6 +22,7 @@ use crate::recipe::Recipe;
 use anyhow::{Context, Result, ensure};
 use report::Measured;
 use rggml_codegen::Release;
+use rggml_quant::Type;
 use rows::{ROWS, Row, Work};
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -156,6 +157,11 @@ struct Prepared {
     /// For `--profile`: another run of ours, and the one that times four tokens at once.
     profiled: Option<Command>,
     drafts: Option<Command>,
+}
+
+/// The types that weights can have in the two current packages.
+fn weight_types() -> impl Iterator<Item = Type> + Clone {
+    Type::ALL.iter().copied().filter(|ty| ty.can_quantize() && ![Type::Q8_1, Type::Q8_K, Type::F8_E4M3].contains(ty))
 }
 
 pub fn run(options: &Options) -> Result<()> {

@@ -151,6 +151,19 @@ fn a_feed_forward_layer_is_fused_around_its_products() {
 }
 
 #[test]
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), ignore = "no kernel rounds its input")]
+fn a_chain_gives_each_expert_its_own_tokens() {
+    const TOKENS: usize = 70;
+    check(&[&[0, 1]], |b| {
+        let (gate, up) = (b.random(F32, [320, 2, TOKENS, 1]), b.random(F32, [320, 2, TOKENS, 1]));
+        let hidden = b.like(Op::Glu { gate: Gate::Plain(Unary::Silu), swapped: false }, &[gate, up]);
+        let picks = Vec::from_iter((0..2 * TOKENS as i32).map(|place| place * 3 % 5));
+        let (experts, ids) = (b.random(Q8_0, [320, 40, 5, 1]), b.integers(&picks).reshaped([2, TOKENS, 1, 1]).unwrap());
+        vec![b.node(Op::MulMatId, [40, 2, TOKENS, 1], &[experts, hidden, ids])]
+    });
+}
+
+#[test]
 fn a_result_on_a_products_input_ends_its_epilogue() {
     check(&[&[0, 1], &[2]], |b| {
         let (x, bias) = (b.random(F32, [64, 20, 1, 1]), b.random(F32, [64, 1, 1, 1]));

@@ -195,6 +195,10 @@ fn product<S: Simd>(s: S, row: &[Square], column: &[Square]) -> Square {
 /// `sum = keep * sum + a × b`
 #[inline(always)]
 fn add_product<S: Simd>(s: S, sum: &mut Square, keep: f32, a: &Square, b: &Square) {
+    #[cfg(target_arch = "aarch64")]
+    if S::REGISTERS == crate::simd::Neon::REGISTERS {
+        return super::square_neon::add_product(sum, keep, a, b);
+    }
     s.enable(
         #[inline(always)]
         move || {

@@ -18,6 +18,8 @@ mod chunks;
 mod conv;
 mod layer;
 mod reference;
+#[cfg(target_arch = "aarch64")]
+mod square_neon;
 #[cfg(test)]
 mod tests;
 mod wide;

@@ -98,18 +98,18 @@ pub unsafe fn transpose<S: Simd>(s: S, (from, from_stride): (*const f32, usize),
     s.enable(
         #[inline(always)]
         move || {
-            let tiles = WIDTH / S::LANES;
-            for tile in 0..tiles * tiles {
-                let (row, column) = (tile % tiles * S::LANES, tile / tiles * S::LANES);
-                let mut vectors = [s.zero(); MAX_LANES];
-                for (i, vector) in vectors[..S::LANES].iter_mut().enumerate() {
-                    // SAFETY: the caller's promise.
-                    *vector = unsafe { s.load(from.add((row + i) * from_stride + column)) };
-                }
-                s.transpose(&mut vectors);
-                for (i, vector) in vectors[..S::LANES].iter().enumerate() {
-                    // SAFETY: the caller's promise.
-                    unsafe { vector.store(to.add((column + i) * to_stride + row)) };
+            for column in (0..WIDTH).step_by(S::LANES) {
+                for row in (0..WIDTH).step_by(S::LANES) {
+                    let mut vectors = [s.zero(); MAX_LANES];
+                    for (i, vector) in vectors[..S::LANES].iter_mut().enumerate() {
+                        // SAFETY: the caller's promise.
+                        *vector = unsafe { s.load(from.add((row + i) * from_stride + column)) };
+                    }
+                    s.transpose(&mut vectors);
+                    for (i, vector) in vectors[..S::LANES].iter().enumerate() {
+                        // SAFETY: the caller's promise.
+                        unsafe { vector.store(to.add((column + i) * to_stride + row)) };
+                    }
                 }
             }
         },

@@ -4,6 +4,7 @@
 //! Bytes cannot hold NaN or infinity, so a token that has one is multiplied as zeros, and its results become NaN.
 
 use crate::Isa;
+use crate::matmul::formats::PART;
 use crate::matmul::kernel::Task;
 use crate::simd::dispatch;
 
@@ -14,11 +15,14 @@ const ORDINARY_EXPONENTS: [i64; 2] = [-20, 60];
 pub fn factor(isa: Isa, token: &[f32]) -> f64 {
     // As integers, NaN and infinity are above every finite magnitude.
     let peak = dispatch!(isa, _s => {
-        let mut peak = 0;
-        for value in token {
-            peak = peak.max(value.abs().to_bits());
+        // Several maxima, so that none waits for the last.
+        let (mut peaks, (parts, rest)) = ([0; PART], token.as_chunks::<PART>());
+        for part in parts {
+            for i in 0..PART {
+                peaks[i] = peaks[i].max(part[i].abs().to_bits());
+            }
         }
-        f32::from_bits(peak)
+        f32::from_bits(rest.iter().map(|value| value.abs().to_bits()).chain(peaks).fold(0, u32::max))
     });
     if !peak.is_finite() {
         return f64::NAN;

@@ -2,11 +2,12 @@
 
 use super::layout::{Layout, Scaling, Stripped};
 use super::{ROWS, RowLine};
+use crate::matmul::arm::in_order::{Vector, zip_high_words, zip_low_words};
 use crate::matmul::arm::registers::{unrolled, zip_halves};
 use crate::matmul::formats::{Coding, PART, SUPERBLOCK};
 use crate::matmul::kernel::Weights;
 use crate::simd::{Bytes, F32x8, NEON, ORIGIN, prefetch};
-use bytemuck::cast;
+use bytemuck::{Zeroable, cast};
 use std::arch::aarch64::*;
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -73,20 +74,37 @@ fn unpack<F: Stripped, L: Layout>([a, b]: [&[u8]; 2], put: &mut impl FnMut(usize
     let [first_room, second_room] = &mut [MaybeUninit::uninit(), MaybeUninit::uninit()];
     let decoded = [F::decode(NEON, a, first_room), F::decode(NEON, b, second_room)];
     unrolled!(quad < 2 => {
-        unrolled!(i < 4 => {
-            let part = 4 * quad + i;
-            let codes = [F::codes(NEON, decoded[0], part), F::codes(NEON, decoded[1], part)];
+        unrolled!(pair < 2 => {
+            // Two parts go through each step together, so that a little core need not wait for either.
+            let (first, mut lines) = (4 * quad + 2 * pair, [[[float32x4_t::zeroed(); 2]; 2]; 2]);
+            let codes = [
+                [F::codes(NEON, decoded[0], first), F::codes(NEON, decoded[1], first)],
+                [F::codes(NEON, decoded[0], first + 1), F::codes(NEON, decoded[1], first + 1)],
+            ];
             unrolled!(half < 2 => {
-                let column = part * PART + 16 * half;
-                // SAFETY: the target has NEON.
-                let signed = |row: usize| unsafe {
-                    let codes = vsubq_u8(codes[row][half], vdupq_n_u8(F::Coding::OFFSET.unwrap_or(0) as u8));
-                    let multiple = cast::<_, [u8; 16]>(multiples[row][column / L::GROUP / 4])[column / L::GROUP % 4 * 4];
-                    cast(if L::SCALING == Scaling::Folded { vmulq_u8(codes, vdupq_n_u8(multiple)) } else { codes })
-                };
-                let (line, [low, high]) = (column / L::GROUP * L::ROW_PITCH + column % L::GROUP / 8, zip_halves(signed(0), signed(1)));
-                put(line, low);
-                put(line + 1, high);
+                unrolled!(i < 2 => {
+                    let column = (first + i) * PART + 16 * half;
+                    // SAFETY: the target has NEON.
+                    let signed = |row: usize| unsafe {
+                        let codes = vsubq_u8(codes[i][row][half], vdupq_n_u8(F::Coding::OFFSET.unwrap_or(0) as u8));
+                        let multiple = cast::<_, [u8; 16]>(multiples[row][column / L::GROUP / 4])[column / L::GROUP % 4 * 4];
+                        cast(if L::SCALING == Scaling::Folded { vmulq_u8(codes, vdupq_n_u8(multiple)) } else { codes })
+                    };
+                    lines[i][half] = [signed(0), signed(1)];
+                });
+            });
+            unrolled!(half < 2 => {
+                unrolled!(i < 2 => {
+                    lines[i][half] = zip_halves(lines[i][half][0], lines[i][half][1]);
+                });
+            });
+            unrolled!(half < 2 => {
+                unrolled!(i < 2 => {
+                    let column = (first + i) * PART + 16 * half;
+                    let line = column / L::GROUP * L::ROW_PITCH + column % L::GROUP / 8;
+                    put(line, lines[i][half][0]);
+                    put(line + 1, lines[i][half][1]);
+                });
             });
         });
     });
@@ -100,15 +118,13 @@ fn put_factors(
     line: impl Fn(usize) -> usize,
     put: &mut impl FnMut(usize, float32x4_t),
 ) {
-    unrolled!(half < 2 => {
-        let (a, b) = if half == 0 { (a.0.0, b.0.0) } else { (a.1.0, b.1.0) };
-        // SAFETY: the target has NEON.
-        unsafe {
-            for (i, both) in [vzip1q_f32(a, b), vzip2q_f32(a, b)].into_iter().enumerate() {
-                put(line(8 * octet + 4 * half + 2 * i), vzip1q_f32(both, both));
-                put(line(8 * octet + 4 * half + 2 * i + 1), vzip2q_f32(both, both));
-            }
-        }
+    // With intrinsics, the compiler would make slow interleaving stores of these.
+    let zip = |a: Vector, b: Vector| [zip_low_words(a, b), zip_high_words(a, b)];
+    let ([p, q], [r, s]) = (zip(cast(a.0.0), cast(b.0.0)), zip(cast(a.1.0), cast(b.1.0)));
+    let doubled = [zip(p, p), zip(q, q), zip(r, r), zip(s, s)];
+    unrolled!(pair < 4 => {
+        put(line(8 * octet + 2 * pair), cast(doubled[pair][0]));
+        put(line(8 * octet + 2 * pair + 1), cast(doubled[pair][1]));
     });
 }
 
