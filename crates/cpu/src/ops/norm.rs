@@ -21,24 +21,16 @@ pub enum Norm {
 }
 
 impl Norm {
-    pub(crate) fn apply_pass(self, isa: Isa, pass: Pass, eps: f32) {
-        let row = pass.values();
-        let (row_len, len) = (row.len(), row.len() as f32);
-        match self {
-            Norm::Standard => {
-                let mean = lanes::sum(isa, row) / len;
-                let variance = squared_deviation(isa, row, mean) / len;
-                standardise(isa, pass, mean, variance, eps);
-            }
-            Norm::Rms | Norm::L2 => self.apply_to_rows(isa, pass, row_len, eps),
-        }
-    }
-
     /// For a pass of whole rows. A head is so short that a call for each would take longer than the work.
     pub(crate) fn apply_to_rows(self, isa: Isa, mut pass: Pass, row_len: usize, eps: f32) {
         let rows = cut(pass.values().len(), row_len);
         if self == Norm::Standard {
-            return rows.for_each(|row| self.apply_pass(isa, pass.part(row), eps));
+            return rows.for_each(|row| {
+                let row = pass.part(row);
+                let mean = lanes::sum(isa, row.values()) / row_len as f32;
+                let variance = squared_deviation(isa, row.values(), mean) / row_len as f32;
+                standardise(isa, row, mean, variance, eps);
+            });
         }
         dispatch!(isa, s => for row in rows {
             let row = pass.part(row);
@@ -51,8 +43,8 @@ impl Norm {
 }
 
 pub fn norm(work: &Work, norm: Norm, eps: f32, src: &View, dst: &View) -> Result {
-    let isa = work.isa;
-    work.update(src, dst).each_pass(|pass, [], _| norm.apply_pass(isa, pass, eps))
+    let (isa, row_len) = (work.isa, dst.row_len());
+    work.update(src, dst).each_pass(|pass, [], _| norm.apply_to_rows(isa, pass, row_len, eps))
 }
 
 pub fn rms_norm_back(work: &Work, eps: f32, gradient: &View, src: &View, dst: &View) -> Result {
