@@ -9,6 +9,9 @@ mod offer;
 #[path = "../src/pool/pace.rs"]
 mod pace;
 #[allow(dead_code)]
+#[path = "../src/pool/upcoming.rs"]
+mod upcoming;
+#[allow(dead_code)]
 #[path = "../src/pool/workers.rs"]
 mod workers;
 
@@ -43,7 +46,7 @@ mod system {
         None
     }
 
-    pub fn fetch_frames(_body: *const u8) {}
+    pub fn fetch(_address: usize, _bytes: usize) {}
 
     /// Every look but the last has no effect.
     pub fn spin_until(_limit: std::time::Duration, ready: impl Fn() -> bool) -> bool {

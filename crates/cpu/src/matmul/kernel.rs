@@ -111,6 +111,9 @@ impl Kernel {
         let (bands, row_bytes) = (outputs.div_ceil(band_rows), weight_type.row_bytes(depth));
         let (joined, apart) = if joins_chunks { (chunks, bands) } else { (bands, chunks) };
         let job = self.twin.map(|_| if self.quantize.is_some() { Job::Bytes } else { Job::Floats });
+        if let Some(next) = product.fused.next {
+            work.announce(next);
+        }
         // A thread goes on where its last task ended, so what a kernel has read ahead is not wasted.
         work.split_seated(job, matrices.len() * bands * chunks, cost, scratch_len, |items, scratch, is_seated| {
             let multiply = self.twin.filter(|_| is_seated).unwrap_or(self.multiply);

@@ -3,6 +3,7 @@
 //! Broadcasting and experts both come down to a list of weight matrices, each with the input rows that meet it.
 
 use crate::chain::Chain;
+use crate::pool::Upcoming;
 use crate::{Isa, View};
 use bytemuck::{Pod, Zeroable};
 use rggml_quant::Type;
@@ -38,6 +39,8 @@ pub struct Fused<'a> {
     pub prologue: Option<&'a Chain<'a>>,
     /// It updates the results, element by element.
     pub epilogue: Option<&'a Chain<'a>>,
+    /// The next product's weights, to fetch once this one is done.
+    pub next: Option<Upcoming<'a>>,
 }
 
 #[repr(C)]

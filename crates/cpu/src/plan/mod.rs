@@ -14,6 +14,7 @@ mod rows;
 mod state;
 #[cfg(test)]
 mod tests;
+mod upcoming;
 
 use crate::chain::MAX_LINKS;
 use crate::matmul::Rounded;

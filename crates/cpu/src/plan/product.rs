@@ -1,8 +1,9 @@
 //! A product with the ops around it: a chain that makes its input, and element-wise ops on its results.
 
-use super::{HORIZON, Nodes, Plan, rows};
+use super::{HORIZON, Nodes, Plan, rows, upcoming};
 use crate::chain::{Action, Chain};
 use crate::matmul::{Fused, Multiplication, Rounded};
+use crate::pool::Upcoming;
 use crate::work::Work;
 use crate::{Graph, Result, View};
 use arrayvec::ArrayVec;
@@ -38,7 +39,9 @@ pub fn run<'a>(
     let mut rounded = kept.take_if(|(reader, _)| *reader <= index).filter(|kept| kept.0 == index).map(|kept| kept.1);
     rounded.take_if(|_| prologue.is_some());
     let epilogue = Some(&epilogue).filter(|chain| !chain.links.is_empty());
-    product.run(work, Fused { prologue, epilogue }, &mut rounded)?;
+    let next = if work.threads() > 1 { upcoming::after(graph, index) } else { None };
+    let next = next.as_ref().map(|(starts, bytes)| Upcoming { starts, bytes: *bytes });
+    product.run(work, Fused { prologue, epilogue, next }, &mut rounded)?;
     if let Some(later) = rounded.and_then(|rounded| Some((next_with_same_input(graph, index, &product)?, rounded))) {
         *kept = Some(later);
     }

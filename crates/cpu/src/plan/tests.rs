@@ -233,3 +233,24 @@ fn recurrent_state_stays_in_its_cache() {
         });
     }
 }
+
+#[test]
+fn the_next_weights_are_those_of_a_large_product_whose_experts_are_known() {
+    let mut b = Builder::default();
+    let (input, experts) = (b.random(F32, [256, 1, 1, 1]), b.random(Q8_0, [256, 256, 4, 1]));
+    let ids = b.integers(&[3, 1]);
+    b.product(Q8_0, 8, input);
+    b.product(Q8_0, 8, input);
+    b.product(Q8_0, 256, input);
+    let scores = b.random(F32, [4, 1, 1, 1]);
+    b.node_at(Op::Argsort { descending: true }, ids, &[scores]);
+    for _ in 0..2 {
+        b.node(Op::MulMatId, [256, 2, 1, 1], &[experts, input, ids]);
+    }
+    let after = |index| super::upcoming::after(&b.graph, index).map(|(starts, bytes)| (starts.to_vec(), bytes));
+    let bytes = 256 * Q8_0.row_bytes(256);
+    assert_eq!(after(0), Some((vec![b.graph.node(2).source(0).data().addr()], bytes)));
+    assert_eq!(after(2), None);
+    assert_eq!(after(4), Some(([1, 3].map(|id| experts.row_ptr([0, id, 0]).addr()).to_vec(), bytes)));
+    assert_eq!(after(5), None);
+}

@@ -6,10 +6,15 @@
 use super::offer::{Loop, MAX_HOMES, Offer, home_of, round};
 use super::pace::{Pace, Turn};
 use super::system::{self, AtomicBool, AtomicU64, AtomicUsize, UnsafeCell};
+use super::upcoming::{self, Fetcher, Notice, Upcoming};
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 use std::{mem, ptr};
+
+/// A worker asks for this much of the caller's stack, from a loop's body upwards. What the body refers to lies there, and
+/// following each reference in turn would wait for the other core every time.
+const FRAME_BYTES: usize = 2048;
 
 /// Runs a range of tasks on the thread with the given number.
 pub type Body<'a> = &'a (dyn Fn(Range<usize>, usize) + Sync);
@@ -17,6 +22,7 @@ pub type Body<'a> = &'a (dyn Fn(Range<usize>, usize) + Sync);
 #[derive(Default)]
 pub struct Board {
     homes: [Home; MAX_HOMES],
+    notices: [Notice; MAX_HOMES],
     closed: AtomicBool,
 }
 
@@ -67,7 +73,7 @@ impl Drop for Claim<'_> {
 
 impl Board {
     /// Posts a loop, calls `wake`, and works as thread 0 until it is done. Only the pool's owner calls this.
-    pub fn run(&self, work: Loop, serial: u8, body: Body, pace: &Pace, wake: impl FnOnce()) {
+    pub fn run(&self, work: Loop, serial: u8, body: Body, (pace, fetcher): &(Pace, Fetcher), wake: impl FnOnce()) {
         // SAFETY: `Finish` outlasts every use of `body`, even if it unwinds.
         let body = unsafe { mem::transmute::<Body, Body<'static>>(body) };
         let homes = &self.homes[..work.homes()];
@@ -82,6 +88,20 @@ impl Board {
         wake();
         self.help(0, pace);
         finish.has_ended = true;
+        self.fetch_ahead(0, fetcher, || are_finished(homes));
+    }
+
+    /// Says what a later loop of this width will read.
+    pub fn announce(&self, width: usize, upcoming: Upcoming) {
+        upcoming::announce(&self.notices[..width.min(MAX_HOMES)], upcoming);
+    }
+
+    /// Fetches the thread's part of that, until it `has_work`.
+    #[inline]
+    pub fn fetch_ahead(&self, thread: usize, fetcher: &Fetcher, has_work: impl Fn() -> bool) {
+        if let Some(notice) = self.notices.get(thread) {
+            fetcher.fetch(notice, has_work);
+        }
     }
 
     /// Whether there is a reason for this worker to stop waiting.
@@ -111,7 +131,7 @@ impl Board {
                 // SAFETY: the loop stays posted until the claimed tasks are finished.
                 let (body, tasks) = home.posted.with(|posted| unsafe { *posted }).expect("a claim is on a posted loop");
                 if thread > 0 && turn.done == 0 {
-                    system::fetch_frames(ptr::from_ref(body).cast());
+                    system::fetch(ptr::from_ref(body).addr(), FRAME_BYTES);
                 }
                 body(claim.tasks.clone(), thread);
                 (turn.done, all) = (turn.done + claim.tasks.len(), tasks);
@@ -135,6 +155,11 @@ impl Board {
     }
 }
 
+#[inline]
+fn are_finished(homes: &[Home]) -> bool {
+    homes.iter().all(|home| home.unfinished.load(Acquire) == 0)
+}
+
 /// Waits for the tasks that workers have begun. If the body threw, the rest are withdrawn.
 struct Finish<'a> {
     homes: &'a [Home],
@@ -147,7 +172,7 @@ impl Drop for Finish<'_> {
         for home in self.homes.iter().filter(|_| !self.has_ended) {
             drop(home.claim(&mut home.offer(), false, |offer| offer.unclaimed.len()));
         }
-        let finished = || self.homes.iter().all(|home| home.unfinished.load(Acquire) == 0);
+        let finished = || are_finished(self.homes);
         if !system::spin_until(Duration::from_millis(5), finished) {
             while !finished() {
                 system::nap();

@@ -4,6 +4,7 @@ use super::board::{Board, Body};
 use super::offer::Loop;
 use super::pace::Pace;
 use super::system::{self, AtomicBool, Condvar, Mutex, Thread, fence};
+use super::upcoming::{Fetcher, Upcoming};
 use super::workers::PoolOptions;
 use rggml_fallible::{Allocated, Arc, try_arc};
 use std::cell::Cell;
@@ -12,14 +13,19 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 pub struct Crew {
     board: Arc<Board>,
     /// The calling thread's.
-    pace: Pace,
+    own: (Pace, Fetcher),
     serial: Cell<u8>,
     workers: Vec<(Thread, Arc<Bed>)>,
 }
 
 impl Crew {
     pub fn new() -> Allocated<Crew> {
-        Ok(Crew { board: try_arc(Board::default())?, pace: Pace::default(), serial: Cell::new(0), workers: Vec::new() })
+        Ok(Crew {
+            board: try_arc(Board::default())?,
+            own: Default::default(),
+            serial: Cell::new(0),
+            workers: Vec::new(),
+        })
     }
 
     /// Makes sure of `threads` threads, the caller's included. Returns fewer if the system refuses more.
@@ -36,7 +42,11 @@ impl Crew {
 
     pub fn run(&self, work: Loop, body: Body) {
         self.serial.set(self.serial.get().wrapping_add(1));
-        self.board.run(work, self.serial.get(), body, &self.pace, || self.wake(work.width.min(work.tasks) - 1));
+        self.board.run(work, self.serial.get(), body, &self.own, || self.wake(work.width.min(work.tasks) - 1));
+    }
+
+    pub fn announce(&self, width: usize, upcoming: Upcoming) {
+        self.board.announce(width, upcoming);
     }
 
     /// Tells the first workers that the board has changed.
@@ -58,11 +68,13 @@ fn serve(board: &Board, options: &PoolOptions, number: usize, bed: &Bed) {
     if let Some(on_start) = &options.on_start {
         on_start(number);
     }
-    let pace = Pace::default();
+    let (pace, fetcher) = (Pace::default(), Fetcher::default());
+    let is_wanted = || board.wants(number, &pace);
     while !board.is_closed() {
         board.help(number, &pace);
-        if !system::spin_until(options.spin, || board.wants(number, &pace)) {
-            bed.sleep_unless(|| board.wants(number, &pace));
+        board.fetch_ahead(number, &fetcher, is_wanted);
+        if !system::spin_until(options.spin, is_wanted) {
+            bed.sleep_unless(is_wanted);
         }
     }
 }

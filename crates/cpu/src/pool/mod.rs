@@ -21,6 +21,7 @@ mod standing;
 mod system;
 #[cfg(test)]
 mod tests;
+mod upcoming;
 #[cfg(windows)]
 mod windows;
 mod workers;
@@ -30,4 +31,5 @@ use posix as threads;
 #[cfg(windows)]
 use windows as threads;
 
+pub use upcoming::Upcoming;
 pub use workers::{Pool, PoolOptions};

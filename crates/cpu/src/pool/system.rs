@@ -2,7 +2,7 @@
 
 use super::threads::offer_core;
 use std::time::{Duration, Instant};
-use std::{hint, thread};
+use std::{hint, ptr, thread};
 
 pub use super::threads::{Standing, Thread, cores};
 pub use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
@@ -50,10 +50,8 @@ pub fn nap() {
     thread::sleep(Duration::from_micros(100));
 }
 
-/// Asks for the calling thread's stack from a loop's body upwards. What the body refers to lies there, and following
-/// each reference in turn would wait for the other core every time.
+/// Starts loading memory into this core's cache. Any address will do.
 #[inline]
-pub fn fetch_frames(body: *const u8) {
-    const BYTES: usize = 2048;
-    (0..BYTES).step_by(64).for_each(|offset| crate::prefetch(body.wrapping_add(offset)));
+pub fn fetch(address: usize, bytes: usize) {
+    (0..bytes).step_by(64).for_each(|offset| crate::prefetch(ptr::without_provenance(address.wrapping_add(offset))));
 }

@@ -7,6 +7,7 @@ use super::board::Body;
 use super::crew::Crew;
 use super::offer::{self, Loop};
 use super::system::{self, Standing};
+use super::upcoming::Upcoming;
 use rggml_fallible::{Allocated, Arc, try_arc};
 use std::cell::RefCell;
 use std::time::Duration;
@@ -75,6 +76,13 @@ impl Pool {
     /// The same for one task on each thread, where the tasks may wait for each other.
     pub fn run_together(&self, width: usize, body: Body) {
         self.post(Loop { tasks: width, width, needs_all: true }, body);
+    }
+
+    /// Says what a later loop will read, for threads to fetch as they finish the next one.
+    pub fn announce(&self, width: usize, upcoming: Upcoming) {
+        if width > 1 {
+            self.crews.borrow()[0].1.announce(width, upcoming);
+        }
     }
 
     fn post(&self, work: Loop, body: Body) {

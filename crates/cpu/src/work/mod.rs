@@ -7,7 +7,7 @@ mod seating;
 pub use scratch::{Scratch, Temp};
 pub use seating::{Job, Seatings};
 
-use crate::pool::Pool;
+use crate::pool::{Pool, Upcoming};
 use crate::{Isa, Result, Settings};
 use bytemuck::Pod;
 use seating::Shape;
@@ -72,6 +72,11 @@ impl<'a> Work<'a> {
     /// Memory that is aligned to a cache line and holds leftovers. It goes back to the executor when dropped.
     pub fn temp<T: Pod>(&self, len: usize) -> Result<Temp<'a, T>> {
         self.scratch.take(len)
+    }
+
+    /// Says what the product after this one will read. It starts no thread.
+    pub fn announce(&self, upcoming: Upcoming) {
+        self.pool.announce(self.started.get().copied().unwrap_or(1), upcoming);
     }
 
     /// Covers `0..count` with calls of `body`, where each item costs about as much as touching `cost` floats.

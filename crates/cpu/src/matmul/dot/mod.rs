@@ -31,7 +31,10 @@ use crate::simd::prefetch_at;
 const MAX_TOKENS: usize = 4;
 
 /// How far ahead weights are requested, in bytes. The CPU's own prefetcher stops at each page.
-const READ_AHEAD: usize = 4096;
+const READ_AHEAD: usize = if cfg!(target_arch = "x86_64") { 6144 } else { 4096 };
+/// One line of each page is requested this far ahead, so that its address is translated by the time the rest are.
+const PAGE_AHEAD: usize = 32 << 10;
+const PAGE: usize = 4096;
 
 pub fn suits(isa: Isa, product: &Product) -> bool {
     product.typical_tokens <= MAX_TOKENS && panel::suits(isa, product)
@@ -60,4 +63,8 @@ fn read_ahead(superblock: &[u8]) {
         )*};
     }
     lines!(0 1 2 3 4);
+    // On ARM the little cores have no instructions to spare.
+    if cfg!(target_arch = "x86_64") {
+        prefetch_at::<PAGE_AHEAD>(superblock.as_ptr().map_addr(|address| address / PAGE * PAGE));
+    }
 }
