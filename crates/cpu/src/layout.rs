@@ -104,6 +104,14 @@ impl View {
         self.permuted([1, 0, 2, 3])
     }
 
+    /// Each plane as one row, if its rows follow each other.
+    pub(crate) fn with_rows_joined(&self) -> Option<View> {
+        let [len, rows, planes, batches] = self.shape();
+        let follows = self.has_dense_rows() && self.strides()[1] == self.ty().row_bytes(len);
+        // SAFETY: these are the same elements.
+        follows.then(|| unsafe { View::new(self.data(), self.ty(), [len * rows, 1, planes, batches], self.strides()) })
+    }
+
     /// Takes 32-bit integers for floats, so that code which only moves floats can move them.
     pub(crate) fn bits_as_f32(&self) -> View {
         let ty = if self.ty() == Type::I32 { Type::F32 } else { self.ty() };

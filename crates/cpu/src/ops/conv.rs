@@ -90,13 +90,15 @@ fn fold(work: &Work, sliding: &Sliding, patches: &View, first: usize, dst: &View
         let cost = 4 * (taps * slab.len()).div_ceil(sliding.pixels());
         work.update(dst, dst).cost(cost).each(|out, [], at| {
             let [channel, image, _] = at.index;
-            let patch = |position: usize| &patches.row([slab.start + position, image, 0])[channel * taps..][..taps];
             for line in sliding.lines(first + slab.start..first + slab.end) {
+                let top = slab.start + line.skipped;
+                let patches = patches.rows(top..top + line.xs.len(), image);
                 for tap_row in 0..taps / across {
                     let Some(start) = sliding.pixel_row(&line, [tap_row % down, tap_row / down]) else { continue };
                     let out = &mut out[start..][..sliding.image[0]];
-                    for (position, x) in (line.skipped..).zip(line.xs.clone()) {
-                        for (tap, value) in patch(position)[tap_row * across..][..across].iter().enumerate() {
+                    let own = channel * taps + tap_row * across;
+                    for (patch, x) in patches.clone().zip(line.xs.clone()) {
+                        for (tap, value) in patch[own..own + across].iter().enumerate() {
                             if let Some(pixel) = out.get_mut(sliding.coordinate(0, x, tap) as usize) {
                                 *pixel += value;
                             }

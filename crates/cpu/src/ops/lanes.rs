@@ -76,15 +76,14 @@ pub fn map_with<S: Simd, const N: usize>(
     }
 }
 
-/// Asks for what a pass will soon read and write, since the CPU's own prefetching stops at the end of each page.
+/// Asks for what a pass will soon read, since the CPU's own prefetching stops at the end of each page.
 ///
 /// A row that changes in place is not asked for. It is often scratch or part of a tile, beside those of other threads.
 #[inline(always)]
 pub fn fetch_ahead<const N: usize>(from: *const f32, to: *const f32, others: [&[f32]; N], at: usize) {
-    const FLOATS: usize = 512;
+    const FLOATS: usize = 1536;
     let ahead = if from == to { 0 } else { FLOATS };
     prefetch(from.wrapping_add(ahead).wrapping_add(at).cast());
-    prefetch(to.wrapping_add(ahead).wrapping_add(at).cast());
     for other in others {
         prefetch(other.as_ptr().wrapping_add(FLOATS).wrapping_add(at).cast());
     }

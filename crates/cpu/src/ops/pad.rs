@@ -43,17 +43,18 @@ pub fn pad(work: &Work, shift: [isize; 4], edge: Edge, src: &View, dst: &View) -
     let stage = Stage::new(work, dst);
     let (rows, shape) = (stage.reader(src)?, src.shape());
     let source = |dim: usize, position: usize| edge.source(position as isize - shift[dim], shape[dim]);
-    work.rows(dst).cost(if edge == Edge::Reflect { 1 } else { 2 }).spare(rows.room()).each(|out, [], at| {
+    let [start, end] = [shift[0], shift[0] + shape[0] as isize].map(|i| i.clamp(0, dst.row_len() as isize) as usize);
+    let is_one_mirror = edge == Edge::Reflect && end - start == shape[0] && start.max(dst.row_len() - end) < shape[0];
+    work.rows(dst).cost(2).spare(rows.room()).each(|out, [], at| {
         let (Some(i1), Some(i2), Some(i3)) = (source(1, at.index[0]), source(2, at.index[1]), source(3, at.index[2]))
         else {
             return out.fill(0.0);
         };
         let row = rows.row([i1, i2, i3], at.spare);
-        let [start, end] = [shift[0], shift[0] + row.len() as isize].map(|i| i.clamp(0, out.len() as isize) as usize);
         if start < end {
             out[start..end].copy_from_slice(&row[(start as isize - shift[0]) as usize..][..end - start]);
         }
-        if edge == Edge::Reflect && end - start == row.len() && start.max(out.len() - end) < row.len() {
+        if is_one_mirror {
             let (before, after) = out.split_at_mut(end);
             before[..start].iter_mut().rev().zip(&row[1..]).for_each(|(out, &value)| *out = value);
             return after.iter_mut().zip(row.iter().rev().skip(1)).for_each(|(out, &value)| *out = value);

@@ -7,6 +7,9 @@ use crate::work::Work;
 use crate::{Error, Isa, Result, View};
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2};
 
+/// A longer token is left in heads, for threads to share.
+const MOST_JOINED: usize = 16 << 10;
+
 /// Which elements pair up, and which of a token's positions turns each pair.
 ///
 /// With sections a token has four positions, and each number says how many pairs follow that one.
@@ -132,19 +135,21 @@ impl Rope {
 
     /// Turns one head by its token's table.
     pub(crate) fn apply(&self, isa: Isa, row: &mut [f32], table: &[f32]) {
-        self.apply_pass(isa, Pass::in_place(row), table)
-    }
-
-    #[inline(always)]
-    fn apply_pass(&self, isa: Isa, pass: Pass, table: &[f32]) {
-        let head_len = pass.values().len();
-        self.apply_to_heads(isa, pass, head_len, table)
+        let head_len = row.len();
+        self.apply_to_heads(isa, Pass::in_place(row), head_len, table)
     }
 
     /// The same for several heads of one token.
     #[inline(always)]
-    pub(crate) fn apply_to_heads(&self, isa: Isa, mut pass: Pass, head_len: usize, table: &[f32]) {
-        let (len, end) = (pass.values().len(), self.offset + table.len());
+    pub(crate) fn apply_to_heads(&self, isa: Isa, pass: Pass, head_len: usize, table: &[f32]) {
+        let (seed, row) = pass.into_parts();
+        self.turn_heads(isa, seed, row, head_len, table)
+    }
+
+    /// It takes a pass in parts, since copying a whole one stalls the CPU for as long as a head takes.
+    #[inline(never)]
+    fn turn_heads(&self, isa: Isa, seed: Option<&[f32]>, row: &mut [f32], head_len: usize, table: &[f32]) {
+        let (len, end, mut pass) = (row.len(), self.offset + table.len(), Pass::new(seed, row));
         let (cosines, sines) = table.split_at(table.len() / 2);
         dispatch!(isa, s => {
             let mut start = 0;
@@ -253,12 +258,16 @@ pub fn rope(work: &Work, rope: &Rope, src: &View, positions: &View, divisors: Op
     rope.check(src, positions)?;
     let stage = Stage::new(work, dst);
     let divisors = divisors.map(|divisors| stage.values(divisors)).transpose()?;
-    work.update(src, dst).spare(rope.span()).each_pass(|pass, [], at| {
+    // A head is too short to be worth a call of its own, so a token's heads are one row if they lie together.
+    let [head_len, heads, ..] = src.shape();
+    let joined = |view: &View| view.with_rows_joined().filter(|_| head_len * heads <= MOST_JOINED);
+    let (src, dst) = joined(src).zip(joined(dst)).unwrap_or((*src, *dst));
+    work.update(&src, &dst).spare(rope.span()).each_pass(|pass, [], at| {
         let [head, token, _] = at.index;
         if head == 0 || !at.follows {
             rope.fill_table(isa, rope.positions_of(positions, token, tokens), divisors, at.spare);
         }
-        rope.apply_pass(isa, pass, at.spare);
+        rope.apply_to_heads(isa, pass, head_len, at.spare);
     })
 }
 

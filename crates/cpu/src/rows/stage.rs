@@ -11,6 +11,8 @@ use rggml_fallible::TryVec;
 use rggml_quant::Type;
 use std::cell::RefCell;
 use std::marker::PhantomData;
+use std::ops::Range;
+use std::slice;
 
 /// Lends an op's operands, and keeps any copies of them, until it is dropped.
 pub struct Stage<'a> {
@@ -110,6 +112,15 @@ impl<'a> Dense<'a> {
     pub fn row(&self, index: [usize; 3]) -> &'a [f32] {
         // SAFETY: the view has `f32` rows, and lies apart from what the op writes.
         unsafe { self.view.line(index).floats() }
+    }
+
+    /// Some rows of one plane.
+    #[inline]
+    pub fn rows(&self, range: Range<usize>, plane: usize) -> impl Iterator<Item = &'a [f32]> + Clone + use<'a> {
+        let view = self.view.narrowed(1, range).narrowed(2, plane..plane + 1);
+        let ([len, count, ..], start, stride) = (view.shape(), view.data(), view.strides()[1]);
+        // SAFETY: as for one row. Only an empty view's data may be null.
+        (0..count * len.min(1)).map(move |row| unsafe { slice::from_raw_parts(start.add(row * stride).cast(), len) })
     }
 
     /// The row at `index` when the view is repeated to fill a larger one.

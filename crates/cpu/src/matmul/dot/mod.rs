@@ -52,19 +52,20 @@ fn in_fours(task: &Task, [one, two, four]: [fn(&Task); 3]) {
     }
 }
 
-/// Asks for what will be read some time after this superblock.
+/// Asks for what will be read some time after this superblock. `lead` adds to the distance.
 #[inline(always)]
-fn read_ahead(superblock: &[u8]) {
+fn read_ahead(superblock: &[u8], lead: usize) {
+    let start = superblock.as_ptr().wrapping_add(lead);
     macro_rules! lines {
         ($($line:literal)*) => {$(
             if 64 * $line < superblock.len() {
-                prefetch_at::<{ READ_AHEAD + 64 * $line }>(superblock.as_ptr());
+                prefetch_at::<{ READ_AHEAD + 64 * $line }>(start);
             }
         )*};
     }
     lines!(0 1 2 3 4);
     // On ARM the little cores have no instructions to spare.
     if cfg!(target_arch = "x86_64") {
-        prefetch_at::<PAGE_AHEAD>(superblock.as_ptr().map_addr(|address| address / PAGE * PAGE));
+        prefetch_at::<PAGE_AHEAD>(start.map_addr(|address| address / PAGE * PAGE));
     }
 }

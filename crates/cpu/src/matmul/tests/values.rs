@@ -8,11 +8,12 @@ pub fn check(subject: &Subject) {
     odd_sizes_match(subject);
     the_largest_codes_overflow_nothing(subject);
     a_token_depends_on_no_other(subject);
+    a_long_row_is_summed_alike_for_any_number_of_tokens(subject);
 }
 
 fn odd_sizes_match(subject: &Subject) {
     for (depth, rows, tokens) in
-        [(32, 5, 1), (576, 35, 2), (288, 17, 3), (480, 9, 4), (2336, 3, 1), (96, 70, 5), (2336, 33, 8)]
+        [(32, 5, 1), (576, 35, 2), (288, 17, 3), (480, 9, 4), (2336, 3, 1), (96, 70, 5), (2336, 33, 8), (6688, 11, 3)]
     {
         let depth = usize::next_multiple_of(depth, subject.ty.block_len());
         if subject.name == "half_dot" || subject.name == "fmlal_dot" {
@@ -46,6 +47,16 @@ fn a_token_depends_on_no_other(subject: &Subject) {
     let (calm, wild) = (beside(0.5, 1), beside(f32::NAN, 3));
     assert!(calm[2 * ROWS..3 * ROWS] == wild[2 * ROWS..3 * ROWS], "{}", subject.case("beside NaN"));
     assert!(wild[..2 * ROWS].iter().all(|result| result.is_nan()), "{}", subject.case("a token of NaN"));
+}
+
+fn a_long_row_is_summed_alike_for_any_number_of_tokens(subject: &Subject) {
+    const SHAPE: [usize; 4] = [26 * 256, 9, 1, 1];
+    let weights = arbitrary_weights(subject.ty, SHAPE, any_byte);
+    let [alone, among] = [1, 4].map(|tokens| {
+        let input = Tensor::from_fn(Type::F32, [SHAPE[0], tokens, 1, 1], |[column, ..]| (column as f32).sin());
+        subject.multiply(&weights, &input, 1)
+    });
+    assert!(among.chunks(SHAPE[1]).all(|results| results == alone), "{}", subject.case("among four tokens"));
 }
 
 /// The input quantises exactly, so only the order of `f32` additions differs.

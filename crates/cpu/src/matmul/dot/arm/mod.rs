@@ -98,7 +98,7 @@ unsafe fn add_superblock<P: Products, F: Format, const ROWS: usize, const TOKENS
     let superblocks = cursors.map(|start| unsafe { std::slice::from_raw_parts(start, len) });
     *cursors = cursors.map(|start| start.wrapping_add(len));
     if ROWS == 1 {
-        read_ahead(superblocks[0]);
+        read_ahead(superblocks[0], 0);
     }
     let (mut rooms, mut decoded) = ([const { MaybeUninit::uninit() }; ROWS], superblocks);
     for (row, room) in rooms.iter_mut().enumerate() {

@@ -157,13 +157,14 @@ impl<F: Format> Method<Avx512, F> for Permuted {
         mut row: &[u8],
         mut input: *const Superblock,
         stride: usize,
+        lead: usize,
     ) -> [F32x8; TOKENS] {
         let last = F::Coding::OCTETS - 1;
         // SAFETY: the caller's promise, and `b` proves the instructions.
         unsafe {
             let (mut sums, mut biased) = ([_mm512_setzero_ps(); TOKENS], [b.splat(0.0); TOKENS]);
             while let Some(superblock) = row.split_off(..F::TYPE.row_bytes(SUPERBLOCK)) {
-                read_ahead(superblock);
+                read_ahead(superblock, lead);
                 let codes = unpack::<F>(b, superblock);
                 let scales = [F::scales(b, superblock, 0), F::scales(b, superblock, last)];
                 let biases = [F::biases(b, superblock, 0), F::biases(b, superblock, last)];

@@ -48,13 +48,14 @@ impl<B: X86, F: Format> Method<B, F> for Codebook {
         row: &[u8],
         mut input: *const Superblock,
         stride: usize,
+        lead: usize,
     ) -> [F32x8; TOKENS] {
         let len = F::TYPE.row_bytes(SUPERBLOCK);
         let mut sums = [b.splat(0.0); TOKENS];
         for batch in row.chunks(BATCH * len) {
             let mut rooms = [const { MaybeUninit::uninit() }; BATCH];
             for (superblock, room) in batch.chunks_exact(len).zip(&mut rooms) {
-                read_ahead(superblock);
+                read_ahead(superblock, lead);
                 // SAFETY: `b` proves the instructions.
                 room.write(unsafe { decode::<B, F>(b, superblock) });
             }

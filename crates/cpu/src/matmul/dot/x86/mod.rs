@@ -20,6 +20,12 @@ use crate::matmul::input::{Quantizer, Superblock};
 use crate::matmul::kernel::{Kernel, Task};
 use crate::simd::{Bytes, F32x8, Floats, Simd, X86};
 
+/// A row is summed in stretches of at most this many superblocks, for which four tokens fit the first-level cache.
+const STRETCH: usize = 12;
+/// With more input than this, a band of rows takes each stretch in turn.
+const CACHED_SUPERBLOCKS: usize = 80;
+const BAND_ROWS: usize = 8;
+
 pub trait Method<B: X86, F: Format> {
     const QUANTIZE: Quantizer;
 
@@ -31,7 +37,7 @@ pub trait Method<B: X86, F: Format> {
         sums: &mut [F32x8; TOKENS],
     );
 
-    /// Such sums for some whole superblocks.
+    /// Such sums for some whole superblocks. `lead` is for [`read_ahead`].
     ///
     /// # Safety
     /// The input has `TOKENS` superblocks at every `stride`, for each of the weights'.
@@ -41,10 +47,11 @@ pub trait Method<B: X86, F: Format> {
         mut row: &[u8],
         mut input: *const Superblock,
         stride: usize,
+        lead: usize,
     ) -> [F32x8; TOKENS] {
         let mut sums = [b.splat(0.0); TOKENS];
         while let Some(bytes) = row.split_off(..F::TYPE.row_bytes(SUPERBLOCK)) {
-            read_ahead(bytes);
+            read_ahead(bytes, lead);
             // SAFETY: the caller's promise.
             Self::add_superblock(b, bytes, unsafe { &*input.cast() }, &mut sums);
             input = input.wrapping_add(stride);
@@ -67,18 +74,40 @@ fn rows<M: Method<B, F>, B: X86, F: Format, const TOKENS: usize>(task: &Task) {
         move || {
             let (tokens, weights, whole) = (task.own_tokens(), task.weights, task.product.depth / SUPERBLOCK);
             let (input, stride) = (task.input.from(0, task.tokens.start).as_ptr(), task.input.stride());
-            for row in task.rows.clone() {
-                let (bytes, rest) = weights.row(row).split_at(whole * F::TYPE.row_bytes(SUPERBLOCK));
-                // SAFETY: the input has as many superblocks as the row, and a tile's worth of tokens after any one.
-                let mut sums = unsafe { M::whole::<TOKENS>(b, bytes, input, stride) };
-                if F::TYPE.block_len() < SUPERBLOCK && !rest.is_empty() {
-                    read_ahead(rest);
-                    // SAFETY: as above.
-                    M::add_superblock(b, rest, unsafe { &*input.add(whole * stride).cast() }, &mut sums);
-                }
-                for (token, sum) in tokens.iter().zip(sums) {
-                    // SAFETY: the row lies in the output, and is this task's to write.
-                    unsafe { token.output().add(row).write_unaligned(sum.sum_lanes()) };
+            let (len, stretch) = (F::TYPE.row_bytes(SUPERBLOCK), whole.div_ceil(whole.div_ceil(STRETCH).max(1)));
+            // A band is read out of order, so it is the next band that is asked for.
+            let is_banded = TOKENS > 1 && TOKENS * whole > CACHED_SUPERBLOCKS;
+            let (band_rows, lead) = if is_banded { (BAND_ROWS, BAND_ROWS * weights.stride) } else { (1, 0) };
+            let mut partial = [[b.splat(0.0); TOKENS]; BAND_ROWS];
+            for top in task.rows.clone().step_by(band_rows) {
+                let mut first = 0;
+                loop {
+                    let end = whole.min(first + stretch);
+                    for (row, partial) in (top..task.rows.end).zip(&mut partial[..band_rows]) {
+                        let (bytes, rest) = weights.row(row)[first * len..].split_at((end - first) * len);
+                        // SAFETY: the input has as many superblocks as the row, and a tile's worth of tokens after any.
+                        let mut sums = unsafe { M::whole::<TOKENS>(b, bytes, input.add(first * stride), stride, lead) };
+                        for token in 0..if first > 0 { TOKENS } else { 0 } {
+                            sums[token] = sums[token] + partial[token];
+                        }
+                        if end < whole {
+                            *partial = sums;
+                            continue;
+                        }
+                        if F::TYPE.block_len() < SUPERBLOCK && !rest.is_empty() {
+                            read_ahead(rest, lead);
+                            // SAFETY: as above.
+                            M::add_superblock(b, rest, unsafe { &*input.add(whole * stride).cast() }, &mut sums);
+                        }
+                        for (token, sum) in tokens.iter().zip(sums) {
+                            // SAFETY: the row lies in the output, and is this task's to write.
+                            unsafe { token.output().add(row).write_unaligned(sum.sum_lanes()) };
+                        }
+                    }
+                    if end == whole {
+                        break;
+                    }
+                    first = end;
                 }
             }
         },
