@@ -99,18 +99,17 @@ table! {
         avx2_panel: Avx2, panel::suits, quantised => panel::kernel::<Avx2, F>();
     }
     #[cfg(target_arch = "aarch64")] {
-        sdot_dot_blocks: Dotprod, one_token::suits, [Q4_0] => one_token::kernel::<one_token::Blocks, F>();
+        sdot_dot_blocks: Dotprod, one_token::suits, [Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 IQ4_NL MXFP4]
+            => one_token::kernel::<one_token::Blocks, F>();
+        sdot_dot_signs: Dotprod, one_token::suits, [Q1_0] => one_token::kernel::<one_token::Signs, F>();
         sdot_dot_six_bit_scales: Dotprod, one_token::suits, [Q4_K Q5_K] => one_token::kernel::<one_token::SixBitScales, F>();
         sdot_dot_ternary: Dotprod, one_token::suits, [TQ1_0 TQ2_0] => one_token::kernel::<one_token::Ternary, F>();
-        sdot_dot_integers: Dotprod, one_token::suits, [Q2_K Q3_K Q6_K IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S]
-            => one_token::kernel::<one_token::Integers, F>();
-        // The more there is to unpack, the fewer rows have registers. Cores without `sdot` follow few streams.
-        sdot_dot_4_rows: Dotprod, dot::suits, [Q4_0 Q8_0 IQ4_NL IQ4_XS Q4_K TQ2_0] => dot::arm::kernel::<Dotprod, F, 4>();
-        sdot_dot_2_rows: Dotprod, dot::suits, [Q4_1 MXFP4 Q2_K Q3_K Q5_K Q6_K] => dot::arm::kernel::<Dotprod, F, 2>();
-        sdot_dot: Dotprod, dot::suits, [
-            Q5_0 Q5_1 NVFP4 Q1_0 Q2_0 TQ1_0 IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S
-        ] => dot::arm::kernel::<Dotprod, F, 1>();
-        neon_dot: Neon, dot::suits, quantised => dot::arm::kernel::<Neon, F, 1>();
+        sdot_dot_integers: Dotprod, one_token::suits, [Q2_K Q3_K Q6_K] => one_token::kernel::<one_token::Integers, F>();
+        sdot_dot_codebooks: Dotprod, one_token::suits, [IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S]
+            => one_token::kernel::<one_token::Codebooks, F>();
+        sdot_dot_lookups: Dotprod, one_token::suits, [IQ4_XS] => one_token::kernel::<one_token::Lookups, F>();
+        sdot_dot: Dotprod, dot::suits, quantised => dot::arm::kernel::<Dotprod, F>();
+        neon_dot: Neon, dot::suits, quantised => dot::arm::kernel::<Neon, F>();
         // These have the layouts of the two rows below, whose twins they are.
         sme_panel_integers: Sme, sme::bytes::suits, [Q4_K Q5_K] => sme::bytes::kernel::<F, Integers<32, true>>();
         sme_panel: Sme, sme::bytes::suits, quantised => sme::bytes::kernel::<F, <F as Stripped>::Layout>();

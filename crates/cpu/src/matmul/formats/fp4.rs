@@ -16,7 +16,7 @@ const CODES: [i8; 16] = {
 };
 
 /// The value of each scale byte: MXFP4's, then NVFP4's.
-static SCALES: [[f32; 256]; 2] = {
+pub static FP4_SCALES: [[f32; 256]; 2] = {
     let (mut scales, mut byte) = ([[0.0; 256]; 2], 0);
     while byte < 256 {
         scales[0][byte] = BlockMxfp4::scale(byte as u8);
@@ -43,7 +43,7 @@ impl Format for MXFP4 {
 
     #[inline(always)]
     fn scales<B: Bytes>(b: B, superblock: &[u8], _octet: usize) -> B::Eight {
-        gather_scales(b, &SCALES[0], superblock, |group| 17 * group)
+        gather_scales(b, &FP4_SCALES[0], superblock, |group| 17 * group)
     }
 }
 
@@ -61,6 +61,6 @@ impl Format for NVFP4 {
 
     #[inline(always)]
     fn scales<B: Bytes>(b: B, superblock: &[u8], octet: usize) -> B::Eight {
-        gather_scales(b, &SCALES[1], superblock, |group| (2 * octet + group / 4) * 36 + group % 4)
+        gather_scales(b, &FP4_SCALES[1], superblock, |group| (2 * octet + group / 4) * 36 + group % 4)
     }
 }

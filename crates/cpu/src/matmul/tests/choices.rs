@@ -33,9 +33,9 @@ const NEON_32: &str =
     "neon32_dot neon32_dot neon32_dot_integers neon32_dot_integers float_panel float_panel float_panel";
 const AVX2: &str =
     "avx2_dot_nibbles avx2_dot avx2_dot_q2_k avx2_dot avx2_dot_one_scale avx2_dot_codebook avx2_dot_codebook";
-const SDOT: &str = "sdot_dot_4_rows sdot_dot_4_rows sdot_dot_2_rows sdot_dot_2_rows sdot_dot sdot_dot sdot_dot";
-const SDOT_FOR_ONE: &str = "sdot_dot_blocks sdot_dot_4_rows sdot_dot_integers sdot_dot_integers sdot_dot_ternary \
-    sdot_dot_integers sdot_dot_integers";
+const SDOT: &str = "sdot_dot";
+const SDOT_FOR_ONE: &str = "sdot_dot_blocks sdot_dot_blocks sdot_dot_integers sdot_dot_integers sdot_dot_ternary \
+    sdot_dot_codebooks sdot_dot_codebooks";
 
 fn chosen(isa: Isa, weights: &Tensor, tokens: usize) -> &'static str {
     table::select(Settings::new(1, isa), &Product::empty(weights.view(), weights.view(), tokens)).0

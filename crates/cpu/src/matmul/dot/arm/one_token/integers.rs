@@ -1,234 +1,224 @@
-//! The method for types whose scales are small integers under one `f16`, as the K types' are.
+//! The method for Q2_K, Q3_K and Q6_K, in which every 16 weights have a small integer for a scale, under one `f16`.
 //!
-//! The token has one scale for 256 values, as in ggml. So all of a superblock is summed in integers, and the floats
-//! that take a third of the general kernel's time are needed only once for several rows.
+//! The token has one scale for 256 values, as in ggml. So all of a superblock is summed in integers, with a row in each lane.
 //!
 //! ```text
-//! for each four rows, for each superblock:
-//!     for each row:  total = Σ scale[g] * (dot(codes[g], input[g]) + start[g])      four groups g at a time
-//!                    minus = Σ minimum[g] * input_sum[g]
-//!     sums += token_scale * (d * total - d_min * minus)                             for the four rows at once
+//! total = Σ scale[g] * dot(codes[g], input[g])
+//! minus = Σ minimum[g] * input_sum[g]                       Q6_K's offset makes its scales serve as minimums
+//! sums += token_scale * (d * total - d_min * minus)
 //! ```
 //!
-//! A type has either minimums or an offset, which the start cancels.
+//! These types keep four groups in the bits of the same 16 bytes: a column. A superblock has two in each of its quads.
 
-use super::{Method, ROWS, Rows, each_row, gather_f16, read};
-use crate::matmul::arm::Products;
-use crate::matmul::arm::in_order::{self, Vector};
-use crate::matmul::arm::registers::{load, unrolled};
-use crate::matmul::formats::{Coding, Format, Q2_K, Q3_K, Q6_K};
-use crate::matmul::input::{Quantizer, Superblock, arm::quantize_to_one_scale};
-use crate::simd::{Bytes, Dotprod, NEON, in_vector, widen_f16};
-use bytemuck::{Zeroable, cast};
+use super::{Method, Rows, each_row, gather_f16, vectors};
+use crate::Isa;
+use crate::matmul::arm::in_order::*;
+use crate::matmul::arm::registers::unrolled;
+use crate::matmul::formats::{Format, Q2_K, Q3_K, Q6_K, Signed};
+use crate::matmul::input::{Grid, Quantizer, Superblock, arm::quantize_to_one_scale};
+use crate::simd::Dotprod;
+use bytemuck::{Pod, Zeroable, cast, cast_ref};
 use std::arch::aarch64::*;
-use std::arch::asm;
-use std::array::from_fn;
 
-pub trait Whole: Format {
-    /// The coding of [`Whole::quad_codes`].
-    type Codes: Coding;
-    /// Where the `f16` of the scales is. That of the minimums follows it.
-    const UNITS: usize;
-    /// What that `f16` is multiplied by.
-    const FACTOR: f32 = 1.0;
-    /// Whether one set of groups can wait while the next is multiplied.
-    const HAS_SPARE_REGISTERS: bool = false;
+/// What stands in place of a superblock's octets.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Factors {
+    scale: Vector,
+    /// Each group's sum of codes is `128 * high + low`.
+    highs: Vector,
+    lows: Vector,
+    unused: [Vector; 9],
+}
 
-    #[inline(always)]
-    fn unit(superblock: &[u8]) -> u16 {
-        read(superblock, Self::UNITS)
-    }
+fn quantize(isa: Isa, values: &[f32], grid: Grid, token: &mut Superblock) {
+    quantize_to_one_scale::<Signed<16>>(isa, values, grid, token);
+    // SAFETY: the target has NEON.
+    let sums = vectors(token).map(|codes| unsafe { vaddlvq_s8(codes) });
+    token.octets = cast(Factors {
+        scale: cast([token.octets[0].scales[0]; 4]),
+        highs: cast(sums.map(|sum| (sum >> 7) as i8)),
+        lows: cast(sums.map(|sum| (sum & 127) as i8)),
+        unused: Zeroable::zeroed(),
+    });
+}
 
-    /// The scales of a quad, which is half a superblock, and any minimums. With groups of 32, only the first four count.
-    fn factors(superblock: &[u8], quad: usize) -> [[int16x4_t; 2]; 2];
+/// A byte for each group. Vector `i` has groups `4 * i` on, in a word for each row.
+type ByGroup = [Vector; 4];
 
-    fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8];
+pub trait Columns: Format {
+    /// What is left to take off the scales.
+    const SCALE_OFFSET: i32 = 0;
+
+    fn group_scales(rows: Rows) -> ByGroup;
+
+    /// The dot products of a column's groups. The first three may be 1, 4 and 16 times too large.
+    fn column(p: Dotprod, rows: Rows, quad: usize, half: usize, input: [Vector; 4]) -> [Vector; 4];
+
+    /// The superblock's sums but for the token's scale, from the scaled dot products of each place in the columns.
+    fn finish(p: Dotprod, rows: Rows, totals: [Vector; 4], scales: ByGroup, token: &Superblock) -> Vector;
 }
 
 pub struct Integers;
 
-impl<F: Whole> Method<F> for Integers {
-    const QUANTIZE: Quantizer = quantize_to_one_scale::<F::Codes>;
+impl<F: Columns> Method<F> for Integers {
+    const QUANTIZE: Quantizer = quantize;
 
     #[inline(always)]
     fn add_superblock(p: Dotprod, rows: Rows, token: &Superblock, sums: Vector) -> Vector {
-        cast(add_superblock::<F>(p, rows, token, cast(sums)))
-    }
-}
-
-#[inline(always)]
-fn add_superblock<F: Whole>(p: Dotprod, rows: Rows, input: &Superblock, sums: float32x4_t) -> float32x4_t {
-    let (sets, vectors) = (F::Codes::OCTETS, F::Codes::GROUP / 16);
-    let [mut totals, mut minus] = [[int32x4_t::zeroed(); ROWS]; 2];
-    // The dot products run on from group to group, so nothing is cleared.
-    let (mut lanes, mut taken) = ([int32x4_t::zeroed(); 4], int32x4_t::zeroed());
-    // SAFETY: the input has two quads, and the target has NEON.
-    unsafe {
-        // Each step of this waits for the one before. So it comes after the next four groups' products, which fill the gaps.
-        let mut waiting = None;
-        macro_rules! scale {
-            ($set:expr) => {
-                if let Some((row, four, [first, last], [scales, minimums])) = $set {
-                    let (row, four): (usize, usize) = (row, four);
-                    let (so_far, starts) = (vpaddq_s32(first, last), input.octets[four / 2].starts);
-                    let mut dots = vsubq_s32(so_far, std::mem::replace(&mut taken, so_far));
-                    if F::Codes::BIASED {
-                        minus[row] =
-                            settled(vmlal_s16(minus[row], minimums, cast::<_, [int16x4_t; 4]>(starts)[four % 2]));
-                    } else if F::Codes::OFFSET.is_some() {
-                        dots = vaddq_s32(dots, cast::<_, [int32x4_t; 2]>(starts)[four % 2]);
-                    }
-                    totals[row] = settled(vmlaq_s32(totals[row], dots, vmovl_s16(scales)));
-                }
-            };
-        }
-        unrolled!(quad < 2 => {
-            let codes: [int8x16_t; 8] = from_fn(|i| load(&input.codes, 8 * quad + i));
-            unrolled!(row < ROWS => {
-                let (weights, [scales, minimums]) = (F::quad_codes(rows[row], quad), F::factors(rows[row], quad));
-                unrolled!(set < sets => {
-                    unrolled!(i < vectors => {
-                        unrolled!(group < 4 => {
-                            let i = (4 * set + group) * vectors + i;
-                            lanes[group] = p.dot_words(lanes[group], weights[i], codes[i]);
-                        });
-                    });
-                    let halves = [vpaddq_s32(lanes[0], lanes[1]), vpaddq_s32(lanes[2], lanes[3])];
-                    let newest = Some((row, quad * sets + set, halves, [scales[set], minimums[set]]));
-                    scale!(if F::HAS_SPARE_REGISTERS { std::mem::replace(&mut waiting, newest) } else { newest });
-                });
+        let (scales, mut totals) = (F::group_scales(rows), [Vector::zeroed(); 4]);
+        unrolled!(column < 4 => {
+            let (quad, half) = (column / 2, column % 2);
+            let group = |place: usize| 8 * quad + 2 * place + half;
+            let dots = F::column(p, rows, quad, half, each_row!(place => fetch(&vectors(token)[group(place)])));
+            let starts = each_row!(_place => fetch(const { &filled(-F::SCALE_OFFSET) }));
+            let own = each_row!(i => add_byte_of_words(p, starts[i], scales[group(i) / 4], group(i) % 4));
+            totals = each_row!(place => match column {
+                0 => multiply_words(dots[place], own[place]),
+                _ => add_product(totals[place], dots[place], own[place]),
             });
         });
-        scale!(waiting);
-        let in_lanes = |[a, b, c, d]: [int32x4_t; ROWS]| vcvtq_f32_s32(vpaddq_s32(vpaddq_s32(a, b), vpaddq_s32(c, d)));
-        let [a, b, c, d] = each_row!(row => u64::from(F::unit(rows[row])) << (16 * row));
-        let (units, scale) = (widen_f16(cast(a | b | c | d)), F::FACTOR * input.octets[0].scales[0]);
-        if F::Codes::BIASED {
-            let minimum_units = widen_f16(cast(gather_f16(rows, F::UNITS + 2)));
-            vfmaq_n_f32(sums, vfmsq_f32(vmulq_f32(in_lanes(totals), units), in_lanes(minus), minimum_units), scale)
-        } else {
-            vfmaq_f32(sums, in_lanes(totals), vmulq_n_f32(units, scale))
-        }
+        let sum = F::finish(p, rows, totals, scales, token);
+        add_float_product(sums, sum, fetch(&cast_ref::<_, Factors>(&token.octets).scale))
     }
 }
 
-/// Has the sum finished before any later load starts.
+/// Four vectors of the rows' 16 bytes at `offset`, with a word of each row in each.
 #[inline(always)]
-fn settled(mut sum: int32x4_t) -> int32x4_t {
-    // SAFETY: it is only a comment.
-    unsafe { asm!("/* {:v} */", inout(vreg) sum, options(nostack, preserves_flags)) };
-    sum
+fn load_across(rows: Rows, offset: usize) -> [Vector; 4] {
+    transpose_words(each_row!(row => load(rows[row], offset)))
 }
 
-/// Two loads that stay apart, since a pair takes the little cores three times as long.
+/// `Σ factors[g] * input_sum[g]`
 #[inline(always)]
-fn load_part(bytes: &[u8]) -> [uint8x16_t; 2] {
-    cast([in_order::load(bytes, 0), in_order::load(bytes, 16)])
+fn times_input_sums(p: Dotprod, factors: ByGroup, token: &Superblock) -> Vector {
+    let token = cast_ref::<_, Factors>(&token.octets);
+    let (highs, lows, mut parts) = (fetch(&token.highs), fetch(&token.lows), [zero(), zero()]);
+    unrolled!(i < 4 => {
+        parts = [add_dots_with_word(p, parts[0], factors[i], highs, i), add_dots_with_word(p, parts[1], factors[i], lows, i)];
+    });
+    add_product(parts[1], parts[0], filled(128))
 }
 
-/// Eight signed bytes, as two halves.
 #[inline(always)]
-pub fn widen(bytes: int8x8_t) -> [int16x4_t; 2] {
+fn add_words(a: Vector, b: Vector) -> Vector {
     // SAFETY: the target has NEON.
-    unsafe { [vget_low_s16(vmovl_s8(bytes)), vget_high_s16(vmovl_s8(bytes))] }
+    cast(unsafe { vaddq_s32(cast(a), cast(b)) })
 }
 
 #[inline(always)]
-fn shifted(bytes: [uint8x16_t; 2], by: usize) -> [uint8x16_t; 2] {
-    NEON.field(bytes, by, 8 - by, 0)
+fn scaled(total: Vector, units: u64) -> Vector {
+    let units = widen_low_f16(from_word(units));
+    multiply_floats(to_floats(total), units)
 }
 
-/// The low `width` bits of each byte of `low`, under bit number `bit` of `tops`.
-#[inline(always)]
-fn with_top_bit(low: [uint8x16_t; 2], tops: [uint8x16_t; 2], bit: usize, width: usize) -> [uint8x16_t; 2] {
-    let mut codes = NEON.field(tops, bit, 1, width);
-    for i in 0..2 {
-        // SAFETY: it is part of NEON, and touches only registers. The compiler would mask both sides, and then join them.
-        unsafe {
-            asm!(
-                "bit {:v}.16b, {:v}.16b, {:v}.16b",
-                inout(vreg) codes[i], in(vreg) low[i], in(vreg) vdupq_n_u8((1 << width) - 1),
-                options(pure, nomem, nostack, preserves_flags),
-            );
-        }
-    }
-    codes
-}
-
-impl Whole for Q2_K {
-    type Codes = Self::Coding;
-    const UNITS: usize = 80;
-
+impl Columns for Q2_K {
     #[inline(always)]
-    fn factors(superblock: &[u8], quad: usize) -> [[int16x4_t; 2]; 2] {
-        let nibbles = |shift: usize| read::<u64>(superblock, 8 * quad) >> shift & 0x0F0F_0F0F_0F0F_0F0F;
-        [widen(cast(in_vector(nibbles(0)))), widen(cast(in_vector(nibbles(4))))]
+    fn group_scales(rows: Rows) -> ByGroup {
+        let bytes = load_across(rows, 0);
+        each_row!(i => and(bytes[i], cast([15u8; 16])))
+    }
+
+    /// A mask leaves the codes where they are.
+    #[inline(always)]
+    fn column(p: Dotprod, rows: Rows, quad: usize, half: usize, input: [Vector; 4]) -> [Vector; 4] {
+        let mut dots = each_row!(_place => zero());
+        let words = load_across(rows, 16 + 32 * quad + 16 * half);
+        unrolled!(word < 4 => {
+            let codes = each_row!(place => match place {
+                3 => shift_bytes_down::<6>(words[word]),
+                _ => and(words[word], cast([3u8 << (2 * place); 16])),
+            });
+            dots = each_row!(place => add_dots_with_word(p, dots[place], codes[place], input[place], word));
+        });
+        dots
     }
 
     #[inline(always)]
-    fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8] {
-        let codes = load_part(&superblock[16 + 32 * quad..]);
-        cast([0, 2, 4, 6].map(|bit| NEON.field(codes, bit, 2, 0)))
-    }
-}
-
-impl Whole for Q3_K {
-    type Codes = Self::Coding;
-    const UNITS: usize = 108;
-
-    #[inline(always)]
-    fn factors(superblock: &[u8], quad: usize) -> [[int16x4_t; 2]; 2] {
-        let low = read::<u64>(superblock, 96) >> (4 * quad) & 0x0F0F_0F0F_0F0F_0F0F;
-        let tops = u64::from(read::<u32>(superblock, 104) >> (4 * quad));
-        let scales = low | ((tops | tops >> 2 << 32) & 0x0303_0303_0303_0303) << 4;
-        // Adding 96 and flipping the top bit takes 32 from each byte, with no borrow between them.
-        [widen(cast(in_vector((scales + 0x6060_6060_6060_6060) ^ 0x8080_8080_8080_8080))); 2]
-    }
-
-    #[inline(always)]
-    fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8] {
-        let (low, tops) = (load_part(&superblock[32 + 32 * quad..]), load_part(superblock));
-        let part = |i: usize| with_top_bit(shifted(low, 2 * i), tops, 4 * quad + i, 2);
-        cast([part(0), part(1), part(2), part(3)])
+    fn finish(p: Dotprod, rows: Rows, [a, b, c, d]: [Vector; 4], _: ByGroup, token: &Superblock) -> Vector {
+        let units = [ready(gather_f16(rows, 80)), ready(gather_f16(rows, 82))];
+        let bytes = load_across(rows, 0);
+        let minimums = each_row!(i => shift_bytes_down::<4>(bytes[i]));
+        let total = add_words(add_shifted_down::<2>(a, b), add_shifted_down::<4>(d, c));
+        let (minus, total) = (times_input_sums(p, minimums, token), scaled(total, units[0]));
+        subtract_float_product(total, widen_low_f16(from_word(units[1])), to_floats(minus))
     }
 }
 
-impl Whole for Q6_K {
-    type Codes = Self::Coding;
-    const UNITS: usize = 208;
-    const HAS_SPARE_REGISTERS: bool = true;
+impl Columns for Q3_K {
+    const SCALE_OFFSET: i32 = 32;
 
+    /// Eight bytes have the scales' low nibbles, and four their top bits.
     #[inline(always)]
-    fn factors(superblock: &[u8], quad: usize) -> [[int16x4_t; 2]; 2] {
-        [widen(read(superblock, 192 + 8 * quad)); 2]
+    fn group_scales(rows: Rows) -> ByGroup {
+        let [_, first, second, tops] = load_across(rows, 92);
+        let tops = [shift_bytes_up::<4>(tops), shift_bytes_up::<2>(tops), tops, shift_bytes_down::<2>(tops)];
+        let nibble = cast([15u8; 16]);
+        let (a, b) = (insert(tops[0], first, nibble), insert(tops[1], second, nibble));
+        let all = [a, b, insert_shifted_down::<4>(tops[2], first), insert_shifted_down::<4>(tops[3], second)];
+        each_row!(i => and(all[i], cast([63u8; 16])))
     }
 
-    /// Shifts that insert make four vectors in nine instructions.
+    /// A clear third bit takes four from its code, which puts ones above the other two.
     #[inline(always)]
-    fn quad_codes(superblock: &[u8], quad: usize) -> [int8x16_t; 8] {
-        let (even, odd) = (load_part(&superblock[64 * quad..]), load_part(&superblock[64 * quad + 32..]));
-        let tops = load_part(&superblock[128 + 32 * quad..]);
-        let mut codes = [[uint8x16_t::zeroed(); 2]; 4];
-        for i in 0..2 {
-            // SAFETY: the instructions are part of NEON, and touch only registers. In another order they need copies.
-            unsafe {
-                asm!(
-                    "and {third:v}.16b, {tops:v}.16b, {six_bits:v}.16b",
-                    "ushr {later:v}.16b, {tops:v}.16b, #2",
-                    "sri {third:v}.16b, {even:v}.16b, #4",
-                    "sli {even:v}.16b, {tops:v}.16b, #4",
-                    "ushr {tops:v}.16b, {tops:v}.16b, #2",
-                    "sri {tops:v}.16b, {odd:v}.16b, #4",
-                    "sli {odd:v}.16b, {later:v}.16b, #4",
-                    "and {even:v}.16b, {even:v}.16b, {six_bits:v}.16b",
-                    "and {odd:v}.16b, {odd:v}.16b, {six_bits:v}.16b",
-                    even = inout(vreg) even[i] => codes[0][i], odd = inout(vreg) odd[i] => codes[1][i],
-                    third = out(vreg) codes[2][i], tops = inout(vreg) tops[i] => codes[3][i],
-                    later = out(vreg) _, six_bits = in(vreg) vdupq_n_u8(0x3F),
-                    options(pure, nomem, nostack, preserves_flags),
-                );
+    fn column(p: Dotprod, rows: Rows, quad: usize, half: usize, input: [Vector; 4]) -> [Vector; 4] {
+        let mut dots = each_row!(_place => zero());
+        let (words, thirds) = (load_across(rows, 32 + 32 * quad + 16 * half), load_across(rows, 16 * half));
+        let (clear, two_bits) = (each_row!(word => not(thirds[word])), cast([3u8; 16]));
+        unrolled!(word < 4 => {
+            let low = [words[word], shift_bytes_down::<2>(words[word]), shift_bytes_down::<4>(words[word])];
+            let ones = each_row!(place => test_bytes(clear[word], cast([1u8 << (4 * quad + place); 16])));
+            let codes = each_row!(place => match low.get(place) {
+                Some(&low) => insert(ones[place], low, two_bits),
+                None => insert_shifted_down::<6>(ones[place], words[word]),
+            });
+            dots = each_row!(place => add_dots_with_word(p, dots[place], codes[place], input[place], word));
+        });
+        dots
+    }
+
+    #[inline(always)]
+    fn finish(_: Dotprod, rows: Rows, [a, b, c, d]: [Vector; 4], _: ByGroup, _: &Superblock) -> Vector {
+        scaled(add_words(add_words(a, b), add_words(c, d)), gather_f16(rows, 108))
+    }
+}
+
+impl Columns for Q6_K {
+    #[inline(always)]
+    fn group_scales(rows: Rows) -> ByGroup {
+        load_across(rows, 192)
+    }
+
+    /// It has three vectors to a column, so summing across lanes costs less than transposing them.
+    #[inline(always)]
+    fn column(p: Dotprod, rows: Rows, quad: usize, half: usize, input: [Vector; 4]) -> [Vector; 4] {
+        let (six_bits, mut pairs) = (cast([63u8; 16]), [[Vector::zeroed(); 2]; 4]);
+        let mut tops = each_row!(row => load(rows[row], 128 + 32 * quad + 16 * half));
+        unrolled!(side < 2 => {
+            let nibbles = each_row!(row => load(rows[row], 64 * quad + 32 * side + 16 * half));
+            let high = match side {
+                0 => each_row!(row => and(tops[row], six_bits)),
+                _ => each_row!(row => shift_bytes_down::<2>(tops[row])),
+            };
+            if side == 1 {
+                tops = each_row!(row => shift_bytes_down::<2>(tops[row]));
             }
-        }
-        cast(codes)
+            let high = each_row!(row => insert_shifted_down::<4>(high[row], nibbles[row]));
+            let low = each_row!(row => insert_shifted_up::<4>(nibbles[row], tops[row]));
+            let starts = each_row!(_row => zero());
+            let high = each_row!(row => add_dots(p, starts[row], high[row], input[2 + side]));
+            let starts = each_row!(_row => zero());
+            let low = each_row!(row => and(low[row], six_bits));
+            pairs[2 + side] = [add_pairs(high[0], high[1]), add_pairs(high[2], high[3])];
+            let low = each_row!(row => add_dots(p, starts[row], low[row], input[side]));
+            pairs[side] = [add_pairs(low[0], low[1]), add_pairs(low[2], low[3])];
+        });
+        each_row!(place => add_pairs(pairs[place][0], pairs[place][1]))
+    }
+
+    #[inline(always)]
+    fn finish(p: Dotprod, rows: Rows, [a, b, c, d]: [Vector; 4], scales: ByGroup, token: &Superblock) -> Vector {
+        let (units, total) = (ready(gather_f16(rows, 208)), add_words(add_words(a, b), add_words(c, d)));
+        scaled(add_product(total, times_input_sums(p, scales, token), filled(-32)), units)
     }
 }

@@ -3,13 +3,19 @@
 //! The bytes' products cost the same however they are ordered. So each method is about the work around them, which it
 //! does once for all four rows.
 
+mod block_types;
 mod blocks;
 mod codebooks;
 mod integers;
+mod iq4_xs;
+mod signs;
 mod six_bit_scales;
 mod ternary;
 
-pub use {blocks::Blocks, integers::Integers, six_bit_scales::SixBitScales, ternary::Ternary};
+pub use {
+    blocks::Blocks, codebooks::Codebooks, integers::Integers, iq4_xs::Lookups, signs::Signs,
+    six_bit_scales::SixBitScales, ternary::Ternary,
+};
 
 use crate::Isa;
 use crate::matmul::arm::in_order::Vector;
@@ -21,6 +27,7 @@ use crate::simd::{Dotprod, Proof};
 use bytemuck::{Pod, Zeroable, cast, cast_ref, pod_read_unaligned};
 use std::arch::aarch64::*;
 use std::array::from_fn;
+use std::slice::from_raw_parts;
 
 const ROWS: usize = 4;
 
@@ -68,25 +75,27 @@ fn multiply<M: Method<F>, F: Format>(task: &Task, _: &mut [f32]) {
     let (share, whole) = (task.rows.len().div_ceil(ROWS), task.product.depth / SUPERBLOCK);
     // The last shares may overlap, and then write the same sums twice.
     let firsts: [_; ROWS] = from_fn(|i| (task.rows.start + i * share).min(task.rows.end - share));
+    let (stride, gap) = (task.input.stride(), weights.stride.wrapping_sub(whole * len));
     for (index, token) in task.tokens.clone().zip(task.own_tokens()) {
-        let (input, stride) = (task.input.from(0, index).as_ptr(), task.input.stride());
-        let mut rows = firsts.map(|row| weights.row(row).as_ptr());
+        let first_input = task.input.from(0, index).as_ptr();
+        let mut cursors = each_row!(row => weights.row(firsts[row]).as_ptr());
+        let outputs = each_row!(row => token.output().wrapping_add(firsts[row]));
         for step in 0..share {
-            let mut sums = Vector::zeroed();
+            let (mut sums, mut input, end) = (Vector::zeroed(), first_input, cursors[0].wrapping_add(whole * len));
             // SAFETY: the rows lie in the weights and the output, and are this task's to write. The input is as long.
             unsafe {
-                let parts = |i: usize, part| each_row!(row => std::slice::from_raw_parts(rows[row].add(i * len), part));
-                for i in 0..whole {
-                    sums = M::add_superblock(p, parts(i, len), &*input.add(i * stride), sums);
+                while cursors[0] != end {
+                    sums = M::add_superblock(p, each_row!(row => from_raw_parts(cursors[row], len)), &*input, sums);
+                    (cursors, input) = (each_row!(row => cursors[row].add(len)), input.wrapping_add(stride));
                 }
                 if rest > 0 {
-                    sums = M::add_rest(p, parts(whole, rest), &*input.add(whole * stride), sums);
+                    sums = M::add_rest(p, each_row!(row => from_raw_parts(cursors[row], rest)), &*input, sums);
                 }
-                for (first, sum) in firsts.into_iter().zip(cast::<_, [f32; ROWS]>(sums)) {
-                    token.output().add(first + step).write_unaligned(sum);
+                for (output, sum) in outputs.into_iter().zip(cast::<_, [f32; ROWS]>(sums)) {
+                    output.add(step).write_unaligned(sum);
                 }
             }
-            rows = each_row!(row => rows[row].wrapping_add(weights.stride));
+            cursors = each_row!(row => cursors[row].wrapping_add(gap));
         }
     }
 }

@@ -2,13 +2,13 @@
 //!
 //! The rows' headers are transposed, so that a few instructions unpack all their six-bit scales and minimums.
 
-use super::{Method, ROWS, Rows, code_sums, each_row, vectors};
+use super::{Method, ROWS, Rows, code_sums, each_row, gather_f16, vectors};
 use crate::Isa;
 use crate::matmul::arm::in_order::*;
 use crate::matmul::arm::{Products, registers::unrolled};
 use crate::matmul::formats::{Coding, Format, Signed};
 use crate::matmul::input::{Grid, Quantizer, Superblock, arm::quantize_to_one_scale};
-use crate::simd::Dotprod;
+use crate::simd::{Dotprod, ORIGIN};
 use bytemuck::{Pod, Zeroable, cast, cast_ref};
 
 /// What stands in place of a superblock's octets.
@@ -45,15 +45,13 @@ static BYTE_OF_WORDS: [[[u8; 4]; ROWS]; 4] = {
     indices
 };
 
-/// For [`pick`]: each word's low half, and then each word's high half.
-static HALVES_APART: [u8; 16] = [0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15];
+/// A sum that starts from these, and is shifted up by seven, is a float that counts from `ORIGIN`.
+static SHIFTED_ORIGINS: Vector = filled(ORIGIN.to_bits() as i32 >> 7);
 
 static SINGLE_BITS: [[u8; 16]; 8] = [[1; 16], [2; 16], [4; 16], [8; 16], [16; 16], [32; 16], [64; 16], [128; 16]];
 
-/// The rows' first 16 bytes, with a word of each vector for each row.
+/// The rows' six-bit factors, with a word of each vector for each row.
 struct Headers {
-    /// The `f16` of the scales, and that of the minimums.
-    units: Vector,
     /// Those of the first four groups, and of the last four.
     scales: [Vector; 2],
     minimums: [Vector; 2],
@@ -63,14 +61,13 @@ impl Headers {
     #[inline(always)]
     fn unpack([a, b, c, d]: [Vector; ROWS], nibble: Vector) -> Headers {
         let (front, back) = ([zip_low_words(a, b), zip_low_words(c, d)], [zip_high_words(a, b), zip_high_words(c, d)]);
-        let (scales, units) = (high_halves(front[0], front[1]), low_halves(front[0], front[1]));
+        let scales = high_halves(front[0], front[1]);
         let (minimums, nibbles) = (low_halves(back[0], back[1]), high_halves(back[0], back[1]));
         let (tops, six_bits) = ([shift_bytes_down::<2>(scales), shift_bytes_down::<2>(minimums)], cast([63u8; 16]));
         let (scales, minimums) = (and(scales, six_bits), and(minimums, six_bits));
         Headers {
-            units,
             scales: [scales, insert(tops[0], nibbles, nibble)],
-            minimums: [minimums, insert_high_nibbles(tops[1], nibbles)],
+            minimums: [minimums, insert_shifted_down::<4>(tops[1], nibbles)],
         }
     }
 }
@@ -86,9 +83,10 @@ impl<F: Format> Method<F> for SixBitScales {
         let (factors, nibble) = (cast_ref::<_, Factors>(&token.octets), cast([15u8; 16]));
         let start = F::TYPE.block_bytes() - 128;
         let has_fifth_bits = start > 16;
+        let units = [ready(gather_f16(rows, 0)), ready(gather_f16(rows, 2))];
         let headers = each_row!(row => load(rows[row], 0));
         let mut bytes = each_row!(row => load(rows[row], start));
-        let Headers { units, scales, minimums } = Headers::unpack(headers, nibble);
+        let Headers { scales, minimums } = Headers::unpack(headers, nibble);
         let (mut totals, mut waiting) = (Vector::zeroed(), None);
         unrolled!(pair < 4 => {
             let mut dots = [[Vector::zeroed(); ROWS]; 2];
@@ -102,7 +100,7 @@ impl<F: Format> Method<F> for SixBitScales {
                     let clear = each_row!(row => not(fifths[row]));
                     codes[1] = each_row!(row => test_bytes(clear[row], bits[1]));
                     codes[0] = each_row!(row => test_bytes(clear[row], bits[0]));
-                    codes[1] = each_row!(row => insert_high_nibbles(codes[1][row], bytes[row]));
+                    codes[1] = each_row!(row => insert_shifted_down::<4>(codes[1][row], bytes[row]));
                     codes[0] = each_row!(row => insert(codes[0][row], bytes[row], nibble));
                 }
                 unrolled!(row < ROWS => {
@@ -139,19 +137,19 @@ impl<F: Format> Method<F> for SixBitScales {
 
         // Two chains of steps take turns here: that of the minimums, and that of the totals.
         let (split_sums, scale) = (fetch(&factors.split_sums), fetch(cast_ref(&factors.scale)));
-        let (minus, order) = (zero(), load(&HALVES_APART, 0));
+        let (minus, units) = (fetch(&SHIFTED_ORIGINS), [from_word(units[0]), from_word(units[1])]);
         let minus = p.by_word::<0>(cast(minus), minimums[0], split_sums);
-        let units = pick(units, order);
         let minus = p.by_word::<1>(minus, minimums[1], split_sums);
         if let Some((dots, scales)) = waiting {
             totals = add_product(totals, dots, scales);
         }
         let minus = shift_words_up::<7>(cast(minus));
-        let units = [widen_low_f16(units), widen_high_f16(units)];
+        let units = [widen_low_f16(units[0]), widen_low_f16(units[1])];
         let minus = p.by_word::<2>(cast(minus), minimums[0], split_sums);
         let totals = to_floats(totals);
         let minus = p.by_word::<3>(minus, minimums[1], split_sums);
         let totals = multiply_floats(totals, units[0]);
-        add_float_product(sums, subtract_float_product(totals, to_floats(cast(minus)), units[1]), scale)
+        let minus = subtract_floats(cast(minus), cast([ORIGIN; 4]));
+        add_float_product(sums, subtract_float_product(totals, minus, units[1]), scale)
     }
 }
