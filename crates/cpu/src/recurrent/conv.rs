@@ -109,7 +109,7 @@ pub fn short_conv(work: &Work, conv: &ShortConv) -> Result {
 pub fn causal_conv(work: &Work, src: &View, kernels: &View, dst: &View) -> Result {
     let (isa, taps, [channels, tokens, sequences, _]) = (work.isa, kernels.row_len(), dst.shape());
     let fits = src.shape() == [taps + tokens - 1, channels, sequences, 1] && kernels.shape() == [taps, channels, 1, 1];
-    if work.use_reference || !fits || taps > MAX_TAPS || !dst.has_f32_rows() || !dst.is_contiguous() {
+    if work.use_reference || !fits || !(1..=MAX_TAPS).contains(&taps) || !dst.has_f32_rows() || !dst.is_contiguous() {
         work.name_kernel("reference");
         return reference::causal_conv(work, src, kernels, dst);
     }
@@ -202,20 +202,30 @@ fn gather(isa: Isa, ring: &[Row], oldest: usize, values: &mut [f32]) {
 
 /// `out = Σ weights[tap] * ring[oldest + tap]`, going round the ring.
 fn weigh(isa: Isa, weights: &[Row], ring: &[Row], oldest: usize, out: &mut [f32]) {
+    #[inline(always)]
+    fn weigh_rows<S: Simd>(s: S, weights: &[Row], ring: &[Row], oldest: usize, out: &mut [f32], taps: usize) {
+        let (weights, ring, oldest) = (&weights[..taps], &ring[..taps], oldest % taps);
+        for (line, out) in (0..TILE / WIDTH).zip(out.chunks_mut(WIDTH)) {
+            let (mut sum, mut slot) = (Wide::splat(s, 0.0), oldest);
+            for weights in weights {
+                sum = Wide::read(s, &ring[slot][line * WIDTH..]).mul_add(Wide::read(s, &weights[line * WIDTH..]), sum);
+                slot = if slot + 1 < taps { slot + 1 } else { 0 };
+            }
+            if out.len() == WIDTH {
+                sum.write(out);
+            } else {
+                let mut last = [0.0; WIDTH];
+                sum.write(&mut last);
+                out.copy_from_slice(&last[..out.len()]);
+            }
+        }
+    }
     assert!(out.len() <= TILE);
-    dispatch!(isa, s => for (line, out) in (0..TILE / WIDTH).zip(out.chunks_mut(WIDTH)) {
-        let (mut sum, mut slot) = (Wide::splat(s, 0.0), oldest);
-        for weights in weights {
-            sum = Wide::read(s, &ring[slot][line * WIDTH..]).mul_add(Wide::read(s, &weights[line * WIDTH..]), sum);
-            slot = if slot + 1 < ring.len() { slot + 1 } else { 0 };
-        }
-        if out.len() == WIDTH {
-            sum.write(out);
-        } else {
-            let mut last = [0.0; WIDTH];
-            sum.write(&mut last);
-            out.copy_from_slice(&last[..out.len()]);
-        }
+    // With the usual counts spelt out, the compiler finds the rows once.
+    dispatch!(isa, s => match weights.len() {
+        3 => weigh_rows(s, weights, ring, oldest, out, 3),
+        4 => weigh_rows(s, weights, ring, oldest, out, 4),
+        taps => weigh_rows(s, weights, ring, oldest, out, taps),
     })
 }
 

@@ -67,7 +67,7 @@ fn above_origin(numbers: int16x8_t) -> [F32x4; 2] {
 
 /// Keeps the compiler from moving the work that made the word to the vector units, which are the busy ones.
 #[inline(always)]
-pub fn in_vector(word: u64) -> uint16x4_t {
+fn in_vector(word: u64) -> uint16x4_t {
     let vector;
     // SAFETY: it touches only registers.
     unsafe {

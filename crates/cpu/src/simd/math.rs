@@ -3,22 +3,26 @@
 use super::{Floats, Simd};
 use std::f32::consts::LOG2_E;
 
+macro_rules! addends {
+    ($($value:expr),*) => { &[$([$value; 4]),*] };
+}
+
 /// `e^x` within three units in the last place. It gives 0 below about -87.7, and infinity above about 88.4.
 #[inline(always)]
 pub fn exp<S: Simd>(s: S, x: S::F32) -> S::F32 {
     // A minimax polynomial.
-    exp_from(s, x, [8.289_291e-3, 4.189_782e-2, 0.166_676_52, 0.499_991_5, 0.999_999_7, 1.0])
+    exp_from(s, x, addends![8.289_291e-3, 4.189_782e-2, 0.166_676_52, 0.499_991_5, 0.999_999_7, 1.0])
 }
 
 /// As [`exp`] within one unit in the last place, for factors whose errors would add up from token to token.
 #[inline(always)]
 pub fn precise_exp<S: Simd>(s: S, x: S::F32) -> S::F32 {
-    exp_from(s, x, [1.0 / 5040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0])
+    exp_from(s, x, addends![1.0 / 5040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0])
 }
 
 /// `polynomial` is close to `e^r` on `[-ln 2 / 2, ln 2 / 2]`. Its highest power comes first.
 #[inline(always)]
-fn exp_from<S: Simd, const N: usize>(s: S, x: S::F32, polynomial: [f32; N]) -> S::F32 {
+fn exp_from<S: Simd, const N: usize>(s: S, x: S::F32, polynomial: &'static [[f32; 4]; N]) -> S::F32 {
     // Adding this rounds to a whole number, and leaves its biased exponent in the low bits.
     const ROUNDER: f32 = 12_582_912.0 + 127.0;
     // ln 2 in two parts, the first short enough that its products are exact.
@@ -26,12 +30,12 @@ fn exp_from<S: Simd, const N: usize>(s: S, x: S::F32, polynomial: [f32; N]) -> S
     const LN_2_LOW: f32 = -2.121_944_4e-4;
 
     let x = s.splat(88.9).min(s.splat(-88.0).max(x));
-    let rounded = x.mul_add(s.splat(LOG2_E), s.splat(ROUNDER));
+    let rounded = x.mul_add(s.splat(LOG2_E), s.addend(&[ROUNDER; 4]));
     let n = rounded - s.splat(ROUNDER);
     let r = n.mul_add(s.splat(-LN_2_LOW), n.mul_add(s.splat(-LN_2_HIGH), x));
-    let mut sum = s.splat(polynomial[0]);
-    for &coefficient in &polynomial[1..] {
-        sum = sum.mul_add(r, s.splat(coefficient));
+    let mut sum = s.splat(polynomial[0][0]);
+    for coefficient in &polynomial[1..] {
+        sum = sum.mul_add(r, s.addend(coefficient));
     }
     sum * rounded.low_bits_as_exponent()
 }

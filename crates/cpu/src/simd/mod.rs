@@ -28,7 +28,7 @@ pub use prefetch::{prefetch, prefetch_at};
 pub use {avx2::Avx2, avx2::F32x8, avx512::Avx512, bytes_x86::X86};
 #[cfg(target_arch = "aarch64")]
 pub use {
-    bytes_neon::{F32x8, ORIGIN, in_vector},
+    bytes_neon::{F32x8, ORIGIN},
     neon::{Bf16, Dotprod, F32x4, Fhm, I8mm, NEON, Neon, widen_eight_f16, widen_f16},
 };
 
@@ -64,6 +64,12 @@ pub trait Simd: Copy + Send + Sync {
     #[inline(always)]
     fn zero(self) -> Self::F32 {
         self.splat(0.0)
+    }
+
+    /// The value that fills the array, for a multiply-add to add to. Where that overwrites it, a load spares a copy.
+    #[inline(always)]
+    fn addend(self, value: &'static [f32; 4]) -> Self::F32 {
+        self.splat(value[0])
     }
 
     /// The `f16` at `from`, in every lane.

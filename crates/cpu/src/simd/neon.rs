@@ -111,6 +111,14 @@ impl Simd for Neon {
     }
 
     #[inline(always)]
+    fn addend(self, value: &'static [f32; 4]) -> F32x4 {
+        #[derive(Clone, Copy)]
+        #[repr(C, packed)]
+        struct Unaligned(float32x4_t);
+        unsafe { F32x4(value.as_ptr().cast::<Unaligned>().read_volatile().0) }
+    }
+
+    #[inline(always)]
     unsafe fn load(self, from: *const f32) -> F32x4 {
         unsafe { F32x4(from.cast::<float32x4_t>().read_unaligned()) }
     }
@@ -162,9 +170,15 @@ impl Simd for Neon {
     #[inline(always)]
     fn transpose(self, rows: &mut [F32x4; MAX_LANES]) {
         unsafe {
-            let (ac, bd) = (vzipq_f32(rows[0].0, rows[2].0), vzipq_f32(rows[1].0, rows[3].0));
-            let (low, high) = (vzipq_f32(ac.0, bd.0), vzipq_f32(ac.1, bd.1));
-            (rows[0].0, rows[1].0, rows[2].0, rows[3].0) = (low.0, low.1, high.0, high.1);
+            // With intrinsics, the compiler would make slow interleaving stores of these.
+            asm!(
+                "zip1 {p:v}.4s, {a:v}.4s, {c:v}.4s", "zip1 {q:v}.4s, {b:v}.4s, {d:v}.4s",
+                "zip2 {r:v}.4s, {a:v}.4s, {c:v}.4s", "zip2 {d:v}.4s, {b:v}.4s, {d:v}.4s",
+                "zip1 {a:v}.4s, {p:v}.4s, {q:v}.4s", "zip2 {b:v}.4s, {p:v}.4s, {q:v}.4s",
+                "zip1 {c:v}.4s, {r:v}.4s, {d:v}.4s", "zip2 {d:v}.4s, {r:v}.4s, {d:v}.4s",
+                a = inout(vreg) rows[0].0, b = inout(vreg) rows[1].0, c = inout(vreg) rows[2].0, d = inout(vreg) rows[3].0,
+                p = out(vreg) _, q = out(vreg) _, r = out(vreg) _, options(pure, nomem, nostack, preserves_flags),
+            );
         }
     }
 }

@@ -3,76 +3,100 @@
 use super::layout::Layout;
 use super::{TOKENS, TokenLine};
 use crate::matmul::arm::Products;
-use crate::matmul::arm::registers::{transpose, zip_halves};
-use crate::matmul::formats::SUPERBLOCK;
-use crate::matmul::input::{Octet, Superblock};
+use crate::matmul::arm::in_order::*;
+use crate::matmul::arm::registers::unrolled;
+use crate::matmul::input::Superblock;
 use crate::simd::ORIGIN;
 use bytemuck::{cast, cast_slice};
 use std::arch::aarch64::*;
 use std::array::from_fn;
 
+/// An array of the expression for each token. The compiler would leave `map` as a call.
+macro_rules! each_token {
+    ($i:ident => $value:expr) => {
+        each_token!(@ $i $value, 0 1 2 3 4 5 6 7)
+    };
+    (@ $i:ident $value:expr, $($index:literal)*) => {
+        [$({
+            let $i: usize = $index;
+            $value
+        }),*]
+    };
+}
+
+type Line = [Vector; 4];
+
 /// Lanes past the last token repeat it. For `sdot`, a line of factors has only its first two vectors.
 #[inline(never)]
 pub fn superblock<P: Products, L: Layout>(tokens: &[Superblock], lines: &mut [TokenLine]) {
-    let (tokens, lines): ([_; TOKENS], _) =
-        (from_fn(|i| &tokens[i.min(tokens.len() - 1)]), &mut lines[..L::TOKEN_LINES]);
-    for index in 0..SUPERBLOCK / 16 {
-        let codes = tokens.map(|token| cast_slice::<_, float32x4_t>(&token.codes)[index]);
-        let line = 16 * index / L::GROUP * L::TOKEN_PITCH + 16 * index % L::GROUP / 8;
-        [lines[line], lines[line + 1]] = match P::PAIRS_ROWS {
-            true => {
-                let pairs: [_; 4] = from_fn(|i| zip_halves(codes[2 * i], codes[2 * i + 1]));
-                [pairs.map(|pair| pair[0]), pairs.map(|pair| pair[1])]
-            }
-            false => {
-                let [[a, b, c, d], [e, f, g, h]] = cast::<_, [_; 2]>(codes).map(transpose);
-                [[a, b, e, f], [c, d, g, h]]
-            }
-        };
+    let tokens: [_; TOKENS] = from_fn(|i| &tokens[i.min(tokens.len() - 1)]);
+    let lines = &mut lines[..L::TOKEN_LINES];
+    for (group, lines) in (0..L::GROUPS).zip(lines.chunks_exact_mut(L::TOKEN_PITCH)) {
+        unrolled!(half < L::GROUP / 16 => {
+            let codes = each_token!(i => fetch(&cast_slice(&tokens[i].codes)[group * L::GROUP / 16 + half]));
+            [lines[2 * half], lines[2 * half + 1]] = cast(codes_in_lanes::<P>(codes));
+        });
     }
-
-    for first in (0..L::GROUPS).step_by(4) {
-        let four = |of: fn(&Octet) -> &[f32; 8]| -> [float32x4_t; TOKENS] {
-            tokens.map(|token| cast(of(&token.octets[first / 8]).as_chunks::<4>().0[first % 8 / 4]))
-        };
+    unrolled!(four < L::GROUPS / 4 => {
+        let of = |factors: &[f32; 8]| -> Vector { cast(factors.as_chunks::<4>().0[four % 2]) };
         if L::IS_FLOATS {
-            for (i, scales) in in_lanes::<P>(four(|octet| &octet.scales).map(shortened)).into_iter().enumerate() {
-                let line = (first + i) * L::TOKEN_PITCH + L::GROUP / 8;
-                put::<P>(&mut lines[line], scales);
+            let scales = in_lanes::<P>(each_token!(i => cast(shortened(cast(of(&tokens[i].octets[four / 2].scales))))));
+            unrolled!(i < 4 => {
+                let line = (4 * four + i) * L::TOKEN_PITCH + L::GROUP / 8;
                 // SAFETY: the target has NEON.
-                put::<P>(&mut lines[line + 1], scales.map(|scales| unsafe { vmulq_n_f32(scales, -ORIGIN) }));
-            }
-        } else if first == 0 {
-            put::<P>(&mut lines[L::GROUPS * L::TOKEN_PITCH], in_lanes::<P>(four(|octet| &octet.scales))[0]);
+                let start = |vector: usize| cast(unsafe { vmulq_n_f32(cast(scales[i][vector]), -ORIGIN) });
+                put::<P>(&mut lines[line], scales[i]);
+                put::<P>(&mut lines[line + 1], [start(0), start(1), start(2), start(3)]);
+            });
+        } else if four == 0 {
+            let scales = in_lanes::<P>(each_token!(i => of(&tokens[i].octets[0].scales)));
+            put::<P>(&mut lines[L::GROUPS * L::TOKEN_PITCH], scales[0]);
         }
         if L::BIASED {
-            for (i, sums) in in_lanes::<P>(four(|octet| &octet.sums)).into_iter().enumerate() {
-                put::<P>(&mut lines[L::bias_line(first + i, L::TOKEN_PITCH)], sums);
-            }
+            let sums = in_lanes::<P>(each_token!(i => of(&tokens[i].octets[four / 2].sums)));
+            unrolled!(i < 4 => {
+                put::<P>(&mut lines[L::bias_line(4 * four + i, L::TOKEN_PITCH)], sums[i]);
+            });
         }
-    }
+    });
 }
 
 /// Without their last two bits, scales times [`ORIGIN`] are exact.
 #[inline(always)]
 pub fn shortened(scales: float32x4_t) -> float32x4_t {
-    cast(cast::<_, [u32; 4]>(scales).map(|bits| bits & !3))
+    // SAFETY: the target has NEON.
+    cast(unsafe { vandq_u32(cast(scales), vdupq_n_u32(!3)) })
+}
+
+/// Turns 16 codes of each token into two lines.
+#[inline(always)]
+fn codes_in_lanes<P: Products>([a, b, c, d, e, f, g, h]: [Vector; TOKENS]) -> [Line; 2] {
+    if P::PAIRS_ROWS {
+        let first = [low_halves(a, b), low_halves(c, d), low_halves(e, f), low_halves(g, h)];
+        return [first, [high_halves(a, b), high_halves(c, d), high_halves(e, f), high_halves(g, h)]];
+    }
+    let ([a, b, c, d], [e, f, g, h]) = (transpose_words([a, b, c, d]), transpose_words([e, f, g, h]));
+    [[a, b, e, f], [c, d, g, h]]
 }
 
 /// Turns four groups' factors for each token into a line for each group.
 #[inline(always)]
-fn in_lanes<P: Products>(factors: [float32x4_t; TOKENS]) -> [TokenLine; 4] {
+fn in_lanes<P: Products>(factors: [Vector; TOKENS]) -> [Line; 4] {
     if !P::PAIRS_ROWS {
-        let [first, last] = cast::<_, [_; 2]>(factors).map(transpose);
-        return from_fn(|group| [first[group], last[group], first[group], last[group]]);
+        let [[a, b, e, f], [c, d, g, h]] = codes_in_lanes::<P>(factors);
+        return [[a, e, a, e], [b, f, b, f], [c, g, c, g], [d, h, d, h]];
     }
-    // SAFETY: the target has NEON.
-    let pairs = cast::<_, [_; 4]>(factors).map(|[a, b]: [_; 2]| unsafe { [vzip1q_f32(a, b), vzip2q_f32(a, b)] });
-    from_fn(|group| pairs.map(|pair| zip_halves(pair[group / 2], pair[group / 2])[group % 2]))
+    let pairs =
+        each_token!(i => [zip_low_words, zip_high_words][i / 4](factors[2 * (i % 4)], factors[2 * (i % 4) + 1]));
+    cast([
+        each_token!(i => [low_halves, high_halves][i / 4](pairs[i % 4], pairs[i % 4])),
+        each_token!(i => [low_halves, high_halves][i / 4](pairs[4 + i % 4], pairs[4 + i % 4])),
+    ])
 }
 
 #[inline(always)]
-fn put<P: Products>(line: &mut TokenLine, factors: TokenLine) {
-    let len = if P::PAIRS_ROWS { 4 } else { 2 };
-    line[..len].copy_from_slice(&factors[..len]);
+fn put<P: Products>(line: &mut TokenLine, factors: Line) {
+    unrolled!(i < if P::PAIRS_ROWS { 4 } else { 2 } => {
+        line[i] = cast(factors[i]);
+    });
 }

@@ -26,7 +26,7 @@
 use super::layout::{Layout, Scaling};
 use super::{ROWS, RowLine, TOKENS, TokenLine};
 use crate::matmul::arm::registers::{load, unrolled, zip_halves};
-use crate::matmul::arm::{Products, counters};
+use crate::matmul::arm::{Products, counters, in_order};
 use bytemuck::{Zeroable, cast};
 use std::arch::aarch64::*;
 use std::arch::asm;
@@ -83,8 +83,10 @@ pub unsafe fn multiply<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &
     // SAFETY: the caller's promise.
     unsafe {
         if L::IS_FLOATS {
+            let mut dots = Dots::zeroed();
+            clear(&mut dots, 2..if P::PAIRS_ROWS { 2 } else { WIDTH });
             for _ in 0..from.groups {
-                add_group::<P, L, WIDTH>(p, &mut from, &mut sums);
+                add_group::<P, L, WIDTH>(p, &mut from, &mut dots, &mut sums);
             }
         } else {
             for _ in 0..from.groups / L::GROUPS {
@@ -96,18 +98,44 @@ pub unsafe fn multiply<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &
     }
 }
 
+/// With `sdot`, the last four tokens' `dots` come cleared, and are left so.
 #[inline(always)]
-unsafe fn add_group<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &mut Operands, sums: &mut Sums) {
+unsafe fn add_group<P: Products, L: Layout, const WIDTH: usize>(
+    p: P,
+    from: &mut Operands,
+    dots: &mut Dots,
+    sums: &mut Sums,
+) {
     // SAFETY: the caller's promise.
     unsafe {
-        let (mut dots, mut scaled) = (Dots::zeroed(), Sums::zeroed());
-        unrolled!(j < WIDTH => {
-            unrolled!(pair < PAIRS => {
-                dots[pair][j] = counters::zero();
-            });
-        });
-        add_codes::<P, L, WIDTH>(p, from, &mut dots);
+        clear(dots, 0..if P::PAIRS_ROWS { WIDTH } else { 2 });
+        add_codes::<P, L, WIDTH>(p, from, dots);
         // The token's scale goes first: it is known to be moderate, and MXFP4's may be any power of two.
+        match P::PAIRS_ROWS || WIDTH == 2 {
+            true => scale::<P, WIDTH>(from, dots, sums),
+            false => scale_among_loads::<P>(from, dots, sums),
+        }
+        (from.strip, from.tokens) = (from.strip.add(1), from.tokens.add(2));
+        if L::BIASED {
+            add_biases::<P, WIDTH>(from, sums);
+        }
+    }
+}
+
+#[inline(always)]
+fn clear(dots: &mut Dots, vectors: Range<usize>) {
+    unrolled!(j < vectors.len() => {
+        unrolled!(pair < PAIRS => {
+            dots[pair][vectors.start + j] = counters::zero();
+        });
+    });
+}
+
+#[inline(always)]
+unsafe fn scale<P: Products, const WIDTH: usize>(from: &Operands, dots: &Dots, sums: &mut Sums) {
+    let mut scaled = Sums::zeroed();
+    // SAFETY: the caller's promise.
+    unsafe {
         unrolled!(half < WIDTH / 2 => {
             let scales = factors::<P>(from.tokens, half);
             unrolled!(pair < PAIRS => {
@@ -125,16 +153,59 @@ unsafe fn add_group<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &mut
                 add_by_row::<P>(&mut sums[pair][j], scaled[pair][j], rows[pair], j);
             });
         });
-        (from.strip, from.tokens) = (from.strip.add(1), from.tokens.add(2));
-        if L::BIASED {
-            add_biases::<P, WIDTH>(from, sums);
-        }
+    }
+}
+
+/// The same for eight tokens and `sdot`. The Cortex-A55 can load beside these multiply-adds, and not beside a dot product.
+#[inline(always)]
+unsafe fn scale_among_loads<P: Products>(from: &Operands, dots: &mut Dots, sums: &mut Sums) {
+    let (mut scaled, mut rows) = (Sums::zeroed(), [int8x16_t::zeroed(); PAIRS]);
+    macro_rules! in_half {
+        ($half:literal, $pair:ident, $j:ident => $body:block) => {
+            unrolled!(i < 2 => {
+                let $j = 2 * $half + i;
+                unrolled!($pair < PAIRS => $body);
+            })
+        };
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (start, scales) = (|half| cast(load(from.tokens.add(1), half)), load(from.tokens, 0));
+        in_half!(0, pair, j => {
+            scaled[pair][j] = start(0);
+        });
+        in_half!(0, pair, j => {
+            multiply_add!("fmla", "4s", scaled[pair][j], dots[pair][j], scales);
+            if j == 1 {
+                rows[pair] = load(from.strip, pair);
+            }
+        });
+        let scales = load(from.tokens, 1);
+        in_half!(0, pair, j => {
+            add_by_row::<P>(&mut sums[pair][j], scaled[pair][j], rows[pair], j);
+            scaled[pair][j + 2] = start(1);
+        });
+        in_half!(1, pair, j => {
+            multiply_add!("fmla", "4s", scaled[pair][j], dots[pair][j], scales);
+            dots[pair][j] = counters::zero();
+        });
+        in_half!(1, pair, j => {
+            add_by_row::<P>(&mut sums[pair][j], scaled[pair][j], rows[pair], j);
+        });
     }
 }
 
 #[inline(always)]
 unsafe fn add_superblock<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &mut Operands, out: &mut Sums) {
     let (mut dots, mut totals) = (Dots::zeroed(), Dots::zeroed());
+    unrolled!(j < WIDTH => {
+        unrolled!(pair < PAIRS => {
+            dots[pair][j] = cast(in_order::zero());
+            if L::SCALING == Scaling::Integers {
+                totals[pair][j] = cast(in_order::zero());
+            }
+        });
+    });
     // SAFETY: the caller's promise.
     unsafe {
         for _ in 0..L::GROUPS {
@@ -268,7 +339,9 @@ unsafe fn emit<P: Products, const WIDTH: usize>(sums: Sums, Results { outputs, r
             (by_token[2 * j], by_token[2 * j + 1]) = ((first, vget_low_f32(c)), (second, vget_high_f32(c)));
         });
         if outputs.len() < 2 * WIDTH || rows.len() < ROWS {
-            return emit_edge(by_token, Results { outputs, rows, add });
+            // Given the array itself, the compiler would store it for every tile.
+            let [a, b, c, d, e, f, g, h] = by_token;
+            return emit_edge([a, b, c, d, e, f, g, h], Results { outputs, rows, add });
         }
         for token in 0..2 * WIDTH {
             let ((mut first, mut last), out) = (by_token[token], outputs[token].add(rows.start));
@@ -283,6 +356,7 @@ unsafe fn emit<P: Products, const WIDTH: usize>(sums: Sums, Results { outputs, r
     }
 }
 
+#[cold]
 #[inline(never)]
 unsafe fn emit_edge(by_token: [(float32x4_t, float32x2_t); TOKENS], Results { outputs, rows, add }: Results) {
     for (output, (first, last)) in outputs.iter().zip(by_token) {

@@ -2,12 +2,13 @@
 
 use super::layout::{Layout, Scaling, Stripped};
 use super::{ROWS, RowLine};
-use crate::matmul::arm::in_order::{Vector, zip_high_words, zip_low_words};
+use crate::matmul::arm::in_order::*;
 use crate::matmul::arm::registers::{unrolled, zip_halves};
-use crate::matmul::formats::{Coding, PART, SUPERBLOCK};
+use crate::matmul::formats::{self, Coding, PART, SUPERBLOCK};
 use crate::matmul::kernel::Weights;
 use crate::simd::{Bytes, F32x8, NEON, ORIGIN, prefetch};
 use bytemuck::{Zeroable, cast};
+use rggml_quant::Type;
 use std::arch::aarch64::*;
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -61,7 +62,7 @@ fn unpack<F: Stripped, L: Layout>([a, b]: [&[u8]; 2], put: &mut impl FnMut(usize
     }
     unrolled!(octet < F::Coding::OCTETS => {
         match L::SCALING {
-            Scaling::Floats => put_factors(octet, [F::scales(NEON, a, octet), F::scales(NEON, b, octet)], scale_line, put),
+            Scaling::Floats => put_factors(octet, [scales::<F>(a, octet), scales::<F>(b, octet)], scale_line, put),
             Scaling::Integers => put_factors(octet, [steps(&multiples[0], octet), steps(&multiples[1], octet)], scale_line, put),
             Scaling::Folded => {}
         }
@@ -71,6 +72,9 @@ fn unpack<F: Stripped, L: Layout>([a, b]: [&[u8]; 2], put: &mut impl FnMut(usize
         }
     });
 
+    if let formats::Layout::Nibbles { .. } = F::LAYOUT {
+        return put_nibbles::<F, L>([a, b], put);
+    }
     let [first_room, second_room] = &mut [MaybeUninit::uninit(), MaybeUninit::uninit()];
     let decoded = [F::decode(NEON, a, first_room), F::decode(NEON, b, second_room)];
     unrolled!(quad < 2 => {
@@ -105,6 +109,58 @@ fn unpack<F: Stripped, L: Layout>([a, b]: [&[u8]; 2], put: &mut impl FnMut(usize
                     put(line, lines[i][half][0]);
                     put(line + 1, lines[i][half][1]);
                 });
+            });
+        });
+    });
+}
+
+/// Q4_0's codes go to the top of their bytes, where flipping one bit takes off the offset.
+const fn is_magnified<F: Stripped>() -> bool {
+    matches!(F::TYPE, Type::Q4_0)
+}
+
+#[inline(always)]
+fn scales<F: Stripped>(superblock: &[u8], octet: usize) -> F32x8 {
+    let scales = F::scales(NEON, superblock, octet);
+    if is_magnified::<F>() { scales * NEON.splat(1.0 / 16.0) } else { scales }
+}
+
+/// Zipping bytes of nibbles takes half the instructions that their codes would.
+#[inline(always)]
+fn put_nibbles<F: Stripped, L: Layout>(rows: [&[u8]; 2], put: &mut impl FnMut(usize, float32x4_t)) {
+    let formats::Layout::Nibbles { start, stride, table } = F::LAYOUT else { unreachable!() };
+    let table = table.map(|table| table.map(|code| code - F::Coding::OFFSET.unwrap_or(0) as i8));
+    // Each step is taken for four parts, so that a little core need not wait.
+    macro_rules! each {
+        ($part:ident, $side:ident => $value:expr) => {{
+            let mut vectors = [[Vector::zeroed(); 2]; 4];
+            unrolled!($part < 4 => {
+                unrolled!($side < 2 => {
+                    vectors[$part][$side] = $value;
+                });
+            });
+            vectors
+        }};
+    }
+    unrolled!(quad < 2 => {
+        let mut bytes = each!(part, row => load(rows[row], start + (4 * quad + part) * stride));
+        if is_magnified::<F>() {
+            bytes = each!(part, row => xor(bytes[part][row], cast([0x88u8; 16])));
+        }
+        let bytes = each!(part, half => [low_halves, high_halves][half](bytes[part][0], bytes[part][1]));
+        unrolled!(nibble < 2 => {
+            let mut codes = each!(part, half => match (is_magnified::<F>(), nibble) {
+                (true, 0) => shift_bytes_up::<4>(bytes[part][half]),
+                (true, _) => and(bytes[part][half], cast([0xF0u8; 16])),
+                (false, 0) => and(bytes[part][half], cast([0x0Fu8; 16])),
+                (false, _) => shift_bytes_down::<4>(bytes[part][half]),
+            });
+            if let Some(table) = table {
+                codes = each!(part, half => pick(cast(table), codes[part][half]));
+            }
+            unrolled!(part < 4 => {
+                put((4 * quad + part) * L::ROW_PITCH + 2 * nibble, cast(codes[part][0]));
+                put((4 * quad + part) * L::ROW_PITCH + 2 * nibble + 1, cast(codes[part][1]));
             });
         });
     });

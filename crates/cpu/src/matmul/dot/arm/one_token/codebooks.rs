@@ -10,7 +10,7 @@ use crate::matmul::arm::registers::unrolled;
 use crate::matmul::formats::{Coding, Format, IQ1_M, IQ1_S, IQ2_S, IQ2_XS, IQ2_XXS, IQ3_S, IQ3_XXS, Narrow};
 use crate::matmul::input::{Quantizer, Superblock, arm::quantize_to_one_scale};
 use crate::simd::Dotprod;
-use bytemuck::{Zeroable, cast, cast_slice};
+use bytemuck::{cast, cast_slice};
 use rggml_quant::blocks::BlockIq1M;
 use rggml_quant::codebook;
 use std::arch::aarch64::*;
