@@ -3,6 +3,7 @@
 //! `sdot` and `smmla` have no stable intrinsics. Each `asm!` names its own extension, so it inlines anywhere.
 //! Those of the tiles are not `pure`, which keeps them in order: a tile has no register to spare.
 
+pub mod codebooks;
 pub mod counters;
 pub mod in_order;
 pub mod registers;

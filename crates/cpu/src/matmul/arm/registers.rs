@@ -65,3 +65,17 @@ macro_rules! unrolled {
     )*}};
 }
 pub(crate) use unrolled;
+
+/// An array of the expression for each index. The compiler may leave a call of `map` in a loop, and then spills everything.
+macro_rules! each_of_four {
+    ($index:ident => $value:expr) => {
+        $crate::matmul::arm::registers::each_of_four!(@ $index $value, 0 1 2 3)
+    };
+    (@ $index:ident $value:expr, $($number:literal)*) => {
+        [$({
+            let $index: usize = $number;
+            $value
+        }),*]
+    };
+}
+pub(crate) use each_of_four;

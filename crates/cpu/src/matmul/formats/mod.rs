@@ -100,7 +100,7 @@ pub trait Format {
 
 /// The little-endian number at `offset`.
 #[inline(always)]
-fn read<T: bytemuck::Pod>(superblock: &[u8], offset: usize) -> T {
+pub fn read<T: bytemuck::Pod>(superblock: &[u8], offset: usize) -> T {
     bytemuck::pod_read_unaligned(&superblock[offset..offset + size_of::<T>()])
 }
 

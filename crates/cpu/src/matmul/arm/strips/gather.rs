@@ -4,23 +4,16 @@ use super::layout::Layout;
 use super::{TOKENS, TokenLine};
 use crate::matmul::arm::Products;
 use crate::matmul::arm::in_order::*;
-use crate::matmul::arm::registers::unrolled;
+use crate::matmul::arm::registers::{each_of_four, unrolled};
 use crate::matmul::input::Superblock;
 use crate::simd::ORIGIN;
 use bytemuck::{cast, cast_slice};
 use std::arch::aarch64::*;
 use std::array::from_fn;
 
-/// An array of the expression for each token. The compiler would leave `map` as a call.
 macro_rules! each_token {
     ($i:ident => $value:expr) => {
-        each_token!(@ $i $value, 0 1 2 3 4 5 6 7)
-    };
-    (@ $i:ident $value:expr, $($index:literal)*) => {
-        [$({
-            let $i: usize = $index;
-            $value
-        }),*]
+        each_of_four!(@ $i $value, 0 1 2 3 4 5 6 7)
     };
 }
 

@@ -10,7 +10,6 @@ use crate::simd::{Bytes, F32x8, NEON, ORIGIN, prefetch};
 use bytemuck::{Zeroable, cast};
 use rggml_quant::Type;
 use std::arch::aarch64::*;
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 /// Places past the last row repeat it, and their results are dropped.
@@ -72,18 +71,43 @@ fn unpack<F: Stripped, L: Layout>([a, b]: [&[u8]; 2], put: &mut impl FnMut(usize
         }
     });
 
-    if let formats::Layout::Nibbles { .. } = F::LAYOUT {
-        return put_nibbles::<F, L>([a, b], put);
+    match F::LAYOUT {
+        formats::Layout::Nibbles { .. } => put_nibbles::<F, L>([a, b], put),
+        formats::Layout::Codebook(..) => put_entries::<F, L>([a, b], put),
+        _ => put_codes::<F, L>([a, b], &multiples, put),
     }
-    let [first_room, second_room] = &mut [MaybeUninit::uninit(), MaybeUninit::uninit()];
-    let decoded = [F::decode(NEON, a, first_room), F::decode(NEON, b, second_room)];
+}
+
+#[inline(always)]
+fn line_of<L: Layout>(column: usize) -> usize {
+    column / L::GROUP * L::ROW_PITCH + column % L::GROUP / 8
+}
+
+#[inline(always)]
+fn put_entries<F: Stripped, L: Layout>(rows: [&[u8]; 2], put: &mut impl FnMut(usize, float32x4_t)) {
+    unrolled!(quad < 2 => {
+        unrolled!(part < 4 => {
+            let lines = F::lines(rows, 4 * quad + part);
+            unrolled!(i < 4 => {
+                put(line_of::<L>((4 * quad + part) * PART + 8 * i), cast(lines[i]));
+            });
+        });
+    });
+}
+
+#[inline(always)]
+fn put_codes<F: Stripped, L: Layout>(
+    [a, b]: [&[u8]; 2],
+    multiples: &[[int32x4_t; 5]; 2],
+    put: &mut impl FnMut(usize, float32x4_t),
+) {
     unrolled!(quad < 2 => {
         unrolled!(pair < 2 => {
             // Two parts go through each step together, so that a little core need not wait for either.
             let (first, mut lines) = (4 * quad + 2 * pair, [[[float32x4_t::zeroed(); 2]; 2]; 2]);
             let codes = [
-                [F::codes(NEON, decoded[0], first), F::codes(NEON, decoded[1], first)],
-                [F::codes(NEON, decoded[0], first + 1), F::codes(NEON, decoded[1], first + 1)],
+                [F::codes(NEON, a, first), F::codes(NEON, b, first)],
+                [F::codes(NEON, a, first + 1), F::codes(NEON, b, first + 1)],
             ];
             unrolled!(half < 2 => {
                 unrolled!(i < 2 => {
@@ -104,8 +128,7 @@ fn unpack<F: Stripped, L: Layout>([a, b]: [&[u8]; 2], put: &mut impl FnMut(usize
             });
             unrolled!(half < 2 => {
                 unrolled!(i < 2 => {
-                    let column = (first + i) * PART + 16 * half;
-                    let line = column / L::GROUP * L::ROW_PITCH + column % L::GROUP / 8;
+                    let line = line_of::<L>((first + i) * PART + 16 * half);
                     put(line, lines[i][half][0]);
                     put(line + 1, lines[i][half][1]);
                 });

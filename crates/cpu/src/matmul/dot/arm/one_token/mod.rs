@@ -19,12 +19,13 @@ pub use {
 
 use crate::Isa;
 use crate::matmul::arm::in_order::Vector;
-use crate::matmul::formats::{Format, SUPERBLOCK};
+use crate::matmul::arm::registers::each_of_four as each_row;
+use crate::matmul::formats::{Format, SUPERBLOCK, read};
 use crate::matmul::input::{Quantizer, Superblock};
 use crate::matmul::kernel::{Kernel, Task};
 use crate::matmul::{Product, dot};
 use crate::simd::{Dotprod, Proof};
-use bytemuck::{Pod, Zeroable, cast, cast_ref, pod_read_unaligned};
+use bytemuck::{Zeroable, cast, cast_ref};
 use std::arch::aarch64::*;
 use std::array::from_fn;
 use std::slice::from_raw_parts;
@@ -55,20 +56,6 @@ pub fn kernel<M: Method<F>, F: Format>() -> Kernel {
     Kernel { quantize: Some(M::QUANTIZE), cut: dot::cut, multiply: multiply::<M, F>, twin: None }
 }
 
-/// An array of the expression for each row. The compiler may leave a call of `map` in a loop, and then spills everything.
-macro_rules! each_row {
-    ($row:ident => $value:expr) => {
-        each_row!(@ $row $value, 0 1 2 3)
-    };
-    (@ $row:ident $value:expr, $($index:literal)*) => {
-        [$({
-            let $row: usize = $index;
-            $value
-        }),*]
-    };
-}
-use each_row;
-
 fn multiply<M: Method<F>, F: Format>(task: &Task, _: &mut [f32]) {
     let (p, weights, len) = (Dotprod::of(task.isa), task.weights, F::TYPE.row_bytes(SUPERBLOCK));
     let rest = if F::TYPE.block_len() < SUPERBLOCK { weights.row_bytes % len } else { 0 };
@@ -98,11 +85,6 @@ fn multiply<M: Method<F>, F: Format>(task: &Task, _: &mut [f32]) {
             cursors = each_row!(row => cursors[row].wrapping_add(gap));
         }
     }
-}
-
-#[inline(always)]
-fn read<T: Pod>(bytes: &[u8], offset: usize) -> T {
-    pod_read_unaligned(&bytes[offset..offset + size_of::<T>()])
 }
 
 /// Each row's `f16` at `offset`, in one word. The integer units have time for that.
