@@ -25,14 +25,14 @@ pub trait Blocked: Format {
     const OFFSET: i32 = 0;
     /// Whether the dot products run on from block to block. That costs an instruction, and saves five loads.
     const RUNS_ON: bool = Self::Coding::BIASED;
+    /// How many words [`Blocked::gather`] fills.
+    const GATHERED: usize = 1 + Self::Coding::BIASED as usize;
 
     /// The integer units' part of reading the factors of the blocks at `start`.
     #[inline(always)]
     fn gather(rows: Rows, start: usize) -> [u64; 2] {
         [gather_f16(rows, start), if Self::Coding::BIASED { gather_f16(rows, start + 2) } else { 0 }]
     }
-
-    const GATHERED: usize = 1 + Self::Coding::BIASED as usize;
 
     /// The scales and any biases, from those words.
     #[inline(always)]
