@@ -33,13 +33,8 @@ pub fn zip_halves<T: bytemuck::Pod>(a: T, b: T) -> [T; 2] {
 }
 
 #[inline(always)]
-pub fn transpose([a, b, c, d]: [float32x4_t; 4]) -> [float32x4_t; 4] {
-    // SAFETY: the target has NEON.
-    unsafe {
-        let (low, high) =
-            (zip_halves(vzip1q_f32(a, b), vzip1q_f32(c, d)), zip_halves(vzip2q_f32(a, b), vzip2q_f32(c, d)));
-        [low[0], low[1], high[0], high[1]]
-    }
+pub fn transpose(rows: [float32x4_t; 4]) -> [float32x4_t; 4] {
+    cast(super::in_order::transpose_words(cast(rows)))
 }
 
 /// Has the sum finished before any later load starts.

@@ -1,7 +1,7 @@
 //! One token's dot products with `sdot`. Four rows run together, and each has a lane of the sum.
 //!
 //! The bytes' products cost the same however they are ordered. So each method is about the work around them, which it
-//! does once for all four rows.
+//! does once for all four rows. The rows lie far apart, so that the CPU's prefetcher follows four long streams.
 
 mod block_types;
 mod blocks;

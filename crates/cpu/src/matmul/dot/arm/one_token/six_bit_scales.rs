@@ -1,4 +1,4 @@
-//! The method for Q4_K and Q5_K. It sums as [`super::integers`] does, but with a row in each lane from the start.
+//! The method for Q4_K and Q5_K. It sums as [`super::integers`] does, for groups of 32.
 //!
 //! The rows' headers are transposed, so that a few instructions unpack all their six-bit scales and minimums.
 
