@@ -24,7 +24,7 @@ pub struct Choice {
 pub fn choose(work: &Work, product: &Product) -> Choice {
     let (name, kernel) = table::select(work.settings, product);
     let most_tokens =
-        (COPY_BYTES / input::bytes_per_token(product, kernel.quantize).max(1)).clamp(MIN_TOKENS, MAX_TOKENS);
+        (COPY_BYTES / input::bytes_per_token(product, kernel.rounding).max(1)).clamp(MIN_TOKENS, MAX_TOKENS);
     Choice { name, kernel, most_tokens }
 }
 
@@ -89,7 +89,7 @@ impl<'a, 'f> Batches<'a, 'f> {
         let (matrices, tokens) = (&self.matrices[..self.matrix_count], &self.tokens[..self.token_count]);
         (self.matrix_count, self.token_count) = (0, 0);
         let product = Product { matrices, tokens, ..self.empty };
-        let prepared = input::prepare(self.work, &product, self.kernel.quantize, earlier)?;
+        let prepared = input::prepare(self.work, &product, self.kernel.rounding, earlier)?;
         self.kernel.run(self.work, &product, prepared.input())?;
         Ok(prepared)
     }

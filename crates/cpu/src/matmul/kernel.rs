@@ -1,13 +1,13 @@
 //! The contract between a product and its kernel, and the loop that every kernel runs in.
 //!
 //! ```text
-//! input = each token, rounded to bytes by kernel.quantize, or else as f32
+//! input = each token, rounded to bytes by kernel.rounding, or else as f32
 //! for each matrix, band of its rows and chunk of its tokens, on any thread:
 //!     kernel.multiply(those rows, those tokens)
 //!     run the epilogue, if there is one, on those results
 //! ```
 
-use super::input::{Input, Quantizer};
+use super::input::{Input, Rounding};
 use super::product::{Matrix, Product, Token};
 use crate::work::{Job, Work};
 use crate::{Isa, Result, View};
@@ -23,8 +23,8 @@ use std::ops::Range;
 /// - If it rounds the input, it does so on the [`Grid`](super::input::Grid) that it is given.
 #[derive(Clone, Copy)]
 pub struct Kernel {
-    /// Rounds 256 values of a token to bytes, in the order that `multiply` reads. Without it, tokens come as `f32`.
-    pub quantize: Option<Quantizer>,
+    /// How tokens become bytes, in the order that `multiply` reads. Without it, they come as `f32`.
+    pub rounding: Option<Rounding>,
     /// Says how the product may be shared between threads. It is called once, before any task.
     pub cut: fn(&Work, &Product) -> Cut,
     /// Writes the task's results, which hold leftovers before. The slice is its scratch, aligned to a cache line.
@@ -110,7 +110,7 @@ impl Kernel {
         let Cut { band_rows, chunks, tile_tokens, joins_chunks, cost, scratch_len } = (self.cut)(work, product);
         let (bands, row_bytes) = (outputs.div_ceil(band_rows), weight_type.row_bytes(depth));
         let (joined, apart) = if joins_chunks { (chunks, bands) } else { (bands, chunks) };
-        let job = self.twin.map(|_| if self.quantize.is_some() { Job::Bytes } else { Job::Floats });
+        let job = self.twin.map(|_| if self.rounding.is_some() { Job::Bytes } else { Job::Floats });
         if let Some(next) = product.fused.next {
             work.announce(next);
         }

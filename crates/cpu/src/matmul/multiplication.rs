@@ -38,7 +38,7 @@ impl Multiplication {
     pub fn rounds_input_first(&self, work: &Work) -> bool {
         let (tokens, matrices) = (self.dst.row_count(), self.matrix_count());
         let choice = batches::choose(work, &Product::empty(&self.weights, &self.input, tokens.div_ceil(matrices)));
-        choice.kernel.quantize.is_some() && tokens <= choice.most_tokens
+        choice.kernel.rounding.is_some() && tokens <= choice.most_tokens
     }
 
     fn matrix_count(&self) -> usize {

@@ -4,7 +4,7 @@ use super::kernel::{Cut, Kernel, Task};
 use crate::Isa;
 
 pub const KERNEL: Kernel = Kernel {
-    quantize: None,
+    rounding: None,
     cut: |_, product| {
         let cost = product.depth * product.mean_tokens();
         Cut { band_rows: 1, chunks: 1, tile_tokens: 1, joins_chunks: false, cost, scratch_len: product.depth }

@@ -101,13 +101,17 @@ impl Entries {
     }
 }
 
-/// A part's four lines of a strip, each with eight weights of both rows.
+/// A part's four lines of a strip, each with eight weights of both rows. They hold any shift, and then count eighths.
 #[inline(always)]
 pub fn lines<F: Indexed>(rows: [&[u8]; 2], part: usize) -> [Vector; 4] {
     let bits = [F::part_bits(rows[0], part), F::part_bits(rows[1], part)];
     let first = Entries::load::<F>(each_of_four!(i => F::entries(bits[0], i)));
     let [a, b] = Entries::weights::<F>([first, Entries::load::<F>(each_of_four!(i => F::entries(bits[1], i)))]);
-    each_of_four!(i => low_halves(a[i], b[i]))
+    let Flags::GroupShift = F::FLAGS else { return each_of_four!(i => low_halves(a[i], b[i])) };
+    let shift = |row: usize| fetch_half(&SHIFTS[field(bits[row][1], 15, 1) as usize]);
+    let (shifts, lines) = ([shift(0), shift(1)], each_of_four!(i => low_halves(a[i], b[i])));
+    let (shifts, eighths) = (low_halves(shifts[0], shifts[1]), each_of_four!(i => shift_bytes_up::<3>(lines[i])));
+    each_of_four!(i => add_bytes(eighths[i], shifts))
 }
 
 #[inline(always)]

@@ -44,11 +44,14 @@ instructions! {
     /// Takes the bits of `mask` from `a`.
     insert([into], a, mask) = "bit {out:v}.16b, {a:v}.16b, {mask:v}.16b";
     shift_bytes_down<BY>(a) = "ushr {out:v}.16b, {a:v}.16b, #{BY}";
+    shift_signed_bytes_down<BY>(a) = "sshr {out:v}.16b, {a:v}.16b, #{BY}";
     shift_bytes_up<BY>(a) = "shl {out:v}.16b, {a:v}.16b, #{BY}";
     /// Each byte keeps the bits that the shift leaves empty.
     insert_shifted_down<BY>([into], a) = "sri {out:v}.16b, {a:v}.16b, #{BY}";
     insert_shifted_up<BY>([into], a) = "sli {out:v}.16b, {a:v}.16b, #{BY}";
     add_byte_product([sum], a, b) = "mla {out:v}.16b, {a:v}.16b, {b:v}.16b";
+    add_bytes(a, b) = "add {out:v}.16b, {a:v}.16b, {b:v}.16b";
+    subtract_bytes(a, b) = "sub {out:v}.16b, {a:v}.16b, {b:v}.16b";
     multiply_bytes(a, b) = "mul {out:v}.16b, {a:v}.16b, {b:v}.16b";
     /// An index over 15 gives a zero.
     pick(bytes, indices) = "tbl {out:v}.16b, {{{bytes:v}.16b}}, {indices:v}.16b";

@@ -11,6 +11,7 @@
 use super::Neon32;
 use crate::Isa;
 use crate::matmul::formats::{Coding, Format, PART, SUPERBLOCK};
+use crate::matmul::input::Rounding;
 use crate::matmul::input::{Grid, PerGroup, Superblock};
 use crate::matmul::kernel::{Kernel, Task};
 use crate::matmul::{Product, panel};
@@ -28,7 +29,7 @@ pub fn suits(isa: Isa, product: &Product) -> bool {
 }
 
 pub fn kernel<F: Format>() -> Kernel {
-    Kernel { quantize: Some(quantize::<F::Coding>), cut: panel::cut, multiply: multiply::<F>, twin: None }
+    Kernel { rounding: Rounding::by(quantize::<F::Coding>), cut: panel::cut, multiply: multiply::<F>, twin: None }
 }
 
 /// The codes stay in order. Each block's two factors lie together, from the start of the octets.

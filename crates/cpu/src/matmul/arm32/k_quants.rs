@@ -13,6 +13,7 @@ use super::Neon32;
 use super::dot::{for_each_pair, round};
 use crate::Isa;
 use crate::matmul::formats::{Coding, Format, Plane, SUPERBLOCK, six_bit_scales_and_minimums};
+use crate::matmul::input::Rounding;
 use crate::matmul::input::{Grid, PerGroup, Superblock};
 use crate::matmul::kernel::{Kernel, Task};
 use crate::matmul::panel::cut;
@@ -21,7 +22,7 @@ use bytemuck::{cast, cast_slice_mut, pod_read_unaligned};
 use rggml_quant::Type;
 
 pub fn kernel<F: Format>() -> Kernel {
-    Kernel { quantize: Some(quantize::<F::Coding>), cut, multiply: multiply::<F>, twin: None }
+    Kernel { rounding: Rounding::by(quantize::<F::Coding>), cut, multiply: multiply::<F>, twin: None }
 }
 
 /// The codes stay in order. The first octet has the one scale, and as its starts each group's sum in an `i16`.

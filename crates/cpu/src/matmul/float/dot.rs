@@ -14,7 +14,7 @@ use crate::matmul::kernel::{Cut, Kernel, Task};
 use crate::work::Work;
 use std::array::from_fn;
 
-pub const KERNEL: Kernel = Kernel { quantize: None, cut, multiply, twin: None };
+pub const KERNEL: Kernel = Kernel { rounding: None, cut, multiply, twin: None };
 
 /// A cache line of each output, so that threads share few.
 const LINE_ROWS: usize = 16;

@@ -30,7 +30,7 @@ const BLOCK_DEPTH: usize = 640;
 /// Enough that threads of different speeds end together.
 const ITEMS_PER_THREAD: usize = 6;
 
-pub const KERNEL: Kernel = Kernel { quantize: None, cut, multiply, twin: None };
+pub const KERNEL: Kernel = Kernel { rounding: None, cut, multiply, twin: None };
 
 pub fn suits(_: Isa, product: &Product) -> bool {
     product.depth > 0

@@ -71,7 +71,7 @@ impl Format for Q2_K {
 
     #[inline(always)]
     fn biases<B: Bytes>(b: B, superblock: &[u8], octet: usize) -> B::Eight {
-        b.field_of_words(each(|i| superblock[8 * octet + i].into()), 4, 4)
+        b.widen_u8(read::<u64>(superblock, 8 * octet) >> 4 & LOW_NIBBLES)
             * (b.splat_f16(&superblock[82..]) * b.splat(-1.0))
     }
 }

@@ -78,27 +78,29 @@ fn peaks_of_four<C: Coding>(groups: &[f32]) -> [f32; 4] {
 }
 
 /// Writes the nearest codes to four groups, each times its lane of `factors`, and gives each group's sum.
-#[inline]
-#[target_feature(enable = "neon")]
+#[inline(always)]
 fn round_four<C: Coding>(groups: &[f32], factors: float32x4_t, codes: &mut [[i8; 16]]) -> int32x4_t {
-    let (factors, mut totals): ([f32; 4], _) = (cast(factors), [int16x8_t::zeroed(); 4]);
-    unrolled!(line < C::GROUP / 16 => {
-        let place = |group: usize| group * C::GROUP / 16 + line;
-        let mut lines: [[float32x4_t; 4]; 4] = Zeroable::zeroed();
-        unrolled!(group < 4 => {
-            let [a, b, c, d] = cast(groups.as_chunks::<16>().0[place(group)]);
-            let factor = factors[group];
-            lines[group] = [vmulq_n_f32(a, factor), vmulq_n_f32(b, factor), vmulq_n_f32(c, factor), vmulq_n_f32(d, factor)];
+    // SAFETY: the target has NEON.
+    unsafe {
+        let (factors, mut totals): ([f32; 4], _) = (cast(factors), [int16x8_t::zeroed(); 4]);
+        unrolled!(line < C::GROUP / 16 => {
+            let place = |group: usize| group * C::GROUP / 16 + line;
+            let mut lines: [[float32x4_t; 4]; 4] = Zeroable::zeroed();
+            unrolled!(group < 4 => {
+                let [a, b, c, d] = cast(groups.as_chunks::<16>().0[place(group)]);
+                let factor = factors[group];
+                lines[group] = [vmulq_n_f32(a, factor), vmulq_n_f32(b, factor), vmulq_n_f32(c, factor), vmulq_n_f32(d, factor)];
+            });
+            let mut rounded = [int8x16_t::zeroed(); 4];
+            unrolled!(group < 4 => {
+                let round = |vector: usize| vreinterpretq_s16_s32(vcvtnq_s32_f32(lines[group][vector]));
+                rounded[group] = vuzp1q_s8(cast(vuzp1q_s16(round(0), round(1))), cast(vuzp1q_s16(round(2), round(3))));
+            });
+            unrolled!(group < 4 => {
+                totals[group] = vpadalq_s8(totals[group], rounded[group]);
+                codes[place(group)] = cast(rounded[group]);
+            });
         });
-        let mut rounded = [int8x16_t::zeroed(); 4];
-        unrolled!(group < 4 => {
-            let round = |vector: usize| vreinterpretq_s16_s32(vcvtnq_s32_f32(lines[group][vector]));
-            rounded[group] = vuzp1q_s8(cast(vuzp1q_s16(round(0), round(1))), cast(vuzp1q_s16(round(2), round(3))));
-        });
-        unrolled!(group < 4 => {
-            totals[group] = vpadalq_s8(totals[group], rounded[group]);
-            codes[place(group)] = cast(rounded[group]);
-        });
-    });
-    vpaddlq_s16(vpaddq_s16(vpaddq_s16(totals[0], totals[1]), vpaddq_s16(totals[2], totals[3])))
+        vpaddlq_s16(vpaddq_s16(vpaddq_s16(totals[0], totals[1]), vpaddq_s16(totals[2], totals[3])))
+    }
 }

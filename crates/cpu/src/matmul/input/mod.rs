@@ -11,26 +11,28 @@
 //! ```text
 //! superblock 0: token 0, token 1, ... | superblock 1: token 0, token 1, ... | spare tokens
 //! ```
+//!
+//! A kernel with a [`Gatherer`] may get whole tiles instead, so that no task has to put the tokens in lanes again.
 
 #[cfg(target_arch = "aarch64")]
 pub mod arm;
 mod grid;
 mod range;
+mod rounded;
 #[cfg(target_arch = "x86_64")]
 pub mod x86;
 
 pub use grid::{Grid, PerGroup};
 pub use range::restore_range;
+pub use rounded::*;
 
 use super::Product;
 use super::float::convert::widen;
 use super::formats::{PART, SUPERBLOCK};
 use super::panel::TILE_TOKENS;
-use super::product::Token;
 use crate::work::{SharedPtr, Temp, Work};
 use crate::{Isa, Result};
 use bytemuck::{Pod, Zeroable};
-use std::ptr::fn_addr_eq;
 
 /// 256 values of one token. Codes lie within ±127.
 #[repr(C, align(64))]
@@ -65,19 +67,12 @@ pub enum Prepared<'a> {
     Rounded(Rounded<'a>),
 }
 
-/// Tokens as bytes, which any kernel with the same quantiser and grid can read.
-pub struct Rounded<'a> {
-    superblocks: Temp<'a, Superblock>,
-    factors: Temp<'a, f64>,
-    quantizer: Quantizer,
-    grid: Grid,
-}
-
 /// Only the fields of one form are filled.
 #[derive(Clone, Copy, Default)]
 pub struct Input<'a> {
     widened: &'a [f32],
     superblocks: &'a [Superblock],
+    tiles: &'a [f32],
     /// Each token's [`range::factor`].
     factors: &'a [f64],
 }
@@ -87,7 +82,7 @@ impl Prepared<'_> {
         match self {
             Prepared::InPlace => Input::default(),
             Prepared::Widened(widened) => Input { widened, ..Input::default() },
-            Prepared::Rounded(Rounded { superblocks, factors, .. }) => Input { superblocks, factors, widened: &[] },
+            Prepared::Rounded(rounded) => rounded.input(),
         }
     }
 }
@@ -100,6 +95,12 @@ impl<'a> Input<'a> {
             [] => product.tokens[token].input().cast(),
             rows => rows[token * product.depth..].as_ptr(),
         }
+    }
+
+    /// What a [`Gatherer`] has made of each tile's superblocks, if the tokens have that form. There is then one matrix.
+    #[cfg_attr(not(target_arch = "aarch64"), allow(dead_code))]
+    pub fn tiles(&self) -> Option<&'a [f32]> {
+        Some(self.tiles).filter(|tiles| !tiles.is_empty())
     }
 
     /// Superblocks from one of a token's to its next.
@@ -122,9 +123,9 @@ fn stride(tokens: usize) -> usize {
 }
 
 /// The most scratch that [`prepare`] takes for each token.
-pub fn bytes_per_token(product: &Product, quantizer: Option<Quantizer>) -> usize {
-    match quantizer {
-        Some(_) => product.depth.div_ceil(SUPERBLOCK) * size_of::<Superblock>(),
+pub fn bytes_per_token(product: &Product, rounding: Option<Rounding>) -> usize {
+    match rounding {
+        Some(rounding) => product.depth.div_ceil(SUPERBLOCK) * rounding.most_bytes(),
         None if product.has_dense_float_input() => 0,
         None => product.depth * size_of::<f32>(),
     }
@@ -134,15 +135,15 @@ pub fn bytes_per_token(product: &Product, quantizer: Option<Quantizer>) -> usize
 pub fn prepare<'a>(
     work: &Work<'a>,
     product: &Product,
-    quantizer: Option<Quantizer>,
+    rounding: Option<Rounding>,
     earlier: Option<Rounded<'a>>,
 ) -> Result<Prepared<'a>> {
     let Product { depth, tokens, .. } = *product;
-    let grid = Grid::of(product.weight_type);
-    let earlier = earlier
-        .filter(|earlier| earlier.grid == grid && quantizer.is_some_and(|own| fn_addr_eq(own, earlier.quantizer)));
-    match quantizer {
-        Some(quantizer) => earlier.map_or_else(|| quantize(work, product, quantizer, grid), Ok).map(Prepared::Rounded),
+    match rounding {
+        Some(rounding) => {
+            let earlier = earlier.filter(|earlier| earlier.serves(product, rounding));
+            earlier.map_or_else(|| Rounded::new(work, product, rounding), Ok).map(Prepared::Rounded)
+        }
         None if product.has_dense_float_input() || depth == 0 => Ok(Prepared::InPlace),
         None => {
             let mut widened = work.temp::<f32>(tokens.len().saturating_mul(depth))?;
@@ -155,53 +156,4 @@ pub fn prepare<'a>(
             Ok(Prepared::Widened(widened))
         }
     }
-}
-
-fn quantize<'a>(work: &Work<'a>, product: &Product, quantizer: Quantizer, grid: Grid) -> Result<Rounded<'a>> {
-    let Product { depth, tokens, .. } = *product;
-    let (isa, stride) = (work.isa, stride(tokens.len()));
-    let count = (depth.div_ceil(SUPERBLOCK) - 1) * stride + tokens.len();
-    let (mut superblocks, mut factors) = (work.temp(count + TILE_TOKENS)?, work.temp(tokens.len())?);
-    // Tiles read the spare tokens. Leftovers there might be subnormal, which is slow on some CPUs.
-    for spares in superblocks.chunks_mut(stride).filter_map(|row| row.get_mut(tokens.len()..)) {
-        spares.fill(Superblock::zeroed());
-    }
-    superblocks[count..].fill(Superblock::zeroed());
-    let (out, out_factors) = (SharedPtr(superblocks.as_mut_ptr()), SharedPtr::<f64>(factors.as_mut_ptr()));
-    let (links, spare) = product.fused.prologue.map_or((0, 0), |chain| (chain.links.len(), chain.spare_len()));
-    // Experts list their tokens in no order. A chain's operands have left the cache, and are read faster as they lie.
-    let is_reordered = links > 0 && product.matrices.len() > 1 && product.typical_tokens > 1;
-    let order = is_reordered.then(|| in_memory_order(work, tokens)).transpose()?;
-    let order = order.as_deref();
-    work.split_with(
-        tokens.len(),
-        (2 + links) * depth,
-        depth + SUPERBLOCK.max(spare),
-        |indices, scratch: &mut [f32]| {
-            let (widened, divided) = scratch.split_at_mut(depth);
-            for index in indices.map(|place| order.map_or(place, |order| order[place][1])) {
-                let row = product.input_floats(isa, &tokens[index], widened, divided);
-                let factor = range::factor(isa, row);
-                // SAFETY: each token has its own factor.
-                unsafe { out_factors.get().add(index).write(factor) };
-                for (superblock, mut values) in row.chunks(SUPERBLOCK).enumerate() {
-                    if factor != 1.0 {
-                        range::divide(values, factor, divided);
-                        values = &divided[..values.len()];
-                    }
-                    // SAFETY: each token has its own superblocks, all below `count`.
-                    quantizer(isa, values, grid, unsafe { &mut *out.get().add(superblock * stride + index) });
-                }
-            }
-        },
-    )?;
-    Ok(Rounded { superblocks, factors, quantizer, grid })
-}
-
-/// Each token's address and index, sorted.
-fn in_memory_order<'a>(work: &Work<'a>, tokens: &[Token]) -> Result<Temp<'a, [usize; 2]>> {
-    let mut order = work.temp(tokens.len())?;
-    order.iter_mut().zip(tokens).enumerate().for_each(|(index, (slot, token))| *slot = [token.input().addr(), index]);
-    order.sort_unstable();
-    Ok(order)
 }

@@ -37,6 +37,7 @@ pub use microkernel::TILE_TOKENS;
 
 use super::Product;
 use super::formats::{Coding, Format, PART, SUPERBLOCK};
+use super::input::Rounding;
 use super::input::Superblock;
 use super::kernel::{Cut, Kernel, Task};
 use crate::Isa;
@@ -70,7 +71,7 @@ pub fn suits(_: Isa, product: &Product) -> bool {
 
 pub fn kernel<M: Microkernel, F: Format>() -> Kernel {
     Kernel {
-        quantize: Some(M::quantize::<F::Coding>),
+        rounding: Rounding::by(M::quantize::<F::Coding>),
         cut: |work, product| Cut { scratch_len: scratch_len::<M>(), ..cut(work, product) },
         multiply: |task, scratch| multiply::<M, F::Coding>(task, unpack_rows::<M::Vectors, F>, scratch),
         twin: None,

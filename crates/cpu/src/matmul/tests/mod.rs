@@ -74,7 +74,7 @@ impl Subject {
         }));
         let product = Product { matrices: &[matrix], tokens: &tokens, ..Product::empty(weights, input, tokens.len()) };
         run(self.isa, threads, false, |work| {
-            self.kernel.run(work, &product, super::input::prepare(work, &product, self.kernel.quantize, None)?.input())
+            self.kernel.run(work, &product, super::input::prepare(work, &product, self.kernel.rounding, None)?.input())
         })
         .unwrap();
         dst.values()

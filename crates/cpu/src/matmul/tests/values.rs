@@ -28,7 +28,7 @@ fn odd_sizes_match(subject: &Subject) {
 }
 
 fn the_largest_codes_overflow_nothing(subject: &Subject) {
-    for extreme in [0x00, 0xFF, 0x80, 0x7F].into_iter().filter(|_| subject.kernel.quantize.is_some()) {
+    for extreme in [0x00, 0xFF, 0x80, 0x7F].into_iter().filter(|_| subject.kernel.rounding.is_some()) {
         // The odd other byte lets a block's scales be finite and not zero.
         let byte = |random: &mut Random| if random.bits().is_multiple_of(16) { 0x14 } else { extreme };
         let weights = arbitrary_weights(subject.ty, [512, 16, 1, 1], byte);

@@ -16,7 +16,7 @@ use crate::matmul::arm::registers::transpose;
 use crate::matmul::arm::strips::layout::{Layout, Scaling, Stripped};
 use crate::matmul::arm::strips::{self, BLOCK_SUPERBLOCKS, ROWS, RowLine, Unpacker, shortened};
 use crate::matmul::formats::SUPERBLOCK;
-use crate::matmul::input::{Octet, Superblock};
+use crate::matmul::input::{Octet, Rounding, Superblock};
 use crate::matmul::kernel::{Cut, Kernel, Task};
 use crate::matmul::{Product, panel};
 use crate::simd::I8mm;
@@ -60,6 +60,8 @@ pub fn suits(isa: Isa, product: &Product) -> bool {
 
 pub fn kernel<F: Stripped, L: Layout>() -> Kernel {
     Kernel {
+        // The twin has tiles of its own.
+        rounding: Rounding::by(strips::quantizer::<F, L>()),
         cut: cut::<L>,
         twin: Some(|task, scratch| multiply::<L>(task, strips::unpack::rows::<F, L>, scratch)),
         ..strips::kernel::<I8mm, F, L>()

@@ -22,7 +22,7 @@ use std::array::from_fn;
 use std::ops::Range;
 
 pub const FLOATS: Kernel = Kernel { cut: cut::<1>, twin: Some(multiply_floats), ..panel::KERNEL };
-pub const HALVES: Kernel = Kernel { quantize: None, cut: cut::<2>, multiply: multiply_halves, twin: None };
+pub const HALVES: Kernel = Kernel { rounding: None, cut: cut::<2>, multiply: multiply_halves, twin: None };
 
 /// The lanes of packed weights. Each block gathers the tokens again, so it is larger than NEON's.
 const BLOCK_WORDS: usize = 96 << 10;

@@ -13,7 +13,6 @@
 
 use crate::matmul::arm::{codebooks, in_order::Vector};
 use crate::matmul::formats::*;
-use rggml_quant::blocks::BlockIq1M;
 
 #[derive(PartialEq)]
 pub enum Scaling {
@@ -67,11 +66,6 @@ pub trait Stripped: Format {
     /// The usual one.
     type Layout: Layout;
 
-    /// The bytes of an `f16`, and a factor. Every scale of the superblock is a small whole multiple of their product.
-    fn unit(_superblock: &[u8]) -> ([u8; 2], f32) {
-        unreachable!("the scales are floats")
-    }
-
     /// For a codebook: [`codebooks::lines`].
     fn lines(_rows: [&[u8]; 2], _part: usize) -> [Vector; 4] {
         unreachable!("there is no codebook")
@@ -79,14 +73,9 @@ pub trait Stripped: Format {
 }
 
 macro_rules! types {
-    ($($layout:ty: $($ty:ident $(in $lines:ident)? $((|$superblock:ident| $unit:expr))?),*;)*) => {$($(
+    ($($layout:ty: $($ty:ident $(in $lines:ident)?),*;)*) => {$($(
         impl Stripped for $ty {
             type Layout = $layout;
-
-            $(#[inline(always)]
-            fn unit($superblock: &[u8]) -> ([u8; 2], f32) {
-                $unit
-            })?
 
             $(#[inline(always)]
             fn lines(rows: [&[u8]; 2], part: usize) -> [Vector; 4] {
@@ -98,15 +87,10 @@ macro_rules! types {
 
 types! {
     Floats<32, false>: Q4_0, Q5_0, Q8_0, IQ4_NL, IQ4_XS, MXFP4, Q1_0, Q2_0, TQ1_0, TQ2_0,
-        IQ2_XXS in codebooks, IQ3_XXS in codebooks, IQ3_S in codebooks;
-    Floats<32, true>: Q4_1, Q5_1, IQ1_S in codebooks, Q4_K(|s| ([s[0], s[1]], 1.0)), Q5_K(|s| ([s[0], s[1]], 1.0));
+        IQ1_S in codebooks, IQ2_XXS in codebooks, IQ3_XXS in codebooks, IQ3_S in codebooks;
+    Floats<32, true>: Q4_1, Q5_1, Q4_K, Q5_K;
     Floats<16, false>: NVFP4;
-    Integers<16, false>:
-        Q6_K(|s| ([s[208], s[209]], 1.0)),
-        IQ2_XS in codebooks (|s| ([s[0], s[1]], 0.125)),
-        IQ2_S in codebooks (|s| ([s[0], s[1]], 0.125)),
-        IQ1_M in codebooks (|s| (bytemuck::pod_read_unaligned::<BlockIq1M>(s).d().to_le_bytes(), 0.125));
-    Folded<16, true>: Q2_K(|s| ([s[80], s[81]], 1.0));
-    // A code of -4 times a scale of -32 fits a byte only when it is negated.
-    Folded<16, false>: Q3_K(|s| ([s[108], s[109]], -1.0));
+    Integers<16, false>: Q6_K, IQ2_XS in codebooks, IQ2_S in codebooks, IQ1_M in codebooks;
+    Folded<16, true>: Q2_K;
+    Folded<16, false>: Q3_K;
 }

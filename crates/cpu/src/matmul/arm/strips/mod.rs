@@ -3,8 +3,8 @@
 //!
 //! ```text
 //! for each block of rows and columns that fits the second-level cache:
-//!     unpack it into strips of six rows                                 unpack.rs
-//!     for each eight tokens:  gather them                               gather.rs
+//!     unpack it into strips of six rows                                 unpack/
+//!     for each eight tokens:  gather them, unless they came so          gather.rs
 //!         for each strip:  multiply a tile, and add it to the results   tile.rs
 //! ```
 //!
@@ -28,10 +28,11 @@ use super::Products;
 use crate::matmul::Product;
 use crate::matmul::formats::{Coding, SUPERBLOCK};
 use crate::matmul::input::arm::{quantize, quantize_to_one_scale};
+use crate::matmul::input::{Gatherer, Quantizer, Rounding, Superblock};
 use crate::matmul::kernel::{Cut, Kernel, Task, Weights};
 use crate::simd::prefetch;
 use crate::work::Work;
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice, cast_slice_mut};
 use layout::{Layout, Scaling, Stripped};
 use std::arch::aarch64::float32x4_t;
 use std::ops::Range;
@@ -51,17 +52,23 @@ const BAND_ROWS: usize = 24;
 pub type Unpacker = fn(&Weights, Range<usize>, Range<usize>, &mut [RowLine]);
 
 pub fn kernel<P: Products, F: Stripped, L: Layout>() -> Kernel {
-    const { assert!(L::GROUP == F::Coding::GROUP && L::BIASED == F::Coding::BIASED) };
+    const { assert!(L::GROUP == F::Coding::GROUP) };
+    let gatherer =
+        Gatherer { tokens: TOKENS, len: gathered_len::<L>() / BLOCK_SUPERBLOCKS, gather: gather_floats::<P, L> };
     Kernel {
-        quantize: Some(if L::SCALING == Scaling::Floats {
-            quantize::<F::Coding>
-        } else {
-            quantize_to_one_scale::<F::Coding>
-        }),
+        rounding: Some(Rounding { quantizer: quantizer::<F, L>(), gatherer: Some(gatherer) }),
         cut: cut::<L>,
         multiply: |task, scratch| multiply::<P, L>(task, unpack::rows::<F, L>, scratch),
         twin: None,
     }
+}
+
+fn gather_floats<P: Products, L: Layout>(tokens: &[Superblock], lines: &mut [f32]) {
+    gather::superblock::<P, L>(tokens, cast_slice_mut(lines));
+}
+
+pub fn quantizer<F: Stripped, L: Layout>() -> Quantizer {
+    if L::SCALING == Scaling::Floats { quantize::<F::Coding> } else { quantize_to_one_scale::<F::Coding> }
 }
 
 const fn gathered_len<L: Layout>() -> usize {
@@ -120,9 +127,15 @@ fn multiply_block<P: Products, L: Layout>(
     let columns = task.product.depth.min(superblocks.end * SUPERBLOCK) - superblocks.start * SUPERBLOCK;
     let (p, groups, add) = (P::of(task.isa), columns / L::GROUP, superblocks.start > 0);
     for (first, tokens) in task.tokens.clone().step_by(TOKENS).zip(task.own_tokens().chunks(TOKENS)) {
-        for (superblock, lines) in superblocks.clone().zip(gathered.chunks_exact_mut(L::TOKEN_LINES)) {
-            gather::superblock::<P, L>(&task.input.from(superblock, first)[..tokens.len()], lines);
-        }
+        let gathered: &[TokenLine] = if let Some(tiles) = task.input.tiles() {
+            let start = first / TOKENS * task.product.depth.div_ceil(SUPERBLOCK) + superblocks.start;
+            &cast_slice(tiles)[start * L::TOKEN_LINES..][..superblocks.len() * L::TOKEN_LINES]
+        } else {
+            for (superblock, lines) in superblocks.clone().zip(gathered.chunks_exact_mut(L::TOKEN_LINES)) {
+                gather::superblock::<P, L>(&task.input.from(superblock, first)[..tokens.len()], lines);
+            }
+            gathered
+        };
         let outputs: [_; TOKENS] = std::array::from_fn(|i| tokens[i.min(tokens.len() - 1)].output());
         for (row, strip) in rows.clone().step_by(ROWS).zip(strips.chunks_exact(superblocks.len() * L::ROW_LINES)) {
             outputs.iter().for_each(|output| prefetch(output.wrapping_add(row + ROWS - 1).cast()));

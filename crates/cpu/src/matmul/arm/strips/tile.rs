@@ -27,7 +27,7 @@ use super::layout::{Layout, Scaling};
 use super::{ROWS, RowLine, TOKENS, TokenLine};
 use crate::matmul::arm::registers::{load, unrolled, zip_halves};
 use crate::matmul::arm::{Products, counters, in_order};
-use bytemuck::{Zeroable, cast};
+use bytemuck::{Pod, Zeroable, cast};
 use std::arch::aarch64::*;
 use std::arch::asm;
 use std::ops::Range;
@@ -79,7 +79,7 @@ pub struct Results<'a> {
 pub unsafe fn multiply<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &Operands, results: Results) {
     // Left in the caller's memory, the pointers would be stored at every step.
     let mut from = Operands { strip: from.strip, tokens: from.tokens, groups: from.groups };
-    let mut sums = Sums::zeroed();
+    let mut sums = if L::IS_FLOATS { loaded_zeros::<WIDTH, _>() } else { Sums::zeroed() };
     // SAFETY: the caller's promise.
     unsafe {
         if L::IS_FLOATS {
@@ -96,6 +96,18 @@ pub unsafe fn multiply<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &
         }
         emit::<P, WIDTH>(sums, results);
     }
+}
+
+/// Loading them spares the vector units.
+#[inline(always)]
+fn loaded_zeros<const WIDTH: usize, T: Pod>() -> [[T; 4]; PAIRS] {
+    let mut vectors = [[T::zeroed(); 4]; PAIRS];
+    unrolled!(j < WIDTH => {
+        unrolled!(pair < PAIRS => {
+            vectors[pair][j] = cast(in_order::zero());
+        });
+    });
+    vectors
 }
 
 /// With `sdot`, the last four tokens' `dots` come cleared, and are left so.
@@ -197,19 +209,17 @@ unsafe fn scale_among_loads<P: Products>(from: &Operands, dots: &mut Dots, sums:
 
 #[inline(always)]
 unsafe fn add_superblock<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &mut Operands, out: &mut Sums) {
-    let (mut dots, mut totals) = (Dots::zeroed(), Dots::zeroed());
-    unrolled!(j < WIDTH => {
-        unrolled!(pair < PAIRS => {
-            dots[pair][j] = cast(in_order::zero());
-            if L::SCALING == Scaling::Integers {
-                totals[pair][j] = cast(in_order::zero());
-            }
-        });
-    });
+    let mut dots = loaded_zeros::<WIDTH, _>();
+    let mut totals = if L::SCALING == Scaling::Integers { loaded_zeros::<WIDTH, _>() } else { Dots::zeroed() };
     // SAFETY: the caller's promise.
     unsafe {
-        for _ in 0..L::GROUPS {
+        // Turns of only one short group would spend too much of a little core's time on the loop.
+        let is_doubled = L::SCALING == Scaling::Folded;
+        for _ in 0..L::GROUPS >> u32::from(is_doubled) {
             add_codes::<P, L, WIDTH>(p, from, &mut dots);
+            if is_doubled {
+                add_codes::<P, L, WIDTH>(p, from, &mut dots);
+            }
             if L::SCALING == Scaling::Integers {
                 let steps = row_line(from.strip);
                 unrolled!(j < WIDTH => {
@@ -234,7 +244,8 @@ unsafe fn add_superblock<P: Products, L: Layout, const WIDTH: usize>(p: P, from:
             });
         });
         (from.strip, from.tokens) = (from.strip.add(1), from.tokens.add(1));
-        for _ in 0..if L::BIASED { L::GROUPS } else { 0 } {
+        for _ in 0..if L::BIASED { L::GROUPS / 2 } else { 0 } {
+            add_biases::<P, WIDTH>(from, &mut sums);
             add_biases::<P, WIDTH>(from, &mut sums);
         }
         *out = sums;

@@ -7,6 +7,7 @@ use super::{cut, in_fours, read_ahead};
 use crate::matmul::arm::registers::{load, settled, unrolled};
 use crate::matmul::arm::{Products, counters::Counters};
 use crate::matmul::formats::{Coding, Format, PART, SUPERBLOCK};
+use crate::matmul::input::Rounding;
 use crate::matmul::input::{Octet, QUAD, Superblock, arm::quantize};
 use crate::matmul::kernel::{Kernel, Task};
 use crate::simd::{Bytes, F32x4, F32x8, Floats, NEON, Simd};
@@ -17,7 +18,7 @@ use std::mem::MaybeUninit;
 
 pub fn kernel<P: Products, F: Format>() -> Kernel {
     let multiply = |task: &Task, _: &mut _| in_fours(task, [rows::<P, F, 1>, rows::<P, F, 2>, rows::<P, F, 4>]);
-    Kernel { quantize: Some(quantize::<F::Coding>), cut, multiply, twin: None }
+    Kernel { rounding: Rounding::by(quantize::<F::Coding>), cut, multiply, twin: None }
 }
 
 /// For a task of at most `TOKENS` tokens.

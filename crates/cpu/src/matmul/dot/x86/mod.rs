@@ -16,6 +16,7 @@ pub use {nibbles::Nibbles, one_scale::OneScale, q1_0::Bits, q2_k::IntegerScales}
 
 use super::{cut, in_fours, read_ahead};
 use crate::matmul::formats::{Format, SUPERBLOCK};
+use crate::matmul::input::Rounding;
 use crate::matmul::input::{Quantizer, Superblock};
 use crate::matmul::kernel::{Kernel, Task};
 use crate::simd::{Bytes, F32x8, Floats, Simd, X86};
@@ -63,7 +64,7 @@ pub trait Method<B: X86, F: Format> {
 pub fn kernel<M: Method<B, F>, B: X86, F: Format>() -> Kernel {
     let multiply =
         |task: &Task, _: &mut _| in_fours(task, [rows::<M, B, F, 1>, rows::<M, B, F, 2>, rows::<M, B, F, 4>]);
-    Kernel { quantize: Some(M::QUANTIZE), cut, multiply, twin: None }
+    Kernel { rounding: Rounding::by(M::QUANTIZE), cut, multiply, twin: None }
 }
 
 /// For a task of at most `TOKENS` tokens.

@@ -110,7 +110,7 @@ pub fn suits(isa: Isa, product: &Product) -> bool {
 }
 
 pub fn kernel<M: Method>() -> Kernel {
-    Kernel { quantize: None, cut, multiply: multiply::<M>, twin: None }
+    Kernel { rounding: None, cut, multiply: multiply::<M>, twin: None }
 }
 
 fn cut(work: &Work, product: &Product) -> Cut {

@@ -43,7 +43,7 @@ const BLOCK_TOKENS: usize = 192;
 /// The fewest rows that are worth splitting the tokens for a second time.
 const BAND_ROWS: usize = 128;
 
-pub const KERNEL: Kernel = Kernel { quantize: None, cut, multiply, twin: None };
+pub const KERNEL: Kernel = Kernel { rounding: None, cut, multiply, twin: None };
 
 /// With fewer tokens, splitting the weights costs more than it saves.
 pub fn suits(isa: Isa, product: &Product) -> bool {

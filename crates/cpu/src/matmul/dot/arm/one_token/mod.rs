@@ -21,6 +21,7 @@ use crate::Isa;
 use crate::matmul::arm::in_order::Vector;
 use crate::matmul::arm::registers::each_of_four as each_row;
 use crate::matmul::formats::{Format, SUPERBLOCK, read};
+use crate::matmul::input::Rounding;
 use crate::matmul::input::{Quantizer, Superblock};
 use crate::matmul::kernel::{Kernel, Task};
 use crate::matmul::{Product, dot};
@@ -53,7 +54,7 @@ pub fn suits(isa: Isa, product: &Product) -> bool {
 }
 
 pub fn kernel<M: Method<F>, F: Format>() -> Kernel {
-    Kernel { quantize: Some(M::QUANTIZE), cut: dot::cut, multiply: multiply::<M, F>, twin: None }
+    Kernel { rounding: Rounding::by(M::QUANTIZE), cut: dot::cut, multiply: multiply::<M, F>, twin: None }
 }
 
 fn multiply<M: Method<F>, F: Format>(task: &Task, _: &mut [f32]) {

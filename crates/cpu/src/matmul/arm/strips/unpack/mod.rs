@@ -1,16 +1,26 @@
 //! Unpacks weights into strips, two rows at a time. Their codes lose the offset, and are zipped eight bytes at a time.
 
-use super::layout::{Layout, Scaling, Stripped};
+mod factors;
+mod planes;
+
+use super::layout::{Layout, Stripped};
 use super::{ROWS, RowLine};
 use crate::matmul::arm::in_order::*;
-use crate::matmul::arm::registers::{unrolled, zip_halves};
-use crate::matmul::formats::{self, Coding, PART, SUPERBLOCK};
+use crate::matmul::arm::registers::{each_of_four, unrolled, zip_halves};
+use crate::matmul::formats::{self, Coding, Format, PART, SUPERBLOCK};
 use crate::matmul::kernel::Weights;
-use crate::simd::{Bytes, F32x8, NEON, ORIGIN, prefetch};
+use crate::simd::{NEON, prefetch};
 use bytemuck::{Zeroable, cast};
 use rggml_quant::Type;
 use std::arch::aarch64::*;
 use std::ops::Range;
+
+/// A superblock of each of two rows.
+type Pair<'a> = [&'a [u8]; 2];
+
+/// Writes the pair's vector of a line.
+trait Put: FnMut(usize, Vector) {}
+impl<T: FnMut(usize, Vector)> Put for T {}
 
 /// Places past the last row repeat it, and their results are dropped.
 pub fn rows<F: Stripped, L: Layout>(
@@ -31,7 +41,7 @@ pub fn rows<F: Stripped, L: Layout>(
                         .iter()
                         .for_each(|row| prefetch(row.as_ptr().wrapping_add(ROWS * weights.stride + 64 * line)));
                 }
-                let mut put = |line: usize, vector: float32x4_t| lines[line][pair] = vector;
+                let mut put = |line: usize, vector: Vector| lines[line][pair] = cast(vector);
                 match (a.get(..len), b.get(..len)) {
                     (Some(a), Some(b)) => unpack::<F, L>([a, b], &mut put),
                     _ if F::TYPE.block_len() < SUPERBLOCK => unpack_short::<F, L>([a, b], &mut put),
@@ -44,7 +54,7 @@ pub fn rows<F: Stripped, L: Layout>(
 
 /// Rows that end part way through a superblock are padded with zeros, which no tile reads.
 #[inline(never)]
-fn unpack_short<F: Stripped, L: Layout>(rows: [&[u8]; 2], put: &mut impl FnMut(usize, float32x4_t)) {
+fn unpack_short<F: Stripped, L: Layout>(rows: Pair, put: &mut impl Put) {
     // No type has more than nine bits for a weight.
     let mut padded = [[0; SUPERBLOCK * 9 / 8]; 2];
     (0..2).for_each(|i| padded[i][..rows[i].len()].copy_from_slice(rows[i]));
@@ -52,29 +62,14 @@ fn unpack_short<F: Stripped, L: Layout>(rows: [&[u8]; 2], put: &mut impl FnMut(u
 }
 
 #[inline(always)]
-fn unpack<F: Stripped, L: Layout>([a, b]: [&[u8]; 2], put: &mut impl FnMut(usize, float32x4_t)) {
-    let scale_line = |group| group * L::ROW_PITCH + L::GROUP / 8;
-    let (mut units, mut multiples) = ([0.0; 2], [[cast([ORIGIN; 4]); 5]; 2]);
-    if !L::IS_FLOATS {
-        (units[0], units[1]) = (find_multiples::<F>(a, &mut multiples[0]), find_multiples::<F>(b, &mut multiples[1]));
-        put(L::GROUPS * L::ROW_PITCH, cast([units[0], units[0], units[1], units[1]]));
-    }
-    unrolled!(octet < F::Coding::OCTETS => {
-        match L::SCALING {
-            Scaling::Floats => put_factors(octet, [scales::<F>(a, octet), scales::<F>(b, octet)], scale_line, put),
-            Scaling::Integers => put_factors(octet, [steps(&multiples[0], octet), steps(&multiples[1], octet)], scale_line, put),
-            Scaling::Folded => {}
-        }
-        if L::BIASED {
-            let biases = [F::biases(NEON, a, octet), F::biases(NEON, b, octet)];
-            put_factors(octet, biases, |group| L::bias_line(group, L::ROW_PITCH), put);
-        }
-    });
-
+fn unpack<F: Stripped, L: Layout>(rows: Pair, put: &mut impl Put) {
+    let multiples = factors::put::<F, L>(rows, put);
     match F::LAYOUT {
-        formats::Layout::Nibbles { .. } => put_nibbles::<F, L>([a, b], put),
-        formats::Layout::Codebook(..) => put_entries::<F, L>([a, b], put),
-        _ => put_codes::<F, L>([a, b], &multiples, put),
+        formats::Layout::Nibbles { .. } => put_nibbles::<F, L>(rows, put),
+        formats::Layout::Planes(..) => planes::put::<F, L>(rows, multiples, put),
+        formats::Layout::Codebook(..) => put_entries::<F, L>(rows, put),
+        _ if matches!(F::TYPE, Type::Q5_0 | Type::Q5_1) => put_five_bits::<F, L>(rows, put),
+        _ => put_codes::<F, L>(rows, put),
     }
 }
 
@@ -84,40 +79,32 @@ fn line_of<L: Layout>(column: usize) -> usize {
 }
 
 #[inline(always)]
-fn put_entries<F: Stripped, L: Layout>(rows: [&[u8]; 2], put: &mut impl FnMut(usize, float32x4_t)) {
+fn put_entries<F: Stripped, L: Layout>(rows: Pair, put: &mut impl Put) {
     unrolled!(quad < 2 => {
         unrolled!(part < 4 => {
             let lines = F::lines(rows, 4 * quad + part);
             unrolled!(i < 4 => {
-                put(line_of::<L>((4 * quad + part) * PART + 8 * i), cast(lines[i]));
+                put(line_of::<L>((4 * quad + part) * PART + 8 * i), lines[i]);
             });
         });
     });
 }
 
 #[inline(always)]
-fn put_codes<F: Stripped, L: Layout>(
-    [a, b]: [&[u8]; 2],
-    multiples: &[[int32x4_t; 5]; 2],
-    put: &mut impl FnMut(usize, float32x4_t),
-) {
+fn put_codes<F: Format, L: Layout>([a, b]: Pair, put: &mut impl Put) {
+    let offset = F::Coding::OFFSET.unwrap_or(0) as u8;
     unrolled!(quad < 2 => {
         unrolled!(pair < 2 => {
             // Two parts go through each step together, so that a little core need not wait for either.
-            let (first, mut lines) = (4 * quad + 2 * pair, [[[float32x4_t::zeroed(); 2]; 2]; 2]);
+            let (first, mut lines) = (4 * quad + 2 * pair, [[[Vector::zeroed(); 2]; 2]; 2]);
             let codes = [
                 [F::codes(NEON, a, first), F::codes(NEON, b, first)],
                 [F::codes(NEON, a, first + 1), F::codes(NEON, b, first + 1)],
             ];
             unrolled!(half < 2 => {
                 unrolled!(i < 2 => {
-                    let column = (first + i) * PART + 16 * half;
                     // SAFETY: the target has NEON.
-                    let signed = |row: usize| unsafe {
-                        let codes = vsubq_u8(codes[i][row][half], vdupq_n_u8(F::Coding::OFFSET.unwrap_or(0) as u8));
-                        let multiple = cast::<_, [u8; 16]>(multiples[row][column / L::GROUP / 4])[column / L::GROUP % 4 * 4];
-                        cast(if L::SCALING == Scaling::Folded { vmulq_u8(codes, vdupq_n_u8(multiple)) } else { codes })
-                    };
+                    let signed = |row: usize| cast(unsafe { vsubq_u8(codes[i][row][half], vdupq_n_u8(offset)) });
                     lines[i][half] = [signed(0), signed(1)];
                 });
             });
@@ -138,19 +125,13 @@ fn put_codes<F: Stripped, L: Layout>(
 }
 
 /// Q4_0's codes go to the top of their bytes, where flipping one bit takes off the offset.
-const fn is_magnified<F: Stripped>() -> bool {
+const fn is_magnified<F: Format>() -> bool {
     matches!(F::TYPE, Type::Q4_0)
-}
-
-#[inline(always)]
-fn scales<F: Stripped>(superblock: &[u8], octet: usize) -> F32x8 {
-    let scales = F::scales(NEON, superblock, octet);
-    if is_magnified::<F>() { scales * NEON.splat(1.0 / 16.0) } else { scales }
 }
 
 /// Zipping bytes of nibbles takes half the instructions that their codes would.
 #[inline(always)]
-fn put_nibbles<F: Stripped, L: Layout>(rows: [&[u8]; 2], put: &mut impl FnMut(usize, float32x4_t)) {
+fn put_nibbles<F: Format, L: Layout>(rows: Pair, put: &mut impl Put) {
     let formats::Layout::Nibbles { start, stride, table } = F::LAYOUT else { unreachable!() };
     let table = table.map(|table| table.map(|code| code - F::Coding::OFFSET.unwrap_or(0) as i8));
     // Each step is taken for four parts, so that a little core need not wait.
@@ -182,49 +163,32 @@ fn put_nibbles<F: Stripped, L: Layout>(rows: [&[u8]; 2], put: &mut impl FnMut(us
                 codes = each!(part, half => pick(cast(table), codes[part][half]));
             }
             unrolled!(part < 4 => {
-                put((4 * quad + part) * L::ROW_PITCH + 2 * nibble, cast(codes[part][0]));
-                put((4 * quad + part) * L::ROW_PITCH + 2 * nibble + 1, cast(codes[part][1]));
+                put((4 * quad + part) * L::ROW_PITCH + 2 * nibble, codes[part][0]);
+                put((4 * quad + part) * L::ROW_PITCH + 2 * nibble + 1, codes[part][1]);
             });
         });
     });
 }
 
-/// Writes `[a, a, b, b]` to the line of each of an octet's groups.
+/// The codes less 16, as [`five_bits`](crate::matmul::dot::arm::five_bits) makes them.
 #[inline(always)]
-fn put_factors(
-    octet: usize,
-    [a, b]: [F32x8; 2],
-    line: impl Fn(usize) -> usize,
-    put: &mut impl FnMut(usize, float32x4_t),
-) {
-    // With intrinsics, the compiler would make slow interleaving stores of these.
-    let zip = |a: Vector, b: Vector| [zip_low_words(a, b), zip_high_words(a, b)];
-    let ([p, q], [r, s]) = (zip(cast(a.0.0), cast(b.0.0)), zip(cast(a.1.0), cast(b.1.0)));
-    let doubled = [zip(p, p), zip(q, q), zip(r, r), zip(s, s)];
-    unrolled!(pair < 4 => {
-        put(line(8 * octet + 2 * pair), cast(doubled[pair][0]));
-        put(line(8 * octet + 2 * pair + 1), cast(doubled[pair][1]));
+fn put_five_bits<F: Format, L: Layout>(rows: Pair, put: &mut impl Put) {
+    let (bits, nibble) = (cast([0x8040_2010_0804_0201u64; 2]), cast([15u8; 16]));
+    unrolled!(quad < 2 => {
+        let start = |part: usize| (4 * quad + part + 1) * F::TYPE.block_bytes() - 20;
+        let fifths = each_of_four!(part => [load(rows[0], start(part)), load(rows[1], start(part))]);
+        let fifths = each_of_four!(part => low_halves(fifths[part][0], fifths[part][1]));
+        let clear = each_of_four!(part => not(fifths[part]));
+        unrolled!(part < 4 => {
+            let [a, b] = [load(rows[0], start(part) + 4), load(rows[1], start(part) + 4)];
+            let own = each_of_four!(line => pick(clear[part], planes::byte_of_each_half(line)));
+            let nibbles = [low_halves(a, b), high_halves(a, b)];
+            let tops = each_of_four!(line => test_bytes(own[line], bits));
+            let codes = each_of_four!(line => match line {
+                0 | 1 => insert(tops[line], nibbles[line % 2], nibble),
+                _ => insert_shifted_down::<4>(tops[line], nibbles[line % 2]),
+            });
+            each_of_four!(line => put((4 * quad + part) * L::ROW_PITCH + line, codes[line]));
+        });
     });
-}
-
-/// Gives the unit, and for each scale [`ORIGIN`] plus its number of units. That number is then in the lowest bits.
-///
-/// If the unit is zero or not finite, they are any numbers, and the unit decides the result.
-#[inline(always)]
-fn find_multiples<F: Stripped>(superblock: &[u8], multiples: &mut [int32x4_t; 5]) -> f32 {
-    let (half, factor) = F::unit(superblock);
-    let unit = NEON.to_array(NEON.splat_f16(&half))[0] * factor;
-    unrolled!(octet < F::Coding::OCTETS => {
-        let eight = NEON.mul_add(F::scales(NEON, superblock, octet), NEON.splat(unit.recip()), NEON.splat(ORIGIN));
-        (multiples[2 * octet], multiples[2 * octet + 1]) = (cast(eight.0.0), cast(eight.1.0));
-    });
-    unit
-}
-
-/// Each of an octet's multiples less the next, as the bits of floats. After the last group comes a multiple of zero.
-#[inline(always)]
-fn steps(multiples: &[int32x4_t; 5], octet: usize) -> F32x8 {
-    // SAFETY: the target has NEON.
-    let four = |i: usize| unsafe { vsubq_s32(multiples[i], vextq_s32::<1>(multiples[i], multiples[i + 1])) };
-    NEON.load_eight(&cast([four(2 * octet), four(2 * octet + 1)]))
 }
