@@ -1,7 +1,7 @@
 //! `cargo xtask bench --arm`: instructions and modelled cycles on emulated CPUs, against the consumers' own builds.
 
-use super::Options;
 use super::trace::{self, Trace};
+use super::{Options, Side};
 use crate::command::{announce, command_line};
 use crate::consumer::{self, Driver};
 use crate::library::{self, Library};
@@ -66,6 +66,7 @@ const AUDIO_FRAMES: u16 = 192;
 const IMAGE_PATCHES: u16 = 256;
 
 pub fn run(options: &Options) -> Result<()> {
+    ensure!(options.only.iter().all(|&side| side == Side::Rggml), "with --arm, --only takes rggml alone");
     let all = PHONES.iter().flat_map(|phone| every_work().map(move |work| Run { phone, work }));
     let all = all.filter(|run| !run.phone.is_32_bit() || matches!(run.work, Work::Whisper(_) | Work::Product(_)));
     let chosen: Vec<_> = all.clone().filter(|run| options.wants(&run.name())).collect();
@@ -171,17 +172,31 @@ impl Run {
             format!("{}-{}-c", self.phone.name(self.phone.cpu.isa), self.work.name()),
             format!("{}-rggml", self.name()),
         ];
+        let costs = |side: usize, run| self.costs(&names[side], run, &plugin, &tokens, self.thinning(options));
         // Counts do not depend on the load, so both libraries run at once.
-        let [c, ours] = thread::scope(|scope| {
-            let (plugin, tokens) = (&plugin, &tokens);
-            let start = |name, run| scope.spawn(move || self.costs(name, run, plugin, tokens));
-            [start(&names[0], c), start(&names[1], ours)].map(|thread| thread.join().expect("measuring does not panic"))
+        let (c, ours) = thread::scope(|scope| {
+            let c = options.only.is_empty().then(|| scope.spawn(|| costs(0, c)));
+            let ours = costs(1, ours);
+            (c.map(|thread| thread.join().expect("measuring does not panic")), ours)
         });
-        let row = |((core, c), ours): ((&&str, Vec<f64>), Vec<f64>)| {
-            let cells = c.iter().zip(ours).map(|(c, ours)| format!(" {:.3} | {:.2}× |", ours / 1e6, c / ours));
-            format!("| {} | {core} |{}", self.name(), cells.collect::<String>())
+        let c = c.transpose()?;
+        let row = |(index, (core, ours)): (usize, (&&str, Vec<f64>))| {
+            let cell = |(i, ours): (usize, &f64)| match &c {
+                Some(c) => format!(" {:.4} | {:.2}× |", ours / 1e6, c[index][i] / ours),
+                None => format!(" {:.4} | - |", ours / 1e6),
+            };
+            format!("| {} | {core} |{}", self.name(), ours.iter().enumerate().map(cell).collect::<String>())
         };
-        Ok(self.phone.cores.iter().zip(c?).zip(ours?).map(row).collect())
+        Ok(self.phone.cores.iter().zip(ours?).enumerate().map(row).collect())
+    }
+
+    /// Modelling is slow, and a single product's few loops need still fewer samples, unless they differ as SME's do.
+    fn thinning(&self, options: &Options) -> usize {
+        match self.work {
+            _ if options.all_samples => 1,
+            Work::Product(_) if !self.phone.isa.starts_with("sme") => 9,
+            _ => 3,
+        }
     }
 
     /// For each core, the instructions and cycles of a token in each phase.
@@ -191,14 +206,13 @@ impl Run {
         (mut command, library): (Command, PathBuf),
         plugin: &Path,
         tokens: &[u16],
+        thinning: usize,
     ) -> Result<Vec<Vec<f64>>> {
         let key = cache::key((command_line(&command), fs::read(library)?, fs::read(plugin)?));
         let folder = cache::entry(&format!("traces/{name}"), &key, |folder| {
             announce(format!("Emulating {name}"));
             trace::record(&mut command, plugin, folder)
         })?;
-        // Modelling is slow, and a single product's few loops need still fewer samples, unless they differ as SME's do.
-        let thinning = if matches!(self.work, Work::Product(_)) && !self.phone.isa.starts_with("sme") { 9 } else { 3 };
         let of_core = |core: &&str| {
             let mut costs = Vec::new();
             for (phase, &tokens) in tokens.iter().enumerate() {

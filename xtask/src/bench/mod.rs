@@ -48,7 +48,7 @@ pub struct Options {
     #[arg(long, requires = "ops")]
     all_cases: bool,
     /// Counts instructions and models cycles on three emulated ARM CPUs, in place of timing this one
-    #[arg(long, conflicts_with_all = ["cliffs", "avx2", "chart", "only", "repeat", "threads"])]
+    #[arg(long, conflicts_with_all = ["cliffs", "avx2", "chart", "repeat", "threads"])]
     arm: bool,
     /// Limits our library and the C one to AVX2
     #[arg(long)]
@@ -68,7 +68,7 @@ pub struct Options {
     /// How many threads compute
     #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u16).range(1..=512))]
     threads: u16,
-    /// Times only these libraries
+    /// Times only these libraries. With --arm it can only leave out the C library
     #[arg(long, value_delimiter = ',')]
     only: Vec<Side>,
     /// The length of llama.cpp's prompts [default: 512, or 256 after 4,096 tokens]
@@ -77,6 +77,9 @@ pub struct Options {
     /// How many of the prompt's tokens llama.cpp gets at once
     #[arg(long, default_value_t = 512, value_parser = clap::value_parser!(u16).range(1..=512))]
     batch: u16,
+    /// Models every sample of the emulated runs, which is up to nine times slower and varies less
+    #[arg(long, requires = "arm")]
+    all_samples: bool,
     /// Builds everything and prints each run's command, for a profiler, but times nothing
     #[arg(long)]
     prepare: bool,
