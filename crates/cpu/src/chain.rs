@@ -27,6 +27,11 @@ pub enum Action<'a> {
     Unary(Unary),
     /// The other operand repeats, in rows as long as the link's or of one element.
     Binary(Binary, &'a View),
+    /// Adds to each row the one of `table` that its id picks. Every id picks one.
+    AddId {
+        table: &'a View,
+        ids: &'a View,
+    },
     /// The chain's value is the one that is activated, or with `is_second` the other.
     Gate {
         gate: Gate,
@@ -134,6 +139,11 @@ fn apply(isa: Isa, &Link { action, dst, .. }: &Link, start: usize, mut pass: Pas
         Action::Binary(op, other) => {
             with_other(dst, other, start, len, |run, other| op.apply_pass(isa, pass.part(run), other))
         }
+        Action::AddId { table, ids } => for_each_run(dst, start, len, |[slot, token, _], columns, run| {
+            let id = ids.choice([slot, token, 0], table.shape()[1]).expect("the ids were checked");
+            // SAFETY: it is a row of `f32`, which the buffer lies apart from.
+            Binary::Add.apply_pass(isa, pass.part(run), unsafe { table.line([id, 0, 0]).part(columns).floats() });
+        }),
         Action::Gate { gate, other, is_second: false } => {
             with_other(dst, other, start, len, |run, other| gate.apply_pass(isa, pass.part(run), other));
         }

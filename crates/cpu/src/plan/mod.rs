@@ -38,9 +38,14 @@ fn patterns(op: &Op) -> &'static [Pattern] {
         // im2col and its product, without the patches.
         Op::Im2Col(_) => &[convolution::direct],
         // Norms, arithmetic, activations and RoPE, on into a product's input or a cache.
-        Op::Norm { .. } | Op::Binary(_) | Op::Unary(_) | Op::Glu { .. } | Op::Rope(_) | Op::Copy => {
-            &[rows::in_one_pass]
-        }
+        Op::Norm { .. }
+        | Op::Binary(_)
+        | Op::Unary(_)
+        | Op::Glu { .. }
+        | Op::Rope(_)
+        | Op::Copy
+        | Op::AddId
+        | Op::AddIdOrNothing => &[rows::in_one_pass],
         // Recurrent state, read and updated where it lies.
         Op::GetRows => &[state::read_in_place],
         Op::Concat { .. } => &[state::short_convolution],

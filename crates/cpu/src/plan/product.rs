@@ -58,7 +58,11 @@ fn epilogue<'a>(graph: &'a Graph, work: &Work, index: usize, product: &Multiplic
         rows::follow(graph, index, &mut chain.links);
     }
     let links = &mut chain.links;
-    let is_elementwise = |action| matches!(action, Action::Unary(_) | Action::Binary(..) | Action::Gate { .. });
+    let is_elementwise = |action| match action {
+        // A prologue may yet write other ids than the product's own.
+        Action::AddId { ids, .. } => product.ids == Some(*ids),
+        _ => matches!(action, Action::Unary(_) | Action::Binary(..) | Action::Gate { .. }),
+    };
     links.truncate(links.iter().take_while(|link| is_elementwise(link.action)).count());
     links.truncate(links.iter().take_while(|link| !link.is_stored).count() + 1);
     while let Some(last) = links.last() {

@@ -3,7 +3,7 @@
 use super::{Plan, attention, product};
 use crate::chain::{Action, Chain, Link, MAX_LINKS};
 use crate::matmul::Multiplication;
-use crate::ops::{Binary, Op};
+use crate::ops::{Binary, Op, check_choices};
 use crate::{Graph, Node, Result, View};
 use arrayvec::ArrayVec;
 use rggml_quant::Type;
@@ -101,6 +101,11 @@ fn action(node: Node<'_>, slot: usize) -> Option<Action<'_>> {
         Op::Binary(op) if is_like && (slot == 0 || matches!(op, Binary::Add | Binary::Mul)) => {
             Action::Binary(op, other().filter(|other| [1, dst.row_len()].contains(&other.row_len()))?)
         }
+        Op::AddId | Op::AddIdOrNothing if slot == 0 && is_like => {
+            let (table, ids) = (other().filter(|table| table.row_len() == dst.row_len())?, node.source(2));
+            let is_sound = ids.shape()[..2] == dst.shape()[1..3] && check_choices(ids, table.shape()[1]).is_ok();
+            is_sound.then_some(Action::AddId { table, ids })?
+        }
         Op::Glu { gate, .. } if is_like => {
             Action::Gate { gate, other: other().filter(|other| other.shape() == dst.shape())?, is_second: slot == 1 }
         }
@@ -136,6 +141,7 @@ fn is_storable(dst: &View) -> bool {
 pub fn operands<'a>(link: &Link<'a>) -> impl Iterator<Item = &'a View> + use<'a> {
     let views = match link.action {
         Action::Binary(_, other) | Action::Gate { other, .. } | Action::SetRows(other) => [Some(other), None],
+        Action::AddId { table, ids } => [Some(table), Some(ids)],
         Action::Rope { positions, divisors, .. } => [Some(positions), divisors],
         Action::Copy | Action::Unary(_) | Action::Norm(..) => [None; 2],
     };
@@ -150,7 +156,7 @@ fn is_safe(chain: &Chain) -> bool {
     let is_flat = |view: &View| view.ty() == Type::F32 && view.element_count() == count && view.is_contiguous();
     uses.push((chain.source.span(), false, is_flat(&chain.source)));
     for link in &chain.links {
-        let by_element = !matches!(link.action, Action::Rope { .. } | Action::SetRows(_));
+        let by_element = matches!(link.action, Action::Binary(..) | Action::Gate { .. });
         uses.extend(operands(link).map(|view| (view.span(), false, by_element && is_flat(view))));
         if link.is_stored {
             uses.push((link.dst.span(), true, !matches!(link.action, Action::SetRows(_)) && is_flat(link.dst)));

@@ -164,6 +164,23 @@ fn a_chain_gives_each_expert_its_own_tokens() {
 }
 
 #[test]
+fn an_experts_bias_joins_its_product_or_a_chain_unless_an_id_is_skipped() {
+    let cases: [(usize, i32, &[&[usize]]); 3] =
+        [(1, 4, &[&[0, 1, 2]]), (30, 4, &[&[0], &[1, 2]]), (3, -1, &[&[0], &[1], &[2]])];
+    for (tokens, first_pick, steps) in cases {
+        check(steps, |b| {
+            let picks = (0..2 * tokens as i32).map(|place| if place == 0 { first_pick } else { place * 3 % 5 });
+            let ids = b.integers(&Vec::from_iter(picks)).reshaped([2, tokens, 1, 1]).unwrap();
+            let (experts, input) = (b.random(Q8_0, [64, 700, 5, 1]), b.random(F32, [64, 1, tokens, 1]));
+            let (biases, shares) = (b.random(F32, [700, 5, 1, 1]), b.random(F32, [1, 2, tokens, 1]));
+            let product = b.node(Op::MulMatIdOrZero, [700, 2, tokens, 1], &[experts, input, ids]);
+            let biased = b.like(Op::AddIdOrNothing, &[product, biases, ids]);
+            vec![b.like(MUL, &[biased, shares])]
+        });
+    }
+}
+
+#[test]
 fn a_result_on_a_products_input_ends_its_epilogue() {
     check(&[&[0, 1], &[2]], |b| {
         let (x, bias) = (b.random(F32, [64, 20, 1, 1]), b.random(F32, [64, 1, 1, 1]));
