@@ -29,7 +29,7 @@ pub use {avx2::Avx2, avx2::F32x8, avx512::Avx512, bytes_x86::X86};
 #[cfg(target_arch = "aarch64")]
 pub use {
     bytes_neon::{F32x8, ORIGIN},
-    neon::{Bf16, Dotprod, F32x4, Fhm, I8mm, NEON, Neon, widen_eight_f16, widen_f16},
+    neon::{Bf16, Dotprod, F32x4, Fhm, I8mm, NEON, Neon, Unaligned, widen_eight_f16, widen_f16},
 };
 
 use std::ops::{Add, Div, Mul, Sub};

@@ -112,10 +112,7 @@ impl Simd for Neon {
 
     #[inline(always)]
     fn addend(self, value: &'static [f32; 4]) -> F32x4 {
-        #[derive(Clone, Copy)]
-        #[repr(C, packed)]
-        struct Unaligned(float32x4_t);
-        unsafe { F32x4(value.as_ptr().cast::<Unaligned>().read_volatile().0) }
+        unsafe { F32x4(value.as_ptr().cast::<Unaligned<float32x4_t>>().read_volatile().0) }
     }
 
     #[inline(always)]
@@ -245,3 +242,8 @@ impl Floats for F32x4 {
         unsafe { vmaxvq_f32(self.0) }
     }
 }
+
+/// What lets a volatile load be unaligned.
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+pub struct Unaligned<T>(pub T);

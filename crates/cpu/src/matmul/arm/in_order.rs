@@ -4,7 +4,7 @@
 //! for the big ones, but it moves no `asm!` that is not `pure`. It still chooses the registers.
 
 use super::Products;
-use crate::simd::Dotprod;
+use crate::simd::{Dotprod, Unaligned};
 use bytemuck::cast;
 use std::arch::aarch64::*;
 use std::arch::asm;
@@ -139,11 +139,6 @@ pub fn fetch_word(word: &i32) -> Vector {
     // SAFETY: it is a reference, and the target has NEON.
     cast(unsafe { vsetq_lane_s32::<0>(std::ptr::from_ref(word).read_volatile(), vdupq_n_s32(0)) })
 }
-
-/// What lets a volatile load be unaligned.
-#[derive(Clone, Copy)]
-#[repr(C, packed)]
-struct Unaligned<T>(T);
 
 /// The same for eight bytes.
 #[inline(always)]

@@ -1,6 +1,7 @@
 //! The lines of a pair of rows that hold scales and biases.
 
-use super::{Pair, Put, is_magnified};
+use super::nibbles::is_magnified;
+use super::{Pair, Put};
 use crate::matmul::arm::in_order::*;
 use crate::matmul::arm::registers::unrolled;
 use crate::matmul::arm::strips::layout::{Layout, Scaling};

@@ -1,12 +1,13 @@
 //! Unpacks weights into strips, two rows at a time. Their codes lose the offset, and are zipped eight bytes at a time.
 
 mod factors;
+mod nibbles;
 mod planes;
 
 use super::layout::{Layout, Stripped};
 use super::{ROWS, RowLine};
 use crate::matmul::arm::in_order::*;
-use crate::matmul::arm::registers::{each_of_four, unrolled, zip_halves};
+use crate::matmul::arm::registers::{unrolled, zip_halves};
 use crate::matmul::formats::{self, Coding, Format, PART, SUPERBLOCK};
 use crate::matmul::kernel::Weights;
 use crate::simd::{NEON, prefetch};
@@ -21,6 +22,14 @@ type Pair<'a> = [&'a [u8]; 2];
 /// Writes the pair's vector of a line.
 trait Put: FnMut(usize, Vector) {}
 impl<T: FnMut(usize, Vector)> Put for T {}
+
+/// Two vectors for each of four parts. Taking each step for all of them spares a little core from waiting.
+macro_rules! each {
+    ($part:ident, $side:ident => $value:expr) => {
+        each_of_four!($part => each_of_four!(@ $side $value, 0 1))
+    };
+}
+use each;
 
 /// Places past the last row repeat it, and their results are dropped.
 pub fn rows<F: Stripped, L: Layout>(
@@ -65,10 +74,10 @@ fn unpack_short<F: Stripped, L: Layout>(rows: Pair, put: &mut impl Put) {
 fn unpack<F: Stripped, L: Layout>(rows: Pair, put: &mut impl Put) {
     let multiples = factors::put::<F, L>(rows, put);
     match F::LAYOUT {
-        formats::Layout::Nibbles { .. } => put_nibbles::<F, L>(rows, put),
+        formats::Layout::Nibbles { .. } => nibbles::put::<F, L>(rows, put),
         formats::Layout::Planes(..) => planes::put::<F, L>(rows, multiples, put),
         formats::Layout::Codebook(..) => put_entries::<F, L>(rows, put),
-        _ if matches!(F::TYPE, Type::Q5_0 | Type::Q5_1) => put_five_bits::<F, L>(rows, put),
+        _ if matches!(F::TYPE, Type::Q5_0 | Type::Q5_1) => nibbles::put_with_fifths::<F, L>(rows, put),
         _ => put_codes::<F, L>(rows, put),
     }
 }
@@ -76,6 +85,12 @@ fn unpack<F: Stripped, L: Layout>(rows: Pair, put: &mut impl Put) {
 #[inline(always)]
 fn line_of<L: Layout>(column: usize) -> usize {
     column / L::GROUP * L::ROW_PITCH + column % L::GROUP / 8
+}
+
+/// What makes [`pick`] fill each half of a vector with one of that half's bytes.
+#[inline(always)]
+fn byte_of_each_half(byte: usize) -> Vector {
+    cast([[byte as u8; 8], [8 + byte as u8; 8]])
 }
 
 #[inline(always)]
@@ -120,75 +135,6 @@ fn put_codes<F: Format, L: Layout>([a, b]: Pair, put: &mut impl Put) {
                     put(line + 1, lines[i][half][1]);
                 });
             });
-        });
-    });
-}
-
-/// Q4_0's codes go to the top of their bytes, where flipping one bit takes off the offset.
-const fn is_magnified<F: Format>() -> bool {
-    matches!(F::TYPE, Type::Q4_0)
-}
-
-/// Zipping bytes of nibbles takes half the instructions that their codes would.
-#[inline(always)]
-fn put_nibbles<F: Format, L: Layout>(rows: Pair, put: &mut impl Put) {
-    let formats::Layout::Nibbles { start, stride, table } = F::LAYOUT else { unreachable!() };
-    let table = table.map(|table| table.map(|code| code - F::Coding::OFFSET.unwrap_or(0) as i8));
-    // Each step is taken for four parts, so that a little core need not wait.
-    macro_rules! each {
-        ($part:ident, $side:ident => $value:expr) => {{
-            let mut vectors = [[Vector::zeroed(); 2]; 4];
-            unrolled!($part < 4 => {
-                unrolled!($side < 2 => {
-                    vectors[$part][$side] = $value;
-                });
-            });
-            vectors
-        }};
-    }
-    unrolled!(quad < 2 => {
-        let mut bytes = each!(part, row => load(rows[row], start + (4 * quad + part) * stride));
-        if is_magnified::<F>() {
-            bytes = each!(part, row => xor(bytes[part][row], cast([0x88u8; 16])));
-        }
-        let bytes = each!(part, half => [low_halves, high_halves][half](bytes[part][0], bytes[part][1]));
-        unrolled!(nibble < 2 => {
-            let mut codes = each!(part, half => match (is_magnified::<F>(), nibble) {
-                (true, 0) => shift_bytes_up::<4>(bytes[part][half]),
-                (true, _) => and(bytes[part][half], cast([0xF0u8; 16])),
-                (false, 0) => and(bytes[part][half], cast([0x0Fu8; 16])),
-                (false, _) => shift_bytes_down::<4>(bytes[part][half]),
-            });
-            if let Some(table) = table {
-                codes = each!(part, half => pick(cast(table), codes[part][half]));
-            }
-            unrolled!(part < 4 => {
-                put((4 * quad + part) * L::ROW_PITCH + 2 * nibble, codes[part][0]);
-                put((4 * quad + part) * L::ROW_PITCH + 2 * nibble + 1, codes[part][1]);
-            });
-        });
-    });
-}
-
-/// The codes less 16, as [`five_bits`](crate::matmul::dot::arm::five_bits) makes them.
-#[inline(always)]
-fn put_five_bits<F: Format, L: Layout>(rows: Pair, put: &mut impl Put) {
-    let (bits, nibble) = (cast([0x8040_2010_0804_0201u64; 2]), cast([15u8; 16]));
-    unrolled!(quad < 2 => {
-        let start = |part: usize| (4 * quad + part + 1) * F::TYPE.block_bytes() - 20;
-        let fifths = each_of_four!(part => [load(rows[0], start(part)), load(rows[1], start(part))]);
-        let fifths = each_of_four!(part => low_halves(fifths[part][0], fifths[part][1]));
-        let clear = each_of_four!(part => not(fifths[part]));
-        unrolled!(part < 4 => {
-            let [a, b] = [load(rows[0], start(part) + 4), load(rows[1], start(part) + 4)];
-            let own = each_of_four!(line => pick(clear[part], planes::byte_of_each_half(line)));
-            let nibbles = [low_halves(a, b), high_halves(a, b)];
-            let tops = each_of_four!(line => test_bytes(own[line], bits));
-            let codes = each_of_four!(line => match line {
-                0 | 1 => insert(tops[line], nibbles[line % 2], nibble),
-                _ => insert_shifted_down::<4>(tops[line], nibbles[line % 2]),
-            });
-            each_of_four!(line => put((4 * quad + part) * L::ROW_PITCH + line, codes[line]));
         });
     });
 }

@@ -1,9 +1,9 @@
 //! The codes of types that keep them in [`Plane`]s. Zipping the rows' packed bytes takes fewer instructions than their codes.
 //!
 //! The four parts of a quad have each of their halves in the same 16 bytes of a plane, or in two such. Those halves are a
-//! column. Each step is taken for a whole column, so that a little core need not wait.
+//! column.
 
-use super::{Pair, Put, line_of};
+use super::{Pair, Put, byte_of_each_half, each, line_of};
 use crate::matmul::arm::in_order::*;
 use crate::matmul::arm::registers::{each_of_four, unrolled};
 use crate::matmul::arm::strips::layout::{Layout, Scaling};
@@ -13,15 +13,10 @@ use bytemuck::cast;
 /// Two lines for each part.
 type Column = [[Vector; 2]; 4];
 
-macro_rules! each {
-    ($part:ident, $line:ident => $value:expr) => {
-        each_of_four!($part => each_of_four!(@ $line $value, 0 1))
-    };
-}
-
 #[inline(always)]
 pub fn put<F: Format, L: Layout>(rows: Pair, [a, b]: [Vector; 2], put: &mut impl Put) {
     let formats::Layout::Planes(low, high) = F::LAYOUT else { unreachable!() };
+    assert!(high.is_none_or(|high| F::Coding::OFFSET == Some(1 << (high.to + high.width - 1)) && high.to == low.width));
     let multiples = if L::SCALING == Scaling::Folded { [low_halves(a, b), high_halves(a, b)] } else { [a, b] };
     unrolled!(column < 4 => {
         let halves = each_of_four!(part => 8 * (column / 2) + 2 * part + column % 2);
@@ -39,12 +34,6 @@ pub fn put<F: Format, L: Layout>(rows: Pair, [a, b]: [Vector; 2], put: &mut impl
         }
         each!(part, line => put(line_of::<L>(16 * halves[part]) + line, codes[part][line]));
     });
-}
-
-/// What makes [`pick`] fill each half of a vector with one of that half's bytes.
-#[inline(always)]
-pub fn byte_of_each_half(byte: usize) -> Vector {
-    cast([[byte as u8; 8], [8 + byte as u8; 8]])
 }
 
 /// The bytes that hold the column's bits of a plane, with some of those bits flipped.
