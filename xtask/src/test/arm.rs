@@ -6,11 +6,11 @@ use crate::command::Run;
 use crate::consumer::Driver;
 use crate::library::{self, Library};
 use crate::machine::{
-    self, ANDROID, ANDROID_ARM32, ARM32, ARM64, ARM64_CPUS, CORTEX_A15, Cpu, IOS, Machine, SME_CPUS, SME_WITH_SVE,
+    self, ANDROID, ANDROID_ARM32, ARM32, ARM64, ARM64_CPUS, CORTEX_A15, Cpu, IOS, MAX, Machine, SME_CPUS, SME_WITH_SVE,
 };
 use crate::models::SMOLLM;
 use crate::package::{self, LLAMA_RN, WHISPER_RN};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rggml_quant::Type;
 use std::path::PathBuf;
 use std::process::Command;
@@ -178,6 +178,24 @@ fn unit_tests(cpu: &'static Cpu, filters: &[&str]) -> Result<()> {
     Ok(())
 }
 
+/// Each instruction set, on a CPU that has it.
+pub fn exactness(options: &Options, tally: &mut Tally) -> Result<()> {
+    if !can_emulate(tally) {
+        return Ok(());
+    }
+    let lower = [(&MAX, "fhm"), (&MAX, "i8mm"), (SME_CPUS[1], "sme")];
+    let all = Vec::from_iter(ARM64_CPUS.into_iter().chain([SME_CPUS[0]]).map(|cpu| (cpu, cpu.isa)).chain(lower));
+    if let Some(unknown) = options.isa.iter().find(|&name| all.iter().all(|(_, isa)| isa != name)) {
+        bail!("arm-exactness has no instruction set named {unknown}");
+    }
+    for (cpu, isa) in all {
+        if options.isa.is_empty() || options.isa.iter().any(|name| name == isa) {
+            exactness::on_emulator(options, &Driver::on_ours(LLAMA_RN, Machine::Emulated(cpu))?, cpu, isa, tally)?;
+        }
+    }
+    Ok(())
+}
+
 /// The C library's answers come from the host, which is some hundred times faster.
 pub fn models(options: &Options, tally: &mut Tally) -> Result<()> {
     if !can_emulate(tally) {
@@ -188,7 +206,6 @@ pub fn models(options: &Options, tally: &mut Tally) -> Result<()> {
         let (llama, model) = (Driver::on_ours(LLAMA_RN, machine)?, options.models.get(SMOLLM, Type::Q8_0)?);
         tally.measure(&format!("SmolLM2 answers on {}", cpu.name), || chat::ask(&llama, &model, &[]));
         logits::on_emulator(options, &llama, cpu.name, tally)?;
-        exactness::on_emulator(options, &llama, cpu, tally)?;
         speech::on_emulator(options, &Driver::on_ours(WHISPER_RN, machine)?, cpu.name, tally)?;
     }
     Ok(())

@@ -108,10 +108,16 @@ pub fn run(options: &Options, tally: &mut Tally) -> Result<()> {
 }
 
 /// Against the C library as llama.rn builds it for that CPU, in every mode.
-pub fn on_emulator(options: &Options, ours: &Driver, cpu: &'static Cpu, tally: &mut Tally) -> Result<()> {
+pub fn on_emulator(
+    options: &Options,
+    ours: &Driver,
+    cpu: &'static Cpu,
+    isa: &'static str,
+    tally: &mut Tally,
+) -> Result<()> {
     let release = package::release(LLAMA_RN)?;
     let oracle = Driver::on(&release, phone::consumers_build(&release, cpu)?)?;
-    let runs = [PROMPT, CHUNKS, SINGLY].map(|mode| Run::new(ours, cpu.isa, mode));
+    let runs = [PROMPT, CHUNKS, SINGLY].map(|mode| Run::new(ours, isa, mode));
     case(SMOLLM, F16, Text::Licence, 24).check(options, &oracle, &runs, tally)?;
     case(SMOLLM, Q4_0, Text::Prose, 128).check(options, &oracle, &runs, tally)?;
     case(GPT2, Q4_K, Text::Code, 64).check(options, &oracle, &runs, tally)

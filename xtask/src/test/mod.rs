@@ -124,6 +124,7 @@ const EXTRA_STEPS: &[Step] = &[
     Step { name: "links", about: "Slow: all of each package links, with our headers", run: library::links },
     Step { name: "arm32", about: "Slow: the kernels and Whisper on 32-bit ARM", run: arm::arm32 },
     Step { name: "sme", about: "Slow: SME and SME2, with vectors of two lengths", run: arm::sme },
+    Step { name: "arm-exactness", about: "Slow: the exactness limit on each ARM instruction set", run: arm::exactness },
     Step { name: "arm-models", about: "Slow: SmolLM2 and Whisper on the emulated CPUs", run: arm::models },
     Step { name: "recipes", about: "Slow: every recipe gives the C library's answer", run: recipes::all },
     Step { name: "macos", about: "Slow: the library, its packages and the examples link", run: desktops::macos },
@@ -150,6 +151,9 @@ pub struct Options {
     /// Checks every release that can be downloaded, and not only a few
     #[arg(long)]
     all_releases: bool,
+    /// Limits the step `arm-exactness` to this instruction set
+    #[arg(long, value_name = "NAME")]
+    isa: Vec<String>,
     /// Limits the step `recipes` to this one
     #[arg(long, value_name = "NAME", value_parser = recipes::RECIPES.map(|(name, _)| name))]
     recipe: Vec<String>,
