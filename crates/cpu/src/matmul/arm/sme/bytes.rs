@@ -14,7 +14,7 @@ use super::{FEWEST_TOKENS, GATHERED_TOKENS, MOST_LANES};
 use crate::Isa;
 use crate::matmul::arm::registers::transpose;
 use crate::matmul::arm::strips::layout::{Layout, Scaling, Stripped};
-use crate::matmul::arm::strips::{self, BLOCK_SUPERBLOCKS, ROWS, RowLine, Unpacker, shortened};
+use crate::matmul::arm::strips::{self, BLOCK_SUPERBLOCKS, ROWS, RowLine, Unpacker, shortened, whole_sums};
 use crate::matmul::formats::SUPERBLOCK;
 use crate::matmul::input::{Octet, Rounding, Superblock};
 use crate::matmul::kernel::{Cut, Kernel, Task};
@@ -40,7 +40,7 @@ trait Runs: Layout {
     const WORDS: usize = Self::RUN_GROUPS * Self::GROUP / 4;
     const HIGH_WORDS: usize = if matches!(Self::SCALING, Scaling::Integers) { Self::WORDS } else { 0 };
     const BIASES: usize = if Self::BIASED { Self::RUN_GROUPS } else { 0 };
-    const TOKEN_RUN: usize = Self::WORDS + 1 + Self::BIASES;
+    const TOKEN_RUN: usize = Self::WORDS + 1 + Self::BIASES + (Self::MINIMUM_LINES > 0) as usize;
     const ROW_RUN: usize = Self::HIGH_WORDS + Self::TOKEN_RUN;
     /// In a superblock.
     const RUNS: usize = Self::GROUPS / Self::RUN_GROUPS;
@@ -110,6 +110,7 @@ fn multiply<L: Layout>(task: &Task, unpack: Unpacker, scratch: &mut [f32]) {
                     words: L::WORDS,
                     has_high_bytes: L::HIGH_WORDS > 0,
                     biases: L::BIASES,
+                    has_minimums: L::MINIMUM_LINES > 0,
                     add: superblocks.start > 0,
                 };
                 // SAFETY: the scratch has room for whole panels, and the results are this task's to write.
@@ -196,7 +197,18 @@ fn turn<L: Layout>(strips: &[RowLine], quad: usize, runs: usize, lines: Lines) {
                 }
             }
             let scale = if L::IS_FLOATS { L::GROUP / 8 } else { L::GROUPS * L::ROW_PITCH };
-            (0..=L::BIASES).for_each(|i| lines.put(L::HIGH_WORDS + L::WORDS + i, words(scale + i)[0]));
+            let factors = lines.from(L::HIGH_WORDS + L::WORDS);
+            factors.put(0, words(scale)[0]);
+            if L::BIASED {
+                factors.put(if L::IS_FLOATS { 1 } else { 1 + L::BIASES }, words(scale + 1)[0]);
+            }
+            for four in 0..2 * L::MINIMUM_LINES {
+                let bytes: uint32x4_t = cast(words(scale + L::UNITS + four / 2)[four % 2]);
+                for byte in 0..4 {
+                    let minimums = vandq_u32(vshlq_u32(bytes, vdupq_n_s32(-8 * byte as i32)), vdupq_n_u32(0xFF));
+                    factors.put(1 + 4 * four + byte, vcvtq_f32_u32(minimums));
+                }
+            }
         }
     }
 }
@@ -229,12 +241,24 @@ fn gather<L: Layout>(task: &Task, first: usize, superblocks: Range<usize>, runs:
                 (0..4).for_each(|i| lines.put(i, codes[i]));
             }
             for first in (0..runs * run_words / group_words).step_by(4) {
-                let (scales, sums) = (factors(|octet| &octet.scales, first), factors(|octet| &octet.sums, first));
+                let whole = |token: &Superblock| {
+                    let sums: [int16x4_t; 2] = cast(whole_sums(&token.octets[first / 8]));
+                    vcvtq_f32_s32(vmovl_s16(sums[first % 8 / 4]))
+                };
+                let scales = factors(|octet| &octet.scales, first);
+                let sums = if L::IS_FLOATS {
+                    factors(|octet| &octet.sums, first)
+                } else {
+                    transpose(from_fn(|i| whole(&tokens[i])))
+                };
                 for i in (0..4).filter(|i| (first + i) / L::RUN_GROUPS < runs) {
                     let (lines, group) =
                         (lines.from((first + i) / L::RUN_GROUPS * L::TOKEN_RUN), (first + i) % L::RUN_GROUPS);
                     if group == 0 {
-                        lines.put(L::WORDS, if L::IS_FLOATS { shortened(scales[i]) } else { scales[i] });
+                        lines.put(L::WORDS, shortened(scales[i]));
+                        if L::MINIMUM_LINES > 0 {
+                            lines.put(L::TOKEN_RUN - 1, shortened(scales[i]));
+                        }
                     }
                     if L::BIASED {
                         lines.put(L::WORDS + 1 + group, sums[i]);

@@ -15,7 +15,10 @@ pub fn passes(sme2: bool) -> bool {
         && *VERDICTS[usize::from(sme2)].get_or_init(|| {
             // SAFETY: the system has the unit.
             let unit = unsafe { Unit::new(sme2) };
-            floats_match(unit, Words::Floats) && floats_match(unit, Words::Halves) && bytes_match(unit)
+            floats_match(unit, Words::Floats)
+                && floats_match(unit, Words::Halves)
+                && bytes_match(unit, false)
+                && bytes_match(unit, true)
         })
 }
 
@@ -64,7 +67,7 @@ fn floats_match(unit: Unit, words: Words) -> bool {
 }
 
 /// One run with every kind of line, on both tiles.
-fn bytes_match(unit: Unit) -> bool {
+fn bytes_match(unit: Unit, has_minimums: bool) -> bool {
     const WORDS: usize = 4;
     const TOKENS: usize = 4;
     let lanes = unit.lanes();
@@ -73,8 +76,8 @@ fn bytes_match(unit: Unit) -> bool {
         true => cast([0, 1, 2, 3].map(|i| code(4 * index + i))),
         false => f32::from(code(index)) / 7.0,
     };
-    let tokens: [f32; (WORDS + 2) * MOST_LANES] = from_fn(|index| word(index, lanes, WORDS));
-    let rows: [f32; (2 * WORDS + 2) * 2 * MOST_LANES] = from_fn(|index| word(index, 2 * lanes, 2 * WORDS));
+    let tokens: [f32; (WORDS + 3) * MOST_LANES] = from_fn(|index| word(index, lanes, WORDS));
+    let rows: [f32; (2 * WORDS + 3) * 2 * MOST_LANES] = from_fn(|index| word(index, 2 * lanes, 2 * WORDS));
     let mut results = [[0.0; 2 * MOST_LANES]; TOKENS];
     let product = ByteProduct {
         rows: rows.as_ptr(),
@@ -85,6 +88,7 @@ fn bytes_match(unit: Unit) -> bool {
         words: WORDS,
         has_high_bytes: true,
         biases: 1,
+        has_minimums,
         add: false,
     };
     // SAFETY: the lines and the results have room for the longest vectors.
@@ -97,7 +101,11 @@ fn bytes_match(unit: Unit) -> bool {
             (0..4 * WORDS).map(|i| codes(of_token(i / 4))[i % 4] * codes(of_row(first + i / 4))[i % 4]).sum()
         };
         let scaled = ((256 * dot(0) + dot(WORDS)) as f32 * of_token(WORDS)) * of_row(2 * WORDS);
-        of_token(WORDS + 1).mul_add(of_row(2 * WORDS + 1), scaled)
+        let (sum, bias) = (of_token(WORDS + 1), of_row(2 * WORDS + 1));
+        match has_minimums {
+            true => (sum * bias * of_token(WORDS + 2)).mul_add(of_row(2 * WORDS + 2), scaled),
+            false => sum.mul_add(bias, scaled),
+        }
     };
     (0..TOKENS).all(|token| (0..2 * lanes).all(|row| results[token][row] == expected(token, row)))
 }

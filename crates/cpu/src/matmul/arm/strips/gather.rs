@@ -1,11 +1,11 @@
 //! Puts a tile's tokens in lanes, once for all the strips that they meet.
 
-use super::layout::Layout;
+use super::layout::{LOW_BITS, Layout};
 use super::{TOKENS, TokenLine};
 use crate::matmul::arm::Products;
 use crate::matmul::arm::in_order::*;
 use crate::matmul::arm::registers::{each_of_four, unrolled};
-use crate::matmul::input::Superblock;
+use crate::matmul::input::{Octet, Superblock};
 use crate::simd::ORIGIN;
 use bytemuck::{cast, cast_slice};
 use std::arch::aarch64::*;
@@ -30,28 +30,45 @@ pub fn superblock<P: Products, L: Layout>(tokens: &[Superblock], lines: &mut [To
             [lines[2 * half], lines[2 * half + 1]] = cast(codes_in_lanes::<P>(codes));
         });
     }
-    unrolled!(four < L::GROUPS / 4 => {
-        let of = |factors: &[f32; 8]| -> Vector { cast(factors.as_chunks::<4>().0[four % 2]) };
-        if L::IS_FLOATS {
-            let scales = in_lanes::<P>(each_token!(i => cast(shortened(cast(of(&tokens[i].octets[four / 2].scales))))));
-            unrolled!(i < 4 => {
-                let line = (4 * four + i) * L::TOKEN_PITCH + L::GROUP / 8;
+    let factors = |of: fn(&Octet) -> &[f32; 8], four: usize| -> [float32x4_t; TOKENS] {
+        each_token!(i => cast(of(&tokens[i].octets[four / 2]).as_chunks::<4>().0[four % 2]))
+    };
+    unrolled!(four < if L::IS_FLOATS { L::GROUPS / 4 } else { 1 } => {
+        let scales = factors(|octet| &octet.scales, four);
+        let scales = in_lanes::<P>(each_token!(i => cast(shortened(scales[i]))));
+        unrolled!(i < if L::IS_FLOATS { 4 } else { 1 } => {
+            let line = if L::IS_FLOATS { (4 * four + i) * L::TOKEN_PITCH + L::GROUP / 8 } else { L::GROUPS * L::TOKEN_PITCH };
+            put::<P>(&mut lines[line], scales[i]);
+            if L::IS_FLOATS || L::BIASED {
                 // SAFETY: the target has NEON.
                 let start = |vector: usize| cast(unsafe { vmulq_n_f32(cast(scales[i][vector]), -ORIGIN) });
-                put::<P>(&mut lines[line], scales[i]);
                 put::<P>(&mut lines[line + 1], [start(0), start(1), start(2), start(3)]);
-            });
-        } else if four == 0 {
-            let scales = in_lanes::<P>(each_token!(i => of(&tokens[i].octets[0].scales)));
-            put::<P>(&mut lines[L::GROUPS * L::TOKEN_PITCH], scales[0]);
-        }
-        if L::BIASED {
-            let sums = in_lanes::<P>(each_token!(i => of(&tokens[i].octets[four / 2].sums)));
+            }
+        });
+        if L::IS_FLOATS && L::BIASED {
+            let sums = in_lanes::<P>(cast(factors(|octet| &octet.sums, four)));
             unrolled!(i < 4 => {
-                put::<P>(&mut lines[L::bias_line(4 * four + i, L::TOKEN_PITCH)], sums[i]);
+                put::<P>(&mut lines[(4 * four + i + 1) * L::TOKEN_PITCH - 1], sums[i]);
             });
         }
     });
+    unrolled!(octet < L::MINIMUM_LINES => {
+        let line = L::GROUPS * L::TOKEN_PITCH + L::UNITS + octet;
+        let sums = each_token!(i => high_and_low_bytes(whole_sums(&tokens[i].octets[octet])));
+        [lines[line], lines[line + L::MINIMUM_LINES]] = cast(codes_in_lanes::<P>(sums));
+    });
+}
+
+/// The sums of each group's codes, for a type with biases and one scale.
+#[inline(always)]
+pub fn whole_sums(octet: &Octet) -> int16x8_t {
+    cast(octet.starts.as_chunks::<4>().0[0])
+}
+
+#[inline(always)]
+fn high_and_low_bytes(sums: int16x8_t) -> Vector {
+    // SAFETY: the target has NEON.
+    unsafe { vmovn_high_s16(vshrn_n_s16::<LOW_BITS>(sums), vandq_s16(sums, vdupq_n_s16((1 << LOW_BITS) - 1))) }
 }
 
 /// Without their last two bits, scales times [`ORIGIN`] are exact.

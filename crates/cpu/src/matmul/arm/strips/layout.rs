@@ -5,11 +5,13 @@
 //! | Scaling | Instructions for a group | Strip | Tokens |
 //! |---|--:|---|---|
 //! | `Floats` | 2 | For each group: codes, scale, bias | For each group: codes, scale, start, sum |
-//! | `Integers` | 1 | For each group: codes, step. Then the unit, and the biases | The codes, the one scale, and the sums |
-//! | `Folded` | 0 | The codes times their scales, the unit, and the biases | The same |
+//! | `Integers` | 1 | For each group: codes, step. Then the unit | The codes, and the one scale |
+//! | `Folded` | 0 | The codes times their scales, and the unit | The same |
 //!
 //! The last two need scales that are whole multiples of one unit, and one scale for 256 values of a token. That is how
-//! ggml rounds the input of these types. Biases and sums are there only if the type has biases.
+//! ggml rounds the input of these types. Biases and sums are there only if the type has biases. In the last two, a bias is
+//! a byte, its minimum, times a second unit. A strip then ends with that unit and the minimums, and the tokens with a start,
+//! and the high and the low bytes of their groups' sums.
 
 use crate::matmul::arm::{codebooks, in_order::Vector};
 use crate::matmul::formats::*;
@@ -20,6 +22,9 @@ pub enum Scaling {
     Integers,
     Folded,
 }
+
+/// The bits in the low byte of a group's sum.
+pub const LOW_BITS: i32 = 7;
 
 pub trait Layout {
     const SCALING: Scaling;
@@ -37,16 +42,11 @@ pub trait Layout {
             Scaling::Folded => 0,
         };
     const TOKEN_PITCH: usize = Self::GROUP / 8 + if Self::IS_FLOATS { 2 + Self::BIASED as usize } else { 0 };
-    /// The lines after the last group.
-    const TRAILER: usize = if Self::IS_FLOATS { 0 } else { 1 + Self::BIASED as usize * Self::GROUPS };
-    const ROW_LINES: usize = Self::GROUPS * Self::ROW_PITCH + Self::TRAILER;
-    const TOKEN_LINES: usize = Self::GROUPS * Self::TOKEN_PITCH + Self::TRAILER;
-
-    /// The line of a group's bias or sum, given that side's pitch.
-    #[inline(always)]
-    fn bias_line(group: usize, pitch: usize) -> usize {
-        if Self::IS_FLOATS { (group + 1) * pitch - 1 } else { Self::GROUPS * pitch + 1 + group }
-    }
+    const MINIMUM_LINES: usize = if Self::BIASED && !Self::IS_FLOATS { Self::GROUPS / 8 } else { 0 };
+    /// The lines of factors after the last group.
+    const UNITS: usize = if Self::IS_FLOATS { 0 } else { 1 + Self::BIASED as usize };
+    const ROW_LINES: usize = Self::GROUPS * Self::ROW_PITCH + Self::UNITS + Self::MINIMUM_LINES;
+    const TOKEN_LINES: usize = Self::GROUPS * Self::TOKEN_PITCH + Self::UNITS + 2 * Self::MINIMUM_LINES;
 }
 
 macro_rules! layouts {

@@ -22,7 +22,7 @@ pub mod layout;
 mod tile;
 pub mod unpack;
 
-pub use gather::shortened;
+pub use gather::{shortened, whole_sums};
 
 use super::Products;
 use crate::matmul::Product;

@@ -18,19 +18,24 @@
 //! ```text
 //! for each group:  dots += its products;  total += dots * step          in i32, which may wrap on the way
 //! sum += unit * token_scale * total
+//! sum += second_unit * token_scale * Σ minimum * token_sum               if there are biases
 //! ```
 //!
 //! Little cores run instructions in order, and wait long for one that loads several registers. So each load is single, and
 //! they come in batches, in the order of their use. Volatile reads and `asm!` keep the order that is written here.
 
-use super::layout::{Layout, Scaling};
+use super::layout::{LOW_BITS, Layout, Scaling};
 use super::{ROWS, RowLine, TOKENS, TokenLine};
+use crate::matmul::arm::in_order::Vector;
 use crate::matmul::arm::registers::{load, unrolled, zip_halves};
 use crate::matmul::arm::{Products, counters, in_order};
+use crate::simd::ORIGIN;
 use bytemuck::{Pod, Zeroable, cast};
 use std::arch::aarch64::*;
 use std::arch::asm;
 use std::ops::Range;
+
+static ZERO: Vector = in_order::filled(0);
 
 const PAIRS: usize = ROWS / 2;
 type Sums = [[float32x4_t; 4]; PAIRS];
@@ -79,7 +84,7 @@ pub struct Results<'a> {
 pub unsafe fn multiply<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &Operands, results: Results) {
     // Left in the caller's memory, the pointers would be stored at every step.
     let mut from = Operands { strip: from.strip, tokens: from.tokens, groups: from.groups };
-    let mut sums = if L::IS_FLOATS { loaded_zeros::<WIDTH, _>() } else { Sums::zeroed() };
+    let mut sums = if L::IS_FLOATS { loaded::<WIDTH, _>(&ZERO) } else { Sums::zeroed() };
     // SAFETY: the caller's promise.
     unsafe {
         if L::IS_FLOATS {
@@ -98,13 +103,13 @@ pub unsafe fn multiply<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &
     }
 }
 
-/// Loading them spares the vector units.
+/// Copies of a vector. Loading them spares the vector units.
 #[inline(always)]
-fn loaded_zeros<const WIDTH: usize, T: Pod>() -> [[T; 4]; PAIRS] {
+fn loaded<const WIDTH: usize, T: Pod>(vector: &Vector) -> [[T; 4]; PAIRS] {
     let mut vectors = [[T::zeroed(); 4]; PAIRS];
     unrolled!(j < WIDTH => {
         unrolled!(pair < PAIRS => {
-            vectors[pair][j] = cast(in_order::zero());
+            vectors[pair][j] = cast(in_order::fetch(vector));
         });
     });
     vectors
@@ -121,7 +126,7 @@ unsafe fn add_group<P: Products, L: Layout, const WIDTH: usize>(
     // SAFETY: the caller's promise.
     unsafe {
         clear(dots, 0..if P::PAIRS_ROWS { WIDTH } else { 2 });
-        add_codes::<P, L, WIDTH>(p, from, dots);
+        add_codes::<P, WIDTH>(p, L::GROUP / 8, from, dots);
         // The token's scale goes first: it is known to be moderate, and MXFP4's may be any power of two.
         match P::PAIRS_ROWS || WIDTH == 2 {
             true => scale::<P, WIDTH>(from, dots, sums),
@@ -209,16 +214,16 @@ unsafe fn scale_among_loads<P: Products>(from: &Operands, dots: &mut Dots, sums:
 
 #[inline(always)]
 unsafe fn add_superblock<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &mut Operands, out: &mut Sums) {
-    let mut dots = loaded_zeros::<WIDTH, _>();
-    let mut totals = if L::SCALING == Scaling::Integers { loaded_zeros::<WIDTH, _>() } else { Dots::zeroed() };
+    let mut dots = loaded::<WIDTH, _>(&ZERO);
+    let mut totals = if L::SCALING == Scaling::Integers { loaded::<WIDTH, _>(&ZERO) } else { Dots::zeroed() };
     // SAFETY: the caller's promise.
     unsafe {
         // Turns of only one short group would spend too much of a little core's time on the loop.
         let is_doubled = L::SCALING == Scaling::Folded;
         for _ in 0..L::GROUPS >> u32::from(is_doubled) {
-            add_codes::<P, L, WIDTH>(p, from, &mut dots);
+            add_codes::<P, WIDTH>(p, L::GROUP / 8, from, &mut dots);
             if is_doubled {
-                add_codes::<P, L, WIDTH>(p, from, &mut dots);
+                add_codes::<P, WIDTH>(p, L::GROUP / 8, from, &mut dots);
             }
             if L::SCALING == Scaling::Integers {
                 let steps = row_line(from.strip);
@@ -243,19 +248,38 @@ unsafe fn add_superblock<P: Products, L: Layout, const WIDTH: usize>(p: P, from:
                 add_by_row::<P>(&mut sums[pair][j], scaled[pair][j], units[pair], j);
             });
         });
-        (from.strip, from.tokens) = (from.strip.add(1), from.tokens.add(1));
-        for _ in 0..if L::BIASED { L::GROUPS / 2 } else { 0 } {
-            add_biases::<P, WIDTH>(from, &mut sums);
-            add_biases::<P, WIDTH>(from, &mut sums);
+        if L::BIASED {
+            add_minimums::<P, L, WIDTH>(p, from, &mut sums);
         }
+        from.strip = from.strip.add(L::UNITS + L::MINIMUM_LINES);
+        from.tokens = from.tokens.add(L::UNITS + 2 * L::MINIMUM_LINES);
         *out = sums;
     }
 }
 
-/// Adds one group's products.
+/// Adds a superblock's biases as one more group of `Floats`, whose codes are the minimums. `from` is at the units.
 #[inline(always)]
-unsafe fn add_codes<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &mut Operands, dots: &mut Dots) {
-    unrolled!(_line < L::GROUP / 8 => {
+unsafe fn add_minimums<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &Operands, sums: &mut Sums) {
+    static BEFORE_SHIFT: Vector = in_order::filled(ORIGIN.to_bits() as i32 >> LOW_BITS);
+    let mut dots = loaded::<WIDTH, int32x4_t>(&BEFORE_SHIFT);
+    // SAFETY: the caller's promise.
+    unsafe {
+        let lines = |tokens| Operands { strip: from.strip.add(L::UNITS), tokens: from.tokens.add(tokens), groups: 1 };
+        add_codes::<P, WIDTH>(p, L::MINIMUM_LINES, &mut lines(L::UNITS), &mut dots);
+        unrolled!(j < WIDTH => {
+            unrolled!(pair < PAIRS => {
+                dots[pair][j] = cast(in_order::shift_words_up::<{ LOW_BITS as u32 }>(cast(dots[pair][j])));
+            });
+        });
+        add_codes::<P, WIDTH>(p, L::MINIMUM_LINES, &mut lines(L::UNITS + L::MINIMUM_LINES), &mut dots);
+        scale::<P, WIDTH>(&Operands { strip: from.strip.add(1), ..*from }, &dots, sums);
+    }
+}
+
+/// Adds the products of up to four lines.
+#[inline(always)]
+unsafe fn add_codes<P: Products, const WIDTH: usize>(p: P, lines: usize, from: &mut Operands, dots: &mut Dots) {
+    unrolled!(_line < lines => {
         let (rows, mut tokens): (_, [_; 4]);
         // SAFETY: the caller's promise.
         unsafe {

@@ -5,13 +5,14 @@
 //!     dots = 256 * Σ tokens ⊗ high bytes + Σ tokens ⊗ low bytes          in i32
 //!     sums += row_scale * (dots * token_scale)
 //!     for each bias:  sums += token_sum ⊗ bias
+//!     or, for whole minimums:  sums += unit * (Σ token_sum ⊗ minimum * token_scale)          the inner sum is exact
 //! ```
 //!
 //! These round where NEON's tiles do. Both sides are streams of lines, a panel after the other:
 //!
 //! ```text
-//! a run of rows     | high bytes, if any | low bytes | scale | biases |      a line is two vectors
-//! a run of tokens                        | codes     | scale | sums   |      a line is one
+//! a run of rows     | high bytes, if any | low bytes | scale | biases | unit, for minimums  |      a line is two vectors
+//! a run of tokens                        | codes     | scale | sums   | the scale again     |      a line is one
 //! ```
 
 use super::Unit;
@@ -28,6 +29,8 @@ pub struct ByteProduct<'a> {
     pub words: usize,
     pub has_high_bytes: bool,
     pub biases: usize,
+    /// Whether the biases and the tokens' sums are whole numbers.
+    pub has_minimums: bool,
     pub add: bool,
 }
 
@@ -106,14 +109,14 @@ macro_rules! shift {
     };
 }
 
-/// Adds the scaled integers to the sums. The rows' scales are in `z6` and `z7`.
+/// Adds the scaled `integers` or `floats` of tiles 0 and 1 to the sums. The rows' scales are in `z6` and `z7`.
 ///
 /// Taking a slice out of a tile takes long, so many are taken before the first is used.
 macro_rules! scale {
-    ("sme") => {
-        scale!(slices 0: 16 20 24 28, 1: 17 21 25 29, 2: 18 22 26 30, 3: 19 23 27 31)
+    ("sme" $form:tt) => {
+        scale!(slices $form 0: 16 20 24 28, 1: 17 21 25 29, 2: 18 22 26 30, 3: 19 23 27 31)
     };
-    (slices $($slice:literal: $dots:literal $other_dots:literal $sums:literal $other_sums:literal),*) => {
+    (slices $form:tt $($slice:literal: $dots:literal $other_dots:literal $sums:literal $other_sums:literal),*) => {
         for_slices!(4:
             "ld1rqw {{z0.s}}, p0/z, [{token_line}, x12, lsl #2]",
             $(
@@ -123,8 +126,8 @@ macro_rules! scale {
                 concat!("mova z", $other_sums, ".s, p0/m, za3h.s[w12, ", $slice, "]"),
             )*
             $(
-                concat!("scvtf z", $dots, ".s, p0/m, z", $dots, ".s"),
-                concat!("scvtf z", $other_dots, ".s, p0/m, z", $other_dots, ".s"),
+                convert!($form "z", $dots, ".s, p0/m, z", $dots, ".s"),
+                convert!($form "z", $other_dots, ".s, p0/m, z", $other_dots, ".s"),
                 concat!("fmul z", $dots, ".s, z", $dots, ".s, z0.s[", $slice, "]"),
                 concat!("fmul z", $other_dots, ".s, z", $other_dots, ".s, z0.s[", $slice, "]"),
                 concat!("fmla z", $sums, ".s, p0/m, z", $dots, ".s, z6.s"),
@@ -137,27 +140,27 @@ macro_rules! scale {
         )
     };
     // For the 16 lanes that chips have. Six groups fill the registers, and the last two take the first ones' places.
-    ("sme2") => {
+    ("sme2" $form:tt) => {
         lines!(
             "cmp {lanes}, #16",
             "b.eq 20f",
-            scale!("sme"),
+            scale!("sme" $form),
             "b 21f",
             "20:",
             "ld1rqw {{z0.s}}, p0/z, [{token_line}]",
             "ld1rqw {{z1.s}}, p0/z, [{token_line}, #16]",
             "ld1rqw {{z2.s}}, p0/z, [{token_line}, #32]",
             "ld1rqw {{z3.s}}, p0/z, [{token_line}, #48]",
-            group!(take 0 0: 8 9 10 11),
-            group!(take 1 0: 12 13 14 15),
-            group!(take 0 1: 16 17 18 19),
-            group!(take 1 1: 20 21 22 23),
-            group!(take 0 2: 24 25 26 27),
-            group!(take 1 2: 28 29 30 31),
+            group!(take $form 0 0: 8 9 10 11),
+            group!(take $form 1 0: 12 13 14 15),
+            group!(take $form 0 1: 16 17 18 19),
+            group!(take $form 1 1: 20 21 22 23),
+            group!(take $form 0 2: 24 25 26 27),
+            group!(take $form 1 2: 28 29 30 31),
             group!(add 0 0: 8 11, 6),
             group!(add 1 0: 12 15, 7),
-            group!(take 0 3: 8 9 10 11),
-            group!(take 1 3: 12 13 14 15),
+            group!(take $form 0 3: 8 9 10 11),
+            group!(take $form 1 3: 12 13 14 15),
             group!(add 0 1: 16 19, 6),
             group!(add 1 1: 20 23, 7),
             group!(add 0 2: 24 27, 6),
@@ -169,12 +172,17 @@ macro_rules! scale {
     };
 }
 
+macro_rules! convert {
+    (integers $($operands:literal),*) => { concat!("scvtf ", $($operands),*) };
+    (floats $($operands:literal),*) => { "" };
+}
+
 /// A group is the same slice of each quarter of a tile. SME2 numbers it `4 * slice + tile`, which `w8` to `w11` start.
 macro_rules! group {
-    (take $tile:literal $slice:tt: $a:literal $b:literal $c:literal $d:literal) => {
+    (take $form:tt $tile:literal $slice:tt: $a:literal $b:literal $c:literal $d:literal) => {
         lines!(
             concat!("mova {{z", $a, ".d - z", $d, ".d}}, za.d[", group!($slice), ", ", $tile, ", vgx4]"),
-            concat!("scvtf {{z", $a, ".s - z", $d, ".s}}, {{z", $a, ".s - z", $d, ".s}}"),
+            convert!($form "{{z", $a, ".s - z", $d, ".s}}, {{z", $a, ".s - z", $d, ".s}}"),
             concat!("fmul z", $a, ".s, z", $a, ".s, z0.s[", $slice, "]"),
             concat!("fmul z", $b, ".s, z", $b, ".s, z1.s[", $slice, "]"),
             concat!("fmul z", $c, ".s, z", $c, ".s, z2.s[", $slice, "]"),
@@ -193,6 +201,37 @@ macro_rules! group {
 macro_rules! next_line {
     () => {
         lines!("add {token_line}, {token_line}, {lanes}, lsl #2", "add {row_line}, {row_line}, {lanes}, lsl #3")
+    };
+}
+
+/// Moves tiles 0 and 1 into the sums, with the scales in the next line.
+macro_rules! end_run {
+    ($extension:tt $form:tt) => {
+        lines!(
+            "ldr z6, [{row_line}]",
+            "ldr z7, [{row_line}, #1, mul vl]",
+            scale!($extension $form),
+            "zero {{za0.s, za1.s}}",
+            next_line!(),
+        )
+    };
+}
+
+/// Adds the outer products of the lines of biases to two tiles.
+macro_rules! add_biases {
+    ($first:literal $second:literal) => {
+        lines!(
+            "mov {left}, {biases}",
+            "6:",
+            "ldr z0, [{token_line}]",
+            "ldr z4, [{row_line}]",
+            "ldr z5, [{row_line}, #1, mul vl]",
+            concat!("fmopa za", $first, ".s, p0/m, p0/m, z0.s, z4.s"),
+            concat!("fmopa za", $second, ".s, p0/m, p0/m, z0.s, z5.s"),
+            next_line!(),
+            "subs {left}, {left}, #1",
+            "b.ne 6b",
+        )
     };
 }
 
@@ -232,22 +271,14 @@ macro_rules! multiply {
             shift!($extension),
             "5:",
             add_codes!($extension),
-            "ldr z6, [{row_line}]",
-            "ldr z7, [{row_line}, #1, mul vl]",
-            scale!($extension),
-            "zero {{za0.s, za1.s}}",
-            next_line!(),
+            end_run!($extension integers),
             "cbz {biases}, 7f",
-            "mov {left}, {biases}",
-            "6:",
-            "ldr z0, [{token_line}]",
-            "ldr z4, [{row_line}]",
-            "ldr z5, [{row_line}, #1, mul vl]",
-            "fmopa za2.s, p0/m, p0/m, z0.s, z4.s",
-            "fmopa za3.s, p0/m, p0/m, z0.s, z5.s",
-            next_line!(),
-            "subs {left}, {left}, #1",
-            "b.ne 6b",
+            "cbz {has_minimums}, 22f",
+            add_biases!(0 1),
+            end_run!($extension floats),
+            "b 7f",
+            "22:",
+            add_biases!(2 3),
             "7:",
             "subs {runs_left}, {runs_left}, #1",
             "b.ne 4b",
@@ -271,6 +302,7 @@ macro_rules! multiply {
             outputs = inout(reg) $product.outputs.as_ptr() => _, count = inout(reg) $product.outputs.len() => _,
             runs = in(reg) $product.runs, words = in(reg) $product.words, biases = in(reg) $product.biases,
             has_high_bytes = in(reg) usize::from($product.has_high_bytes), add = in(reg) usize::from($product.add),
+            has_minimums = in(reg) usize::from($product.has_minimums),
             row = out(reg) _, row_line = out(reg) _, token_line = out(reg) _, runs_left = out(reg) _, left = out(reg) _,
             at = out(reg) _, in("x8") 0, in("x9") 4, in("x10") 8, in("x11") 12,
         )

@@ -21,15 +21,22 @@ pub fn put<F: Format, L: Layout>([a, b]: Pair, put: &mut impl Put) -> [Vector; 2
         put(L::GROUPS * L::ROW_PITCH, cast([unit_a, unit_a, unit_b, unit_b]));
         multiples = [of_a, of_b];
     }
+    if L::MINIMUM_LINES > 0 {
+        let ([(unit_a, of_a), (unit_b, of_b)], line) = ([minimums::<F>(a), minimums::<F>(b)], L::GROUPS * L::ROW_PITCH);
+        put(line + 1, cast([unit_a, unit_a, unit_b, unit_b]));
+        unrolled!(octet < L::MINIMUM_LINES => {
+            put(line + L::UNITS + octet, [low_halves, high_halves][octet](of_a, of_b));
+        });
+    }
     unrolled!(octet < F::Coding::OCTETS => {
         match L::SCALING {
             Scaling::Floats => put_octet(octet, [scales::<F>(a, octet), scales::<F>(b, octet)], scale_line, put),
             Scaling::Integers => put_octet(octet, [steps(multiples[0], octet), steps(multiples[1], octet)], scale_line, put),
             Scaling::Folded => {}
         }
-        if L::BIASED {
+        if L::IS_FLOATS && L::BIASED {
             let biases = [vectors(F::biases(NEON, a, octet)), vectors(F::biases(NEON, b, octet))];
-            put_octet(octet, biases, |group| L::bias_line(group, L::ROW_PITCH), put);
+            put_octet(octet, biases, |group| scale_line(group) + 1, put);
         }
     });
     multiples
@@ -85,7 +92,6 @@ fn steps(multiples: Vector, octet: usize) -> Octet {
 /// A unit, and for each group a signed byte with the number of those in its scale. Bytes past the last group are zero.
 #[inline(always)]
 fn in_units<F: Format>(superblock: &[u8]) -> (f32, Vector) {
-    let widen = |half: &[u8]| NEON.to_array(NEON.splat_f16(half))[0];
     let (nibble, half) = (cast([15u8; 16]), |offset: usize| cast::<_, uint8x8_t>(read::<u64>(superblock, offset)));
     // SAFETY: the target has NEON.
     unsafe {
@@ -119,4 +125,19 @@ fn in_units<F: Format>(superblock: &[u8]) -> (f32, Vector) {
             _ => unreachable!("the scales are floats"),
         }
     }
+}
+
+/// The same for the biases.
+#[inline(always)]
+fn minimums<F: Format>(superblock: &[u8]) -> (f32, Vector) {
+    match F::TYPE {
+        Type::Q2_K => (-widen(&superblock[82..]), shift_bytes_down::<4>(read(superblock, 0))),
+        Type::Q4_K | Type::Q5_K => (-widen(&superblock[2..]), from_word(six_bit_scales_and_minimums(superblock)[1])),
+        _ => unreachable!("the biases are floats"),
+    }
+}
+
+#[inline(always)]
+fn widen(half: &[u8]) -> f32 {
+    NEON.to_array(NEON.splat_f16(half))[0]
 }

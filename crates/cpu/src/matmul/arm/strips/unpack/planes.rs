@@ -28,6 +28,10 @@ pub fn put<F: Format, L: Layout>(rows: Pair, [a, b]: [Vector; 2], put: &mut impl
         if let (None, Some(offset @ 1..)) = (high, F::Coding::OFFSET) {
             codes = each!(part, line => subtract_bytes(codes[part][line], cast([offset as u8; 16])));
         }
+        // Whole minimums cannot make up for an offset.
+        if let (1.., Some(offset @ 1..)) = (L::MINIMUM_LINES, F::Coding::OFFSET) {
+            codes = each!(part, line => add_bytes(codes[part][line], cast([offset as u8; 16])));
+        }
         if L::SCALING == Scaling::Folded {
             let own = each_of_four!(part => pick(multiples[column / 2], byte_of_each_half(halves[part] % 8)));
             codes = each!(part, line => multiply_bytes(codes[part][line], own[part]));
