@@ -198,7 +198,7 @@ pub fn dot(len: usize, (a_type, a): (Type, &[u8]), (b_type, b): (Type, &[u8])) -
 
 /// The index of the first block that is, or is scaled by, an infinity or a NaN. `bytes` holds whole blocks.
 pub fn first_non_finite(ty: Type, bytes: &[u8]) -> Option<usize> {
-    /// Tests a run at a time, since a loop with no early exit vectorises.
+    /// Tests a run of plain numbers at a time, since a loop with no early exit vectorises.
     fn first<T: bytemuck::Pod>(bytes: &[u8], is_finite: impl Fn(&T) -> bool) -> Option<usize> {
         const RUN: usize = 256;
         let items: &[T] = bytemuck::cast_slice(bytes);
@@ -207,7 +207,7 @@ pub fn first_non_finite(ty: Type, bytes: &[u8]) -> Option<usize> {
         (start..items.len()).find(|&i| !is_finite(&items[i]))
     }
     with_block!(ty,
-        B => first(bytes, B::is_finite),
+        B => bytemuck::cast_slice(bytes).iter().position(|block| !B::is_finite(block)),
         Type::F16 => first(bytes, |&bytes| f16::from_ne_bytes(bytes).is_finite()),
         Type::BF16 => first(bytes, |&bytes| bf16::from_ne_bytes(bytes).is_finite()),
         Type::F8_E4M3 => first(bytes, |&byte: &u8| byte & floats::F8_NAN != floats::F8_NAN),

@@ -4,7 +4,7 @@
 //! only where it does better. Each row gets a test of its name, and `tests/choices.rs` pins what is chosen.
 
 #[cfg(target_arch = "aarch64")]
-use super::arm::{sme, sme::Sme, strips, strips::layout::Integers, strips::layout::Stripped};
+use super::arm::{sme, sme::Sme, strips};
 #[cfg(target_arch = "arm")]
 use super::arm32;
 #[cfg(target_arch = "aarch64")]
@@ -110,13 +110,9 @@ table! {
         sdot_dot_lookups: Dotprod, one_token::suits, [IQ4_XS] => one_token::kernel::<one_token::Lookups, F>();
         sdot_dot: Dotprod, dot::suits, quantised => dot::arm::kernel::<Dotprod, F>();
         neon_dot: Neon, dot::suits, quantised => dot::arm::kernel::<Neon, F>();
-        // These have the layouts of the two rows below, whose twins they are.
-        sme_panel_integers: Sme, sme::bytes::suits, [Q4_K Q5_K] => sme::bytes::kernel::<F, Integers<32, true>>();
-        sme_panel: Sme, sme::bytes::suits, quantised => sme::bytes::kernel::<F, <F as Stripped>::Layout>();
-        // On cores with only `sdot`, a product of integers costs as much as two of floats.
-        i8mm_panel_integers: I8mm, panel::suits, [Q4_K Q5_K] => strips::kernel::<I8mm, F, Integers<32, true>>();
-        i8mm_panel: I8mm, panel::suits, quantised => strips::kernel::<I8mm, F, <F as Stripped>::Layout>();
-        sdot_panel: Dotprod, panel::suits, quantised => strips::kernel::<Dotprod, F, <F as Stripped>::Layout>();
+        sme_panel: Sme, sme::bytes::suits, quantised => sme::bytes::kernel::<F>();
+        i8mm_panel: I8mm, panel::suits, quantised => strips::kernel::<I8mm, F>();
+        sdot_panel: Dotprod, panel::suits, quantised => strips::kernel::<Dotprod, F>();
         neon_panel: Neon, panel::suits, quantised => panel::kernel::<Neon, F>();
         sme_half_panel: Sme, sme::floats::suits_halves, halves => sme::floats::HALVES;
         sme_float_panel: Sme, sme::floats::suits, any => sme::floats::FLOATS;

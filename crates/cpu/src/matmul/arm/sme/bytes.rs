@@ -58,13 +58,13 @@ pub fn suits(isa: Isa, product: &Product) -> bool {
     panel::suits(isa, product) && product.typical_tokens >= FEWEST_TOKENS
 }
 
-pub fn kernel<F: Stripped, L: Layout>() -> Kernel {
+pub fn kernel<F: Stripped>() -> Kernel {
     Kernel {
         // The twin has tiles of its own.
-        rounding: Rounding::by(strips::quantizer::<F, L>()),
-        cut: cut::<L>,
-        twin: Some(|task, scratch| multiply::<L>(task, strips::unpack::rows::<F, L>, scratch)),
-        ..strips::kernel::<I8mm, F, L>()
+        rounding: Rounding::by(strips::quantizer::<F>()),
+        cut: cut::<F::Layout>,
+        twin: Some(|task, scratch| multiply::<F::Layout>(task, strips::unpack::rows::<F>, scratch)),
+        ..strips::kernel::<I8mm, F>()
     }
 }
 

@@ -63,7 +63,6 @@ macro_rules! layouts {
 layouts!(Floats Integers Folded);
 
 pub trait Stripped: Format {
-    /// The usual one.
     type Layout: Layout;
 
     /// For a codebook: [`codebooks::lines`].
@@ -86,9 +85,11 @@ macro_rules! types {
 }
 
 types! {
-    Floats<32, false>: Q4_0, Q5_0, Q8_0, IQ4_NL, IQ4_XS, MXFP4, Q1_0, Q2_0, TQ1_0, TQ2_0,
-        IQ1_S in codebooks, IQ2_XXS in codebooks, IQ3_XXS in codebooks, IQ3_S in codebooks;
-    Floats<32, true>: Q4_1, Q5_1, Q4_K, Q5_K;
+    Floats<32, false>: Q4_0, Q5_0, Q8_0, IQ4_NL, MXFP4, Q1_0, Q2_0, TQ1_0, TQ2_0, IQ1_S in codebooks,
+        IQ2_XXS in codebooks, IQ3_XXS in codebooks;
+    Floats<32, true>: Q4_1, Q5_1;
+    Integers<32, true>: Q4_K, Q5_K;
+    Integers<32, false>: IQ4_XS, IQ3_S in codebooks;
     Floats<16, false>: NVFP4;
     Integers<16, false>: Q6_K, IQ2_XS in codebooks, IQ2_S in codebooks, IQ1_M in codebooks;
     Folded<16, true>: Q2_K;

@@ -51,14 +51,17 @@ const BAND_ROWS: usize = 24;
 /// [`unpack::rows`] for one type. Calling it through a pointer lets types of one layout share all the rest.
 pub type Unpacker = fn(&Weights, Range<usize>, Range<usize>, &mut [RowLine]);
 
-pub fn kernel<P: Products, F: Stripped, L: Layout>() -> Kernel {
-    const { assert!(L::GROUP == F::Coding::GROUP) };
-    let gatherer =
-        Gatherer { tokens: TOKENS, len: gathered_len::<L>() / BLOCK_SUPERBLOCKS, gather: gather_floats::<P, L> };
+pub fn kernel<P: Products, F: Stripped>() -> Kernel {
+    const { assert!(F::Layout::GROUP == F::Coding::GROUP) };
+    let gatherer = Gatherer {
+        tokens: TOKENS,
+        len: gathered_len::<F::Layout>() / BLOCK_SUPERBLOCKS,
+        gather: gather_floats::<P, F::Layout>,
+    };
     Kernel {
-        rounding: Some(Rounding { quantizer: quantizer::<F, L>(), gatherer: Some(gatherer) }),
-        cut: cut::<L>,
-        multiply: |task, scratch| multiply::<P, L>(task, unpack::rows::<F, L>, scratch),
+        rounding: Some(Rounding { quantizer: quantizer::<F>(), gatherer: Some(gatherer) }),
+        cut: cut::<F::Layout>,
+        multiply: |task, scratch| multiply::<P, F::Layout>(task, unpack::rows::<F>, scratch),
         twin: None,
     }
 }
@@ -67,8 +70,8 @@ fn gather_floats<P: Products, L: Layout>(tokens: &[Superblock], lines: &mut [f32
     gather::superblock::<P, L>(tokens, cast_slice_mut(lines));
 }
 
-pub fn quantizer<F: Stripped, L: Layout>() -> Quantizer {
-    if L::SCALING == Scaling::Floats { quantize::<F::Coding> } else { quantize_to_one_scale::<F::Coding> }
+pub fn quantizer<F: Stripped>() -> Quantizer {
+    if F::Layout::SCALING == Scaling::Floats { quantize::<F::Coding> } else { quantize_to_one_scale::<F::Coding> }
 }
 
 const fn gathered_len<L: Layout>() -> usize {

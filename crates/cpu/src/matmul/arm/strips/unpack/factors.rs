@@ -111,8 +111,22 @@ fn in_units<F: Format>(superblock: &[u8]) -> (f32, Vector) {
             }
             Type::Q4_K | Type::Q5_K => (widen(superblock), from_word(six_bit_scales_and_minimums(superblock)[0])),
             Type::Q6_K => (widen(&superblock[208..]), read(superblock, 192)),
+            Type::IQ4_XS => {
+                let (low, tops) = (
+                    cast::<_, uint8x16_t>(from_word(read::<u32>(superblock, 4).into())),
+                    vdupq_n_u16(read(superblock, 2)),
+                );
+                let low = vget_low_u8(vzip1q_u8(vandq_u8(low, nibble), vshrq_n_u8::<4>(low)));
+                let tops = vmovn_u16(vshlq_u16(tops, cast([4i16, 2, 0, -2, -4, -6, -8, -10])));
+                let scales = vsub_u8(vbsl_u8(vdup_n_u8(0x30), tops, low), vdup_n_u8(32));
+                (widen(superblock), cast(vcombine_u8(scales, vdup_n_u8(0))))
+            }
             Type::IQ2_XS => (0.125 * widen(superblock), odd_nibbles(half(66))),
             Type::IQ2_S => (0.125 * widen(superblock), odd_nibbles(half(74))),
+            Type::IQ3_S => {
+                let multiples: Vector = odd_nibbles(cast([read::<u32>(superblock, 106); 2]));
+                (widen(superblock), vcombine_s8(vget_low_s8(multiples), vdup_n_s8(0)))
+            }
             Type::IQ1_M => {
                 // Each of four words has four fields of three bits.
                 let (words, shifts) = (vcombine_u8(half(48), half(48)), cast([[0i16, -3, -6, -9]; 2]));

@@ -32,18 +32,13 @@ macro_rules! each {
 use each;
 
 /// Places past the last row repeat it, and their results are dropped.
-pub fn rows<F: Stripped, L: Layout>(
-    weights: &Weights,
-    rows: Range<usize>,
-    superblocks: Range<usize>,
-    strips: &mut [RowLine],
-) {
-    let (weights, len, strip_len) = (*weights, F::TYPE.row_bytes(SUPERBLOCK), superblocks.len() * L::ROW_LINES);
+pub fn rows<F: Stripped>(weights: &Weights, rows: Range<usize>, superblocks: Range<usize>, strips: &mut [RowLine]) {
+    let (weights, len, strip_len) = (*weights, F::TYPE.row_bytes(SUPERBLOCK), superblocks.len() * F::Layout::ROW_LINES);
     let strips = &mut strips[..rows.len().div_ceil(ROWS) * strip_len];
     for (first, strip) in rows.clone().step_by(ROWS).zip(strips.chunks_exact_mut(strip_len)) {
         for pair in 0..ROWS / 2 {
             let [a, b] = [0, 1].map(|i| weights.row((first + 2 * pair + i).min(rows.end - 1)));
-            for (index, lines) in superblocks.clone().zip(strip.chunks_exact_mut(L::ROW_LINES)) {
+            for (index, lines) in superblocks.clone().zip(strip.chunks_exact_mut(F::Layout::ROW_LINES)) {
                 let (a, b) = (&a[index * len..], &b[index * len..]);
                 for line in 0..len.div_ceil(64) {
                     [a, b]
@@ -52,8 +47,8 @@ pub fn rows<F: Stripped, L: Layout>(
                 }
                 let mut put = |line: usize, vector: Vector| lines[line][pair] = cast(vector);
                 match (a.get(..len), b.get(..len)) {
-                    (Some(a), Some(b)) => unpack::<F, L>([a, b], &mut put),
-                    _ if F::TYPE.block_len() < SUPERBLOCK => unpack_short::<F, L>([a, b], &mut put),
+                    (Some(a), Some(b)) => unpack::<F, F::Layout>([a, b], &mut put),
+                    _ if F::TYPE.block_len() < SUPERBLOCK => unpack_short::<F, F::Layout>([a, b], &mut put),
                     _ => unreachable!("rows are whole blocks"),
                 }
             }
