@@ -5,7 +5,7 @@
 //! for each block of rows and columns that fits the second-level cache:
 //!     unpack it into strips of six rows                                 unpack/
 //!     for each eight tokens:  gather them, unless they came so          gather.rs
-//!         for each strip:  multiply a tile, and add it to the results   tile.rs
+//!         for each strip:  multiply a tile, and add it to the results   tile.rs, emit.rs
 //! ```
 //!
 //! A strip and the gathered tokens are both streams of lines, in the order in which a tile reads them. A line has eight
@@ -17,6 +17,7 @@
 //! tokens for sdot     | 0   1   2   3 | 0   1   2   3 | 4   5   6   7 | 4   5   6   7 |  codes 0-3, then 4-7
 //! ```
 
+mod emit;
 mod gather;
 pub mod layout;
 mod tile;
@@ -143,7 +144,7 @@ fn multiply_block<P: Products, L: Layout>(
         for (row, strip) in rows.clone().step_by(ROWS).zip(strips.chunks_exact(superblocks.len() * L::ROW_LINES)) {
             outputs.iter().for_each(|output| prefetch(output.wrapping_add(row + ROWS - 1).cast()));
             let operands = &tile::Operands { strip: strip.as_ptr(), tokens: gathered.as_ptr(), groups };
-            let results = tile::Results { outputs: &outputs[..tokens.len()], rows: row..rows.end, add };
+            let results = emit::Results { outputs: &outputs[..tokens.len()], rows: row..rows.end, add };
             // SAFETY: both operands have these groups, and the results are this task's to write.
             unsafe {
                 match tokens.len() {

@@ -24,10 +24,11 @@
 //! Little cores run instructions in order, and wait long for one that loads several registers. So each load is single, and
 //! they come in batches, in the order of their use. Volatile reads and `asm!` keep the order that is written here.
 
+use super::emit::{Results, emit};
 use super::layout::{LOW_BITS, Layout, Scaling};
-use super::{ROWS, RowLine, TOKENS, TokenLine};
+use super::{ROWS, RowLine, TokenLine};
 use crate::matmul::arm::in_order::Vector;
-use crate::matmul::arm::registers::{load, unrolled, zip_halves};
+use crate::matmul::arm::registers::{load, unrolled};
 use crate::matmul::arm::{Products, counters, in_order};
 use crate::simd::ORIGIN;
 use bytemuck::{Pod, Zeroable, cast};
@@ -38,7 +39,7 @@ use std::ops::Range;
 static ZERO: Vector = in_order::filled(0);
 
 const PAIRS: usize = ROWS / 2;
-type Sums = [[float32x4_t; 4]; PAIRS];
+pub type Sums = [[float32x4_t; 4]; PAIRS];
 type Dots = [[int32x4_t; 4]; PAIRS];
 
 macro_rules! multiply_add {
@@ -66,14 +67,6 @@ pub struct Operands {
     pub strip: *const RowLine,
     pub tokens: *const TokenLine,
     pub groups: usize,
-}
-
-pub struct Results<'a> {
-    /// For each token.
-    pub outputs: &'a [*mut f32],
-    /// The strip's first row, and the end of those to write.
-    pub rows: Range<usize>,
-    pub add: bool,
 }
 
 /// Multiplies `2 * WIDTH` tokens.
@@ -352,53 +345,4 @@ unsafe fn starts<P: Products>(line: *const TokenLine, half: usize) -> [float32x4
 fn add_by_row<P: Products>(sum: &mut float32x4_t, values: float32x4_t, pair: int8x16_t, j: usize) {
     // SAFETY: the instruction is part of NEON, and touches only registers.
     unsafe { by_row!("fmla", *sum, values, pair, j) }
-}
-
-#[inline(always)]
-unsafe fn emit<P: Products, const WIDTH: usize>(sums: Sums, Results { outputs, rows, add }: Results) {
-    // SAFETY: the caller's promise, and the target has NEON.
-    unsafe {
-        // Each token's first four rows, and its last two.
-        let mut by_token = [(float32x4_t::zeroed(), float32x2_t::zeroed()); TOKENS];
-        unrolled!(j < WIDTH => {
-            // Two tokens' sums for a pair of rows, token by token.
-            let [a, b, c] = sums.map(|pair| match j % 2 {
-                _ if P::PAIRS_ROWS => vzip1q_f32(pair[j], vextq_f32::<2>(pair[j], pair[j])),
-                0 => vzip1q_f32(pair[j / 2 * 2], pair[j / 2 * 2 + 1]),
-                _ => vzip2q_f32(pair[j / 2 * 2], pair[j / 2 * 2 + 1]),
-            });
-            let [first, second] = match P::PAIRS_ROWS {
-                true => [vuzp1q_f32(sums[0][j], sums[1][j]), vuzp2q_f32(sums[0][j], sums[1][j])],
-                false => zip_halves(a, b),
-            };
-            (by_token[2 * j], by_token[2 * j + 1]) = ((first, vget_low_f32(c)), (second, vget_high_f32(c)));
-        });
-        if outputs.len() < 2 * WIDTH || rows.len() < ROWS {
-            // Given the array itself, the compiler would store it for every tile.
-            let [a, b, c, d, e, f, g, h] = by_token;
-            return emit_edge([a, b, c, d, e, f, g, h], Results { outputs, rows, add });
-        }
-        for token in 0..2 * WIDTH {
-            let ((mut first, mut last), out) = (by_token[token], outputs[token].add(rows.start));
-            let (first_out, last_out) = (out.cast::<float32x4_t>(), out.add(4).cast::<float32x2_t>());
-            if add {
-                (first, last) =
-                    (vaddq_f32(first, first_out.read_unaligned()), vadd_f32(last, last_out.read_unaligned()));
-            }
-            first_out.write_unaligned(first);
-            last_out.write_unaligned(last);
-        }
-    }
-}
-
-#[cold]
-#[inline(never)]
-unsafe fn emit_edge(by_token: [(float32x4_t, float32x2_t); TOKENS], Results { outputs, rows, add }: Results) {
-    for (output, (first, last)) in outputs.iter().zip(by_token) {
-        let ([a, b, c, d], [e, f]): ([f32; 4], [f32; 2]) = (cast(first), cast(last));
-        for (row, sum) in rows.clone().zip([a, b, c, d, e, f]) {
-            // SAFETY: the caller's promise.
-            unsafe { output.add(row).write_unaligned(if add { sum + output.add(row).read_unaligned() } else { sum }) };
-        }
-    }
 }
