@@ -52,6 +52,34 @@ const BAND_ROWS: usize = 24;
 /// [`unpack::rows`] for one type. Calling it through a pointer lets types of one layout share all the rest.
 pub type Unpacker = fn(&Weights, Range<usize>, Range<usize>, &mut [RowLine]);
 
+/// What the loops around a tile need of its [`Layout`]. Given it at run time, they are compiled only once.
+struct Tiling<P> {
+    group: usize,
+    row_lines: usize,
+    token_lines: usize,
+    gathered_len: usize,
+    strips_len: usize,
+    gather: fn(&[Superblock], &mut [TokenLine]),
+    /// For four tokens, and for eight.
+    narrow: unsafe fn(P, &tile::Operands, emit::Results),
+    wide: unsafe fn(P, &tile::Operands, emit::Results),
+}
+
+impl<P: Products> Tiling<P> {
+    const fn of<L: Layout>() -> Tiling<P> {
+        Tiling {
+            group: L::GROUP,
+            row_lines: L::ROW_LINES,
+            token_lines: L::TOKEN_LINES,
+            gathered_len: gathered_len::<L>(),
+            strips_len: strips_len::<L>(),
+            gather: gather::superblock::<P, L>,
+            narrow: tile::multiply::<P, L, 2>,
+            wide: tile::multiply::<P, L, 4>,
+        }
+    }
+}
+
 pub fn kernel<P: Products, F: Stripped>() -> Kernel {
     const { assert!(F::Layout::GROUP == F::Coding::GROUP) };
     let gatherer = Gatherer {
@@ -62,7 +90,7 @@ pub fn kernel<P: Products, F: Stripped>() -> Kernel {
     Kernel {
         rounding: Some(Rounding { quantizer: quantizer::<F>(), gatherer: Some(gatherer) }),
         cut: cut::<F::Layout>,
-        multiply: |task, scratch| multiply::<P, F::Layout>(task, unpack::rows::<F>, scratch),
+        multiply: |task, scratch| multiply(task, const { &Tiling::<P>::of::<F::Layout>() }, unpack::rows::<F>, scratch),
         twin: None,
     }
 }
@@ -103,9 +131,9 @@ pub fn column_blocks(depth: usize) -> impl Iterator<Item = Range<usize>> {
 }
 
 #[inline(never)]
-fn multiply<P: Products, L: Layout>(task: &Task, unpack: Unpacker, scratch: &mut [f32]) {
-    let (gathered, strips) = scratch.split_at_mut(gathered_len::<L>());
-    let (gathered, strips) = (cast_slice_mut(gathered), cast_slice_mut(&mut strips[..strips_len::<L>()]));
+fn multiply<P: Products>(task: &Task, tiling: &Tiling<P>, unpack: Unpacker, scratch: &mut [f32]) {
+    let (gathered, strips) = scratch.split_at_mut(tiling.gathered_len);
+    let (gathered, strips) = (cast_slice_mut(gathered), cast_slice_mut(&mut strips[..tiling.strips_len]));
     // Short rows leave room for more of them, and then the input is gathered fewer times.
     let block_len = column_blocks(task.product.depth).next().map_or(1, |first| first.len());
     let blocks = task.rows.len().div_ceil(ROWS * (BLOCK_STRIPS * BLOCK_SUPERBLOCKS / block_len));
@@ -114,44 +142,41 @@ fn multiply<P: Products, L: Layout>(task: &Task, unpack: Unpacker, scratch: &mut
         let rows = first_row..task.rows.end.min(first_row + block_rows);
         for superblocks in column_blocks(task.product.depth) {
             unpack(&task.weights, rows.clone(), superblocks.clone(), strips);
-            multiply_block::<P, L>(task, rows.clone(), superblocks, strips, gathered);
+            multiply_block(task, tiling, rows.clone(), superblocks, strips, gathered);
         }
     }
 }
 
 /// Runs every token past the strips.
 #[inline(always)]
-fn multiply_block<P: Products, L: Layout>(
+fn multiply_block<P: Products>(
     task: &Task,
+    &Tiling { group, row_lines, token_lines, gather, narrow, wide, .. }: &Tiling<P>,
     rows: Range<usize>,
     superblocks: Range<usize>,
     strips: &[RowLine],
     gathered: &mut [TokenLine],
 ) {
     let columns = task.product.depth.min(superblocks.end * SUPERBLOCK) - superblocks.start * SUPERBLOCK;
-    let (p, groups, add) = (P::of(task.isa), columns / L::GROUP, superblocks.start > 0);
+    let (p, groups, add) = (P::of(task.isa), columns / group, superblocks.start > 0);
     for (first, tokens) in task.tokens.clone().step_by(TOKENS).zip(task.own_tokens().chunks(TOKENS)) {
         let gathered: &[TokenLine] = if let Some(tiles) = task.input.tiles() {
             let start = first / TOKENS * task.product.depth.div_ceil(SUPERBLOCK) + superblocks.start;
-            &cast_slice(tiles)[start * L::TOKEN_LINES..][..superblocks.len() * L::TOKEN_LINES]
+            &cast_slice(tiles)[start * token_lines..][..superblocks.len() * token_lines]
         } else {
-            for (superblock, lines) in superblocks.clone().zip(gathered.chunks_exact_mut(L::TOKEN_LINES)) {
-                gather::superblock::<P, L>(&task.input.from(superblock, first)[..tokens.len()], lines);
+            for (superblock, lines) in superblocks.clone().zip(gathered.chunks_exact_mut(token_lines)) {
+                gather(&task.input.from(superblock, first)[..tokens.len()], lines);
             }
             gathered
         };
+        let tile = if tokens.len() <= TOKENS / 2 { narrow } else { wide };
         let outputs: [_; TOKENS] = std::array::from_fn(|i| tokens[i.min(tokens.len() - 1)].output());
-        for (row, strip) in rows.clone().step_by(ROWS).zip(strips.chunks_exact(superblocks.len() * L::ROW_LINES)) {
+        for (row, strip) in rows.clone().step_by(ROWS).zip(strips.chunks_exact(superblocks.len() * row_lines)) {
             outputs.iter().for_each(|output| prefetch(output.wrapping_add(row + ROWS - 1).cast()));
             let operands = &tile::Operands { strip: strip.as_ptr(), tokens: gathered.as_ptr(), groups };
             let results = emit::Results { outputs: &outputs[..tokens.len()], rows: row..rows.end, add };
             // SAFETY: both operands have these groups, and the results are this task's to write.
-            unsafe {
-                match tokens.len() {
-                    ..=4 => tile::multiply::<P, L, 2>(p, operands, results),
-                    _ => tile::multiply::<P, L, 4>(p, operands, results),
-                }
-            }
+            unsafe { tile(p, operands, results) };
         }
     }
 }
