@@ -1,6 +1,6 @@
 // Watches an ARM program that has one thread. Its calls of getppid begin and end each phase.
 //
-// Phase N goes to the file $COUNTER_FOLDER/N: the number of instructions in 64 bits, and then evenly spaced samples,
+// Phase N goes to the file $COUNTER_FOLDER/N: the number of instructions in 64 bits, and then samples from all over it,
 // each WINDOW instructions in the order in which they ran. Blocks of Thumb code are counted, but not sampled.
 
 #include <stdbool.h>
@@ -21,7 +21,7 @@ void qemu_plugin_register_vcpu_syscall_ret_cb(uint64_t plugin, void (*callback)(
 
 int qemu_plugin_version = INTERFACE;
 
-enum { GETPPID = IS_32_BIT ? 64 : 173, MAX_SAMPLES = 512 };
+enum { GETPPID = IS_32_BIT ? 64 : 173, MAX_SAMPLES = 2048 };
 
 struct block {
     size_t length;
@@ -30,7 +30,8 @@ struct block {
 
 static bool is_counting;
 static int phase;
-static uint64_t count, period;
+static unsigned seed;
+static uint64_t count, period, next_start;
 static uint32_t samples[MAX_SAMPLES][WINDOW];
 static size_t whole_samples, filled;
 
@@ -47,7 +48,7 @@ static void on_run(unsigned cpu, void *data) {
     (void)cpu;
     const struct block *block = data;
     count += block->length;
-    if (!is_counting || count < whole_samples * period) {
+    if (!is_counting || count < next_start) {
         return;
     }
     for (size_t i = 0; i < block->length && filled < WINDOW; i++) {
@@ -58,6 +59,8 @@ static void on_run(unsigned cpu, void *data) {
         if (++whole_samples == MAX_SAMPLES) {
             keep_every_other_sample();
         }
+        // Evenly spaced samples could keep step with a kernel's loops, and see only one part of them.
+        next_start = whole_samples * period + (uint64_t)rand_r(&seed) % (period - WINDOW);
     }
 }
 
@@ -110,9 +113,8 @@ static void on_system_call(uint64_t plugin, unsigned cpu, int64_t number, int64_
         write_phase();
     }
     is_counting = !is_counting;
-    count = whole_samples = filled = 0;
-    // An odd period does not keep step with a kernel's loops.
-    period = 2 * WINDOW + 1;
+    count = next_start = whole_samples = filled = 0;
+    period = 2 * WINDOW;
 }
 
 int qemu_plugin_install(uint64_t plugin, const void *info, int argc, char **argv) {

@@ -172,7 +172,7 @@ impl Run {
             format!("{}-{}-c", self.phone.name(self.phone.cpu.isa), self.work.name()),
             format!("{}-rggml", self.name()),
         ];
-        let costs = |side: usize, run| self.costs(&names[side], run, &plugin, &tokens, self.thinning(options));
+        let costs = |side: usize, run| self.costs(&names[side], run, &plugin, &tokens, self.most_samples(options));
         // Counts do not depend on the load, so both libraries run at once.
         let (c, ours) = thread::scope(|scope| {
             let c = options.only.is_empty().then(|| scope.spawn(|| costs(0, c)));
@@ -191,11 +191,11 @@ impl Run {
     }
 
     /// Modelling is slow, and a single product's few loops need still fewer samples, unless they differ as SME's do.
-    fn thinning(&self, options: &Options) -> usize {
+    fn most_samples(&self, options: &Options) -> usize {
         match self.work {
-            _ if options.all_samples => 1,
-            Work::Product(_) if !self.phone.isa.starts_with("sme") => 9,
-            _ => 3,
+            _ if options.all_samples => usize::MAX,
+            Work::Product(_) if !self.phone.isa.starts_with("sme") => 48,
+            _ => 144,
         }
     }
 
@@ -206,7 +206,7 @@ impl Run {
         (mut command, library): (Command, PathBuf),
         plugin: &Path,
         tokens: &[u16],
-        thinning: usize,
+        most_samples: usize,
     ) -> Result<Vec<Vec<f64>>> {
         let key = cache::key((command_line(&command), fs::read(library)?, fs::read(plugin)?));
         let folder = cache::entry(&format!("traces/{name}"), &key, |folder| {
@@ -216,7 +216,7 @@ impl Run {
         let of_core = |core: &&str| {
             let mut costs = Vec::new();
             for (phase, &tokens) in tokens.iter().enumerate() {
-                let trace = Trace::read(self.phone.cpu, &folder, phase, thinning)?;
+                let trace = Trace::read(self.phone.cpu, &folder, phase, most_samples)?;
                 let whole = [trace.instructions as f64, trace.cycles(core, &folder)?];
                 costs.extend(whole.map(|cost| cost / f64::from(tokens)));
             }

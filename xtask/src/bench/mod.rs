@@ -77,7 +77,7 @@ pub struct Options {
     /// How many of the prompt's tokens llama.cpp gets at once
     #[arg(long, default_value_t = 512, value_parser = clap::value_parser!(u16).range(1..=512))]
     batch: u16,
-    /// Models every sample of the emulated runs, which is up to nine times slower and varies less
+    /// Models every sample of the emulated runs, which is up to forty times slower and varies less
     #[arg(long, requires = "arm")]
     all_samples: bool,
     /// Builds everything and prints each run's command, for a profiler, but times nothing

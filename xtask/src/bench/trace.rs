@@ -41,12 +41,14 @@ pub fn record(driver: &mut Command, plugin: &Path, folder: &Path) -> Result<()> 
 }
 
 impl Trace {
-    /// Keeps one sample in `thinning`.
-    pub fn read(cpu: &Cpu, folder: &Path, phase: usize, thinning: usize) -> Result<Trace> {
+    /// Keeps no more samples than this, from all over the phase.
+    pub fn read(cpu: &Cpu, folder: &Path, phase: usize, most_samples: usize) -> Result<Trace> {
         let bytes = fs::read(folder.join(phase.to_string())).context("the counter wrote no phase")?;
         let (count, samples) = bytes.split_first_chunk().context("the counter's file is cut off")?;
-        let windows = samples.chunks(WINDOW * size_of::<u32>()).step_by(thinning);
-        let samples = windows.flat_map(bytemuck::pod_collect_to_vec::<_, u32>).collect();
+        let windows = samples.chunks(WINDOW * size_of::<u32>());
+        let count_kept = windows.len().min(most_samples);
+        let kept = (0..count_kept).filter_map(|i| windows.clone().nth((2 * i + 1) * windows.len() / (2 * count_kept)));
+        let samples = kept.flat_map(bytemuck::pod_collect_to_vec::<_, u32>).collect();
         Ok(Trace { instructions: u64::from_ne_bytes(*count), samples, is_32_bit: cpu.target == ARM32 })
     }
 
