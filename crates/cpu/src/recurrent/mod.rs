@@ -18,8 +18,8 @@ mod chunks;
 mod conv;
 mod layer;
 mod reference;
-#[cfg(target_arch = "aarch64")]
-mod square_neon;
+mod squares;
+mod strip;
 #[cfg(test)]
 mod tests;
 mod wide;

@@ -8,7 +8,7 @@ pub type Line = [f32; WIDTH];
 pub type Square = [Line; WIDTH];
 
 #[derive(Clone, Copy)]
-pub struct Wide<S: Simd>([S::F32; WIDTH / 4]);
+pub struct Wide<S: Simd>(pub [S::F32; WIDTH / 4]);
 
 impl<S: Simd> Wide<S> {
     const VECTORS: usize = WIDTH / S::LANES;
@@ -57,6 +57,14 @@ impl<S: Simd> Wide<S> {
     pub fn times(mut self, factor: Self) -> Self {
         for i in 0..Self::VECTORS {
             self.0[i] = self.0[i] * factor.0[i];
+        }
+        self
+    }
+
+    #[inline(always)]
+    pub fn minus(mut self, other: Self) -> Self {
+        for i in 0..Self::VECTORS {
+            self.0[i] = self.0[i] - other.0[i];
         }
         self
     }

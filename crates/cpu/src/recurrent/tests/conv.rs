@@ -21,7 +21,9 @@ fn the_op_matches_the_plain_kernel() {
 /// Every operand but the spare is cut from one tensor, all of which must end as it does after the three plain steps.
 #[test]
 fn the_fused_form_takes_any_overlap() {
-    for (taps, tokens, gap) in [(4, 1, 0), (4, 2, 5), (3, 1, 5), (3, 19, 0), (2, 3, 0), (6, 7, 0), (1, 2, 0)] {
+    for (taps, tokens, gap) in
+        [(4, 1, 0), (4, 2, 5), (3, 1, 5), (3, 19, 0), (3, 6, 5), (4, 4, 0), (4, 11, 5), (2, 3, 0), (6, 7, 0), (1, 2, 0)]
+    {
         let (channels, sequences) = (531, 2);
         let (shape, history_shape) = ([channels, tokens, sequences, 1], [taps - 1, channels, sequences, 1]);
         let room = (channels + gap) * (tokens + taps) * sequences;

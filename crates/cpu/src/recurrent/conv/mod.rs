@@ -15,25 +15,27 @@
 //!   and its history before the new one, so both can be updated where they lie.
 //! - Along time is for the plain op's prompts, which come transposed. One transposition serves all the taps.
 
+mod across;
+mod along;
+
 use super::reference;
-use super::wide::{Square, WIDTH, Wide, transpose};
+use super::wide::WIDTH;
 use crate::error::ensure_fit;
 use crate::ops::copy;
-use crate::rows::{Stage, cut};
-use crate::simd::{Simd, dispatch, prefetch};
+use crate::rows::Stage;
+use crate::simd::dispatch;
 use crate::work::Work;
-use crate::{Isa, Result, View};
+use crate::{Result, View};
+use across::{Row, Stream, TILE, convolve, gather, spread, weigh};
+use along::along_time;
 use std::ops::Range;
 use std::{ptr, slice};
 
-/// Channels in a tile across them. Its rows fit the first-level cache.
-const TILE: usize = 256;
 /// Channels in a tile along time.
 const NARROW_TILE: usize = 64;
 /// With more, a tile's scratch would not be small.
 const MAX_TAPS: usize = 64;
 
-type Row = [f32; TILE];
 type TileBody<'a> = &'a (dyn Fn(Range<usize>, usize, &mut [Row]) + Sync);
 
 /// Joining a history to an input, keeping the end of that as the new history, and convolving it. All are aligned `f32`.
@@ -89,17 +91,11 @@ pub fn short_conv(work: &Work, conv: &ShortConv) -> Result {
         unsafe {
             spread(isa, &*rows_of(&kernels, &tile, 0), weights);
             spread(isa, &*rows_of(&history, &tile, sequence), &mut ring[..taps - 1]);
-            for token in 0..tokens {
-                let from = input.row_ptr([token, sequence, 0]).cast::<f32>().add(tile.start);
-                let to = dst.row_ptr([token, sequence, 0]).cast::<f32>().add(tile.start);
-                // A tile's rows lie too far apart for the CPU to foresee them.
-                for at in (0..if token + 2 < tokens { tile.len() } else { 0 }).step_by(WIDTH) {
-                    prefetch(from.add(at).wrapping_byte_add(input.strides()[1].wrapping_mul(2)).cast());
-                    prefetch(to.add(at + 2 * channels).cast());
-                }
-                ring[(token + taps - 1) % taps][..tile.len()].copy_from_slice(slice::from_raw_parts(from, tile.len()));
-                weigh(isa, weights, ring, token % taps, slice::from_raw_parts_mut(to, tile.len()));
-            }
+            let [input, dst] = [input, dst].map(|view| Stream {
+                first: view.row_ptr([0, sequence, 0]).cast::<f32>().wrapping_add(tile.start),
+                stride: view.strides()[1],
+            });
+            convolve(isa, weights, ring, [tile.len(), tokens], input, dst);
             gather(isa, ring, tokens % taps, &mut *rows_of(&new_history, &tile, sequence));
         }
     })
@@ -156,109 +152,4 @@ fn for_each_tile(work: &Work, dst: &View, width: usize, cost: usize, rows: usize
 /// Some channels' rows of a contiguous view.
 fn rows_of(view: &View, channels: &Range<usize>, sequence: usize) -> *mut [f32] {
     ptr::slice_from_raw_parts_mut(view.row_ptr([channels.start, sequence, 0]).cast(), channels.len() * view.row_len())
-}
-
-/// Deals `values` out to the rows in turn. With the usual counts spelt out, the compiler does so in vectors.
-fn spread(isa: Isa, values: &[f32], rows: &mut [Row]) {
-    #[inline(always)]
-    fn deal(values: &[f32], rows: &mut [Row], count: usize) {
-        let rows = &mut rows[..count];
-        for (channel, values) in (0..TILE).zip(values.chunks_exact(count)) {
-            for i in 0..count {
-                rows[i][channel] = values[i];
-            }
-        }
-    }
-    dispatch!(isa, _s => match rows.len() {
-        2 => deal(values, rows, 2),
-        3 => deal(values, rows, 3),
-        4 => deal(values, rows, 4),
-        count => deal(values, rows, count),
-    });
-    // The last vector's spare lanes must hold no leftovers, which could be subnormal and slow.
-    let channels = values.len() / rows.len();
-    rows.iter_mut().for_each(|row| row[channels..channels.next_multiple_of(WIDTH)].fill(0.0));
-}
-
-/// The reverse of [`spread`], for all but one of a ring's rows, from `oldest` on.
-fn gather(isa: Isa, ring: &[Row], oldest: usize, values: &mut [f32]) {
-    #[inline(always)]
-    fn collect<const COUNT: usize>(ring: &[Row], oldest: usize, values: &mut [f32]) {
-        let rows: [&Row; COUNT] = std::array::from_fn(|i| &ring[(oldest + i) % (COUNT + 1)]);
-        for (channel, values) in (0..TILE).zip(values.as_chunks_mut::<COUNT>().0) {
-            *values = rows.map(|row| row[channel]);
-        }
-    }
-    match ring.len() - 1 {
-        2 => dispatch!(isa, _s => collect::<2>(ring, oldest, values)),
-        3 => dispatch!(isa, _s => collect::<3>(ring, oldest, values)),
-        count => {
-            for (i, row) in ring.iter().cycle().skip(oldest).take(count).enumerate() {
-                values.chunks_exact_mut(count).zip(row).for_each(|(values, &value)| values[i] = value);
-            }
-        }
-    }
-}
-
-/// `out = Σ weights[tap] * ring[oldest + tap]`, going round the ring.
-fn weigh(isa: Isa, weights: &[Row], ring: &[Row], oldest: usize, out: &mut [f32]) {
-    #[inline(always)]
-    fn weigh_rows<S: Simd>(s: S, weights: &[Row], ring: &[Row], oldest: usize, out: &mut [f32], taps: usize) {
-        let (weights, ring, oldest) = (&weights[..taps], &ring[..taps], oldest % taps);
-        for (line, out) in (0..TILE / WIDTH).zip(out.chunks_mut(WIDTH)) {
-            let (mut sum, mut slot) = (Wide::splat(s, 0.0), oldest);
-            for weights in weights {
-                sum = Wide::read(s, &ring[slot][line * WIDTH..]).mul_add(Wide::read(s, &weights[line * WIDTH..]), sum);
-                slot = if slot + 1 < taps { slot + 1 } else { 0 };
-            }
-            if out.len() == WIDTH {
-                sum.write(out);
-            } else {
-                let mut last = [0.0; WIDTH];
-                sum.write(&mut last);
-                out.copy_from_slice(&last[..out.len()]);
-            }
-        }
-    }
-    assert!(out.len() <= TILE);
-    // With the usual counts spelt out, the compiler finds the rows once.
-    dispatch!(isa, s => match weights.len() {
-        3 => weigh_rows(s, weights, ring, oldest, out, 3),
-        4 => weigh_rows(s, weights, ring, oldest, out, 4),
-        taps => weigh_rows(s, weights, ring, oldest, out, taps),
-    })
-}
-
-/// # Safety
-/// `out` is good for the channels of `kernels`, in `tokens` rows that are `stride` apart. There is a square of tokens.
-#[inline(always)]
-unsafe fn along_time<S: Simd>(s: S, src: &[f32], kernels: &[f32], [taps, tokens, stride]: [usize; 3], out: *mut f32) {
-    let (span, mut lines): (_, Square) = (taps + tokens - 1, [[0.0; WIDTH]; WIDTH]);
-    // The last square overlaps the one before it, and so is whole.
-    for token in (0..tokens).step_by(WIDTH).map(|token| token.min(tokens - WIDTH)) {
-        for channels in cut(kernels.len() / taps, WIDTH) {
-            let out = out.wrapping_add(token * stride + channels.start);
-            for (i, (line, channel)) in lines.iter_mut().zip(channels.clone()).enumerate() {
-                let inputs = src[channel * span + token..][..taps + WIDTH - 1].as_ptr();
-                prefetch(inputs.wrapping_add(3 * WIDTH).cast());
-                prefetch(out.wrapping_add(i * stride + WIDTH).cast());
-                let mut sum = Wide::splat(s, 0.0);
-                for (tap, &weight) in kernels[channel * taps..][..taps].iter().enumerate() {
-                    // SAFETY: the slice above covers every tap.
-                    sum = unsafe { Wide::load(s, inputs.add(tap)) }.mul_add(Wide::splat(s, weight), sum);
-                }
-                sum.write(line);
-            }
-            // SAFETY: the caller's promise.
-            unsafe {
-                if channels.len() == WIDTH {
-                    transpose(s, (lines.as_ptr().cast(), WIDTH), (out, stride));
-                    continue;
-                }
-                for (channel, line) in lines[..channels.len()].iter().enumerate() {
-                    line.iter().enumerate().for_each(|(token, &value)| out.add(token * stride + channel).write(value));
-                }
-            }
-        }
-    }
 }
