@@ -39,6 +39,28 @@ pub fn map_with<S: Simd, const N: usize>(
     others: [&[f32]; N],
     body: impl Fn(S::F32, [S::F32; N]) -> S::F32,
 ) {
+    // A reference to `body` is called through a shim, which need not inline.
+    #[allow(clippy::redundant_closure)]
+    map_in_fours(
+        s,
+        pass,
+        others,
+        #[inline(always)]
+        |x, y| body(x, y),
+        #[inline(always)]
+        |x, y| [body(x[0], y[0]), body(x[1], y[1]), body(x[2], y[2]), body(x[3], y[3])],
+    )
+}
+
+/// `four` does to four vectors what `body` does to one.
+#[inline(always)]
+pub fn map_in_fours<S: Simd, const N: usize>(
+    s: S,
+    pass: Pass,
+    others: [&[f32]; N],
+    body: impl Fn(S::F32, [S::F32; N]) -> S::F32,
+    four: impl Fn([S::F32; 4], [[S::F32; N]; 4]) -> [S::F32; 4],
+) {
     let len = pass.values().len();
     assert!(others.iter().all(|other| other.len() >= len));
     let (seed, row) = pass.into_parts();
@@ -50,7 +72,7 @@ pub fn map_with<S: Simd, const N: usize>(
         unsafe {
             macro_rules! results {
                 ($($i:literal)*) => {
-                    [$(body(s.load(from.add(at + $i * S::LANES)), load_all(s, others, at + $i * S::LANES))),*]
+                    four([$(s.load(from.add(at + $i * S::LANES))),*], [$(load_all(s, others, at + $i * S::LANES)),*])
                 };
             }
             for result in results!(0 1 2 3) {

@@ -4,11 +4,18 @@ use super::Binary;
 use super::lanes::{self, map};
 use crate::error::ensure_fit;
 use crate::rows::Pass;
-use crate::simd::math::exp;
+use crate::simd::math::{exp, one_plus_exp_of_minus};
 use crate::simd::{Floats, Simd, dispatch};
 use crate::work::Work;
 use crate::{Isa, Result, View};
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+
+/// [`map_sigmoid_with`], with closures that inline.
+macro_rules! map_sigmoid {
+    ($s:expr, $pass:expr, [$($other:expr),*], |$x:ident| $operands:expr => |$product:ident $(, $y:ident)*| $finish:expr) => {
+        map_sigmoid_with($s, $pass, [$($other),*], #[inline(always)] |$x| $operands, #[inline(always)] |$product, [$($y),*]| $finish)
+    };
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unary {
@@ -58,15 +65,20 @@ impl Unary {
         macro_rules! vector {
             (|$s:ident, $x:ident| $body:expr) => { dispatch!(isa, $s => map!($s, pass, [], |$x| $body)) };
         }
+        macro_rules! sigmoid {
+            (|$s:ident, $x:ident| $operands:expr) => {
+                dispatch!(isa, $s => map_sigmoid!($s, pass, [], |$x| $operands => |product| product))
+            };
+        }
         match self {
-            Unary::Gelu => vector!(|s, x| gelu(s, x)),
+            Unary::Gelu => sigmoid!(|s, x| gelu_as_sigmoid(s, x)),
             Unary::GeluErf => vector!(|s, x| gelu_erf(s, x)),
-            Unary::GeluQuick => swish_row(isa, pass, 1.702),
+            Unary::GeluQuick => sigmoid!(|s, x| [x, x * s.splat(1.702)]),
             Unary::Relu => vector!(|s, x| x.max(s.zero())),
             Unary::Scale { factor, bias: 0.0 } => lanes::scale_pass(isa, pass, factor),
             Unary::Scale { factor, bias } => vector!(|s, x| x.mul_add(s.splat(factor), s.splat(bias))),
-            Unary::Sigmoid => vector!(|s, x| s.splat(1.0) / (s.splat(1.0) + exp(s, s.zero() - x))),
-            Unary::Silu => swish_row(isa, pass, 1.0),
+            Unary::Sigmoid => sigmoid!(|s, x| [s.splat(1.0), x]),
+            Unary::Silu => sigmoid!(|s, x| [x, x]),
             Unary::Tanh => vector!(|s, x| tanh(s, x)),
 
             Unary::Abs => each(pass, f32::abs),
@@ -114,17 +126,21 @@ impl Gate {
 
     pub(crate) fn apply_pass(self, isa: Isa, pass: Pass, other: &[f32]) {
         match self {
-            Gate::Plain(Unary::Gelu) => dispatch!(isa, s => map!(s, pass, [other], |x, y| gelu(s, x) * y)),
-            Gate::Plain(Unary::Silu) => dispatch!(isa, s => map!(s, pass, [other], |x, y| swish(s, x, 1.0) * y)),
+            Gate::Plain(Unary::Gelu) => {
+                dispatch!(isa, s => map_sigmoid!(s, pass, [other], |x| gelu_as_sigmoid(s, x) => |gelu, y| gelu * y))
+            }
+            Gate::Plain(Unary::Silu) => {
+                dispatch!(isa, s => map_sigmoid!(s, pass, [other], |x| [x, x] => |silu, y| silu * y))
+            }
             Gate::Plain(activation) => {
                 let (seed, row) = pass.into_parts();
                 activation.apply_pass(isa, Pass::new(seed, row));
                 Binary::Mul.apply(isa, row, other);
             }
-            Gate::Limited { alpha, limit, bias } => dispatch!(isa, s => map!(s, pass, [other], |x, y| {
-                let y = s.splat(-limit).max(s.splat(limit).min(y));
-                swish(s, s.splat(limit).min(x), alpha) * (y + s.splat(bias))
-            })),
+            Gate::Limited { alpha, limit, bias } => dispatch!(isa, s => map_sigmoid!(s, pass, [other], |x| {
+                let x = s.splat(limit).min(x);
+                [x, x * s.splat(alpha)]
+            } => |swish, y| swish * (s.splat(-limit).max(s.splat(limit).min(y)) + s.splat(bias)))),
         }
     }
 }
@@ -177,23 +193,46 @@ pub fn softplus(x: f32) -> f32 {
     if x > 20.0 { x } else { x.exp().ln_1p() }
 }
 
-fn swish_row(isa: Isa, pass: Pass, steepness: f32) {
-    dispatch!(isa, s => map!(s, pass, [], |x| swish(s, x, steepness)))
-}
-
-/// `x * sigmoid(steepness * x)`
+/// The operands of a sigmoid for the usual approximation by tanh.
 #[inline(always)]
-fn swish<S: Simd>(s: S, x: S::F32, steepness: f32) -> S::F32 {
-    x / (s.splat(1.0) + exp(s, x * s.splat(-steepness)))
-}
-
-/// The usual approximation by tanh, rewritten as a sigmoid.
-#[inline(always)]
-fn gelu<S: Simd>(s: S, x: S::F32) -> S::F32 {
-    const LINEAR: f32 = -2.0 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
+fn gelu_as_sigmoid<S: Simd>(s: S, x: S::F32) -> [S::F32; 2] {
+    const LINEAR: f32 = 2.0 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
     // The result is zero down there, and an infinite `x` would make it NaN.
     let x = s.splat(-20.0).max(x);
-    x / (s.splat(1.0) + exp(s, x * (x * x).mul_add(s.splat(0.044715 * LINEAR), s.splat(LINEAR))))
+    [x, x * (x * x).mul_add(s.splat(0.044715 * LINEAR), s.splat(LINEAR))]
+}
+
+/// Turns each vector into `[a, b]`, and gives `finish` the product `a * sigmoid(b)`.
+#[inline(always)]
+fn map_sigmoid_with<S: Simd, const N: usize>(
+    s: S,
+    pass: Pass,
+    others: [&[f32]; N],
+    operands: impl Fn(S::F32) -> [S::F32; 2],
+    finish: impl Fn(S::F32, [S::F32; N]) -> S::F32,
+) {
+    lanes::map_in_fours(
+        s,
+        pass,
+        others,
+        #[inline(always)]
+        |x, y| {
+            let [a, b] = operands(x);
+            finish(a / one_plus_exp_of_minus(s, [b])[0], y)
+        },
+        #[inline(always)]
+        |mut a, y| {
+            let mut b = a;
+            for i in 0..4 {
+                [a[i], b[i]] = operands(a[i]);
+            }
+            let divisors = one_plus_exp_of_minus(s, b);
+            for i in 0..4 {
+                a[i] = finish(a[i] / divisors[i], y[i]);
+            }
+            a
+        },
+    )
 }
 
 /// The normal distribution's tail comes from Abramowitz and Stegun's formula 7.1.26, which is good to 1.5e-7.
