@@ -126,6 +126,13 @@ pub fn load(bytes: &[u8], offset: usize) -> Vector {
     unsafe { bytes[offset..offset + 16].as_ptr().cast::<Unaligned<Vector>>().read_volatile().0 }
 }
 
+/// The same for eight bytes, to an integer register.
+#[inline(always)]
+pub fn load_long(bytes: &[u8], offset: usize) -> u64 {
+    // SAFETY: the slice has them.
+    unsafe { bytes[offset..offset + 8].as_ptr().cast::<Unaligned<u64>>().read_volatile().0 }
+}
+
 /// A load that stays in its place, and is made again rather than kept in a register.
 #[inline(always)]
 pub fn fetch(vector: &Vector) -> Vector {

@@ -2,7 +2,7 @@
 
 use super::{Grid, PerGroup, Superblock};
 use crate::Isa;
-use crate::matmul::arm::registers::unrolled;
+use crate::matmul::arm::{counters, registers::unrolled};
 use crate::matmul::formats::{Coding, SUPERBLOCK};
 use bytemuck::{Zeroable, cast, cast_slice_mut};
 use std::arch::aarch64::*;
@@ -78,6 +78,8 @@ fn peaks_of_four<C: Coding>(groups: &[f32]) -> [f32; 4] {
 }
 
 /// Writes the nearest codes to four groups, each times its lane of `factors`, and gives each group's sum.
+///
+/// Adding a product to a [counter](counters) rounds it, and leaves the code in the low byte.
 #[inline(always)]
 fn round_four<C: Coding>(groups: &[f32], factors: float32x4_t, codes: &mut [[i8; 16]]) -> int32x4_t {
     // SAFETY: the target has NEON.
@@ -89,11 +91,12 @@ fn round_four<C: Coding>(groups: &[f32], factors: float32x4_t, codes: &mut [[i8;
             unrolled!(group < 4 => {
                 let [a, b, c, d] = cast(groups.as_chunks::<16>().0[place(group)]);
                 let factor = factors[group];
-                lines[group] = [vmulq_n_f32(a, factor), vmulq_n_f32(b, factor), vmulq_n_f32(c, factor), vmulq_n_f32(d, factor)];
+                let counted = |values| vfmaq_n_f32(cast(counters::zero()), values, factor);
+                lines[group] = [counted(a), counted(b), counted(c), counted(d)];
             });
             let mut rounded = [int8x16_t::zeroed(); 4];
             unrolled!(group < 4 => {
-                let round = |vector: usize| vreinterpretq_s16_s32(vcvtnq_s32_f32(lines[group][vector]));
+                let round = |vector: usize| vreinterpretq_s16_f32(lines[group][vector]);
                 rounded[group] = vuzp1q_s8(cast(vuzp1q_s16(round(0), round(1))), cast(vuzp1q_s16(round(2), round(3))));
             });
             unrolled!(group < 4 => {

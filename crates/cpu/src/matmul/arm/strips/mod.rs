@@ -31,11 +31,11 @@ use crate::matmul::formats::{Coding, SUPERBLOCK};
 use crate::matmul::input::arm::{quantize, quantize_to_one_scale};
 use crate::matmul::input::{Gatherer, Quantizer, Rounding, Superblock};
 use crate::matmul::kernel::{Cut, Kernel, Task, Weights};
-use crate::simd::prefetch;
 use crate::work::Work;
 use bytemuck::{cast_slice, cast_slice_mut};
 use layout::{Layout, Scaling, Stripped};
 use std::arch::aarch64::float32x4_t;
+use std::hint::black_box;
 use std::ops::Range;
 
 pub const ROWS: usize = 6;
@@ -61,8 +61,8 @@ struct Tiling<P> {
     strips_len: usize,
     gather: fn(&[Superblock], &mut [TokenLine]),
     /// For four tokens, and for eight.
-    narrow: unsafe fn(P, &tile::Operands, emit::Results),
-    wide: unsafe fn(P, &tile::Operands, emit::Results),
+    narrow: unsafe fn(P, &tile::Block, &emit::Results),
+    wide: unsafe fn(P, &tile::Block, &emit::Results),
 }
 
 impl<P: Products> Tiling<P> {
@@ -90,7 +90,12 @@ pub fn kernel<P: Products, F: Stripped>() -> Kernel {
     Kernel {
         rounding: Some(Rounding { quantizer: quantizer::<F>(), gatherer: Some(gatherer) }),
         cut: cut::<F::Layout>,
-        multiply: |task, scratch| multiply(task, const { &Tiling::<P>::of::<F::Layout>() }, unpack::rows::<F>, scratch),
+        multiply: |task, scratch| {
+            // Seeing these constants, the compiler would make a copy of the loops for each type after all.
+            let (tiling, unpack) =
+                black_box((const { &Tiling::<P>::of::<F::Layout>() }, unpack::rows::<F> as Unpacker));
+            multiply(task, tiling, unpack, scratch)
+        },
         twin: None,
     }
 }
@@ -169,14 +174,10 @@ fn multiply_block<P: Products>(
             }
             gathered
         };
-        let tile = if tokens.len() <= TOKENS / 2 { narrow } else { wide };
-        let outputs: [_; TOKENS] = std::array::from_fn(|i| tokens[i.min(tokens.len() - 1)].output());
-        for (row, strip) in rows.clone().step_by(ROWS).zip(strips.chunks_exact(superblocks.len() * row_lines)) {
-            outputs.iter().for_each(|output| prefetch(output.wrapping_add(row + ROWS - 1).cast()));
-            let operands = &tile::Operands { strip: strip.as_ptr(), tokens: gathered.as_ptr(), groups };
-            let results = emit::Results { outputs: &outputs[..tokens.len()], rows: row..rows.end, add };
-            // SAFETY: both operands have these groups, and the results are this task's to write.
-            unsafe { tile(p, operands, results) };
-        }
+        let tiles = if tokens.len() <= TOKENS / 2 { narrow } else { wide };
+        let block = tile::Block { strips, strip_len: superblocks.len() * row_lines, tokens: gathered, groups };
+        let outputs = std::array::from_fn(|i| tokens[i.min(tokens.len() - 1)].output());
+        // SAFETY: both operands have these groups, and the results are this task's to write.
+        unsafe { tiles(p, &block, &emit::Results { outputs, tokens: tokens.len(), rows: rows.clone(), add }) };
     }
 }

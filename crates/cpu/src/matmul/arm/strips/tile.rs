@@ -62,37 +62,48 @@ macro_rules! by_row {
     };
 }
 
-/// Reading a line moves its side on to the next.
-pub struct Operands {
-    pub strip: *const RowLine,
-    pub tokens: *const TokenLine,
+/// A strip for each six rows of the results, and the tokens that meet them all.
+pub struct Block<'a> {
+    pub strips: &'a [RowLine],
+    pub strip_len: usize,
+    pub tokens: &'a [TokenLine],
     pub groups: usize,
 }
 
-/// Multiplies `2 * WIDTH` tokens.
+/// Reading a line moves its side on to the next.
+struct Operands {
+    strip: *const RowLine,
+    tokens: *const TokenLine,
+}
+
+/// Multiplies `2 * WIDTH` tokens by each strip. A call for each tile would leave the vector units idle for 2% of the time.
 ///
 /// # Safety
 /// The operands have their groups, which but for `Floats` are whole superblocks. The outputs have the rows.
 #[inline(never)]
-pub unsafe fn multiply<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &Operands, results: Results) {
-    // Left in the caller's memory, the pointers would be stored at every step.
-    let mut from = Operands { strip: from.strip, tokens: from.tokens, groups: from.groups };
-    let mut sums = if L::IS_FLOATS { loaded::<WIDTH, _>(&ZERO) } else { Sums::zeroed() };
-    // SAFETY: the caller's promise.
-    unsafe {
-        if L::IS_FLOATS {
-            let mut dots = Dots::zeroed();
-            clear(&mut dots, 2..if P::PAIRS_ROWS { 2 } else { WIDTH });
-            for _ in 0..from.groups {
-                add_group::<P, L, WIDTH>(p, &mut from, &mut dots, &mut sums);
+pub unsafe fn multiply<P: Products, L: Layout, const WIDTH: usize>(p: P, block: &Block, results: &Results) {
+    let (mut strip, mut results) = (block.strips.as_ptr(), results.clone());
+    while !results.rows.is_empty() {
+        results.prefetch::<WIDTH>();
+        let mut from = Operands { strip, tokens: block.tokens.as_ptr() };
+        let mut sums = Sums::zeroed();
+        // SAFETY: the caller's promise.
+        unsafe {
+            if L::IS_FLOATS {
+                let mut dots = Dots::zeroed();
+                clear(&mut dots, 2..if P::PAIRS_ROWS { 2 } else { WIDTH });
+                for _ in 0..block.groups {
+                    add_group::<P, L, WIDTH>(p, &mut from, &mut dots, &mut sums);
+                }
+            } else {
+                for _ in 0..block.groups / L::GROUPS {
+                    // There are no registers for these sums, so they are not offered any.
+                    add_superblock::<P, L, WIDTH>(p, &mut from, std::hint::black_box(&mut sums));
+                }
             }
-        } else {
-            for _ in 0..from.groups / L::GROUPS {
-                // There are no registers for these sums, so they are not offered any.
-                add_superblock::<P, L, WIDTH>(p, &mut from, std::hint::black_box(&mut sums));
-            }
+            emit::<P, WIDTH>(sums, &results);
         }
-        emit::<P, WIDTH>(sums, results);
+        (strip, results.rows.start) = (strip.wrapping_add(block.strip_len), results.rows.start + ROWS);
     }
 }
 
@@ -257,7 +268,7 @@ unsafe fn add_minimums<P: Products, L: Layout, const WIDTH: usize>(p: P, from: &
     let mut dots = loaded::<WIDTH, int32x4_t>(&BEFORE_SHIFT);
     // SAFETY: the caller's promise.
     unsafe {
-        let lines = |tokens| Operands { strip: from.strip.add(L::UNITS), tokens: from.tokens.add(tokens), groups: 1 };
+        let lines = |tokens| Operands { strip: from.strip.add(L::UNITS), tokens: from.tokens.add(tokens) };
         add_codes::<P, WIDTH>(p, L::MINIMUM_LINES, &mut lines(L::UNITS), &mut dots);
         unrolled!(j < WIDTH => {
             unrolled!(pair < PAIRS => {

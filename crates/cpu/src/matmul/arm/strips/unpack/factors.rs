@@ -1,7 +1,6 @@
 //! The lines of a pair of rows that hold scales and biases.
 
-use super::nibbles::is_magnified;
-use super::{Pair, Put};
+use super::{Lines, Pair};
 use crate::matmul::arm::in_order::*;
 use crate::matmul::arm::registers::unrolled;
 use crate::matmul::arm::strips::layout::{Layout, Scaling};
@@ -14,29 +13,29 @@ use std::arch::aarch64::*;
 
 /// Also gives each row's [`in_units`] multiples, unless the scales are floats.
 #[inline(always)]
-pub fn put<F: Format, L: Layout>([a, b]: Pair, put: &mut impl Put) -> [Vector; 2] {
+pub fn put<F: Format, L: Layout>([a, b]: Pair, out: &mut Lines) -> [Vector; 2] {
     let (scale_line, mut multiples) = (|group| group * L::ROW_PITCH + L::GROUP / 8, [Vector::zeroed(); 2]);
     if !L::IS_FLOATS {
         let [(unit_a, of_a), (unit_b, of_b)] = [in_units::<F>(a), in_units::<F>(b)];
-        put(L::GROUPS * L::ROW_PITCH, cast([unit_a, unit_a, unit_b, unit_b]));
+        out.put(L::GROUPS * L::ROW_PITCH, cast([unit_a, unit_a, unit_b, unit_b]));
         multiples = [of_a, of_b];
     }
     if L::MINIMUM_LINES > 0 {
         let ([(unit_a, of_a), (unit_b, of_b)], line) = ([minimums::<F>(a), minimums::<F>(b)], L::GROUPS * L::ROW_PITCH);
-        put(line + 1, cast([unit_a, unit_a, unit_b, unit_b]));
+        out.put(line + 1, cast([unit_a, unit_a, unit_b, unit_b]));
         unrolled!(octet < L::MINIMUM_LINES => {
-            put(line + L::UNITS + octet, [low_halves, high_halves][octet](of_a, of_b));
+            out.put(line + L::UNITS + octet, [low_halves, high_halves][octet](of_a, of_b));
         });
     }
     unrolled!(octet < F::Coding::OCTETS => {
         match L::SCALING {
-            Scaling::Floats => put_octet(octet, [scales::<F>(a, octet), scales::<F>(b, octet)], scale_line, put),
-            Scaling::Integers => put_octet(octet, [steps(multiples[0], octet), steps(multiples[1], octet)], scale_line, put),
+            Scaling::Floats => put_octet(octet, [scales::<F>(a, octet), scales::<F>(b, octet)], scale_line, out),
+            Scaling::Integers => put_octet(octet, [steps(multiples[0], octet), steps(multiples[1], octet)], scale_line, out),
             Scaling::Folded => {}
         }
         if L::IS_FLOATS && L::BIASED {
             let biases = [vectors(F::biases(NEON, a, octet)), vectors(F::biases(NEON, b, octet))];
-            put_octet(octet, biases, |group| scale_line(group) + 1, put);
+            put_octet(octet, biases, |group| scale_line(group) + 1, out);
         }
     });
     multiples
@@ -53,24 +52,20 @@ fn vectors(eight: F32x8) -> Octet {
 #[inline(always)]
 fn scales<F: Format>(superblock: &[u8], octet: usize) -> Octet {
     let scales = F::scales(NEON, superblock, octet);
-    vectors(match F::TYPE {
-        _ if is_magnified::<F>() => scales * NEON.splat(1.0 / 16.0),
-        // Its codes count eighths, so that they can hold the group's shift.
-        Type::IQ1_S => scales * NEON.splat(0.125),
-        _ => scales,
-    })
+    // Its codes count eighths, so that they can hold the group's shift.
+    vectors(if F::TYPE == Type::IQ1_S { scales * NEON.splat(0.125) } else { scales })
 }
 
 /// Writes `[a, a, b, b]` to the line of each of an octet's groups.
 #[inline(always)]
-fn put_octet(octet: usize, [a, b]: [Octet; 2], line: impl Fn(usize) -> usize, put: &mut impl Put) {
+fn put_octet(octet: usize, [a, b]: [Octet; 2], line: impl Fn(usize) -> usize, out: &mut Lines) {
     // With intrinsics, the compiler would make slow interleaving stores of these.
     let zip = |a: Vector, b: Vector| [zip_low_words(a, b), zip_high_words(a, b)];
     let ([p, q], [r, s]) = (zip(a[0], b[0]), zip(a[1], b[1]));
     let doubled = [zip(p, p), zip(q, q), zip(r, r), zip(s, s)];
     unrolled!(pair < 4 => {
-        put(line(8 * octet + 2 * pair), doubled[pair][0]);
-        put(line(8 * octet + 2 * pair + 1), doubled[pair][1]);
+        out.put(line(8 * octet + 2 * pair), doubled[pair][0]);
+        out.put(line(8 * octet + 2 * pair + 1), doubled[pair][1]);
     });
 }
 

@@ -1,41 +1,30 @@
 //! The codes of types that have 16 bytes of nibbles in each part. Zipping those takes half the instructions that their codes would.
 
-use super::{Pair, Put, byte_of_each_half, each};
+use super::{Lines, Pair, byte_of_each_half, each};
 use crate::matmul::arm::in_order::*;
 use crate::matmul::arm::registers::{each_of_four, unrolled};
 use crate::matmul::arm::strips::layout::Layout;
 use crate::matmul::formats::{self, Coding, Format};
 use bytemuck::cast;
-use rggml_quant::Type;
-
-/// Q4_0's codes go to the top of their bytes, where flipping one bit takes off the offset.
-pub const fn is_magnified<F: Format>() -> bool {
-    matches!(F::TYPE, Type::Q4_0)
-}
 
 #[inline(always)]
-pub fn put<F: Format, L: Layout>(rows: Pair, put: &mut impl Put) {
+pub fn put<F: Format, L: Layout>(rows: Pair, out: &mut Lines) {
     let formats::Layout::Nibbles { start, stride, table } = F::LAYOUT else { unreachable!() };
     let table = table.map(|table| table.map(|code| code - F::Coding::OFFSET.unwrap_or(0) as i8));
     unrolled!(quad < 2 => {
-        let mut bytes = each!(part, row => load(rows[row], start + (4 * quad + part) * stride));
-        if is_magnified::<F>() {
-            bytes = each!(part, row => xor(bytes[part][row], cast([0x88u8; 16])));
-        }
+        let bytes = each!(part, row => load(rows[row], start + (4 * quad + part) * stride));
         let bytes = each!(part, half => [low_halves, high_halves][half](bytes[part][0], bytes[part][1]));
         unrolled!(nibble < 2 => {
-            let mut codes = each!(part, half => match (is_magnified::<F>(), nibble) {
-                (true, 0) => shift_bytes_up::<4>(bytes[part][half]),
-                (true, _) => and(bytes[part][half], cast([0xF0u8; 16])),
-                (false, 0) => and(bytes[part][half], cast([0x0Fu8; 16])),
-                (false, _) => shift_bytes_down::<4>(bytes[part][half]),
+            let mut codes = each!(part, half => match nibble {
+                0 => and(bytes[part][half], cast([0x0Fu8; 16])),
+                _ => shift_bytes_down::<4>(bytes[part][half]),
             });
             if let Some(table) = table {
                 codes = each!(part, half => pick(cast(table), codes[part][half]));
             }
             unrolled!(part < 4 => {
-                put((4 * quad + part) * L::ROW_PITCH + 2 * nibble, codes[part][0]);
-                put((4 * quad + part) * L::ROW_PITCH + 2 * nibble + 1, codes[part][1]);
+                out.put((4 * quad + part) * L::ROW_PITCH + 2 * nibble, codes[part][0]);
+                out.put((4 * quad + part) * L::ROW_PITCH + 2 * nibble + 1, codes[part][1]);
             });
         });
     });
@@ -43,7 +32,7 @@ pub fn put<F: Format, L: Layout>(rows: Pair, put: &mut impl Put) {
 
 /// The codes less 16, as `dot/arm/five_bits.rs` explains.
 #[inline(always)]
-pub fn put_with_fifths<F: Format, L: Layout>(rows: Pair, put: &mut impl Put) {
+pub fn put_with_fifths<F: Format, L: Layout>(rows: Pair, out: &mut Lines) {
     let (bits, nibble) = (cast([0x8040_2010_0804_0201u64; 2]), cast([15u8; 16]));
     unrolled!(quad < 2 => {
         let start = |part: usize| (4 * quad + part + 1) * F::TYPE.block_bytes() - 20;
@@ -59,7 +48,7 @@ pub fn put_with_fifths<F: Format, L: Layout>(rows: Pair, put: &mut impl Put) {
                 0 | 1 => insert(tops[line], nibbles[line % 2], nibble),
                 _ => insert_shifted_down::<4>(tops[line], nibbles[line % 2]),
             });
-            each_of_four!(line => put((4 * quad + part) * L::ROW_PITCH + line, codes[line]));
+            each_of_four!(line => out.put((4 * quad + part) * L::ROW_PITCH + line, codes[line]));
         });
     });
 }

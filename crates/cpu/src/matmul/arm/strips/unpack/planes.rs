@@ -3,7 +3,7 @@
 //! The four parts of a quad have each of their halves in the same 16 bytes of a plane, or in two such. Those halves are a
 //! column.
 
-use super::{Pair, Put, byte_of_each_half, each, line_of};
+use super::{Lines, Pair, byte_of_each_half, each, line_of};
 use crate::matmul::arm::in_order::*;
 use crate::matmul::arm::registers::{each_of_four, unrolled};
 use crate::matmul::arm::strips::layout::{Layout, Scaling};
@@ -14,7 +14,7 @@ use bytemuck::cast;
 type Column = [[Vector; 2]; 4];
 
 #[inline(always)]
-pub fn put<F: Format, L: Layout>(rows: Pair, [a, b]: [Vector; 2], put: &mut impl Put) {
+pub fn put<F: Format, L: Layout>(rows: Pair, [a, b]: [Vector; 2], out: &mut Lines) {
     let formats::Layout::Planes(low, high) = F::LAYOUT else { unreachable!() };
     assert!(high.is_none_or(|high| F::Coding::OFFSET == Some(1 << (high.to + high.width - 1)) && high.to == low.width));
     let multiples = if L::SCALING == Scaling::Folded { [low_halves(a, b), high_halves(a, b)] } else { [a, b] };
@@ -36,7 +36,7 @@ pub fn put<F: Format, L: Layout>(rows: Pair, [a, b]: [Vector; 2], put: &mut impl
             let own = each_of_four!(part => pick(multiples[column / 2], byte_of_each_half(halves[part] % 8)));
             codes = each!(part, line => multiply_bytes(codes[part][line], own[part]));
         }
-        each!(part, line => put(line_of::<L>(16 * halves[part]) + line, codes[part][line]));
+        each!(part, line => out.put(line_of::<L>(16 * halves[part]) + line, codes[part][line]));
     });
 }
 
