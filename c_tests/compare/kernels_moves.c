@@ -61,6 +61,8 @@ static void shapes(void) {
     SAME(0, ggml_pad_ext(ctx, gapped(F32, 9, 3, 2, 2), 2, 3, 1, 0, 0, 2, 1, 1));
     SAME(0, ggml_pad_ext_circular(ctx, f32(9, 3, 2, 2), 2, 3, 1, 0, 0, 2, 1, 1));
     SAME(0, ggml_pad_reflect_1d(ctx, f32(9, 3, 2, 1), 8, 3));
+    SAME(0, ggml_pad_reflect_1d(ctx, f32(75, 3, 2, 2), 0, 74));
+    SAME(0, ggml_pad_reflect_1d(ctx, f32(1100, 17, 2, 1), 10, 0));
     SAME(0, ggml_roll(ctx, f32(9, 3, 4, 2), -4, 2, -1, 1));
     SAME(0, ggml_diag(ctx, f32(5, 1, 2, 2)));
     SAME(0, ggml_diag_mask_inf(ctx, f32(9, 6, 2, 1), 2));

@@ -10,7 +10,7 @@
 //! `plan` builds chains, and answers for their views: each that is written lies apart from every other, or has the
 //! same element at each address. A product can also run one on its input or on its results.
 
-use crate::ops::{Binary, Gate, Norm, Rope, Unary};
+use crate::ops::{Binary, Gate, Norm, Rope, Unary, add_picked};
 use crate::rows::{Line, PIECE, Pass};
 use crate::work::Work;
 use crate::{Isa, Result, View};
@@ -142,7 +142,7 @@ fn apply(isa: Isa, &Link { action, dst, .. }: &Link, start: usize, mut pass: Pas
         Action::AddId { table, ids } => for_each_run(dst, start, len, |[slot, token, _], columns, run| {
             let id = ids.choice([slot, token, 0], table.shape()[1]).expect("the ids were checked");
             // SAFETY: it is a row of `f32`, which the buffer lies apart from.
-            Binary::Add.apply_pass(isa, pass.part(run), unsafe { table.line([id, 0, 0]).part(columns).floats() });
+            add_picked(isa, pass.part(run), unsafe { table.line([id, 0, 0]).part(columns).floats() });
         }),
         Action::Gate { gate, other, is_second: false } => {
             with_other(dst, other, start, len, |run, other| gate.apply_pass(isa, pass.part(run), other));

@@ -34,7 +34,7 @@ mod unary;
 mod window;
 
 pub use crate::attention::Params as Attention;
-pub use binary::Binary;
+pub use binary::{Binary, add_picked};
 pub(crate) use check::operands as check;
 pub use copy::Patch;
 pub(crate) use copy::copy;

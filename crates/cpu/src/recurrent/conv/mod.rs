@@ -3,11 +3,11 @@
 //! Its output has a row for each token, but its kernels, its history and the plain op's input have one for each channel.
 //!
 //! ```text
-//! across channels, for each tile of them:
+//! across channels, for each tile of them:                                                  across.rs
 //!     spread the kernels and the history into a row for each tap
 //!     for each token: put its input in place of the oldest row; output = Σ weights[tap] * rows[tap]
 //!     gather the last rows into the new history
-//! along time, for each square of sixteen channels and tokens:
+//! along time, for each square of sixteen channels and tokens:                              along.rs
 //!     line[channel] = Σ weight[channel][tap] * input[channel][tap..]; transpose the lines into the output
 //! ```
 //!

@@ -76,7 +76,7 @@ struct Operands {
     tokens: *const TokenLine,
 }
 
-/// Multiplies `2 * WIDTH` tokens by each strip. A call for each tile would leave the vector units idle for 2% of the time.
+/// Multiplies `2 * WIDTH` tokens by each strip. A call for each tile would cost over 1%.
 ///
 /// # Safety
 /// The operands have their groups, which but for `Floats` are whole superblocks. The outputs have the rows.
