@@ -2,7 +2,7 @@
 
 use crate::View;
 use crate::ops::Op;
-use rggml_fallible::{Allocated, TryVec};
+use rggml_fallible::Allocated;
 use std::ops::Range;
 
 /// A list of nodes, which runs once. Clearing and refilling one allocates nothing.
@@ -42,10 +42,20 @@ impl Graph {
         self.sources.clear();
     }
 
-    pub fn push(&mut self, op: Op, dst: View, sources: impl IntoIterator<Item = Option<View>>) -> Allocated {
-        let start = self.sources.len();
-        self.sources.try_extend(sources)?;
-        self.entries.try_push(Entry { op, dst, sources: start..self.sources.len(), readers: None, is_done: false })
+    // Inlined, so that the views are built where they stay.
+    #[inline(always)]
+    pub fn push(
+        &mut self,
+        op: Op,
+        dst: View,
+        sources: impl IntoIterator<Item = Option<View>, IntoIter: ExactSizeIterator>,
+    ) -> Allocated {
+        let (start, sources) = (self.sources.len(), sources.into_iter());
+        self.sources.try_reserve(sources.len())?;
+        self.entries.try_reserve(1)?;
+        self.sources.extend(sources);
+        self.entries.push(Entry { op, dst, sources: start..self.sources.len(), readers: None, is_done: false });
+        Ok(())
     }
 
     /// Promises that nothing else reads the node's result, now or after the graph. Without this, it is always stored.

@@ -4,6 +4,8 @@
 mod board;
 #[path = "../src/pool/crew.rs"]
 mod crew;
+#[path = "../src/pool/errand.rs"]
+mod errand;
 #[path = "../src/pool/offer.rs"]
 mod offer;
 #[path = "../src/pool/pace.rs"]
@@ -92,6 +94,20 @@ fn each_task_runs_once_and_sees_the_loop_before() {
 #[test]
 fn the_width_may_change_between_loops() {
     model(0, |pool| count(&pool, &[3, 2]));
+}
+
+#[test]
+fn each_item_of_an_errand_runs_once_and_sees_the_loop_before() {
+    model(2, |pool| {
+        let counters: [Counter; 2] = Default::default();
+        pool.grow(2);
+        for round in 0..2 {
+            pool.run_briefly(counters.len(), 1 << 16, &|items, _| {
+                counters[items].iter().for_each(|counter| assert_eq!(counter.0.replace(round + 1), round));
+            });
+            assert!(counters.iter().all(|counter| counter.0.get() == round + 1));
+        }
+    });
 }
 
 #[test]

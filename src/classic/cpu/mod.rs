@@ -41,7 +41,7 @@ unsafe fn push(graph: &mut rggml_cpu::Graph, op: Kernel, node: Tensor) -> Alloca
     unsafe {
         let (Op::Conv1dStage1 | Op::Conv2dStage1, [Some(kernel), Some(patches), ..]) = (node.op(), node.source_slots())
         else {
-            return graph.push(op, operands::view(node), operands::views(node));
+            return graph.push(op, operands::view(node), operands::views(node, &operands::in_order(node)));
         };
         // Each image's patches are multiplied by the same filters.
         let rank = if node.op() == Op::Conv1dStage1 { 1 } else { 2 };

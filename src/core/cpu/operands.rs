@@ -4,7 +4,7 @@ use crate::core::abi::*;
 use crate::core::graph::builders::{
     DELTA_NET_COUNTS_SNAPSHOTS, GRADIENT_FIRST, PACKED_HEADS, SCAN_HAS_HEADS, gradient_first, heads_shape, params,
 };
-use crate::core::graph::{Tensor, TensorModel};
+use crate::core::graph::{Sources, Tensor, TensorModel};
 use rggml_cpu::View;
 
 /// # Safety
@@ -28,14 +28,18 @@ pub fn in_order(node: Tensor) -> [Option<Tensor>; GGML_MAX_SRC] {
     slots
 }
 
+/// `slots` are the node's operands [in order](in_order).
+///
 /// # Safety
 /// As for [`View::new`].
 #[inline]
-pub unsafe fn views(node: Tensor) -> impl Iterator<Item = Option<View>> {
-    let slots = in_order(node);
+pub unsafe fn views(node: Tensor, slots: &Sources) -> impl ExactSizeIterator<Item = Option<View>> {
     let count = slots.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
     // SAFETY: the caller's promise.
-    (0..count).map(move |slot| slots[slot].map(|operand| unsafe { reshaped(node, slot, operand) }))
+    slots[..count]
+        .iter()
+        .enumerate()
+        .map(move |(slot, operand)| operand.map(|operand| unsafe { reshaped(node, slot, operand) }))
 }
 
 /// # Safety

@@ -21,7 +21,7 @@ pub fn lower_into(runner: &mut Runner, graph: Graph) -> Outcome {
         let op = if node.data().is_null() { Err("it has no memory") } else { lower::op(node) };
         let op = op.map_err(|refusal| failure(node, refusal, Status::Failed))?;
         // SAFETY: whoever computes a graph lends it the data of its tensors.
-        unsafe { runner.graph.push(op, operands::view(node), operands::views(node))? };
+        unsafe { runner.graph.push(op, operands::view(node), operands::views(node, &operands::in_order(node)))? };
         runner.origins.try_push(node)?;
     }
     let uses = |tensor: Tensor| {

@@ -1,9 +1,8 @@
 //! Arithmetic on two tensors, of which the second repeats to fill the first.
 
-use super::gather::check_optional_choices;
 use super::lanes::map;
 use crate::layout::join_rows;
-use crate::rows::{Pass, ShortRows, Stage};
+use crate::rows::{Pass, ShortRows};
 use crate::simd::{Simd, dispatch};
 use crate::work::Work;
 use crate::{Isa, Result, View};
@@ -78,29 +77,4 @@ pub fn binary(work: &Work, op: Binary, a: &View, b: &View, dst: &View) -> Result
         return Ok(());
     }
     work.update(a, dst).reading([b]).in_pieces().each_pass(|pass, [other], _| op.apply_pass(isa, pass, other))
-}
-
-/// Adds a row that an id has picked. The usual loop would fetch the table's next row, which nobody reads.
-pub fn add_picked(isa: Isa, pass: Pass, picked: &[f32]) {
-    let (seed, row) = pass.into_parts();
-    let picked = &picked[..row.len()];
-    dispatch!(isa, _s => match seed {
-        Some(seed) => row.iter_mut().zip(seed).zip(picked).for_each(|((out, x), y)| *out = x + y),
-        None => row.iter_mut().zip(picked).for_each(|(x, y)| *x += y),
-    })
-}
-
-/// Adds to each row the row of `table` that `ids` picks for it, and nothing for an id of -1.
-pub fn add_id(work: &Work, src: &View, table: &View, ids: &View, dst: &View) -> Result {
-    let isa = work.isa;
-    let choices = table.shape()[1];
-    check_optional_choices(ids, choices)?;
-    let stage = Stage::new(work, dst);
-    let table = stage.reader(table)?;
-    work.update(src, dst).spare(table.room()).each_pass(|pass, [], at| {
-        match ids.optional_choice([at.index[0], at.index[1], 0], choices).expect("the ids were checked") {
-            Some(id) => add_picked(isa, pass, table.row([id, 0, 0], at.spare)),
-            None => _ = pass.into_row(),
-        }
-    })
 }

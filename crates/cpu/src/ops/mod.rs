@@ -19,6 +19,7 @@ mod norm;
 mod optimizer;
 mod pad;
 mod patches;
+mod picked_rows;
 mod picks;
 mod reduce;
 mod replay;
@@ -34,7 +35,7 @@ mod unary;
 mod window;
 
 pub use crate::attention::Params as Attention;
-pub use binary::{Binary, add_picked};
+pub use binary::Binary;
 pub(crate) use check::operands as check;
 pub use copy::Patch;
 pub(crate) use copy::copy;
@@ -43,6 +44,7 @@ pub use fill::Triangle;
 pub(crate) use gather::check_choices;
 pub use norm::Norm;
 pub use pad::Edge;
+pub use picked_rows::add_picked;
 pub use resize::Filter;
 pub use rope::{Rope, RopeMode};
 pub use softmax::SoftMax;
@@ -224,9 +226,12 @@ pub(crate) fn run(work: &Work, node: Node) -> Result {
         Op::Binary(op) => binary::binary(work, op, src(0), src(1), dst),
         Op::AddId => {
             check_choices(src(2), src(1).shape()[1])?;
-            binary::add_id(work, src(0), src(1), src(2), dst)
+            picked_rows::add_id(work, src(0), src(1), src(2), dst)
         }
-        Op::AddIdOrNothing => binary::add_id(work, src(0), src(1), src(2), dst),
+        Op::AddIdOrNothing => {
+            gather::check_optional_choices(src(2), src(1).shape()[1])?;
+            picked_rows::add_id(work, src(0), src(1), src(2), dst)
+        }
         Op::Unary(op) => unary::unary(work, op, src(0), dst),
         Op::Glu { gate, swapped } => unary::glu(work, gate, swapped, src(0), optional(1), dst),
         Op::Norm { norm, eps } => norm::norm(work, norm, eps, src(0), dst),

@@ -3,6 +3,7 @@
 //! Moving a cache line between cores takes as long as hundreds of instructions. So each home has a line of its own, with
 //! all that a claim needs, and no other thread touches that until it comes to help.
 
+use super::errand::Errand;
 use super::offer::{Loop, MAX_HOMES, Offer, home_of, round};
 use super::pace::{Pace, Turn};
 use super::system::{self, AtomicBool, AtomicU64, AtomicUsize, UnsafeCell};
@@ -23,6 +24,7 @@ pub type Body<'a> = &'a (dyn Fn(Range<usize>, usize) + Sync);
 pub struct Board {
     homes: [Home; MAX_HOMES],
     notices: [Notice; MAX_HOMES],
+    pub errand: Errand,
     closed: AtomicBool,
 }
 
@@ -172,11 +174,16 @@ impl Drop for Finish<'_> {
         for home in self.homes.iter().filter(|_| !self.has_ended) {
             drop(home.claim(&mut home.offer(), false, |offer| offer.unclaimed.len()));
         }
-        let finished = || are_finished(self.homes);
-        if !system::spin_until(Duration::from_millis(5), finished) {
-            while !finished() {
-                system::nap();
-            }
+        wait_until(|| are_finished(self.homes));
+    }
+}
+
+/// Waits for work that another thread has begun.
+#[inline]
+pub fn wait_until(is_finished: impl Fn() -> bool) {
+    if !system::spin_until(Duration::from_millis(5), &is_finished) {
+        while !is_finished() {
+            system::nap();
         }
     }
 }

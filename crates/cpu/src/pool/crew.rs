@@ -1,6 +1,7 @@
 //! Starting, waking and ending the workers that share a board.
 
 use super::board::{Board, Body};
+use super::errand::{Errand, Lead, RUNNER};
 use super::offer::Loop;
 use super::pace::Pace;
 use super::system::{self, AtomicBool, Condvar, Mutex, Thread, fence};
@@ -14,6 +15,7 @@ pub struct Crew {
     board: Arc<Board>,
     /// The calling thread's.
     own: (Pace, Fetcher),
+    lead: Lead,
     serial: Cell<u8>,
     workers: Vec<(Thread, Arc<Bed>)>,
 }
@@ -23,6 +25,7 @@ impl Crew {
         Ok(Crew {
             board: try_arc(Board::default())?,
             own: Default::default(),
+            lead: Lead::default(),
             serial: Cell::new(0),
             workers: Vec::new(),
         })
@@ -43,6 +46,18 @@ impl Crew {
     pub fn run(&self, work: Loop, body: Body) {
         self.serial.set(self.serial.get().wrapping_add(1));
         self.board.run(work, self.serial.get(), body, &self.own, || self.wake(work.width.min(work.tasks) - 1));
+    }
+
+    /// There must be a worker.
+    #[inline]
+    pub fn run_briefly(&self, count: usize, cost: usize, body: Body) {
+        match self.lead.workers_part(count, cost) {
+            0 => body(0..count, 0),
+            // Without the fence, a worker that is just falling asleep may miss this. The caller then does its part.
+            part => {
+                self.lead.learn(self.board.errand.run(count - part, count, body, || self.workers[RUNNER - 1].1.wake()))
+            }
+        }
     }
 
     pub fn announce(&self, width: usize, upcoming: Upcoming) {
@@ -69,8 +84,10 @@ fn serve(board: &Board, options: &PoolOptions, number: usize, bed: &Bed) {
         on_start(number);
     }
     let (pace, fetcher) = (Pace::default(), Fetcher::default());
-    let is_wanted = || board.wants(number, &pace);
+    let errand = (number == RUNNER).then_some(&board.errand);
+    let is_wanted = || errand.is_some_and(Errand::is_posted) || board.wants(number, &pace);
     while !board.is_closed() {
+        errand.inspect(|errand| errand.take());
         board.help(number, &pace);
         board.fetch_ahead(number, &fetcher, is_wanted);
         if !system::spin_until(options.spin, is_wanted) {

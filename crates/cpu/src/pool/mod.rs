@@ -7,6 +7,7 @@
 
 mod board;
 mod crew;
+mod errand;
 mod offer;
 mod pace;
 #[cfg(unix)]

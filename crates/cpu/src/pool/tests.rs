@@ -1,4 +1,5 @@
 use super::*;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier};
 use std::thread;
@@ -19,6 +20,24 @@ fn every_task_runs_once_on_a_thread_within_the_width() {
                     runs[task].fetch_add(1, SeqCst);
                 }
             });
+            assert!(runs.iter().all(|count| count.load(SeqCst) == 1));
+        }
+    }
+}
+
+#[test]
+fn every_item_of_a_brief_loop_runs_once_between_other_loops() {
+    for spin in [Duration::ZERO, Duration::from_micros(100)] {
+        let pool = Pool::new(PoolOptions { spin, ..PoolOptions::default() }).unwrap();
+        for round in 0..if cfg!(miri) { 10 } else { 5000 } {
+            let (count, width) = (1 + round % 67, pool.grow(3));
+            let runs: Vec<_> = (0..count).map(|_| AtomicUsize::new(0)).collect();
+            let tally = |items: Range<usize>, _| items.for_each(|item| _ = runs[item].fetch_add(1, SeqCst));
+            if round % 4 == 3 {
+                pool.run(count, width, &tally)
+            } else {
+                pool.run_briefly(count, 1 << 16, &tally)
+            }
             assert!(runs.iter().all(|count| count.load(SeqCst) == 1));
         }
     }
@@ -47,11 +66,11 @@ fn a_worker_that_never_arrives_holds_nothing_up() {
     });
     let pool = Pool::new(PoolOptions { on_start: Some(on_start), ..PoolOptions::default() }).unwrap();
     let done = AtomicUsize::new(0);
-    pool.run(100, pool.grow(2), &|range, _| {
-        done.fetch_add(range.len(), SeqCst);
-    });
+    let tally = |range: Range<usize>, _| _ = done.fetch_add(range.len(), SeqCst);
+    pool.run(100, pool.grow(2), &tally);
+    pool.run_briefly(100, 1, &tally);
     gate.wait();
-    assert_eq!(done.load(SeqCst), 100);
+    assert_eq!(done.load(SeqCst), 200);
 }
 
 #[test]
@@ -98,4 +117,25 @@ fn the_pool_outlives_a_body_that_unwinds_on_the_calling_thread() {
         done.fetch_add(range.len(), SeqCst);
     });
     assert_eq!(done.load(SeqCst), 50);
+}
+
+#[test]
+fn a_brief_loop_that_unwinds_first_waits_for_its_worker() {
+    let pool = Pool::new(PoolOptions { spin: Duration::from_secs(60), ..PoolOptions::default() }).unwrap();
+    assert_eq!(pool.grow(2), 2);
+    let (both_began, done) = (Barrier::new(2), AtomicUsize::new(0));
+    let failing = std::panic::AssertUnwindSafe(|| {
+        pool.run_briefly(50, 1, &|items, thread| {
+            both_began.wait();
+            if thread == 0 {
+                std::panic::resume_unwind(Box::new(()));
+            }
+            thread::sleep(Duration::from_millis(20));
+            done.fetch_add(items.len(), SeqCst);
+        })
+    });
+    assert!(std::panic::catch_unwind(failing).is_err());
+    assert_eq!(done.load(SeqCst), 25);
+    pool.run_briefly(50, 1, &|items, _| _ = done.fetch_add(items.len(), SeqCst));
+    assert_eq!(done.load(SeqCst), 75);
 }

@@ -78,6 +78,13 @@ impl Pool {
         self.post(Loop { tasks: width, width, needs_all: true }, body);
     }
 
+    /// As [`Pool::run`] on at most two threads, for `count` items that each touch `cost` floats and take about a
+    /// microsecond in all. The last `grow` must have given a worker.
+    #[inline]
+    pub fn run_briefly(&self, count: usize, cost: usize, body: Body) {
+        self.crews.borrow()[0].1.run_briefly(count, cost, body);
+    }
+
     /// Says what a later loop will read, for threads to fetch as they finish the next one.
     pub fn announce(&self, width: usize, upcoming: Upcoming) {
         if width > 1 {

@@ -18,6 +18,8 @@ use std::time::Instant;
 
 /// Handing out less than this much work, in floats read or written, costs more than it saves.
 const SMALLEST_TASK: usize = 8192;
+/// Loops of this much work are too brief to share as tasks, but gain from an errand.
+const BRIEF_LOOPS: Range<usize> = SMALLEST_TASK / 2..3 * SMALLEST_TASK;
 
 /// A kernel is ordinary code on the calling thread, which shares out its loops through this.
 pub struct Work<'a> {
@@ -84,6 +86,23 @@ impl<'a> Work<'a> {
     /// The ranges differ from run to run, so no result may depend on them.
     pub fn split(&self, count: usize, cost: usize, body: impl Fn(Range<usize>) + Sync) {
         self.share(count, cost, &|range, _| body(range));
+    }
+
+    /// The same for a body that borrows nothing. A worker gets all of that at once, so a briefer loop is worth sharing.
+    #[inline]
+    pub fn split_owned(&self, count: usize, cost: usize, body: impl Fn(Range<usize>) + Sync + 'static) {
+        /// Keeps the caller's other variables off the lines that the worker reads.
+        #[repr(align(128))]
+        struct Apart<F>(F);
+        let apart = Apart(body);
+        let body = move |items, _| {
+            let Apart(body) = &apart;
+            body(items)
+        };
+        if BRIEF_LOOPS.contains(&count.saturating_mul(cost)) && self.start_threads() > 1 {
+            return self.pool.run_briefly(count, cost, &body);
+        }
+        self.share(count, cost, &body);
     }
 
     /// As [`Work::split`], giving each call `len` elements of scratch that no other thread has.
@@ -154,10 +173,14 @@ impl<'a> Work<'a> {
             return body(0..count, 0);
         }
         let grain = SMALLEST_TASK.div_ceil(cost).max(count.div_ceil(Pool::MAX_TASKS));
-        let width = *self.started.get_or_init(|| self.pool.grow(self.threads));
-        self.pool.run(count.div_ceil(grain), width, &move |tasks, thread| {
+        self.pool.run(count.div_ceil(grain), self.start_threads(), &move |tasks, thread| {
             body(tasks.start * grain..count.min(tasks.end * grain), thread)
         });
+    }
+
+    #[inline]
+    fn start_threads(&self) -> usize {
+        *self.started.get_or_init(|| self.pool.grow(self.threads))
     }
 }
 
