@@ -50,7 +50,8 @@ fn step<S: Simd, const HAS_BONUS: bool, const LINES: usize, const ROWS: usize>(
             values[line] = Wide::read(s, &head.value.at(token)[first + line * WIDTH..]);
         }
         // The next band, or after the last the next head's first.
-        let ahead = from.wrapping_add(if first + LINES * WIDTH < len { first + LINES * WIDTH } else { len * len });
+        let (next_band, next_head) = (first + LINES * WIDTH, if head.has_next { len * len } else { first });
+        let ahead = from.wrapping_add(if next_band < len { next_band } else { next_head });
         // SAFETY: the square state and the outputs are this head's, and the token's vectors are as long as its side.
         unsafe {
             for turn in 0..len / ROWS {

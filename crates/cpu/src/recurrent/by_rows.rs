@@ -82,10 +82,11 @@ fn step<S: Simd>(s: S, layer: &Layer, head: &Head, token: usize, scratch: &mut [
     };
     let (from, to) = (layer.state(head.index, head.sequence, token), layer.state(head.index, head.sequence, token + 1));
     let (output, b) = (head.output(token), head.gain.at(token));
+    let ahead = if head.has_next { AHEAD } else { 0 };
     for (row, values) in (0..len).step_by(ROWS).zip(value.as_chunks::<ROWS>().0) {
         // SAFETY: the four rows and their outputs are this head's, and the token's vectors are `depth` long.
         unsafe {
-            let rows = Rows { from: from.add(row * depth), to: to.add(row * depth), depth };
+            let rows = Rows { from: from.add(row * depth), to: to.add(row * depth), depth, ahead };
             let recalled = rows.dot(s, probe);
             let sums = if rule == Rule::Rwkv7 {
                 rows.update(s, decay, [(*values, key), (recalled, b)], query)
@@ -103,6 +104,7 @@ struct Rows {
     from: *const f32,
     to: *mut f32,
     depth: usize,
+    ahead: usize,
 }
 
 impl Rows {
@@ -133,7 +135,7 @@ impl Rows {
         let mut sums = [s.zero(); ROWS];
         for at in (0..self.depth / S::LANES).map(|vector| vector * S::LANES) {
             for line in 0..ROWS * S::LANES / WIDTH {
-                prefetch(self.from.wrapping_add(AHEAD + ROWS * at + line * WIDTH).cast());
+                prefetch(self.from.wrapping_add(self.ahead + ROWS * at + line * WIDTH).cast());
             }
             // SAFETY: the caller's promise.
             unsafe {

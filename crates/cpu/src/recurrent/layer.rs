@@ -217,6 +217,7 @@ impl<'a> Layer<'a> {
         Head {
             index,
             sequence,
+            has_next: index + 1 < self.sizes.heads,
             key: track(&self.key, index / self.group),
             query: track(&self.query, index / self.group),
             probe: track(&self.probe, index / self.group),
@@ -242,6 +243,8 @@ impl<'a> Layer<'a> {
 pub struct Head<'a> {
     pub index: usize,
     pub sequence: usize,
+    /// Whether another head's state follows. Fetching past the last would take lines from a thread that is writing them.
+    pub has_next: bool,
     pub key: Track<'a>,
     pub query: Track<'a>,
     pub value: Track<'a>,

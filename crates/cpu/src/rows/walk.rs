@@ -36,8 +36,8 @@ pub struct Row<'a> {
     pub follows: bool,
 }
 
-/// It takes a [`Pass`] in parts, which travel in registers.
-type Body<'a> = &'a (dyn Fn(Option<&[f32]>, &mut [f32], &[&[f32]; MAX_INPUTS], Row) + Sync);
+/// It takes a [`Pass`] in parts, which travel in registers. Copying a [`Row`] would wait for the last row's stores.
+type Body<'a> = &'a (dyn Fn(Option<&[f32]>, &mut [f32], &[&[f32]; MAX_INPUTS], &mut Row) + Sync);
 
 impl Work<'_> {
     /// A walk whose closure must set every element of its row.
@@ -71,12 +71,12 @@ impl<'a, const N: usize> Walk<'a, N> {
         self
     }
 
-    pub fn each(self, body: impl Fn(&mut [f32], [&[f32]; N], Row) + Sync) -> Result {
+    pub fn each(self, body: impl Fn(&mut [f32], [&[f32]; N], &mut Row) + Sync) -> Result {
         self.each_pass(|pass, inputs, row| body(pass.into_row(), inputs, row))
     }
 
     /// As [`Walk::each`], for a closure that can read the rows of [`Work::update`]'s source where they lie.
-    pub fn each_pass(self, body: impl Fn(Pass, [&[f32]; N], Row) + Sync) -> Result {
+    pub fn each_pass(self, body: impl Fn(Pass, [&[f32]; N], &mut Row) + Sync) -> Result {
         self.plan
             .run(&self.inputs, &|seed, out, inputs, row| body(Pass::new(seed, out), array::from_fn(|i| inputs[i]), row))
     }
@@ -174,7 +174,7 @@ impl Plan<'_> {
                     };
                 }
                 let (copy, spare) = free.split_at_mut(out_room);
-                let row = Row { index, spare, follows };
+                let row = &mut Row { index, spare, follows };
                 let line = dst.line(index).part(columns.clone());
                 let seed = seed.map(|seed| seed.line(index).part(columns.clone()));
                 // SAFETY: the seed has `f32` rows and lies apart from all that the walk writes.
@@ -222,6 +222,6 @@ unsafe fn walk_lent_rows(
         // SAFETY: the caller's promise.
         let out = unsafe { slice::from_raw_parts_mut(dst.row_ptr(index).cast(), dst.row_len()) };
         let seed = seed.map(|seed| &lend(seed, index)[..out.len()]);
-        body(seed, out, &lent, Row { index, spare, follows: number > 0 });
+        body(seed, out, &lent, &mut Row { index, spare, follows: number > 0 });
     }
 }
