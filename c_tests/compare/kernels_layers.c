@@ -76,8 +76,13 @@ static void others(void) {
     SAME(SUMMED, ggml_dsv4_hc_comb(ctx, f32(24, 3, 1, 1), f32(3, 1, 1, 1), f32(24, 1, 1, 1), 1e-6f, 4));
     SAME(SUMMED, ggml_dsv4_hc_pre(ctx, f32(19, 4, 3, 1), f32(4, 3, 1, 1)));
     SAME(SUMMED, ggml_dsv4_hc_post(ctx, f32(19, 3, 1, 1), f32(19, 4, 3, 1), f32(4, 3, 1, 1), f32(4, 4, 3, 1)));
-    SAME(SUMMED, ggml_lightning_indexer(ctx, f32(32, 3, 4, 2), typed(GGML_TYPE_Q8_0, 32, 1, 21, 2), f32(3, 4, 1, 2),
-                                        causal(F16, 21, 4)));
+    EACH(type, F32, F16, GGML_TYPE_Q8_0, GGML_TYPE_Q4_0, GGML_TYPE_Q4_1, GGML_TYPE_IQ4_NL) {
+        // Few heads and many, which different kernels multiply.
+        EACH(heads, 3, 32) {
+            SAME(SUMMED, ggml_lightning_indexer(ctx, f32(64, heads, 4, 2), typed(type, 64, 1, 77, 2),
+                                                f32(heads, 4, 1, 2), causal(F16, 77, 4)));
+        }
+    }
     SAME(SUMMED, ggml_solve_tri(ctx, ranged(F32, 7, 7, 2, 1, 0.5f, 1), f32(19, 7, 2, 1), true, true, false));
     tensor *weights;
     SAME(TIGHT, (weights = f32(37, 3, 1, 1), ggml_set_param(weights),

@@ -50,7 +50,7 @@ impl<'a, 'f> Batches<'a, 'f> {
         tokens: usize,
         matrices: usize,
     ) -> Result<Self> {
-        let empty = Product::empty(&of.weights, &of.input, tokens.div_ceil(matrices));
+        let empty = of.empty_product(tokens.div_ceil(matrices));
         let empty = Product { fused, origin: Token::new(of.input.data(), of.dst.data()), ..empty };
         let Choice { name, kernel, most_tokens } = choose(work, &empty);
         work.name_kernel(name);

@@ -15,6 +15,8 @@ pub struct Multiplication {
     pub input: View,
     pub ids: Option<View>,
     pub dst: View,
+    /// Whether a kernel may round the input to bytes or halves.
+    pub may_round: bool,
 }
 
 impl Multiplication {
@@ -26,7 +28,7 @@ impl Multiplication {
         }
         let ids = node.optional_source(2).filter(|_| has_ids).copied();
         ids.map_or(Ok(()), |ids| check_choices(&ids, node.source(0).shape()[2])).ok()?;
-        Some(Multiplication { weights: *node.source(0), input: *node.source(1), ids, dst: *node.dst })
+        Some(Multiplication { weights: *node.source(0), input: *node.source(1), ids, dst: *node.dst, may_round: true })
     }
 
     /// Several of a token's experts may read the same row.
@@ -37,8 +39,12 @@ impl Multiplication {
     /// Whether all of the input is rounded to bytes before any result is written.
     pub fn rounds_input_first(&self, work: &Work) -> bool {
         let (tokens, matrices) = (self.dst.row_count(), self.matrix_count());
-        let choice = batches::choose(work, &Product::empty(&self.weights, &self.input, tokens.div_ceil(matrices)));
+        let choice = batches::choose(work, &self.empty_product(tokens.div_ceil(matrices)));
         choice.kernel.rounding.is_some() && tokens <= choice.most_tokens
+    }
+
+    pub(super) fn empty_product(&self, typical_tokens: usize) -> Product<'static> {
+        Product { may_round: self.may_round, ..Product::empty(&self.weights, &self.input, typical_tokens) }
     }
 
     fn matrix_count(&self) -> usize {

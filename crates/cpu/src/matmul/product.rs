@@ -22,6 +22,8 @@ pub struct Product<'a> {
     pub input_type: Type,
     /// Bytes from block to block.
     pub input_stride: usize,
+    /// Whether a kernel may round the input to bytes or halves.
+    pub may_round: bool,
     /// The tokens that a matrix meets if all get an equal share. Kernels round differently, and are chosen by this
     /// and not by the real counts, so that no token's result depends on which experts the others picked.
     pub typical_tokens: usize,
@@ -107,6 +109,7 @@ impl Product<'_> {
             weight_strides: [weights.strides()[0], weights.strides()[1]],
             input_type: input.ty(),
             input_stride: input.strides()[0],
+            may_round: true,
             typical_tokens,
             matrices: &[],
             tokens: &[],

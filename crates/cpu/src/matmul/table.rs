@@ -134,8 +134,10 @@ table! {
 /// The name and the kernel of the first row that fits and that the settings allow. The reference is the last.
 pub fn select(settings: Settings, product: &Product) -> (&'static str, Kernel) {
     let (isa, rows) = (settings.isa, ROWS[if settings.use_reference { ROWS.len() - 1 } else { 0 }..].iter());
-    let rows = rows.filter(|row| row.takes_floats || product.weight_type.is_quantized());
-    let rows = rows.filter(|row| settings.may_round_to_halves || !row.rounds_to_halves);
+    let may_round_to_bytes = product.may_round && product.weight_type.is_quantized();
+    let may_round_to_halves = product.may_round && settings.may_round_to_halves;
+    let rows = rows.filter(|row| row.takes_floats || may_round_to_bytes);
+    let rows = rows.filter(|row| may_round_to_halves || !row.rounds_to_halves);
     (rows.filter(|row| isa.includes(row.set) && (row.suits)(isa, product)))
         .find_map(|row| Some((row.name, (row.kernel)(product.weight_type)?)))
         .expect("the last row fits every product")

@@ -1,12 +1,14 @@
 //! DeepSeek's hyper-connections, which mix several residual streams, and its indexer for sparse attention.
 
+use super::lanes::update;
 use super::softmax::soft_max_row;
 use super::{Gate, Unary, lanes};
 use crate::error::ensure_fit;
-use crate::matmul::mul_mat;
+use crate::matmul::mul_mat_unrounded;
 use crate::rows::{SLAB, Stage, cut};
+use crate::simd::{Floats, Simd, dispatch};
 use crate::work::Work;
-use crate::{Result, View};
+use crate::{Isa, Result, View};
 use rggml_quant::Type;
 
 /// Makes each token's mixing matrix, with rows and columns that sum to about one, by Sinkhorn's iteration.
@@ -81,11 +83,12 @@ pub fn spread_streams(work: &Work, [output, streams, shares]: [&View; 3], mix: O
 pub fn index_keys(work: &Work, [queries, keys, weights, mask]: [&View; 4], dst: &View) -> Result {
     let ([len, heads, tokens, sequences], key_count) = (queries.shape(), dst.row_len());
     ensure_fit(keys.shape()[2] == key_count && mask.row_len() >= key_count)?;
+    let isa = work.isa;
     let key_step = (SLAB / len.max(heads)).max(1).next_multiple_of(256).min(key_count);
     let step = (4 * SLAB / (key_step * heads)).clamp(1, tokens);
-    let whole = Stage::new(work, dst);
+    let stage = Stage::new(work, dst);
     let (keys, room) =
-        (whole.apart(keys)?.permuted([0, 2, 1, 3]), whole.tensor(Type::F32, [key_step, heads, step, 1])?);
+        (stage.apart(keys)?.permuted([0, 2, 1, 3]), stage.tensor(Type::F32, [key_step, heads, step, 1])?);
     for (sequence, cells) in
         (0..sequences).flat_map(|sequence| cut(key_count, key_step).map(move |cells| (sequence, cells)))
     {
@@ -93,24 +96,28 @@ pub fn index_keys(work: &Work, [queries, keys, weights, mask]: [&View; 4], dst: 
             let batch = sequence % view.shape()[3];
             view.narrowed(3, batch..batch + 1)
         };
-        let stage = Stage::new(work, dst);
-        // As floats, because a product with quantised keys would round the queries too.
-        let keys = stage.packed(&own(&keys).narrowed(1, cells.clone()), Type::F32)?;
+        let keys = own(&keys).narrowed(1, cells.clone());
         let [dst, mask] = [dst, mask].map(|view| view.narrowed(0, cells.clone()));
         for range in cut(tokens, step) {
             let scores = room.narrowed(0, 0..cells.len()).narrowed(2, 0..range.len());
-            mul_mat(work, &keys, &own(queries).narrowed(2, range.clone()), &scores)?;
+            mul_mat_unrounded(work, &keys, &own(queries).narrowed(2, range.clone()), &scores)?;
             let [dst, weights, mask] = [&dst, weights, &mask].map(|view| own(view).narrowed(1, range.clone()));
             let scores = stage.rows(&scores)?;
             work.rows(&dst).reading([&weights, &mask]).cost(heads).each(|out, [weights, mask], at| {
                 out.fill(0.0);
-                for (head, weight) in weights.iter().enumerate() {
-                    let scores = scores.row([head, at.index[0], 0]);
-                    out.iter_mut().zip(scores).for_each(|(out, score)| *out += score.max(0.0) * weight);
+                for (head, &weight) in weights.iter().enumerate() {
+                    add_positive_part(isa, out, scores.row([head, at.index[0], 0]), weight);
                 }
-                out.iter_mut().zip(mask).for_each(|(out, mask)| *out += mask);
+                lanes::add_scaled(isa, out, mask, 1.0);
             })?;
         }
     }
     Ok(())
+}
+
+/// `sums += weight * max(scores, 0)`. A NaN score counts as zero, as in ggml.
+fn add_positive_part(isa: Isa, sums: &mut [f32], scores: &[f32], weight: f32) {
+    dispatch!(isa, s => update!(s, sums, [scores], |sum, score| {
+        s.zero().select_below(score, score, s.zero()).mul_add(s.splat(weight), sum)
+    }))
 }

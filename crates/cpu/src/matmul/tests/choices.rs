@@ -108,3 +108,14 @@ fn an_input_that_must_stay_in_floats_does() {
         assert_eq!(name, chosen(isa, &matrix(BF16), tokens), "{tokens} tokens on {isa:?}");
     }
 }
+
+#[test]
+fn an_unrounded_product_takes_the_kernels_of_floats() {
+    for (isa, tokens) in every_set().flat_map(|isa| [(isa, 1), (isa, 64)]) {
+        for weights in [F16, Q8_0, Q4_0].map(matrix) {
+            let product = Product { may_round: false, ..Product::empty(weights.view(), weights.view(), tokens) };
+            let name = table::select(Settings::new(1, isa), &product).0;
+            assert_eq!(name, chosen(isa, &matrix(BF16), tokens), "{tokens} tokens on {isa:?}");
+        }
+    }
+}
