@@ -100,6 +100,7 @@ pub fn index_keys(work: &Work, [queries, keys, weights, mask]: [&View; 4], dst: 
         let [dst, mask] = [dst, mask].map(|view| view.narrowed(0, cells.clone()));
         for range in cut(tokens, step) {
             let scores = room.narrowed(0, 0..cells.len()).narrowed(2, 0..range.len());
+            // ggml does not round the queries here, even against quantised keys.
             mul_mat_unrounded(work, &keys, &own(queries).narrowed(2, range.clone()), &scores)?;
             let [dst, weights, mask] = [&dst, weights, &mask].map(|view| own(view).narrowed(1, range.clone()));
             let scores = stage.rows(&scores)?;
