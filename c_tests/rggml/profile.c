@@ -40,6 +40,7 @@ int main(void) {
     unlink(path);
 
     CHECK(holds(table, "MUL_MAT+SOFT_MAX+MUL_MAT f32 32x32, f32 32x32"));
+    CHECK(holds(table, " LOWER\n") && holds(table, " PLAN\n"));
     CHECK(holds(trace, "\"name\":\"NEG f32 32x32\""));
     CHECK(holds(trace, "\"tensor\":\"a \\u0022b\\u0022\\u005c\\u000a\\u00e9\"}}"));
     return 0;

@@ -10,85 +10,90 @@
 //! `plan` builds chains, and answers for their views: each that is written lies apart from every other, or has the
 //! same element at each address. A product can also run one on its input or on its results.
 
-use crate::ops::{Binary, Gate, Norm, Rope, Unary, add_picked};
+use crate::ops::{Op, add_picked};
 use crate::rows::{Line, PIECE, Pass};
 use crate::work::Work;
-use crate::{Isa, Result, View};
-use arrayvec::ArrayVec;
+use crate::{Graph, Isa, Node, Result, View};
 use std::ops::Range;
 
 /// Enough for the sum of eight experts, the residual, a norm and its scale.
 pub const MAX_LINKS: usize = 10;
 
-/// Every view that is read has `f32` rows.
-#[derive(Clone, Copy)]
-pub enum Action<'a> {
-    Copy,
-    Unary(Unary),
-    /// The other operand repeats, in rows as long as the link's or of one element.
-    Binary(Binary, &'a View),
-    /// Adds to each row the one of `table` that its id picks. Every id picks one.
-    AddId {
-        table: &'a View,
-        ids: &'a View,
-    },
-    /// The chain's value is the one that is activated, or with `is_second` the other.
-    Gate {
-        gate: Gate,
-        other: &'a View,
-        is_second: bool,
-    },
-    Norm(Norm, f32),
-    Rope {
-        rope: &'a Rope,
-        positions: &'a View,
-        divisors: Option<&'a View>,
-    },
-    /// Stores each row in the one that its index names. The indices rise, and lie in the destination.
-    SetRows(&'a View),
-}
-
+/// A node in a chain. `plan::links` says which can be one, and `plan::indices` what their indices are known to be.
 #[derive(Clone, Copy)]
 pub struct Link<'a> {
-    pub action: Action<'a>,
-    pub dst: &'a View,
+    pub node: Node<'a>,
+    /// Whether the chain's value is the node's second operand.
+    pub is_second: bool,
     pub is_stored: bool,
 }
 
 impl Link<'_> {
     /// The rows that it must have whole, or 1.
+    #[inline]
     pub fn unit(&self) -> usize {
-        match self.action {
-            Action::Norm(..) | Action::Rope { .. } | Action::SetRows(_) => self.dst.row_len(),
-            _ => self.dst.ty().block_len(),
+        match self.node.op {
+            Op::Norm { .. } | Op::Rope(_) | Op::SetRows => self.node.dst.row_len(),
+            _ => self.node.dst.ty().block_len(),
         }
     }
 }
 
-pub struct Chain<'a> {
-    pub source: View,
-    pub links: ArrayVec<Link<'a>, MAX_LINKS>,
+/// All that a plan keeps of a chain's links. Each mask has a bit for each.
+#[derive(Clone, Copy, Default)]
+pub struct Links {
+    pub len: u8,
+    pub second: u16,
+    pub stored: u16,
 }
 
-impl Chain<'_> {
+const _: () = assert!(MAX_LINKS <= u16::BITS as usize);
+
+/// The nodes of a graph from `first` on.
+#[derive(Clone, Copy)]
+pub struct Chain<'a> {
+    pub graph: &'a Graph,
+    pub first: usize,
+    pub links: Links,
+}
+
+impl<'a> Chain<'a> {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.links.len.into()
+    }
+
+    #[inline]
+    pub fn link(&self, i: usize) -> Link<'a> {
+        let Links { second, stored, .. } = self.links;
+        Link { node: self.graph.node(self.first + i), is_second: second >> i & 1 == 1, is_stored: stored >> i & 1 == 1 }
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = Link<'a>> {
+        (0..self.len()).map(|i| self.link(i))
+    }
+
+    /// What the first link starts from, unless a product gives it its values.
+    #[inline]
+    pub fn source(&self) -> &'a View {
+        self.graph.node(self.first).source(0)
+    }
+
     /// A slice is a multiple of this.
     pub fn unit(&self) -> usize {
-        self.links.iter().map(Link::unit).max().unwrap_or(1)
+        self.iter().map(|link| link.unit()).max().unwrap_or(1)
     }
 
     /// The scratch that a call needs beside its buffer.
     pub fn spare_len(&self) -> usize {
-        let of_link = |link: &Link| match link.action {
-            Action::Rope { rope, .. } => rope.span(),
-            _ => 0,
-        };
-        self.links.iter().map(of_link).max().unwrap_or(0)
+        self.iter().map(|link| if let Op::Rope(rope) = link.node.op { rope.span() } else { 0 }).max().unwrap_or(0)
     }
 
     pub fn run(&self, work: &Work) -> Result {
-        let (isa, count, unit) = (work.isa, self.source.element_count(), self.unit());
+        let (isa, count, unit) = (work.isa, self.source().element_count(), self.unit());
         let len = (PIECE / unit).max(1) * unit;
-        let cost = len.min(count) * (1 + self.links.len());
+        let cost = len.min(count) * (1 + self.len());
         work.split_with(count.div_ceil(len), cost, len + self.spare_len(), |slices, scratch: &mut [f32]| {
             let (buffer, spare) = scratch.split_at_mut(len);
             for start in slices.map(|slice| slice * len) {
@@ -99,55 +104,56 @@ impl Chain<'_> {
 
     /// Fills `buffer` with the last link's values from element `start` on. No other call has these elements.
     pub fn produce(&self, isa: Isa, start: usize, buffer: &mut [f32], spare: &mut [f32]) {
-        match self.source.part(start, [buffer.len(), 1, 1, 1]) {
+        let (source, first) = (self.source(), self.link(0));
+        match source.part(start, [buffer.len(), 1, 1, 1]) {
             Ok(part) => {
                 // SAFETY: the source has `f32` rows. The first link has read these before any link is stored.
                 let values = unsafe { part.line([0; 3]).floats() };
-                apply(isa, &self.links[0], start, Pass::new(Some(values), buffer), spare);
+                apply(isa, first, start, Pass::new(Some(values), buffer), spare);
             }
             Err(_) => {
-                for_each_line(&self.source, start, buffer.len(), |line, run| line.read(isa, &mut buffer[run]));
-                apply(isa, &self.links[0], start, Pass::in_place(buffer), spare);
+                for_each_line(source, start, buffer.len(), |line, run| line.read(isa, &mut buffer[run]));
+                apply(isa, first, start, Pass::in_place(buffer), spare);
             }
         }
-        store(isa, &self.links[0], start, buffer);
-        update(isa, &self.links[1..], start, buffer, spare);
+        store(isa, first, start, buffer);
+        self.update_from(1, isa, start, buffer, spare);
     }
 
     /// The same for element-wise links, and a buffer that holds the source's values already.
     pub fn update(&self, isa: Isa, start: usize, buffer: &mut [f32]) {
-        update(isa, &self.links, start, buffer, &mut []);
+        self.update_from(0, isa, start, buffer, &mut []);
+    }
+
+    fn update_from(&self, first: usize, isa: Isa, start: usize, buffer: &mut [f32], spare: &mut [f32]) {
+        for link in (first..self.len()).map(|i| self.link(i)) {
+            apply(isa, link, start, Pass::in_place(buffer), spare);
+            store(isa, link, start, buffer);
+        }
     }
 }
 
-fn update(isa: Isa, links: &[Link], start: usize, buffer: &mut [f32], spare: &mut [f32]) {
-    for link in links {
-        apply(isa, link, start, Pass::in_place(buffer), spare);
-        store(isa, link, start, buffer);
-    }
-}
-
-fn apply(isa: Isa, &Link { action, dst, .. }: &Link, start: usize, mut pass: Pass, spare: &mut [f32]) {
-    let len = pass.values().len();
-    match action {
-        Action::Copy | Action::SetRows(_) => _ = pass.into_row(),
-        Action::Unary(op) => op.apply_pass(isa, pass),
-        Action::Binary(op, other) if other.row_count() == 1 && start.is_multiple_of(other.row_len()) => {
-            // SAFETY: it is a row of `f32`, which the buffer lies apart from.
-            op.apply_pass(isa, pass, unsafe { other.line([0; 3]).part(0..other.row_len().min(len)).floats() })
-        }
-        Action::Binary(op, other) => {
-            with_other(dst, other, start, len, |run, other| op.apply_pass(isa, pass.part(run), other))
-        }
-        Action::AddId { table, ids } => for_each_run(dst, start, len, |[slot, token, _], columns, run| {
+fn apply(isa: Isa, Link { node, is_second, .. }: Link, start: usize, mut pass: Pass, spare: &mut [f32]) {
+    let (len, dst, other) = (pass.values().len(), node.dst, || node.source(usize::from(!is_second)));
+    match *node.op {
+        Op::Unary(op) => op.apply_pass(isa, pass),
+        Op::Binary(op) => match other() {
+            other if other.row_count() == 1 && start.is_multiple_of(other.row_len()) => {
+                // SAFETY: it is a row of `f32`, which the buffer lies apart from.
+                op.apply_pass(isa, pass, unsafe { other.line([0; 3]).part(0..other.row_len().min(len)).floats() })
+            }
+            other => with_other(dst, other, start, len, |run, other| op.apply_pass(isa, pass.part(run), other)),
+        },
+        Op::AddId | Op::AddIdOrNothing => for_each_run(dst, start, len, |[slot, token, _], columns, run| {
+            let (table, ids) = (node.source(1), node.source(2));
             let id = ids.choice([slot, token, 0], table.shape()[1]).expect("the ids were checked");
             // SAFETY: it is a row of `f32`, which the buffer lies apart from.
             add_picked(isa, pass.part(run), unsafe { table.line([id, 0, 0]).part(columns).floats() });
         }),
-        Action::Gate { gate, other, is_second: false } => {
-            with_other(dst, other, start, len, |run, other| gate.apply_pass(isa, pass.part(run), other));
+        Op::Glu { gate, .. } if !is_second => {
+            with_other(dst, other(), start, len, |run, other| gate.apply_pass(isa, pass.part(run), other));
         }
-        Action::Gate { gate, other, is_second: true } => with_other(dst, other, start, len, |run, first| {
+        Op::Glu { gate, .. } => with_other(dst, other(), start, len, |run, first| {
             let mut room = [0.0; 128];
             for (run, first) in pass.part(run).into_row().chunks_mut(room.len()).zip(first.chunks(room.len())) {
                 let second = &mut room[..run.len()];
@@ -155,8 +161,9 @@ fn apply(isa: Isa, &Link { action, dst, .. }: &Link, start: usize, mut pass: Pas
                 gate.apply_pass(isa, Pass::new(Some(first), run), second);
             }
         }),
-        Action::Norm(norm, eps) => norm.apply_to_rows(isa, pass, dst.row_len(), eps),
-        Action::Rope { rope, positions, divisors } => {
+        Op::Norm { norm, eps } => norm.apply_to_rows(isa, pass, dst.row_len(), eps),
+        Op::Rope(ref rope) => {
+            let (positions, divisors) = (node.source(1), node.optional_source(2));
             // SAFETY: they are a row of `f32` that the chain does not write.
             let divisors = divisors.map(|divisors| unsafe { divisors.line([0; 3]).floats() });
             let (table, [head_len, heads, tokens, _], mut done) = (&mut spare[..rope.span()], dst.shape(), 0);
@@ -168,12 +175,16 @@ fn apply(isa: Isa, &Link { action, dst, .. }: &Link, start: usize, mut pass: Pas
                 rope.apply_to_heads(isa, pass.part(own), head_len, table);
             }
         }
+        // The others only move the values.
+        _ => _ = pass.into_row(),
     }
 }
 
 #[inline]
-fn store(isa: Isa, &Link { action, dst, is_stored }: &Link, start: usize, buffer: &[f32]) {
-    if let Action::SetRows(ids) = action {
+fn store(isa: Isa, Link { node, is_stored, .. }: Link, start: usize, buffer: &[f32]) {
+    let dst = node.dst;
+    if let Op::SetRows = node.op {
+        let ids = node.source(1);
         for (i, row) in buffer.chunks_exact(dst.row_len()).enumerate() {
             let place = ids.choice([start / row.len() + i, 0, 0], dst.shape()[1]).expect("the ids were checked");
             dst.write_row(isa, [place, 0, 0], row);

@@ -1,6 +1,6 @@
 //! Runs graphs, keeping threads and scratch memory from one to the next.
 
-use crate::plan::Plan;
+use crate::plan::{Run, Step};
 use crate::pool::{Pool, PoolOptions};
 use crate::work::{Scratch, Seatings, Work};
 use crate::{Error, Failure, Graph, Isa, Timing};
@@ -9,7 +9,7 @@ use std::cell::RefCell;
 use std::time::Instant;
 
 /// How to run one graph.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settings {
     pub threads: usize,
     pub isa: Isa,
@@ -49,22 +49,26 @@ impl Executor {
         should_stop: &mut dyn FnMut() -> bool,
         mut timings: Option<&mut Vec<Timing>>,
     ) -> Result<(), Failure> {
+        graph.plan(settings).map_err(|cause| Failure { node: 0, error: cause.into() })?;
         let work = self.work(settings);
-        let (len, mut plan) = (graph.len(), Plan::new(graph, &work));
-        for index in 0..len {
-            let start = timings.is_some().then(Instant::now);
-            let Some(outcome) = plan.run_step(index) else { continue };
-            let nodes = outcome.map_err(|error| Failure { node: index, error })?;
+        let mut run = Run::new(graph, &work);
+        // What is left of a step that its indices did not suit.
+        let (mut planned, mut singles) = (0..run.graph.plan.steps.len(), 0..0);
+        while let Some(step) = singles.next().map(Step::alone).or_else(|| Some(run.graph.plan.steps[planned.next()?])) {
+            crate::prefetch(run.graph.plan.steps.as_ptr().wrapping_add(planned.start + 4).cast());
+            run.graph.prefetch_after(step.first..step.last + 1);
+            let (node, start) = (step.first, timings.is_some().then(Instant::now));
+            let Some(outcome) = run.step(&step) else {
+                singles = step.first..step.last + 1;
+                continue;
+            };
+            outcome.map_err(|error| Failure { node, error })?;
             if let (Some(timings), Some(start)) = (timings.as_mut(), start) {
-                timings.push(Timing {
-                    nodes: nodes.clone(),
-                    kernel: work.take_kernel(),
-                    start,
-                    duration: start.elapsed(),
-                });
+                let duration = start.elapsed();
+                timings.push(Timing { nodes: step.nodes().collect(), kernel: work.take_kernel(), start, duration });
             }
             if should_stop() {
-                return Err(Failure { node: index, error: Error::Aborted });
+                return Err(Failure { node, error: Error::Aborted });
             }
         }
         Ok(())

@@ -1,14 +1,15 @@
 //! What a profiler is told about each step.
 
+use crate::chain::MAX_LINKS;
 use crate::ops::Op;
-use crate::plan::Nodes;
 use crate::{Graph, Node};
+use arrayvec::ArrayVec;
 use std::time::{Duration, Instant};
 
 #[derive(Clone, Debug)]
 pub struct Timing {
     /// More than one if they were fused.
-    pub nodes: Nodes,
+    pub nodes: ArrayVec<usize, { 2 * MAX_LINKS + 1 }>,
     pub kernel: &'static str,
     pub start: Instant,
     pub duration: Duration,
@@ -48,7 +49,7 @@ impl Timing {
             }
             _ => node.sources.iter().flatten().chain([node.dst]).map(size).sum(),
         };
-        let skipped = self.nodes[..self.nodes.len() - 1].iter().map(|&index| 2 * size(graph.node(index).dst));
+        let skipped = self.nodes.iter().rev().skip(1).map(|&index| 2 * size(graph.node(index).dst));
         self.nodes.iter().map(|&index| touched(graph.node(index))).sum::<u64>().saturating_sub(skipped.sum())
     }
 }

@@ -101,7 +101,7 @@ impl View {
         if self.is_empty() {
             return start..start;
         }
-        let blocks = self.shape[0].div_ceil(self.ty.block_len());
+        let blocks = ((self.shape[0] - 1) >> self.ty.block_len().trailing_zeros()) + 1;
         let outer: usize = (1..4).map(|dim| (self.shape[dim] - 1) * self.strides[dim]).sum();
         start..start + outer + (blocks - 1) * self.strides[0] + self.ty.block_bytes()
     }

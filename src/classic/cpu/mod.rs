@@ -9,29 +9,27 @@ mod lower_of_2023;
 pub use counters::job;
 
 use super::abi::*;
-use crate::core::cpu::runner::{Runner, Tenant};
-use crate::core::cpu::{Job, failure, operands};
+use crate::core::cpu::runner::Tenant;
+use crate::core::cpu::{Job, Lowered, failure, operands};
 use crate::core::graph::{Graph, Tensor, TensorModel};
 use rggml_cpu::View;
 use rggml_cpu::ops::Op as Kernel;
-use rggml_fallible::{Allocated, TryVec};
+use rggml_fallible::Allocated;
 
 pub fn compute(graph: Graph, job: Job, tenant: Option<&Tenant>) -> Outcome {
     counters::compute(graph, job, tenant, lower_into)
 }
 
 /// Lists a graph's work for the kernels.
-fn lower_into(runner: &mut Runner, graph: Graph) -> Outcome {
-    runner.graph.clear();
-    runner.origins.clear();
-    for node in graph.nodes().filter(|node| !node.op().is_empty() && !node.is_empty()) {
+fn lower_into(lowered: &mut Lowered, graph: Graph) -> Outcome {
+    let uses = |tensor: Tensor| tensor.is_transient().then_some(1);
+    lowered.update(graph, uses, |nodes, node| {
         let op = if node.data().is_null() { Err("it has no memory") } else { lower::op(node) };
         let op = op.map_err(|refusal| failure(node, refusal, Status::Failed))?;
         // SAFETY: the caller has allocated the graph, and leaves it alone while it is computed.
-        unsafe { push(&mut runner.graph, op, node)? };
-        runner.origins.try_push(node)?;
-    }
-    Ok(runner.find_readers(graph, |tensor| tensor.is_transient().then_some(1))?)
+        unsafe { push(nodes, op, node)? };
+        Ok(())
+    })
 }
 
 /// # Safety

@@ -2,12 +2,13 @@
 
 use super::placement::Pinned;
 use super::runner::{self, Runner, Tenant};
-use super::{ThreadPool, features, numa, profile};
+use super::{Lowered, ThreadPool, features, numa, profile};
 use crate::core::abi::*;
 use crate::core::graph::{Graph, Operands, Tensor, TensorModel};
 use crate::core::report::{log, require};
 use rggml_cpu::{Error, Failure, Settings, Timing};
 use std::fmt::Display;
+use std::time::Instant;
 
 /// How a caller wants a graph computed.
 #[derive(Clone, Copy, Default)]
@@ -32,12 +33,12 @@ pub type Timekeeper = fn(&[Tensor], &[Timing]);
 
 /// Computes in a backend's memory, or without one in memory that stays with the threads.
 ///
-/// `lower_into` lists the graph's work in the runner.
+/// `lower_into` lists the graph's work, over that of the last graph.
 pub fn compute(
     graph: Graph,
     job: Job,
     tenant: Option<&Tenant>,
-    lower_into: impl FnOnce(&mut Runner, Graph) -> Outcome,
+    lower_into: impl FnOnce(&mut Lowered, Graph) -> Outcome,
     timekeeper: Option<Timekeeper>,
 ) -> Outcome {
     let Job { threads, pool, use_reference, should_stop } = job;
@@ -63,13 +64,18 @@ pub fn compute(
     let seat = pool.and_then(|pool| pool.seat_of_caller(&runner.mask));
     let _pinned = seat.as_ref().or_else(|| numa::home(0)).map(Pinned::to);
     let _prioritised = pool.and_then(ThreadPool::prioritise_caller);
-    let outcome = lower_into(&mut runner, graph).and_then(|()| {
-        let Runner { executor, graph, origins, .. } = &mut *runner;
+    let Runner { executor, lowered, .. } = &mut *runner;
+    let began = profile::is_on().then(Instant::now);
+    let outcome = lower_into(lowered, graph).and_then(|()| {
+        let Lowered { graph, origins, .. } = lowered;
+        let read = began.map(|began| (began, Instant::now()));
+        graph.plan(settings).map_err(|cause| failure(origins[0], cause, Status::AllocFailed))?;
+        let preparation = read.map(|(began, read)| [began, read, Instant::now()]);
         let mut timings = (timekeeper.is_some() || profile::is_on()).then(Vec::new);
         let result = executor.run(graph, settings, &mut should_stop, timings.as_mut());
         if let Some(timings) = timings {
             timekeeper.inspect(|keep| keep(origins, &timings));
-            profile::record(graph, origins, &timings);
+            preparation.inspect(|&times| profile::record(graph, origins, times, &timings));
         }
         result.map_err(|Failure { node, error }| match error {
             Error::Aborted => Status::Aborted,

@@ -47,22 +47,27 @@ pub fn is_on() -> bool {
     PROFILE.is_some()
 }
 
-/// Adds the steps of one graph, whose nodes came from `origins`.
-pub fn record(graph: &Graph, origins: &[Tensor], timings: &[Timing]) {
+/// Adds the steps of one graph, whose nodes came from `origins`. It was lowered, and then planned, between the `times`.
+pub fn record(graph: &Graph, origins: &[Tensor], times: [Instant; 3], timings: &[Timing]) {
     let Some(mut profile) = PROFILE.as_ref().map(lock) else { return };
     let Profile { began, totals, trace } = &mut *profile;
     let mut traced = Ok(());
-    for timing in timings {
-        let nodes = &Vec::from_iter(timing.nodes.iter().map(|&index| origins[index]));
-        let step = describe(nodes);
+    let mut add = |step: String, result: Option<Tensor>, timing: &Timing| {
         if let (Some(trace), Ok(())) = (trace.as_mut(), &traced) {
-            traced = write_event(trace, &step, nodes[nodes.len() - 1], timing, *began);
+            traced = write_event(trace, &step, result, timing, *began);
         }
         let totals = totals.entry((step, timing.kernel)).or_default();
         totals.calls += 1;
         totals.time += timing.duration;
         totals.operations += timing.operations(graph);
         totals.bytes += timing.bytes(graph);
+    };
+    for (stage, start, end) in [("LOWER", times[0], times[1]), ("PLAN", times[1], times[2])] {
+        add(stage.to_owned(), None, &Timing { nodes: Default::default(), kernel: "-", start, duration: end - start });
+    }
+    for timing in timings {
+        let nodes = &Vec::from_iter(timing.nodes.iter().map(|&index| origins[index]));
+        add(describe(nodes), nodes.last().copied(), timing);
     }
     // An app may be killed and never exit, so the trace is complete after every graph.
     if let Err(error) = traced.and_then(|()| trace.as_mut().map_or(Ok(()), Write::flush)) {
@@ -114,14 +119,20 @@ fn start_trace(path: &Path) -> io::Result<BufWriter<File>> {
     Ok(trace)
 }
 
-fn write_event(trace: &mut impl Write, step: &str, result: Tensor, timing: &Timing, began: Instant) -> io::Result<()> {
+fn write_event(
+    trace: &mut impl Write,
+    step: &str,
+    result: Option<Tensor>,
+    timing: &Timing,
+    began: Instant,
+) -> io::Result<()> {
     let microseconds = |duration: Duration| duration.as_secs_f64() * 1e6;
     let (start, duration) = (microseconds(timing.start - began), microseconds(timing.duration));
     let (process, thread) = (process::id(), system::thread_number());
     write!(trace, ",\n{{\"ph\":\"X\",\"pid\":{process},\"tid\":{thread},\"ts\":{start:.3},\"dur\":{duration:.3},")?;
     write!(trace, "\"name\":\"{step}\",\"args\":{{\"kernel\":\"{}\",\"tensor\":\"", timing.kernel)?;
     // The name comes from the application or from a model file.
-    for unit in result.name().to_string().encode_utf16() {
+    for unit in result.map_or(String::new(), |result| result.name().to_string()).encode_utf16() {
         match u8::try_from(unit) {
             Ok(byte @ b' '..=b'~') if byte != b'"' && byte != b'\\' => trace.write_all(&[byte])?,
             _ => write!(trace, "\\u{unit:04x}")?,

@@ -4,17 +4,18 @@
 //! their own, on an output, and on what a later part of a split graph reads. They also can on the sources of the last
 //! node, which is where an eval callback stops a graph.
 
-use crate::core::graph::{Graph, Tensor, TensorModel};
+use super::snapshot::Node;
+use crate::core::graph::{Tensor, TensorModel};
 use rggml_cpu::Readers;
 use rggml_fallible::{Allocated, TryMap, TryVec};
 use rustc_hash::FxHashMap;
 
-/// It is kept only for its memory.
 #[derive(Default)]
 pub struct Census {
     /// The lowered node whose result a tensor is, or is a view of.
     producers: FxHashMap<Tensor, usize>,
     results: Vec<Tally>,
+    untracked: Vec<Tensor>,
 }
 
 #[derive(Default)]
@@ -26,56 +27,58 @@ struct Tally {
 }
 
 impl Census {
-    /// Tells `lowered`, whose nodes came from `origins`, about its readers.
-    ///
-    /// `uses` gives how many operands are a tensor, in the whole graph, if nothing but operands can read it.
-    pub fn take(
-        &mut self,
-        graph: Graph,
-        origins: &[Tensor],
-        uses: impl Fn(Tensor) -> Option<usize>,
-        lowered: &mut rggml_cpu::Graph,
-    ) -> Allocated {
-        let Census { producers, results } = self;
+    /// Counts the readers of each node that has work.
+    pub fn take(&mut self, nodes: &[Node], leaves: impl Iterator<Item = Tensor>) -> Allocated {
+        let Census { producers, results, untracked } = self;
         producers.clear();
         results.clear();
-        let last = graph.nodes().next_back();
-        for node in graph.nodes() {
-            let (index, is_lowered) = (results.len(), origins.get(results.len()) == Some(&node));
-            for source in node.sources() {
+        untracked.clear();
+        let last = nodes.last().map(|node| node.tensor);
+        for node in nodes {
+            let index = results.len();
+            for &source in node.sources.iter().flatten() {
                 let Some(tally) = producers.get(&source).map(|&producer| &mut results[producer]) else {
                     expose_owner(source, producers, results);
+                    untracked.try_push(source)?;
                     continue;
                 };
                 tally.unmet -= 1;
-                tally.is_exposed |= Some(node) == last;
-                if is_lowered {
+                tally.is_exposed |= Some(node.tensor) == last;
+                if node.has_work {
                     tally.readers = Readers { count: tally.readers.count + 1, last: index };
                 }
             }
-            let producer = if is_lowered {
+            let producer = if node.has_work {
                 results.try_push(Tally::default())?;
                 // An op in place leaves its result in another tensor's memory, where that one's readers may see it.
-                node.view_source().is_none().then_some(index)
+                node.owner.is_none().then_some(index)
             } else {
-                node.source(0).filter(|_| node.op().is_empty()).and_then(|source| producers.get(&source).copied())
+                node.sources[0].filter(|_| node.op.is_empty()).and_then(|source| producers.get(&source).copied())
             };
             let Some(producer) = producer else { continue };
-            match uses(node).filter(|&count| count > 0) {
-                Some(count) => {
-                    results[producer].unmet += count as isize;
-                    producers.try_put(node, producer)?;
-                }
-                None => results[producer].is_exposed = true,
+            if node.uses > 0 {
+                results[producer].unmet += node.uses as isize;
+                producers.try_put(node.tensor, producer)?;
+            } else {
+                results[producer].is_exposed = true;
             }
         }
-        graph.leafs().for_each(|leaf| expose_owner(leaf, producers, results));
-        for (index, &Tally { readers, unmet, is_exposed }) in results.iter().enumerate() {
+        leaves.for_each(|leaf| expose_owner(leaf, producers, results));
+        Ok(())
+    }
+
+    /// The operands that it did not trace to a node's result. Those that are no nodes at all are among them.
+    pub fn untracked(&self) -> &[Tensor] {
+        &self.untracked
+    }
+
+    /// `lowered` has the nodes that were counted.
+    pub fn tell(&self, lowered: &mut rggml_cpu::Graph) {
+        for (index, &Tally { readers, unmet, is_exposed }) in self.results.iter().enumerate() {
             if !is_exposed && unmet == 0 && readers.count > 0 {
                 lowered.set_readers(index, readers);
             }
         }
-        Ok(())
     }
 }
 

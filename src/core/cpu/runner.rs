@@ -5,10 +5,8 @@
 //! so that freeing a large model returns it.
 
 use super::cores::Cores;
-use super::numa;
-use super::readers::Census;
 use super::slot::Slot;
-use crate::core::graph::{Graph, Tensor};
+use super::{Lowered, numa};
 use crate::core::system;
 use rggml_cpu::{Executor, PoolOptions, Scratch};
 use rggml_fallible::{Allocated, try_box};
@@ -18,10 +16,7 @@ use std::{mem, process};
 
 pub struct Runner {
     pub executor: Executor,
-    pub graph: rggml_cpu::Graph,
-    /// The C node behind each node of `graph`.
-    pub origins: Vec<Tensor>,
-    census: Census,
+    pub lowered: Lowered,
     /// The cores that its workers were told to keep to, if any.
     pub(super) mask: Cores,
     process: u32,
@@ -31,33 +26,17 @@ pub struct Runner {
 #[derive(Default)]
 pub(super) struct Memory {
     scratch: Scratch,
-    graph: rggml_cpu::Graph,
-    origins: Vec<Tensor>,
-    census: Census,
+    lowered: Lowered,
 }
 
 impl Runner {
     pub(super) fn new(options: PoolOptions, mask: Cores) -> Allocated<Box<Runner>> {
-        try_box(Runner {
-            executor: Executor::new(options)?,
-            graph: Default::default(),
-            origins: Vec::new(),
-            census: Census::default(),
-            mask,
-            process: process::id(),
-        })
+        try_box(Runner { executor: Executor::new(options)?, lowered: Lowered::default(), mask, process: process::id() })
     }
 
     pub(super) fn swap_memory(&mut self, memory: &mut Memory) {
         mem::swap(self.executor.scratch(), &mut memory.scratch);
-        mem::swap(&mut self.graph, &mut memory.graph);
-        mem::swap(&mut self.origins, &mut memory.origins);
-        mem::swap(&mut self.census, &mut memory.census);
-    }
-
-    /// Tells the planner who reads each result, once `graph` has been lowered. [`Census::take`] explains `uses`.
-    pub fn find_readers(&mut self, graph: Graph, uses: impl Fn(Tensor) -> Option<usize>) -> Allocated {
-        self.census.take(graph, &self.origins, uses, &mut self.graph)
+        mem::swap(&mut self.lowered, &mut memory.lowered);
     }
 }
 

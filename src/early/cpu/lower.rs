@@ -1,8 +1,8 @@
 //! From a C node to typed ones. Some ops take several kernels, or an operand that their node does not have.
 
 use super::lower_of_2023;
+use crate::core::cpu::Lowered;
 use crate::core::cpu::lower::{check_blocks, unary};
-use crate::core::cpu::runner::Runner;
 use crate::core::cpu::{failure, operands};
 use crate::core::graph::Tensor;
 use crate::core::graph::builders::Window;
@@ -13,9 +13,9 @@ use rggml_cpu::ops::{Binary, Op, SoftMax, Unary};
 use rggml_fallible::{Allocated, TryVec};
 use std::iter;
 
-/// Adds one node's work to a runner.
+/// Adds one node's work to the list.
 pub struct Listing<'a> {
-    runner: &'a mut Runner,
+    lowered: &'a mut Lowered,
     /// The memory of the operands that are made here.
     extras: &'a mut Vec<Vec<u32>>,
     node: Tensor,
@@ -24,8 +24,8 @@ pub struct Listing<'a> {
 impl<'a> Listing<'a> {
     /// # Safety
     /// As for [`View::new`], for the node and its operands. `extras` keeps its entries until the graph has run.
-    pub unsafe fn new(runner: &'a mut Runner, extras: &'a mut Vec<Vec<u32>>, node: Tensor) -> Self {
-        Listing { runner, extras, node }
+    pub unsafe fn new(lowered: &'a mut Lowered, extras: &'a mut Vec<Vec<u32>>, node: Tensor) -> Self {
+        Listing { lowered, extras, node }
     }
 
     pub fn add(mut self) -> Outcome {
@@ -72,16 +72,16 @@ impl<'a> Listing<'a> {
                 self.attention_back(shared()?, [source(0)?, source(1)?, source(2)?, source(3)?], dst)?
             }
             _ => {
-                self.runner.graph.push(shared()?, dst, operands.map(|operand| operand.map(view)))?;
-                self.runner.origins.try_push(node)?
+                self.lowered.graph.push(shared()?, dst, operands.map(|operand| operand.map(view)))?;
+                self.lowered.origins.try_push(node)?
             }
         }
         Ok(())
     }
 
     fn push<const N: usize>(&mut self, op: Op, dst: View, sources: [View; N]) -> Allocated {
-        self.runner.graph.push(op, dst, sources.map(Some))?;
-        self.runner.origins.try_push(self.node)
+        self.lowered.graph.push(op, dst, sources.map(Some))?;
+        self.lowered.origins.try_push(self.node)
     }
 
     /// A contiguous tensor of a 32-bit type, with the bits that `element` gives for each index.

@@ -16,11 +16,10 @@ use crate::core::graph::Graph;
 /// With no allocator the caller may read any result, so the planner is told of no readers, and skips no write.
 pub fn compute(graph: Graph, job: Job, tenant: Option<&Tenant>) -> Outcome {
     let mut extras = Vec::new();
-    counters::compute(graph, job, tenant, |runner, graph| {
-        runner.graph.clear();
-        runner.origins.clear();
+    counters::compute(graph, job, tenant, |lowered, graph| {
+        lowered.clear();
         let mut nodes = graph.nodes().filter(|node| !node.op().is_empty() && !node.is_empty());
         // SAFETY: the caller leaves the graph alone while it is computed, and `extras` outlives that.
-        nodes.try_for_each(|node| unsafe { lower::Listing::new(runner, &mut extras, node) }.add())
+        nodes.try_for_each(|node| unsafe { lower::Listing::new(lowered, &mut extras, node) }.add())
     })
 }

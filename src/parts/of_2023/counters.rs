@@ -1,7 +1,7 @@
 //! Runs a graph on the CPU, and keeps its counters and its nodes'.
 
-use crate::core::cpu::runner::{Runner, Tenant};
-use crate::core::cpu::{self, Job};
+use crate::core::cpu::runner::Tenant;
+use crate::core::cpu::{self, Job, Lowered};
 use crate::core::graph::{Graph, Tensor};
 use crate::core::system;
 use crate::front::abi::*;
@@ -17,7 +17,7 @@ pub fn compute(
     graph: Graph,
     job: Job,
     tenant: Option<&Tenant>,
-    lower_into: impl FnOnce(&mut Runner, Graph) -> Outcome,
+    lower_into: impl FnOnce(&mut Lowered, Graph) -> Outcome,
 ) -> Outcome {
     let clocks = || [system::ticks(), system::now()];
     let start = clocks();

@@ -4,8 +4,8 @@ use super::input::{self, Prepared, Rounded};
 use super::kernel::Kernel;
 use super::product::{Fused, Matrix, Product, Token};
 use super::{Multiplication, table};
-use crate::Result;
 use crate::work::{Temp, Work};
+use crate::{Result, Settings};
 
 /// The most that a kernel's copy of the input takes. Each batch unpacks the weights again, so this is not small.
 const COPY_BYTES: usize = 8 << 20;
@@ -21,8 +21,8 @@ pub struct Choice {
     pub most_tokens: usize,
 }
 
-pub fn choose(work: &Work, product: &Product) -> Choice {
-    let (name, kernel) = table::select(work.settings, product);
+pub fn choose(settings: Settings, product: &Product) -> Choice {
+    let (name, kernel) = table::select(settings, product);
     let most_tokens =
         (COPY_BYTES / input::bytes_per_token(product, kernel.rounding).max(1)).clamp(MIN_TOKENS, MAX_TOKENS);
     Choice { name, kernel, most_tokens }
@@ -52,7 +52,7 @@ impl<'a, 'f> Batches<'a, 'f> {
     ) -> Result<Self> {
         let empty = of.empty_product(tokens.div_ceil(matrices));
         let empty = Product { fused, origin: Token::new(of.input.data(), of.dst.data()), ..empty };
-        let Choice { name, kernel, most_tokens } = choose(work, &empty);
+        let Choice { name, kernel, most_tokens } = choose(work.settings, &empty);
         work.name_kernel(name);
         // Equal batches, so that the last is not a few tokens that pay for a whole unpacking.
         let room = tokens.div_ceil(tokens.div_ceil(most_tokens));

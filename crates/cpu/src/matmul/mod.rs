@@ -42,17 +42,17 @@ use crate::{Result, View};
 use product::Product;
 
 /// Multiplies each matrix of `input` by one of `weights`, which repeats along the outer dimensions.
-pub fn mul_mat(work: &Work, &weights: &View, &input: &View, &dst: &View) -> Result {
+pub fn mul_mat(work: &Work, weights: &View, input: &View, &dst: &View) -> Result {
     Multiplication { weights, input, ids: None, dst, may_round: true }.run(work, Fused::default(), &mut None)
 }
 
 /// The same with the input's exact values, whatever the type of the weights.
-pub fn mul_mat_unrounded(work: &Work, &weights: &View, &input: &View, &dst: &View) -> Result {
+pub fn mul_mat_unrounded(work: &Work, weights: &View, input: &View, &dst: &View) -> Result {
     Multiplication { weights, input, ids: None, dst, may_round: false }.run(work, Fused::default(), &mut None)
 }
 
 /// Multiplies each token by the experts that `ids` picks for it.
-pub fn mul_mat_id(work: &Work, &weights: &View, &input: &View, &ids: &View, &dst: &View) -> Result {
+pub fn mul_mat_id(work: &Work, weights: &View, input: &View, ids: &View, &dst: &View) -> Result {
     Multiplication { weights, input, ids: Some(ids), dst, may_round: true }.run(work, Fused::default(), &mut None)
 }
 

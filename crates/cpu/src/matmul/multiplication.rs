@@ -3,32 +3,37 @@
 use super::batches::{self, Batches};
 use super::input::Rounded;
 use super::product::{Fused, Product};
-use crate::ops::{Op, check_choices};
+use crate::ops::Op;
 use crate::work::Work;
-use crate::{Node, Result, View};
+use crate::{Node, Result, Settings, View};
 
 /// Each matrix of `input` meets one of `weights`, which repeats along the outer dimensions. Or, with `ids`, each token
 /// meets the experts that they pick for it.
 #[derive(Clone, Copy)]
-pub struct Multiplication {
-    pub weights: View,
-    pub input: View,
-    pub ids: Option<View>,
+pub struct Multiplication<'v> {
+    pub weights: &'v View,
+    pub input: &'v View,
+    pub ids: Option<&'v View>,
     pub dst: View,
     /// Whether a kernel may round the input to bytes or halves.
     pub may_round: bool,
 }
 
-impl Multiplication {
-    /// `None` for other ops, for operands that are refused, and if an expert is skipped: nothing fuses with its zeros.
-    pub fn of(node: Node) -> Option<Multiplication> {
-        let has_ids = matches!(node.op, Op::MulMatId | Op::MulMatIdOrZero);
-        if !(has_ids || *node.op == Op::MulMat) || node.dst.is_empty() || crate::ops::check(node).is_err() {
-            return None;
-        }
-        let ids = node.optional_source(2).filter(|_| has_ids).copied();
-        ids.map_or(Ok(()), |ids| check_choices(&ids, node.source(0).shape()[2])).ok()?;
-        Some(Multiplication { weights: *node.source(0), input: *node.source(1), ids, dst: *node.dst, may_round: true })
+/// For a node that [`Multiplication::of`] has accepted.
+impl<'v> From<Node<'v>> for Multiplication<'v> {
+    #[inline]
+    fn from(node: Node<'v>) -> Self {
+        let ids = node.optional_source(2).filter(|_| !matches!(node.op, Op::MulMat));
+        Multiplication { weights: node.source(0), input: node.source(1), ids, dst: *node.dst, may_round: true }
+    }
+}
+
+impl Multiplication<'_> {
+    /// `None` for other ops, and for operands that are refused.
+    #[inline]
+    pub fn of(node: Node<'_>) -> Option<Multiplication<'_>> {
+        let is_product = matches!(node.op, Op::MulMat | Op::MulMatId | Op::MulMatIdOrZero);
+        (is_product && !node.dst.is_empty() && crate::ops::check(node).is_ok()).then(|| node.into())
     }
 
     /// Several of a token's experts may read the same row.
@@ -37,14 +42,14 @@ impl Multiplication {
     }
 
     /// Whether all of the input is rounded to bytes before any result is written.
-    pub fn rounds_input_first(&self, work: &Work) -> bool {
+    pub fn rounds_input_first(&self, settings: &Settings) -> bool {
         let (tokens, matrices) = (self.dst.row_count(), self.matrix_count());
-        let choice = batches::choose(work, &self.empty_product(tokens.div_ceil(matrices)));
+        let choice = batches::choose(*settings, &self.empty_product(tokens.div_ceil(matrices)));
         choice.kernel.rounding.is_some() && tokens <= choice.most_tokens
     }
 
     pub(super) fn empty_product(&self, typical_tokens: usize) -> Product<'static> {
-        Product { may_round: self.may_round, ..Product::empty(&self.weights, &self.input, typical_tokens) }
+        Product { may_round: self.may_round, ..Product::empty(self.weights, self.input, typical_tokens) }
     }
 
     fn matrix_count(&self) -> usize {
@@ -60,7 +65,7 @@ impl Multiplication {
         // With several batches, or with matrices that put the tokens in an order of their own, nothing is shared.
         let shares = (self.ids.is_some() || self.matrix_count() == 1) && self.dst.row_count() <= batches::MAX_TOKENS;
         let earlier = rounded.take().filter(|_| shares);
-        let own = match &self.ids {
+        let own = match self.ids {
             Some(ids) => self.run_experts(work, ids, fused, earlier)?,
             None => self.run_matrices(work, fused, earlier)?,
         };

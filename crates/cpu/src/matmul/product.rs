@@ -38,9 +38,9 @@ pub struct Product<'a> {
 #[derive(Clone, Copy, Default)]
 pub struct Fused<'a> {
     /// It gives the tokens in place of the input, to a kernel that rounds them.
-    pub prologue: Option<&'a Chain<'a>>,
+    pub prologue: Option<Chain<'a>>,
     /// It updates the results, element by element.
-    pub epilogue: Option<&'a Chain<'a>>,
+    pub epilogue: Option<Chain<'a>>,
     /// The next product's weights, to fetch once this one is done.
     pub next: Option<Upcoming<'a>>,
 }

@@ -1,28 +1,33 @@
 //! Recognises a convolution that is written as im2col and a product, and never stores its patches.
 
-use super::Plan;
+use super::step::Method;
+use super::{Planner, Run, Step};
 use crate::ops::{self, Op, Window};
 use crate::{Node, Result, View};
 use rggml_quant::Type;
 
-pub fn direct(plan: &mut Plan, index: usize) -> Option<Result> {
-    let unfold = plan.graph.node(index);
-    let &Op::Im2Col(window @ Window { rank: 1 | 2, .. }) = unfold.op else { return None };
-    let product = plan.graph.pending(index + 1).filter(|node| matches!(node.op, Op::MulMat))?;
-    if !plan.graph.is_read_only_by(index, index + 1) || unfold.source(1).ty() != Type::F32 {
-        return None;
-    }
-    let (op, [kernels, image, dst]) = as_convolution(window, unfold, product)?;
+pub fn direct(Planner { graph, .. }: Planner, index: usize) -> Option<Step> {
+    let (unfold, product) = (graph.node(index), graph.unplanned(index + 1)?);
+    let fits = matches!(product.op, Op::MulMat)
+        && graph.is_read_only_by(index, index + 1)
+        && unfold.source(1).ty() == Type::F32
+        && as_convolution(unfold, product).is_some();
+    fits.then_some(Step::new(index, index + 1, Method::Convolution))
+}
+
+pub fn run(Run { graph, work, .. }: &Run, index: usize) -> Option<Result> {
+    let unfold = graph.node(index);
+    let (op, [kernels, image, dst]) = as_convolution(unfold, graph.node(index + 1))?;
     // The allocator takes the image for dead by the product, and may have put the result on it. If the patches have no
     // room for it either, the op copies it to scratch. Unfused, it would be rounded because of where it happens to lie.
     let safe_image = image.overlaps(&dst).then(|| unfold.dst.as_room_for(&image)).flatten().unwrap_or(image);
-    plan.nodes.push(index + 1);
     let node = Node { op: &op, dst: &dst, sources: &[Some(kernels), Some(safe_image)] };
-    Some(ops::copy(plan.work, &image, &safe_image).and_then(|()| ops::run(plan.work, node)))
+    Some(ops::copy(work, &image, &safe_image).and_then(|()| ops::run(work, node)))
 }
 
 /// The op and its views, in two dimensions. A signal is an image one pixel high.
-fn as_convolution(window: Window, unfold: Node, product: Node) -> Option<(Op, [View; 3])> {
+fn as_convolution(unfold: Node, product: Node) -> Option<(Op, [View; 3])> {
+    let &Op::Im2Col(window @ Window { rank: 1 | 2, .. }) = unfold.op else { return None };
     let in_2d = |[a, b, c, d]: [usize; 4]| if window.rank == 2 { [a, b, c, d] } else { [a, 1, b, c * d] };
     let [width, height, ..] = in_2d(unfold.source(0).shape());
     let [image_width, image_height, channels, images] = in_2d(unfold.source(1).shape());

@@ -1,7 +1,8 @@
 //! Groups a graph's nodes into steps, and runs them. Only this module knows what is fused.
 //!
-//! It plans each step just before it runs, and keeps nothing: consumers build a new graph for every token, and some
-//! patterns depend on indices that earlier steps compute. Two rules make a fused step safe.
+//! A plan depends on types, shapes and addresses, and never on values, so it serves every run of its graph. A step that
+//! needs its indices to be of some kind looks at them when it starts, and otherwise leaves its nodes to run one at a time.
+//! Two rules make a fused step safe.
 //!
 //! - **A write is skipped only where every reader is inside the step,** or is given the same values elsewhere.
 //! - **The allocator assumed that nodes run one at a time,** so it may have put a later node's result on an earlier
@@ -9,22 +10,25 @@
 
 mod attention;
 mod convolution;
+mod indices;
+mod links;
 mod product;
 mod rows;
 mod state;
+mod step;
 #[cfg(test)]
 mod tests;
 mod upcoming;
 
-use crate::chain::MAX_LINKS;
-use crate::matmul::Rounded;
-use crate::ops::Op;
-use crate::work::Work;
-use crate::{Graph, Result, ops, recurrent};
-use arrayvec::ArrayVec;
+pub use step::{Run, Step};
 
-/// It tries to start a step at a node. If it does, it adds the step's other nodes to the plan, runs it and gives the outcome.
-type Pattern = fn(&mut Plan, usize) -> Option<Result>;
+use crate::ops::Op;
+use crate::{Graph, Settings, recurrent};
+use rggml_fallible::{Allocated, TryVec};
+use step::Method;
+
+/// It gives the step that starts at a node, if it matches there.
+type Pattern = fn(Planner, usize) -> Option<Step>;
 
 /// The patterns that may start at an op. The first that matches is taken.
 fn patterns(op: &Op) -> &'static [Pattern] {
@@ -57,31 +61,44 @@ fn patterns(op: &Op) -> &'static [Pattern] {
 /// How far a pattern looks ahead, in nodes. It keeps planning linear in the graph's size.
 const HORIZON: usize = 40;
 
-/// The nodes of one step, in order.
-pub type Nodes = ArrayVec<usize, { 2 * MAX_LINKS + 1 }>;
-
-pub struct Plan<'a> {
-    graph: &'a mut Graph,
-    work: &'a Work<'a>,
-    nodes: Nodes,
-    /// A product's input, kept for the later product with this number.
-    kept: Option<(usize, Rounded<'a>)>,
+#[derive(Default)]
+pub struct Plan {
+    pub steps: Vec<Step>,
+    /// What the steps were chosen for. `None` once the graph has changed.
+    pub settings: Option<Settings>,
 }
 
-impl<'a> Plan<'a> {
-    pub fn new(graph: &'a mut Graph, work: &'a Work<'a>) -> Plan<'a> {
-        Plan { graph, work, nodes: Nodes::new(), kept: None }
-    }
+/// What a pattern is shown.
+#[derive(Clone, Copy)]
+struct Planner<'a> {
+    graph: &'a Graph,
+    settings: &'a Settings,
+}
 
-    /// Runs the step that starts at node `index`, and gives its nodes. `None` if an earlier step included that one.
-    pub fn run_step(&mut self, index: usize) -> Option<Result<&Nodes>> {
-        let op = self.graph.pending(index)?.op;
-        self.nodes.clear();
-        self.nodes.push(index);
-        let patterns = if self.work.use_reference { &[] } else { patterns(op) };
-        let fused = patterns.iter().find_map(|pattern| pattern(self, index));
-        let outcome = fused.unwrap_or_else(|| ops::run(self.work, self.graph.node(index)));
-        self.nodes.iter().for_each(|&node| self.graph.mark_done(node));
-        Some(outcome.map(|()| &self.nodes))
+impl Graph {
+    /// Chooses the steps, unless neither the graph nor the settings have changed since the last time.
+    pub fn plan(&mut self, settings: Settings) -> Allocated {
+        if self.plan.settings == Some(settings) {
+            return Ok(());
+        }
+        self.plan.settings = None;
+        while let Some(step) = self.plan.steps.pop() {
+            step.nodes().for_each(|node| self.set_planned(node, false));
+            if let Method::StateInPlace(loan) = step.method {
+                loan.end(self, step.first);
+            }
+        }
+        for index in 0..self.len() {
+            let Some(node) = self.unplanned(index) else { continue };
+            let patterns = if settings.use_reference { &[] } else { patterns(node.op) };
+            let planner = Planner { graph: self, settings: &settings };
+            let step = patterns.iter().find_map(|pattern| pattern(planner, index)).map_or(Step::alone(index), |step| {
+                Step { checks_indices: step.nodes().any(|index| indices::are_read_by(self.node(index).op)), ..step }
+            });
+            self.plan.steps.try_push(step)?;
+            step.nodes().for_each(|node| self.set_planned(node, true));
+        }
+        self.plan.settings = Some(settings);
+        Ok(())
     }
 }

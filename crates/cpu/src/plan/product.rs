@@ -1,90 +1,98 @@
 //! A product with the ops around it: a chain that makes its input, and element-wise ops on its results.
 
-use super::{HORIZON, Nodes, Plan, rows, upcoming};
-use crate::chain::{Action, Chain};
-use crate::matmul::{Fused, Multiplication, Rounded};
-use crate::pool::Upcoming;
-use crate::work::Work;
+use super::step::Method;
+use super::upcoming::{self, Starts, Weights};
+use super::{HORIZON, Planner, Run, Step, links, rows};
+use crate::chain::{Chain, Link, Links};
+use crate::matmul::{Fused, Multiplication};
+use crate::ops::Op;
 use crate::{Graph, Result, View};
-use arrayvec::ArrayVec;
+use std::num::NonZero;
 
 /// Beyond this, a task's results are a strip of columns that has left the cache. A chain over whole rows is then several
 /// times faster, and can also feed the next product.
 const EPILOGUE_TOKENS: usize = 32;
 
-pub fn with_its_neighbours(plan: &mut Plan, index: usize) -> Option<Result> {
-    let node = plan.graph.node(index);
-    // With no epilogue to have and no input to round, a tiny product is better off without the search.
-    if !plan.graph.is_read_only_by(index, index + 1) && !node.optional_source(0)?.ty().is_quantized() {
-        return None;
-    }
-    let product = Multiplication::of(node)?;
-    Some(run(plan.graph, plan.work, (&mut plan.nodes, &mut plan.kept), product, None))
+#[derive(Clone, Copy)]
+pub struct Neighbours {
+    prologue: Links,
+    epilogue: Links,
+    /// The later product that can take this one's rounded input.
+    same_input: Option<NonZero<usize>>,
+    upcoming: Option<Weights>,
 }
 
-/// Runs the product that is the last of `nodes`, and adds those of its epilogue.
-pub fn run<'a>(
-    graph: &Graph,
-    work: &'a Work<'a>,
-    (nodes, kept): (&mut Nodes, &mut Option<(usize, Rounded<'a>)>),
-    mut product: Multiplication,
-    prologue: Option<&Chain>,
-) -> Result {
-    let index = nodes[nodes.len() - 1];
-    let epilogue = epilogue(graph, work, index, &product);
-    if let Some(last) = epilogue.links.last() {
-        product.dst = last.dst.reshaped(product.dst.shape())?;
-        nodes.extend(index + 1..index + 1 + epilogue.links.len());
+pub fn with_its_neighbours(planner: Planner, index: usize) -> Option<Step> {
+    let node = planner.graph.node(index);
+    // With no epilogue to have and no input to round, a tiny product is better off without the search.
+    if !planner.graph.is_read_only_by(index, index + 1) && !node.optional_source(0)?.ty().is_quantized() {
+        return None;
     }
-    let mut rounded = kept.take_if(|(reader, _)| *reader <= index).filter(|kept| kept.0 == index).map(|kept| kept.1);
-    rounded.take_if(|_| prologue.is_some());
-    let epilogue = Some(&epilogue).filter(|chain| !chain.links.is_empty());
-    let next = if work.threads() > 1 { upcoming::after(graph, index) } else { None };
-    let next = next.as_ref().map(|(starts, bytes)| Upcoming { starts, bytes: *bytes });
-    product.run(work, Fused { prologue, epilogue, next }, &mut rounded)?;
-    if let Some(later) = rounded.and_then(|rounded| Some((next_with_same_input(graph, index, &product)?, rounded))) {
-        *kept = Some(later);
+    Some(step(planner, Links::default(), index, &Multiplication::of(node)?))
+}
+
+/// For the product at `index`, which comes right after the nodes of `prologue`.
+pub fn step(planner: Planner, prologue: Links, index: usize, product: &Multiplication) -> Step {
+    let (graph, epilogue) = (planner.graph, epilogue(planner, index, product));
+    let same_input = next_with_same_input(graph, index, product).and_then(NonZero::new);
+    let neighbours = Neighbours { prologue, epilogue, same_input, upcoming: upcoming::after(graph, index) };
+    Step::new(index - usize::from(prologue.len), index + usize::from(epilogue.len), Method::Product(neighbours))
+}
+
+#[inline]
+pub fn run(run: &mut Run, first: usize, last: usize, neighbours: &Neighbours) -> Result {
+    let (graph, index) = (&*run.graph, first + usize::from(neighbours.prologue.len));
+    let chain = |first, links: Links| (links.len > 0).then_some(Chain { graph, first, links });
+    let (prologue, epilogue) = (chain(first, neighbours.prologue), chain(index + 1, neighbours.epilogue));
+    let mut product = Multiplication::from(graph.node(index));
+    if epilogue.is_some() {
+        product.dst = graph.node(last).dst.reshaped(product.dst.shape())?;
+    }
+    let kept = run.kept.take_if(|(reader, _)| *reader <= index);
+    let mut rounded = kept.filter(|(reader, _)| *reader == index && prologue.is_none()).map(|kept| kept.1);
+    let mut starts = Starts::new();
+    let next = neighbours.upcoming.filter(|_| run.work.threads() > 1).and_then(|next| next.list(graph, &mut starts));
+    product.run(run.work, Fused { prologue, epilogue, next }, &mut rounded)?;
+    if let Some((reader, rounded)) = neighbours.same_input.zip(rounded) {
+        run.kept = Some((reader.get(), rounded));
     }
     Ok(())
 }
 
 /// The element-wise ops after a product that can update its results in place, where the last of them has its own.
-fn epilogue<'a>(graph: &'a Graph, work: &Work, index: usize, product: &Multiplication) -> Chain<'a> {
-    let mut chain = Chain { source: product.dst, links: ArrayVec::new() };
-    if product.dst.row_count() <= EPILOGUE_TOKENS
+fn epilogue(Planner { graph, settings }: Planner, index: usize, product: &Multiplication) -> Links {
+    let mut chain = Chain { graph, first: index + 1, links: Links::default() };
+    if graph.is_read_only_by(index, index + 1)
+        && product.dst.row_count() <= EPILOGUE_TOKENS
         && product.dst.has_f32_rows()
-        && graph.is_read_only_by(index, index + 1)
     {
-        rows::follow(graph, index, &mut chain.links);
+        rows::follow(&mut chain);
     }
-    let links = &mut chain.links;
-    let is_elementwise = |action| match action {
+    let is_elementwise = |Link { node, .. }: &Link| match node.op {
         // A prologue may yet write other ids than the product's own.
-        Action::AddId { ids, .. } => product.ids == Some(*ids),
-        _ => matches!(action, Action::Unary(_) | Action::Binary(..) | Action::Gate { .. }),
+        Op::AddId | Op::AddIdOrNothing => product.ids == Some(node.source(2)),
+        op => matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Glu { .. }),
     };
-    links.truncate(links.iter().take_while(|link| is_elementwise(link.action)).count());
-    links.truncate(links.iter().take_while(|link| !link.is_stored).count() + 1);
-    while let Some(last) = links.last() {
-        let is_apart = |view: &View| !view.overlaps(last.dst);
-        if links.iter().flat_map(rows::operands).chain([&product.weights]).chain(&product.ids).all(is_apart)
-            && (is_apart(&product.input) || product.rounds_input_first(work))
-        {
-            break;
-        }
-        links.pop();
-    }
-    links.iter_mut().for_each(|link| link.is_stored = false);
-    chain
+    let fits = |&len: &usize| {
+        let is_apart = |view: &View| !view.overlaps(graph.node(index + len).dst);
+        chain.iter().take(len).all(|link| links::operands(link).all(is_apart))
+            && is_apart(product.weights)
+            && product.ids.is_none_or(is_apart)
+            && (is_apart(product.input) || product.rounds_input_first(settings))
+    };
+    let longest = chain.iter().take_while(is_elementwise).count().min(chain.links.stored.trailing_zeros() as usize + 1);
+    Links { len: (1..=longest).rfind(fits).unwrap_or(0) as u8, stored: 0, ..chain.links }
 }
 
 /// The next product that reads the same tokens, unchanged: as for Q, K and V, or for the gate and up.
 fn next_with_same_input(graph: &Graph, index: usize, product: &Multiplication) -> Option<usize> {
+    // No other input is rounded to bytes.
+    product.weights.ty().is_quantized().then_some(())?;
     let shares = |&later: &usize| {
         let node = graph.node(later);
-        node.optional_source(1) == Some(&product.input)
+        node.optional_source(1) == Some(product.input)
             && Multiplication::of(node).is_some_and(|other| other.ids == product.ids)
     };
     let later = (index + 1..graph.len().min(index + HORIZON)).find(shares)?;
-    [&product.input].into_iter().chain(&product.ids).all(|view| !graph.may_write(index..later, view)).then_some(later)
+    [product.input].into_iter().chain(product.ids).all(|view| !graph.may_write(index..later, view)).then_some(later)
 }

@@ -1,8 +1,9 @@
 //! Which steps each pattern makes, and that they give what their nodes do. `c_tests/rggml/fusion_random.c` has random graphs.
 
+use super::upcoming;
 use crate::ops::{Binary, Gate, Norm, Op, Rope, RopeMode, SoftMax, Unary, Window};
 use crate::testing::{Tensor, assert_close};
-use crate::{Executor, Graph, Isa, Readers, Settings, View};
+use crate::{Executor, Graph, Isa, Readers, Settings, Timing, View};
 use rggml_quant::Type::{self, F16, F32, I32, Q8_0};
 
 /// A graph whose results are each in memory of their own, unless a test places them.
@@ -64,32 +65,36 @@ impl Builder {
     }
 }
 
+fn values(view: &View) -> Vec<f32> {
+    let mut values = vec![0.0; view.element_count()];
+    let rows = values.chunks_mut(view.row_len()).enumerate();
+    rows.for_each(|(row, out)| view.read_row(Isa::PORTABLE, view.row_index(row), out));
+    values
+}
+
+fn run(graph: &mut Graph, settings: Settings) -> Vec<Timing> {
+    let mut timings = Vec::new();
+    Executor::new(Default::default()).unwrap().run(graph, settings, &mut || false, Some(&mut timings)).unwrap();
+    timings
+}
+
+fn run_one_at_a_time(graph: &Graph) {
+    for node in (0..graph.len()).map(|index| graph.node(index)) {
+        let mut alone = Graph::default();
+        alone.push(*node.op, *node.dst, node.sources.iter().copied()).unwrap();
+        run(&mut alone, Settings::new(2, Isa::best()));
+    }
+}
+
 /// `build` gives the tensors to compare with those of a run of one node at a time.
 #[track_caller]
 fn check(steps: &[&[usize]], build: impl Fn(&mut Builder) -> Vec<View>) {
-    let values = |view: &View| {
-        let mut values = vec![0.0; view.element_count()];
-        values
-            .chunks_mut(view.row_len())
-            .enumerate()
-            .for_each(|(row, out)| view.read_row(Isa::PORTABLE, view.row_index(row), out));
-        values
-    };
-    let settings = Settings::new(2, Isa::best());
-    let run = |graph: &mut Graph| {
-        let mut timings = Vec::new();
-        Executor::new(Default::default()).unwrap().run(graph, settings, &mut || false, Some(&mut timings)).unwrap();
-        Vec::from_iter(timings.iter().map(|timing| timing.nodes.to_vec()))
-    };
     let (mut fused, mut plain) = (Builder::default(), Builder::default());
     let (found, expected) = (build(&mut fused), build(&mut plain));
     fused.hide_all_but(&found);
-    assert_eq!(run(&mut fused.graph), steps);
-    for node in (0..plain.graph.len()).map(|index| plain.graph.node(index)) {
-        let mut alone = Graph::default();
-        alone.push(*node.op, *node.dst, node.sources.iter().copied()).unwrap();
-        run(&mut alone);
-    }
+    let timings = run(&mut fused.graph, Settings::new(2, Isa::best()));
+    assert_eq!(Vec::from_iter(timings.iter().map(|timing| timing.nodes.to_vec())), steps);
+    run_one_at_a_time(&plain.graph);
     for (i, (found, expected)) in found.iter().zip(&expected).enumerate() {
         assert_close(&format!("tensor {i}"), &values(found), &values(expected), 1e-5);
     }
@@ -203,7 +208,7 @@ fn keys_are_normed_and_turned_into_the_cache_if_their_indices_rise() {
         ramp: [0.0; 2],
         backwards: false,
     };
-    for (ids, steps) in [([1, 2, 6], &[&[0, 1, 2][..]][..]), ([2, 5, 2], &[&[0, 1], &[2]])] {
+    for (ids, steps) in [([1, 2, 6], &[&[0, 1, 2][..]][..]), ([2, 5, 2], &[&[0], &[1], &[2]])] {
         check(steps, |b| {
             let (keys, cache) = (b.random(F32, [32, 4, 3, 1]), b.random(F16, [128, 8, 1, 1]));
             let (positions, ids) = (b.integers(&[7, 8, 9]), b.integers(&ids));
@@ -252,6 +257,51 @@ fn recurrent_state_stays_in_its_cache() {
 }
 
 #[test]
+fn one_plan_serves_indices_that_suit_it_and_indices_that_do_not() {
+    let build = |b: &mut Builder| {
+        let (states, ids) = (b.random(F32, [32, 4, 1, 1]), b.integers(&[0, 0]));
+        let gathered = b.node(Op::GetRows, [32, 2, 1, 1], &[states, ids]);
+        let joined = b.node(Op::Concat { dim: 1 }, [32, 6, 1, 1], &[gathered, states]);
+        let (cache, doubled) = (b.random(F32, [96, 4, 1, 1]), b.like(ADD, &[joined, joined]));
+        (ids, b.node_at(Op::SetRows, cache, &[doubled.reshaped([96, 2, 1, 1]).unwrap(), ids]))
+    };
+    let (mut fused, mut plain) = (Builder::default(), Builder::default());
+    let ((fused_ids, found), (plain_ids, expected)) = (build(&mut fused), build(&mut plain));
+    fused.hide_all_but(&[found]);
+    let (in_place, in_chain) = (["in place", "rows", "chain"], ["rows", "rows", "chain"]);
+    let rounds: [([i32; 2], bool, &[&str]); 6] = [
+        ([1, 2], false, &in_place),
+        ([3, 0], false, &["rows"; 4]),
+        ([2, 3], false, &in_place),
+        ([0, 2], false, &in_chain),
+        ([1, 2], false, &in_place),
+        ([0, 1], true, &["reference"; 4]),
+    ];
+    for (ids, use_reference, kernels) in rounds {
+        // SAFETY: each holds two `i32`, and no graph is running.
+        [fused_ids, plain_ids].iter().for_each(|view| unsafe { view.data().cast::<[i32; 2]>().write_unaligned(ids) });
+        let timings = run(&mut fused.graph, Settings { use_reference, ..Settings::new(2, Isa::best()) });
+        assert_eq!(Vec::from_iter(timings.iter().map(|timing| timing.kernel)), kernels, "{ids:?}");
+        run_one_at_a_time(&plain.graph);
+        assert_eq!(values(&found), values(&expected), "{ids:?}");
+    }
+}
+
+#[test]
+fn a_convolution_does_not_run_ahead_onto_a_cache_that_is_yet_to_be_read() {
+    check(&[&[0], &[1], &[2], &[3], &[4]], |b| {
+        let (table, ids) = (b.random(F32, [32, 1, 1, 1]), b.integers(&[0]));
+        let (history, input) = (b.random(F32, [3, 32, 1, 1]), b.random(F32, [32, 1, 1, 1]));
+        let (kernels, other) = (b.random(F32, [4, 32, 1, 1]), b.random(F32, [32, 1, 1, 1]));
+        let row = b.node(Op::GetRows, [32, 1, 1, 1], &[table, ids]);
+        let joined = b.node(Op::Concat { dim: 0 }, [4, 32, 1, 1], &[history, input.transposed()]);
+        b.node_at(Op::Copy, history, &[joined.narrowed(0, 1..4)]);
+        let pair = b.node(Op::Concat { dim: 1 }, [32, 2, 1, 1], &[row, other]);
+        vec![pair, b.node_at(Op::CausalConv, table, &[joined, kernels])]
+    });
+}
+
+#[test]
 fn the_next_weights_are_those_of_a_large_product_whose_experts_are_known() {
     let mut b = Builder::default();
     let (input, experts) = (b.random(F32, [256, 1, 1, 1]), b.random(Q8_0, [256, 256, 4, 1]));
@@ -264,7 +314,10 @@ fn the_next_weights_are_those_of_a_large_product_whose_experts_are_known() {
     for _ in 0..2 {
         b.node(Op::MulMatId, [256, 2, 1, 1], &[experts, input, ids]);
     }
-    let after = |index| super::upcoming::after(&b.graph, index).map(|(starts, bytes)| (starts.to_vec(), bytes));
+    let after = |index| {
+        let mut starts = upcoming::Starts::new();
+        upcoming::after(&b.graph, index)?.list(&b.graph, &mut starts).map(|next| (next.starts.to_vec(), next.bytes))
+    };
     let bytes = 256 * Q8_0.row_bytes(256);
     assert_eq!(after(0), Some((vec![b.graph.node(2).source(0).data().addr()], bytes)));
     assert_eq!(after(2), None);

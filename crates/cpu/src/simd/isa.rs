@@ -118,6 +118,12 @@ pub(crate) use define_set;
 #[derive(Clone, Copy)]
 pub struct Isa(&'static InstructionSet);
 
+impl PartialEq for Isa {
+    fn eq(&self, other: &Isa) -> bool {
+        ptr::eq(self.0, other.0)
+    }
+}
+
 impl Isa {
     pub const PORTABLE: Isa = Isa(Portable::SET);
 

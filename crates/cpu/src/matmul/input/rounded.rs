@@ -146,7 +146,7 @@ impl Rounder<'_> {
 
     /// For one token.
     fn cost(&self) -> usize {
-        (2 + self.product.fused.prologue.map_or(0, |chain| chain.links.len())) * self.product.depth
+        (2 + self.product.fused.prologue.map_or(0, |chain| chain.len())) * self.product.depth
     }
 
     fn scratch_len(&self) -> usize {
