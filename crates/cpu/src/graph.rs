@@ -19,7 +19,8 @@ struct Entry {
     dst: View,
     sources: Range<usize>,
     readers: Option<Readers>,
-    is_planned: bool,
+    /// Whether an earlier step runs it, out of turn.
+    is_taken: bool,
 }
 
 /// The operands of later nodes that are a node's result, or a view of it.
@@ -59,7 +60,7 @@ impl Graph {
         self.entries.try_reserve(1)?;
         self.plan.settings = None;
         self.sources.extend(sources);
-        self.entries.push(Entry { op, dst, sources: start..self.sources.len(), readers: None, is_planned: false });
+        self.entries.push(Entry { op, dst, sources: start..self.sources.len(), readers: None, is_taken: false });
         Ok(())
     }
 
@@ -98,14 +99,14 @@ impl Graph {
         self.readers(index).is_some_and(|readers| readers.count == 1 && readers.last == reader)
     }
 
-    /// The node, if there is one that is in no step yet.
+    /// The node, if there is one that no earlier step has taken.
     #[inline]
     pub(crate) fn unplanned(&self, index: usize) -> Option<Node<'_>> {
-        self.entries.get(index).filter(|entry| !entry.is_planned).map(|_| self.node(index))
+        self.entries.get(index).filter(|entry| !entry.is_taken).map(|_| self.node(index))
     }
 
-    pub(crate) fn set_planned(&mut self, index: usize, is_planned: bool) {
-        self.entries[index].is_planned = is_planned;
+    pub(crate) fn set_taken(&mut self, index: usize, is_taken: bool) {
+        self.entries[index].is_taken = is_taken;
     }
 
     pub(crate) fn replace_source(&mut self, index: usize, slot: usize, view: View) {
@@ -123,13 +124,14 @@ impl Graph {
     }
 
     pub(crate) fn may_read(&self, nodes: Range<usize>, view: &View) -> bool {
-        let reads = |node: Node| node.sources.iter().flatten().any(|source| source.overlaps(view));
+        let span = view.span();
+        let reads = |node: Node| node.sources.iter().flatten().any(|source| source.meets(&span));
         nodes.map(|index| self.node(index)).any(|node| matches!(node.op, Op::Custom(_)) || reads(node))
     }
 
     pub(crate) fn may_write(&self, nodes: Range<usize>, view: &View) -> bool {
-        let writes_elsewhere = |op: &Op| matches!(op, Op::Custom(_) | Op::AdamW | Op::Sgd);
-        nodes.map(|index| self.node(index)).any(|node| writes_elsewhere(node.op) || node.dst.overlaps(view))
+        let (span, writes_elsewhere) = (view.span(), |op: &Op| matches!(op, Op::Custom(_) | Op::AdamW | Op::Sgd));
+        self.entries[nodes].iter().any(|entry| writes_elsewhere(&entry.op) || entry.dst.meets(&span))
     }
 }
 

@@ -13,21 +13,34 @@ impl View {
     /// Whether the elements lie in order with no gap.
     #[inline]
     pub fn is_contiguous(&self) -> bool {
-        let mut expected = self.ty().row_bytes(self.row_len());
-        self.has_dense_rows()
-            && (1..4).all(|dim| {
-                let follows = self.shape()[dim] == 1 || self.strides()[dim] == expected;
-                expected *= self.shape()[dim];
-                follows
-            })
+        self.has_dense_rows() && self.has_rows_every(self.ty().row_bytes(self.row_len()))
+    }
+
+    /// Whether it is a valid `[f32]`, and not an empty one.
+    pub(crate) fn is_packed_f32(&self) -> bool {
+        self.has_f32_rows() && self.has_rows_every(self.row_len() * size_of::<f32>()) && !self.is_empty()
+    }
+
+    #[inline]
+    fn has_rows_every(&self, bytes: usize) -> bool {
+        let ([_, rows, planes, batches], [_, row, plane, batch]) = (self.shape(), self.strides());
+        (rows == 1 || row == bytes)
+            && (planes == 1 || plane == bytes * rows)
+            && (batches == 1 || batch == bytes * rows * planes)
     }
 
     /// Whether both are contiguous, and have the same elements in the same order, in any shape.
+    #[inline]
     pub(crate) fn has_elements_of(&self, other: &View) -> bool {
-        self.data() == other.data()
-            && (self.ty(), self.element_count()) == (other.ty(), other.element_count())
-            && self.is_contiguous()
-            && other.is_contiguous()
+        self.is_reshaping_of(other) && other.is_contiguous()
+    }
+
+    /// The same, where `other` is known to be contiguous.
+    #[inline]
+    pub(crate) fn is_reshaping_of(&self, other: &View) -> bool {
+        let is_like =
+            || (self.ty(), self.element_count()) == (other.ty(), other.element_count()) && self.is_contiguous();
+        self.data() == other.data() && (self == other || is_like())
     }
 
     /// Whether two elements may lie at one address, as in a view of a signal's overlapping windows.

@@ -1,6 +1,7 @@
 //! A tensor's memory, as kernels see it.
 
 use rggml_quant::Type;
+use std::ops::Range;
 
 /// A typed, strided window on memory that the caller owns.
 ///
@@ -71,7 +72,8 @@ impl View {
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.shape.contains(&0)
+        let [len, rows, planes, batches] = self.shape;
+        len == 0 || rows == 0 || planes == 0 || batches == 0
     }
 
     /// Whether the elements of a row follow each other with no gap.
@@ -96,18 +98,23 @@ impl View {
 
     /// The addresses from the first element to the end of the last.
     #[inline]
-    pub fn span(&self) -> std::ops::Range<usize> {
+    pub fn span(&self) -> Range<usize> {
         let start = self.data.addr();
         if self.is_empty() {
             return start..start;
         }
-        let blocks = ((self.shape[0] - 1) >> self.ty.block_len().trailing_zeros()) + 1;
-        let outer: usize = (1..4).map(|dim| (self.shape[dim] - 1) * self.strides[dim]).sum();
-        start..start + outer + (blocks - 1) * self.strides[0] + self.ty.block_bytes()
+        let ([len, rows, planes, batches], [block, row, plane, batch]) = (self.shape, self.strides);
+        let along_row = ((len - 1) >> self.ty.block_len().trailing_zeros()) * block + self.ty.block_bytes();
+        start..start + along_row + (rows - 1) * row + (planes - 1) * plane + (batches - 1) * batch
     }
 
     pub fn overlaps(&self, other: &View) -> bool {
-        let (ours, theirs) = (self.span(), other.span());
-        ours.start < theirs.end && theirs.start < ours.end
+        self.meets(&other.span())
+    }
+
+    /// Whether it overlaps a view with this span.
+    #[inline]
+    pub(crate) fn meets(&self, span: &Range<usize>) -> bool {
+        self.data.addr() < span.end && span.start < self.span().end
     }
 }

@@ -19,7 +19,7 @@ pub struct Multiplication<'v> {
     pub may_round: bool,
 }
 
-/// For a node that [`Multiplication::of`] has accepted.
+/// For a product, whose operands it does not check.
 impl<'v> From<Node<'v>> for Multiplication<'v> {
     #[inline]
     fn from(node: Node<'v>) -> Self {

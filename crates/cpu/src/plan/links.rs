@@ -9,8 +9,7 @@ use rggml_quant::Type;
 pub fn fits(node: Node, slot: usize) -> bool {
     let (dst, value) = (node.dst, node.source(slot));
     let other = || node.optional_source(1 - slot).filter(|other| other.has_f32_rows() && !other.is_empty());
-    let is_dense = dst.is_contiguous() && !dst.is_empty();
-    let is_like = is_dense && dst.has_f32_rows() && dst.shape() == value.shape();
+    let is_like = dst.shape() == value.shape() && dst.is_packed_f32();
     match node.op {
         Op::Binary(op) if slot == 0 || matches!(op, Binary::Add | Binary::Mul) => {
             is_like && other().is_some_and(|other| [1, dst.row_len()].contains(&other.row_len()))
@@ -26,7 +25,7 @@ pub fn fits(node: Node, slot: usize) -> bool {
             let is_row = |view: &View| view.has_f32_rows() && view.row_count() == 1;
             is_like && rope.check(value, node.source(1)).is_ok() && node.optional_source(2).is_none_or(is_row)
         }
-        Op::Copy => is_dense && is_storable(dst),
+        Op::Copy => dst.is_contiguous() && !dst.is_empty() && is_storable(dst),
         Op::SetRows => {
             let rows = value.shape()[1];
             is_storable(dst) && value.row_len() > 1 && value.row_count() == rows && node.source(1).row_len() == rows
@@ -44,6 +43,7 @@ fn is_storable(dst: &View) -> bool {
 }
 
 /// The views that a link reads beside the chain's value.
+#[inline]
 pub fn operands(link: Link<'_>) -> impl Iterator<Item = &View> {
     let others = match link.node.op {
         Op::Binary(_) | Op::Glu { .. } if link.is_second => &link.node.sources[..1],

@@ -83,20 +83,24 @@ impl Graph {
         }
         self.plan.settings = None;
         while let Some(step) = self.plan.steps.pop() {
-            step.nodes().for_each(|node| self.set_planned(node, false));
-            if let Method::StateInPlace(loan) = step.method {
-                loan.end(self, step.first);
+            match step.method {
+                Method::StateInPlace(loan) => loan.end(self, step.first),
+                Method::ShortConvolution { convolve } => self.set_taken(convolve, false),
+                _ => {}
             }
         }
-        for index in 0..self.len() {
-            let Some(node) = self.unplanned(index) else { continue };
+        let mut next = 0;
+        while let Some((index, node)) = (next..self.len()).find_map(|index| Some((index, self.unplanned(index)?))) {
             let patterns = if settings.use_reference { &[] } else { patterns(node.op) };
             let planner = Planner { graph: self, settings: &settings };
-            let step = patterns.iter().find_map(|pattern| pattern(planner, index)).map_or(Step::alone(index), |step| {
-                Step { checks_indices: step.nodes().any(|index| indices::are_read_by(self.node(index).op)), ..step }
-            });
+            let mut step = patterns.iter().find_map(|pattern| pattern(planner, index)).unwrap_or(Step::alone(index));
+            step.checks_indices = matches!(step.method, Method::Chain(_) | Method::Product(_))
+                && (step.first..step.last + 1).any(|index| indices::are_read_by(self.node(index).op));
             self.plan.steps.try_push(step)?;
-            step.nodes().for_each(|node| self.set_planned(node, true));
+            next = step.last + 1;
+            if let Method::ShortConvolution { convolve } = step.method {
+                self.set_taken(convolve, true);
+            }
         }
         self.plan.settings = Some(settings);
         Ok(())

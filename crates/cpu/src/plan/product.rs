@@ -6,7 +6,7 @@ use super::{HORIZON, Planner, Run, Step, links, rows};
 use crate::chain::{Chain, Link, Links};
 use crate::matmul::{Fused, Multiplication};
 use crate::ops::Op;
-use crate::{Graph, Result, View};
+use crate::{Graph, Node, Result, View};
 use std::num::NonZero;
 
 /// Beyond this, a task's results are a strip of columns that has left the cache. A chain over whole rows is then several
@@ -64,7 +64,7 @@ fn epilogue(Planner { graph, settings }: Planner, index: usize, product: &Multip
     let mut chain = Chain { graph, first: index + 1, links: Links::default() };
     if graph.is_read_only_by(index, index + 1)
         && product.dst.row_count() <= EPILOGUE_TOKENS
-        && product.dst.has_f32_rows()
+        && product.dst.is_packed_f32()
     {
         rows::follow(&mut chain);
     }
@@ -74,7 +74,8 @@ fn epilogue(Planner { graph, settings }: Planner, index: usize, product: &Multip
         op => matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Glu { .. }),
     };
     let fits = |&len: &usize| {
-        let is_apart = |view: &View| !view.overlaps(graph.node(index + len).dst);
+        let span = graph.node(index + len).dst.span();
+        let is_apart = |view: &View| !view.meets(&span);
         chain.iter().take(len).all(|link| links::operands(link).all(is_apart))
             && is_apart(product.weights)
             && product.ids.is_none_or(is_apart)
@@ -88,11 +89,13 @@ fn epilogue(Planner { graph, settings }: Planner, index: usize, product: &Multip
 fn next_with_same_input(graph: &Graph, index: usize, product: &Multiplication) -> Option<usize> {
     // No other input is rounded to bytes.
     product.weights.ty().is_quantized().then_some(())?;
-    let shares = |&later: &usize| {
-        let node = graph.node(later);
-        node.optional_source(1) == Some(product.input)
-            && Multiplication::of(node).is_some_and(|other| other.ids == product.ids)
+    let shares = |node: Node| {
+        matches!(node.op, Op::MulMat | Op::MulMatId | Op::MulMatIdOrZero)
+            && node.optional_source(1) == Some(product.input)
+            && Multiplication::from(node).ids == product.ids
     };
-    let later = (index + 1..graph.len().min(index + HORIZON)).find(shares)?;
+    // The allocator soon reuses the memory of an input that has no more readers, and the search can end there.
+    let ends = |&later: &usize| graph.node(later).dst.data() == product.input.data() || shares(graph.node(later));
+    let later = (index + 1..graph.len().min(index + HORIZON)).find(ends).filter(|&later| shares(graph.node(later)))?;
     [product.input].into_iter().chain(product.ids).all(|view| !graph.may_write(index..later, view)).then_some(later)
 }

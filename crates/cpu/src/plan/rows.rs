@@ -2,13 +2,11 @@
 
 use super::step::Method;
 use super::{Planner, Step, attention, links, product};
-use crate::View;
 use crate::chain::{Chain, Link, Links, MAX_LINKS};
 use crate::matmul::Multiplication;
 use crate::ops::Op;
-use arrayvec::ArrayVec;
+use crate::{Node, View};
 use rggml_quant::Type;
-use std::ops::Range;
 
 /// Longer rows would not stay in the cache from link to link.
 const MAX_UNIT: usize = 32 << 10;
@@ -39,9 +37,9 @@ fn into_product(planner @ Planner { graph, settings }: Planner, mut chain: Chain
     // The experts are chosen before the chain runs.
     let spares_ids = |ids: &View| chain.iter().all(|link| !link.is_stored || !link.node.dst.overlaps(ids));
     let feeds = graph.readers(next - 1).is_some()
-        && product.input.has_elements_of(last.dst)
         && last.dst.ty() == Type::F32
         && !matches!(last.op, Op::SetRows)
+        && product.input.is_reshaping_of(last.dst)
         && product.input.row_len().is_multiple_of(chain.unit())
         && product.lists_each_token_once()
         && product.rounds_input_first(settings)
@@ -52,6 +50,7 @@ fn into_product(planner @ Planner { graph, settings }: Planner, mut chain: Chain
 }
 
 /// Adds the nodes after a chain, for as long as each reads the one before. It leaves the last link unstored.
+/// A chain with no link yet starts from the node before it, whose result is contiguous.
 ///
 /// A result that the caller can see ends a chain, so that an abort stops the graph there, as in ggml.
 pub fn follow(chain: &mut Chain) {
@@ -60,7 +59,7 @@ pub fn follow(chain: &mut Chain) {
         let (place, next) = (chain.len(), chain.first + chain.len());
         let (Some(node), Some(_)) = (graph.unplanned(next), graph.readers(next - 1)) else { break };
         let before = graph.node(next - 1);
-        let is_value = |slot| node.optional_source(slot).is_some_and(|source| source.has_elements_of(before.dst));
+        let is_value = |slot| node.optional_source(slot).is_some_and(|source| source.is_reshaping_of(before.dst));
         let is_open = before.dst.ty() == Type::F32 && !matches!(before.op, Op::SetRows);
         let Some(slot) = (0..2).find(|&slot| is_open && is_value(slot)).filter(|&slot| links::fits(node, slot)) else {
             break;
@@ -80,22 +79,21 @@ pub fn follow(chain: &mut Chain) {
 
 /// Whether slices may run in any order: no slice writes what another reads or writes.
 fn is_safe(chain: Chain) -> bool {
-    // Each view's addresses, whether it is written, and whether its place `i` is element `i` of the chain.
-    let mut uses = ArrayVec::<(Range<usize>, bool, bool), { 3 * MAX_LINKS + 1 }>::new();
-    let (source, count) = (chain.source(), chain.source().element_count());
+    let count = chain.source().element_count();
+    // Whether a view's place `i` is element `i` of the chain.
     let is_flat = |view: &View| view.ty() == Type::F32 && view.element_count() == count && view.is_contiguous();
-    uses.push((source.span(), false, is_flat(source)));
-    for link @ Link { node, is_stored, .. } in chain.iter() {
-        let by_element = matches!(node.op, Op::Binary(_) | Op::Glu { .. });
-        uses.extend(links::operands(link).map(|view| (view.span(), false, by_element && is_flat(view))));
-        if is_stored {
-            uses.push((node.dst.span(), true, !matches!(node.op, Op::SetRows) && is_flat(node.dst)));
-        }
-    }
-    uses.iter().enumerate().all(|(i, (span, is_written, is_flat))| {
-        uses[..i].iter().all(|(other, other_is_written, other_is_flat)| {
-            let is_apart = span.end <= other.start || other.end <= span.start;
-            is_apart || !(*is_written || *other_is_written) || (*is_flat && *other_is_flat && span == other)
-        })
+    let stored = (0..chain.len()).filter(|&i| chain.links.stored >> i & 1 == 1);
+    stored.map(|i| (i, chain.link(i).node)).all(|(writer, Node { op, dst, .. })| {
+        let (span, is_in_order) = (dst.span(), !matches!(op, Op::SetRows) && is_flat(dst));
+        let suits = |view: &View, by_element: bool| {
+            !view.meets(&span) || (is_in_order && by_element && view.data() == dst.data() && is_flat(view))
+        };
+        suits(chain.source(), true)
+            && chain.iter().enumerate().all(|(i, link @ Link { node, is_stored, .. })| {
+                let by_element = matches!(node.op, Op::Binary(_) | Op::Glu { .. });
+                // Only the last link can be a `SetRows`.
+                links::operands(link).all(|view| suits(view, by_element))
+                    && (i >= writer || !is_stored || suits(node.dst, true))
+            })
     })
 }

@@ -6,10 +6,6 @@ use crate::ops::Op;
 use crate::recurrent::{self, ShortConv};
 use crate::{Graph, Result, View};
 
-fn is_packed_f32(view: &View) -> bool {
-    view.has_f32_rows() && view.is_contiguous() && !view.is_empty()
-}
-
 /// The operand that is pointed at the cache, in place of a `GetRows` of neighbouring states.
 #[derive(Clone, Copy)]
 pub struct Loan {
@@ -22,7 +18,7 @@ pub fn read_in_place(Planner { graph, .. }: Planner, index: usize) -> Option<Ste
     let reader = graph.readers(index).filter(|readers| readers.count == 1 && readers.last <= index + HORIZON)?.last;
     let (op, table, ids) = (graph.node(reader).op, node.source(0), node.source(1));
     let slot = if let Op::Concat { .. } = op { 0 } else { recurrent::state_slot(op)? };
-    let fits = is_packed_f32(table)
+    let fits = table.is_packed_f32()
         && graph.node(reader).source(slot).has_elements_of(node.dst)
         && node.dst.ty() == table.ty()
         && !ids.is_empty()
@@ -82,7 +78,7 @@ pub fn scan_in_place(Planner { graph, .. }: Planner, index: usize) -> Option<Ste
     let last = graph.readers(index).filter(|readers| readers.last <= index + HORIZON)?.last;
     let others = node.sources.iter().enumerate().filter(|&(i, _)| i != slot).flat_map(|(_, source)| source);
     let fits = copy.source(0).has_elements_of(&states)
-        && is_packed_f32(copy.dst)
+        && copy.dst.is_packed_f32()
         && others.chain([node.dst]).all(|view| !view.overlaps(copy.dst) && !view.is_empty())
         && !graph.may_read(index + 2..last + 1, &states);
     fits.then_some(Step::new(index, index + 1, Method::ScanInPlace))
@@ -100,7 +96,7 @@ pub fn short_convolution(Planner { graph, .. }: Planner, index: usize) -> Option
     let (copy, convolve) = (graph.unplanned(index + 1)?, graph.unplanned(last)?);
     let (Op::Copy, Op::CausalConv) = (copy.op, convolve.op) else { return None };
     let (history, tokens) = (join.source(0), join.source(1).row_len());
-    if ![history, join.dst, copy.dst, convolve.source(1), convolve.dst].into_iter().all(is_packed_f32)
+    if ![history, join.dst, copy.dst, convolve.source(1), convolve.dst].into_iter().all(View::is_packed_f32)
         || join.source(1).ty() != history.ty()
     {
         return None;
