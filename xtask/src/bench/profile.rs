@@ -19,6 +19,11 @@ impl Rest {
         self.0.iter().map(|(_, share)| share).sum()
     }
 
+    /// Of the steps with this name, such as the library's own `PLAN`.
+    pub fn share_of(&self, name: &str) -> f64 {
+        self.0.iter().find(|(ops, _)| ops == name).map_or(0.0, |(_, share)| *share)
+    }
+
     fn of(steps: &[Step]) -> Rest {
         let all: f64 = steps.iter().map(|step| step.seconds).sum();
         let mut shares = HashMap::<_, f64>::new();
@@ -80,6 +85,7 @@ mod tests {
         let events = steps.map(|(name, start, len)| format!(r#",{{"name":"{name}","ts":{start}e6,"dur":{len}e6}}"#));
         let phases = split(&format!(r#"[{{"name":"process_name"}}{}"#, events.concat()), &[4.0, 2.0]).unwrap();
         assert_eq!(phases[0].0, [("RMS_NORM+MUL".to_owned(), 0.25)]);
+        assert_eq!(["RMS_NORM+MUL", "MUL"].map(|name| phases[0].share_of(name)), [0.25, 0.0]);
         assert_eq!(phases[1].0, [("MUL".to_owned(), 1.0)]);
     }
 }

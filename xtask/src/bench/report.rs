@@ -79,9 +79,11 @@ fn speeds(result: &Measured, name: &str, best_rate: f64, has_upstream: bool) -> 
 }
 
 fn print_profiles(results: &[Measured]) {
-    println!("\nOur time outside products and attention, and its largest steps, from one run each.\n");
-    println!("| Work | {} | Largest | {} | Largest | Cost of 4 tokens, in 1 |", PHASES[0].1, PHASES[1].1);
-    println!("|---|--:|---|--:|---|--:|");
+    println!("\nOur time outside products and attention, and its largest steps, from one run each.");
+    println!("Lowering and planning are given for generation, and count as outside.\n");
+    let [prompt, generation] = PHASES.map(|phase| phase.1);
+    println!("| Work | {prompt} | Largest | {generation} | Largest | Lowering | Planning | Cost of 4 tokens, in 1 |");
+    println!("|---|--:|---|--:|---|--:|--:|--:|");
     let largest = |rest: &Rest| {
         rest.0.iter().take(3).map(|(ops, share)| format!("{ops} {}", percent(*share))).collect::<Vec<_>>().join(", ")
     };
@@ -90,7 +92,14 @@ fn print_profiles(results: &[Measured]) {
         let phases =
             phases.map(|rest| format!("{} | {}", cell(rest, |rest| percent(rest.share())), cell(rest, largest)));
         let draft = cell(result.ours.median("draft_cost"), |cost| format!("{cost:.2}"));
-        println!("| {} | {} | {draft} |", result.row.title, phases.join(" | "));
+        let stage = |name| cell(result.rest.get(1), |rest| format!("{:.2}%", 100.0 * rest.share_of(name)));
+        println!(
+            "| {} | {} | {} | {} | {draft} |",
+            result.row.title,
+            phases.join(" | "),
+            stage("LOWER"),
+            stage("PLAN")
+        );
     }
 }
 
