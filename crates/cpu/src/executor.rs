@@ -1,6 +1,6 @@
 //! Runs graphs, keeping threads and scratch memory from one to the next.
 
-use crate::plan::{Run, Step};
+use crate::plan::Run;
 use crate::pool::{Pool, PoolOptions};
 use crate::work::{Scratch, Seatings, Work};
 use crate::{Error, Failure, Graph, Isa, Timing};
@@ -39,7 +39,7 @@ impl Executor {
         Ok(Executor { pool: Pool::new(options)?, scratch: Scratch::default(), seatings: RefCell::default() })
     }
 
-    /// Runs `graph` on this thread and the pool's, asking `should_stop` after each step.
+    /// Runs `graph` on this thread and the pool's, asking `should_stop` after each step. It plans it if need be.
     ///
     /// With `timings`, each step is timed and added to them.
     pub fn run(
@@ -52,16 +52,9 @@ impl Executor {
         graph.plan(settings).map_err(|cause| Failure { node: 0, error: cause.into() })?;
         let work = self.work(settings);
         let mut run = Run::new(graph, &work);
-        // What is left of a step that its indices did not suit.
-        let (mut planned, mut singles) = (0..run.graph.plan.steps.len(), 0..0);
-        while let Some(step) = singles.next().map(Step::alone).or_else(|| Some(run.graph.plan.steps[planned.next()?])) {
-            crate::prefetch(run.graph.plan.steps.as_ptr().wrapping_add(planned.start + 4).cast());
-            run.graph.prefetch_after(step.first..step.last + 1);
+        while let Some(step) = run.next_step() {
             let (node, start) = (step.first, timings.is_some().then(Instant::now));
-            let Some(outcome) = run.step(&step) else {
-                singles = step.first..step.last + 1;
-                continue;
-            };
+            let Some(outcome) = run.try_step(&step) else { continue };
             outcome.map_err(|error| Failure { node, error })?;
             if let (Some(timings), Some(start)) = (timings.as_mut(), start) {
                 let duration = start.elapsed();

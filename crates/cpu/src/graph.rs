@@ -43,8 +43,7 @@ impl Graph {
     pub fn clear(&mut self) {
         self.entries.clear();
         self.sources.clear();
-        self.plan.steps.clear();
-        self.plan.settings = None;
+        self.plan.clear();
     }
 
     // Inlined, so that the views are built where they stay.
@@ -58,7 +57,7 @@ impl Graph {
         let (start, sources) = (self.sources.len(), sources.into_iter());
         self.sources.try_reserve(sources.len())?;
         self.entries.try_reserve(1)?;
-        self.plan.settings = None;
+        self.plan.outdate();
         self.sources.extend(sources);
         self.entries.push(Entry { op, dst, sources: start..self.sources.len(), readers: None, is_taken: false });
         Ok(())
@@ -67,7 +66,7 @@ impl Graph {
     /// Promises that nothing else reads the node's result, now or after the graph. Without this, it is always stored.
     pub fn set_readers(&mut self, index: usize, readers: Readers) {
         assert!(index < readers.last && readers.last < self.len());
-        self.plan.settings = None;
+        self.plan.outdate();
         self.entries[index].readers = Some(readers);
     }
 
@@ -113,7 +112,7 @@ impl Graph {
         self.sources[self.entries[index].sources.clone()][slot] = Some(view);
     }
 
-    /// Asks for the descriptions of the nodes that come some way after these. A token's weights push a graph out of the cache.
+    /// Asks for the descriptions of the nodes that come some way after these.
     #[inline]
     pub(crate) fn prefetch_after(&self, nodes: Range<usize>) {
         const ENTRIES_AHEAD: usize = 12;

@@ -15,14 +15,15 @@ pub fn direct(Planner { graph, .. }: Planner, index: usize) -> Option<Step> {
     fits.then_some(Step::new(index, index + 1, Method::Convolution))
 }
 
-pub fn run(Run { graph, work, .. }: &Run, index: usize) -> Option<Result> {
+pub fn run(Run { graph, work, .. }: &Run, index: usize) -> Result {
     let unfold = graph.node(index);
-    let (op, [kernels, image, dst]) = as_convolution(unfold, graph.node(index + 1))?;
+    let (op, [kernels, image, dst]) = as_convolution(unfold, graph.node(index + 1)).expect("the step was planned so");
     // The allocator takes the image for dead by the product, and may have put the result on it. If the patches have no
     // room for it either, the op copies it to scratch. Unfused, it would be rounded because of where it happens to lie.
     let safe_image = image.overlaps(&dst).then(|| unfold.dst.as_room_for(&image)).flatten().unwrap_or(image);
     let node = Node { op: &op, dst: &dst, sources: &[Some(kernels), Some(safe_image)] };
-    Some(ops::copy(work, &image, &safe_image).and_then(|()| ops::run(work, node)))
+    ops::copy(work, &image, &safe_image)?;
+    ops::run(work, node)
 }
 
 /// The op and its views, in two dimensions. A signal is an image one pixel high.

@@ -14,18 +14,19 @@ mod indices;
 mod links;
 mod product;
 mod rows;
+mod run;
 mod state;
 mod step;
 #[cfg(test)]
 mod tests;
 mod upcoming;
 
-pub use step::{Run, Step};
+pub use run::Run;
 
 use crate::ops::Op;
 use crate::{Graph, Settings, recurrent};
 use rggml_fallible::{Allocated, TryVec};
-use step::Method;
+use step::{Method, Step};
 
 /// It gives the step that starts at a node, if it matches there.
 type Pattern = fn(Planner, usize) -> Option<Step>;
@@ -63,9 +64,24 @@ const HORIZON: usize = 40;
 
 #[derive(Default)]
 pub struct Plan {
-    pub steps: Vec<Step>,
+    steps: Vec<Step>,
     /// What the steps were chosen for. `None` once the graph has changed.
-    pub settings: Option<Settings>,
+    settings: Option<Settings>,
+}
+
+impl Plan {
+    /// For a graph whose nodes are gone.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.steps.clear();
+        self.settings = None;
+    }
+
+    /// For a graph that has gained something.
+    #[inline]
+    pub fn outdate(&mut self) {
+        self.settings = None;
+    }
 }
 
 /// What a pattern is shown.
@@ -81,7 +97,8 @@ impl Graph {
         if self.plan.settings == Some(settings) {
             return Ok(());
         }
-        self.plan.settings = None;
+        self.plan.outdate();
+        // The old steps have left marks on the graph.
         while let Some(step) = self.plan.steps.pop() {
             match step.method {
                 Method::StateInPlace(loan) => loan.end(self, step.first),

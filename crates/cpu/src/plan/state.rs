@@ -28,15 +28,15 @@ pub fn read_in_place(Planner { graph, .. }: Planner, index: usize) -> Option<Ste
 }
 
 impl Loan {
-    /// For the `GetRows` at `index`. `None` if that has to run, for these indices.
-    pub fn begin(self, run: &mut Run, index: usize) -> Option<Result> {
+    /// For the `GetRows` at `index`. False if that has to run, for these indices.
+    pub fn begin(self, run: &mut Run, index: usize) -> bool {
         let Some(states) = self.states(run.graph, index) else {
             self.end(run.graph, index);
-            return None;
+            return false;
         };
         run.graph.replace_source(self.reader, self.slot.into(), states);
         run.work.name_kernel("in place");
-        Some(Ok(()))
+        true
     }
 
     /// Points the reader at the result of the `GetRows` again.

@@ -288,6 +288,18 @@ fn one_plan_serves_indices_that_suit_it_and_indices_that_do_not() {
 }
 
 #[test]
+fn histories_are_copied_out_if_the_new_ones_go_over_a_part_of_them() {
+    check(&[&[0], &[1, 2, 3]], |b| {
+        let (cache, ids) = (b.random(F32, [3 * 32, 3, 1, 1]), b.integers(&[0, 1]));
+        let (input, kernels) = (b.random(F32, [32, 1, 2, 1]), b.random(F32, [4, 32, 1, 1]));
+        let history = b.node(Op::GetRows, [3 * 32, 2, 1, 1], &[cache, ids]).reshaped([3, 32, 2, 1]).unwrap();
+        let joined = b.node(Op::Concat { dim: 0 }, [4, 32, 2, 1], &[history, input.transposed()]);
+        b.node_at(Op::Copy, cache.narrowed(1, 1..3), &[joined.narrowed(0, 1..4)]);
+        vec![cache, b.node(Op::CausalConv, [32, 1, 2, 1], &[joined, kernels])]
+    });
+}
+
+#[test]
 fn a_convolution_does_not_run_ahead_onto_a_cache_that_is_yet_to_be_read() {
     check(&[&[0], &[1], &[2], &[3], &[4]], |b| {
         let (table, ids) = (b.random(F32, [32, 1, 1, 1]), b.integers(&[0]));
