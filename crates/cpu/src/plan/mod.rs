@@ -65,6 +65,7 @@ const HORIZON: usize = 40;
 #[derive(Default)]
 pub struct Plan {
     steps: Vec<Step>,
+    has_products: bool,
     /// What the steps were chosen for. `None` once the graph has changed.
     settings: Option<Settings>,
 }
@@ -119,6 +120,7 @@ impl Graph {
                 self.set_taken(convolve, true);
             }
         }
+        self.plan.has_products = self.plan.steps.iter().any(|step| matches!(step.method, Method::Product(_)));
         self.plan.settings = Some(settings);
         Ok(())
     }

@@ -32,9 +32,11 @@ impl<'a> Run<'a> {
             return Some(Step::alone(index));
         }
         let step = &self.graph.plan.steps[self.steps.next()?];
-        // The last token's weights have pushed the plan and the graph out of the cache.
-        prefetch(std::ptr::from_ref(step).wrapping_add(STEPS_AHEAD).cast());
-        self.graph.prefetch_after(step.first..step.last + 1);
+        // The last token's weights have pushed the plan and the graph out of the cache. With none, this would only crowd it.
+        if self.graph.plan.has_products {
+            prefetch(std::ptr::from_ref(step).wrapping_add(STEPS_AHEAD).cast());
+            self.graph.prefetch_after(step.first..step.last + 1);
+        }
         Some(*step)
     }
 
