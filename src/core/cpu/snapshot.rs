@@ -7,10 +7,11 @@ use super::operands;
 use crate::core::abi::*;
 use crate::core::graph::{Graph, ParamWords, Shape, Sources, Tensor, TensorModel, ggml_tensor};
 use rggml_fallible::{Allocated, TryVec};
+use std::iter;
 use std::mem::{self, offset_of};
 
 /// The most that differs from the last graph.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Change {
     Nothing,
     /// Types, shapes, addresses or parameters, as in whisper.cpp's decoder, whose views move along its cache.
@@ -22,8 +23,6 @@ pub enum Change {
 #[derive(Default)]
 pub struct Snapshot {
     nodes: Vec<Node>,
-    /// One for each node.
-    layouts: Vec<(Layout, ParamWords)>,
     /// Each leaf, and what it views.
     leaves: Vec<(Tensor, Option<Tensor>)>,
     /// At least the operands that are not nodes, each with what it views.
@@ -32,8 +31,6 @@ pub struct Snapshot {
     is_confirmed: bool,
 }
 
-/// A node's place in its graph.
-#[derive(PartialEq)]
 pub struct Node {
     pub tensor: Tensor,
     pub sources: Sources,
@@ -42,9 +39,10 @@ pub struct Node {
     pub uses: u32,
     pub op: Op,
     pub has_work: bool,
+    layout: Layout,
+    params: ParamWords,
 }
 
-#[derive(PartialEq)]
 struct Layout {
     data: *mut u8,
     shape: Shape,
@@ -53,18 +51,59 @@ struct Layout {
     runs_across_blocks: bool,
 }
 
-impl Layout {
-    #[inline(always)]
-    fn of(tensor: Tensor) -> Layout {
-        let (data, shape, strides, ty) = (tensor.data(), tensor.shape(), tensor.strides(), tensor.raw_type());
-        Layout {
-            data,
-            shape,
-            strides,
-            ty,
-            runs_across_blocks: tensor.is_view() && operands::runs_across_blocks(tensor),
+impl Node {
+    fn of(tensor: Tensor, uses: u32) -> Node {
+        let (sources, owner, layout) = (tensor.source_slots(), tensor.view_source(), Layout::of(tensor));
+        Node {
+            tensor,
+            sources,
+            owner,
+            uses,
+            op: tensor.op(),
+            has_work: has_work(tensor),
+            layout,
+            params: tensor.param_words(),
         }
     }
+
+    /// It reads the fields where they lie, which takes half as long as making a second `Node`.
+    #[inline(always)]
+    fn change(&self, now: Tensor, uses_now: u32) -> Change {
+        let Node { tensor, sources, owner, uses, op, has_work: had_work, layout, params } = self;
+        let address = |source: Option<Tensor>| source.map_or(0, |source| source.as_ptr().addr());
+        let moved_sources =
+            iter::zip(sources, now.source_slots()).fold(0, |bits, (&a, b)| bits | address(a) ^ address(b));
+        if (*tensor, *owner, *uses, *op, *had_work) != (now, now.view_source(), uses_now, now.op(), has_work(now))
+            || moved_sources != 0
+        {
+            Change::Wiring
+        } else if !layout.describes(now) || (*had_work && *params != now.param_words()) {
+            Change::Layout
+        } else {
+            Change::Nothing
+        }
+    }
+}
+
+impl Layout {
+    fn of(tensor: Tensor) -> Layout {
+        let (data, shape, strides, ty) = (tensor.data(), tensor.shape(), tensor.strides(), tensor.raw_type());
+        Layout { data, shape, strides, ty, runs_across_blocks: operands::runs_across_blocks(tensor) }
+    }
+
+    #[inline(always)]
+    fn describes(&self, tensor: Tensor) -> bool {
+        let Layout { data, shape, strides, ty, runs_across_blocks } = self;
+        (*data, *ty) == (tensor.data(), tensor.raw_type())
+            && *shape == tensor.shape()
+            && *strides == tensor.strides()
+            && *runs_across_blocks == (tensor.is_view() && operands::runs_across_blocks(tensor))
+    }
+}
+
+#[inline(always)]
+fn has_work(node: Tensor) -> bool {
+    !node.op().is_empty() && node.is_wanted() && !node.is_empty()
 }
 
 /// How many tensors ahead to fetch. A token's weights have pushed them out of the cache, and waiting for each would be
@@ -74,37 +113,42 @@ const LEAD: usize = 12;
 impl Snapshot {
     /// After a change of wiring, it is whole only with [`Snapshot::add_operands`].
     pub fn retake(&mut self, graph: Graph, uses: impl Fn(Tensor) -> Option<usize>) -> Allocated<Change> {
-        let Snapshot { nodes, layouts, leaves, operands, is_confirmed } = self;
-        let sizes = (graph.node_count(), graph.leaf_count());
-        let (mut is_rewired, mut is_moved) = (!mem::take(is_confirmed) || (nodes.len(), leaves.len()) != sizes, false);
-        nodes.truncate(sizes.0);
-        layouts.truncate(sizes.0);
-        leaves.truncate(sizes.1);
+        let Snapshot { nodes, leaves, operands, is_confirmed } = self;
+        let mut most =
+            if mem::take(is_confirmed) && nodes.len() == graph.node_count() { Change::Nothing } else { Change::Wiring };
+        nodes.truncate(graph.node_count());
 
         let mut later = graph.nodes().skip(LEAD);
         for (index, tensor) in graph.nodes().enumerate() {
             later.next().inspect(|&later| prefetch(later));
-            let (op, uses) = (tensor.op(), uses(tensor).map_or(0, |count| count as u32));
-            let has_work = !op.is_empty() && tensor.is_wanted() && !tensor.is_empty();
-            let node = Node { tensor, sources: tensor.source_slots(), owner: tensor.view_source(), uses, op, has_work };
-            is_rewired |= store(nodes, index, node)?;
-            is_moved |= store(layouts, index, (Layout::of(tensor), tensor.param_words()))?;
+            let uses = uses(tensor).map_or(0, |count| count as u32);
+            let Some(node) = nodes.get_mut(index) else {
+                nodes.try_push(Node::of(tensor, uses))?;
+                continue;
+            };
+            let change = node.change(tensor, uses);
+            if change != Change::Nothing {
+                (*node, most) = (Node::of(tensor, uses), most.max(change));
+            }
         }
-        for (index, leaf) in graph.leafs().enumerate() {
-            is_rewired |= store(leaves, index, (leaf, leaf.view_source()))?;
+        let leaves_now = graph.leafs().map(|leaf| (leaf, leaf.view_source()));
+        if !leaves.iter().copied().eq(leaves_now.clone()) {
+            most = Change::Wiring;
+            leaves.clear();
+            leaves.try_extend(leaves_now)?;
         }
         // Only the same wiring shows that these tensors are still alive.
-        for index in if is_rewired { 0..0 } else { 0..operands.len() } {
+        for index in if most == Change::Wiring { 0..0 } else { 0..operands.len() } {
             operands.get(index + LEAD).inspect(|later| prefetch(later.0));
             let (tensor, owner, layout) = &mut operands[index];
-            is_rewired |= *owner != tensor.view_source();
-            is_moved |= replace(layout, Layout::of(*tensor));
+            if *owner != tensor.view_source() {
+                return Ok(Change::Wiring);
+            }
+            if !layout.describes(*tensor) {
+                (*layout, most) = (Layout::of(*tensor), Change::Layout);
+            }
         }
-        Ok(match (is_rewired, is_moved) {
-            (true, _) => Change::Wiring,
-            (false, true) => Change::Layout,
-            (false, false) => Change::Nothing,
-        })
+        Ok(most)
     }
 
     pub fn nodes(&self) -> &[Node] {
@@ -119,24 +163,6 @@ impl Snapshot {
     pub fn confirm(&mut self) {
         self.is_confirmed = true;
     }
-}
-
-/// Puts `item` at `index`, which may be the list's end. Gives whether that changed the list.
-#[inline(always)]
-fn store<T: PartialEq>(list: &mut Vec<T>, index: usize, item: T) -> Allocated<bool> {
-    match list.get_mut(index) {
-        Some(kept) => Ok(replace(kept, item)),
-        None => list.try_push(item).map(|()| true),
-    }
-}
-
-#[inline(always)]
-fn replace<T: PartialEq>(kept: &mut T, item: T) -> bool {
-    let differs = *kept != item;
-    if differs {
-        *kept = item;
-    }
-    differs
 }
 
 /// Asks for the fields that come before the name. A tensor may start anywhere in a cache line.

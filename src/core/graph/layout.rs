@@ -69,7 +69,8 @@ impl Tensor {
 
     #[inline]
     pub fn is_empty(self) -> bool {
-        self.shape().contains(&0)
+        let [len, rows, planes, batches] = self.shape();
+        len == 0 || rows == 0 || planes == 0 || batches == 0
     }
 
     #[inline]
