@@ -48,7 +48,7 @@ impl View {
     /// They cannot if each dimension steps over all that the denser ones cover.
     pub(crate) fn may_overlap_itself(&self) -> bool {
         let mut steps = self.shape().map(|len| len.saturating_sub(1));
-        steps[0] >>= self.ty().block_len().trailing_zeros();
+        steps[0] /= self.ty().block_len();
         // A view may step backwards, with a stride that has wrapped.
         let stride = |dim: usize| (self.strides()[dim] as isize).unsigned_abs();
         (0..4).filter(|&dim| steps[dim] > 0).any(|dim| {

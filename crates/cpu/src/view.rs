@@ -104,7 +104,7 @@ impl View {
             return start..start;
         }
         let ([len, rows, planes, batches], [block, row, plane, batch]) = (self.shape, self.strides);
-        let along_row = ((len - 1) >> self.ty.block_len().trailing_zeros()) * block + self.ty.block_bytes();
+        let along_row = (len - 1) / self.ty.block_len() * block + self.ty.block_bytes();
         start..start + along_row + (rows - 1) * row + (planes - 1) * plane + (batches - 1) * batch
     }
 

@@ -3,6 +3,13 @@
 use std::ffi::CStr;
 use std::fmt;
 
+#[derive(Clone, Copy)]
+struct Block {
+    /// Its length is 2 to this power, which lets the compiler divide by shifting.
+    len_bits: u8,
+    bytes: u16,
+}
+
 macro_rules! types {
     ($($variant:ident = $id:literal, $name:literal, $block_len:literal, $block_bytes:literal;)*) => {
         /// How a tensor's elements are stored. A plain number counts as a block of one.
@@ -29,22 +36,17 @@ macro_rules! types {
                     $(Type::$variant => $name,)*
                 }
             }
-
-            /// Elements in one block.
-            #[inline]
-            pub const fn block_len(self) -> usize {
-                match self {
-                    $(Type::$variant => $block_len,)*
-                }
-            }
-
-            #[inline]
-            pub const fn block_bytes(self) -> usize {
-                match self {
-                    $(Type::$variant => $block_bytes,)*
-                }
-            }
         }
+
+        /// By id. A `match` compiles to indirect jumps, and these are asked of every operand.
+        const BLOCKS: [Block; 64] = {
+            let mut blocks = [Block { len_bits: 0, bytes: 0 }; _];
+            $(
+                assert!(u32::is_power_of_two($block_len));
+                blocks[$id] = Block { len_bits: u32::ilog2($block_len) as u8, bytes: $block_bytes };
+            )*
+            blocks
+        };
     };
 }
 
@@ -93,6 +95,17 @@ impl Type {
         self as u32
     }
 
+    /// Elements in one block.
+    #[inline]
+    pub const fn block_len(self) -> usize {
+        1 << BLOCKS[self as usize].len_bits
+    }
+
+    #[inline]
+    pub const fn block_bytes(self) -> usize {
+        BLOCKS[self as usize].bytes as usize
+    }
+
     #[inline]
     pub const fn is_quantized(self) -> bool {
         self.block_len() > 1
@@ -101,8 +114,7 @@ impl Type {
     /// Bytes that hold `len` elements, which must be whole blocks.
     #[inline]
     pub const fn row_bytes(self, len: usize) -> usize {
-        // Block lengths are powers of two, and a shift is far cheaper than a division.
-        (len >> self.block_len().trailing_zeros()) * self.block_bytes()
+        len / self.block_len() * self.block_bytes()
     }
 }
 
