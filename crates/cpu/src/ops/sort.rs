@@ -27,9 +27,14 @@ pub fn argsort(work: &Work, descending: bool, src: &View, dst: &View) -> Result 
     let (flip, uses_heap) = (u32::from(descending) << 31, !work.use_reference && wanted <= len / HEAP_SHARE);
     let (kept, cost) = if uses_heap { (wanted, 2) } else { (len, 16) };
     let places = &dst.bits_as_f32();
-    let wants_best_of_few = wanted == 1 && !uses_heap && !work.use_reference;
-    if let Some(rows) = wants_best_of_few.then(|| ShortRows::new(places, places, src)).flatten() {
-        rows.split(work, cost, |rows| rows.each(|out, row| out.into_row()[0] = f32::from_bits(best_place(row, flip))));
+    let needs_no_scratch = !work.use_reference && (len <= RUN || wanted == 1 && !uses_heap);
+    if let Some(rows) = needs_no_scratch.then(|| ShortRows::new(places, places, src)).flatten() {
+        rows.split(work, cost, |rows| {
+            rows.each(|out, row| match out.into_row() {
+                [best] => *best = f32::from_bits(best_place(row, flip)),
+                out => sort_run(row, flip, out),
+            })
+        });
         return Ok(());
     }
     let uses_bound = uses_heap && wanted > len / BOUND_SHARE && 2 * wanted <= MOST_GROUPS;
@@ -68,6 +73,14 @@ fn ranks(run: &[f32; RUN], flip: u32) -> [u32; RUN] {
 #[inline(always)]
 fn key(rank: u32, place: usize) -> u64 {
     u64::from(rank) << 32 | place as u64
+}
+
+/// For a row no longer than a run.
+fn sort_run(row: &[f32], flip: u32, out: &mut [f32]) {
+    let keys = &mut [0; RUN][..row.len()];
+    keys.iter_mut().zip(row).enumerate().for_each(|(place, (slot, &x))| *slot = key(rank(x, flip), place));
+    keys.sort_unstable();
+    out.iter_mut().zip(keys).for_each(|(out, key)| *out = f32::from_bits(*key as u32));
 }
 
 /// The first of the best. The row is too short for vectors to repay their setting up.

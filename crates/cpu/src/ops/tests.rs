@@ -137,7 +137,8 @@ fn transposing_copies() {
 #[test]
 fn the_top_of_a_row_is_the_start_of_its_order() {
     const SPECIAL: [f32; 5] = [0.0, -0.0, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
-    for (len, wanted) in [(3, 1), (16, 1), (37, 2), (1003, 1), (1003, 9), (1003, 40), (2100, 128), (1003, 400)] {
+    let short = [(3, 1), (10, 10), (16, 1), (16, 5), (17, 5), (37, 2)];
+    for (len, wanted) in short.into_iter().chain([(1003, 1), (1003, 9), (1003, 40), (2100, 128), (1003, 400)]) {
         let src = Tensor::from_fn(F32, [len, 3, 1, 1], |[i, row, ..]| match row {
             0 => i as f32,
             1 => (i * 7919 % 101) as f32 - 50.0,
