@@ -66,7 +66,7 @@ impl Node {
         }
     }
 
-    /// It reads the fields where they lie, which takes half as long as making a second `Node`.
+    /// It reads the fields where they lie, which is quicker than making a second `Node`.
     #[inline(always)]
     fn change(&self, now: Tensor, uses_now: u32) -> Change {
         let Node { tensor, sources, owner, uses, op, has_work: had_work, layout, params } = self;

@@ -32,8 +32,7 @@ impl Multiplication<'_> {
     /// `None` for other ops, and for operands that are refused.
     #[inline]
     pub fn of(node: Node<'_>) -> Option<Multiplication<'_>> {
-        let is_product = matches!(node.op, Op::MulMat | Op::MulMatId | Op::MulMatIdOrZero);
-        (is_product && !node.dst.is_empty() && crate::ops::check(node).is_ok()).then(|| node.into())
+        (node.op.is_product() && !node.dst.is_empty() && crate::ops::check(node).is_ok()).then(|| node.into())
     }
 
     /// Several of a token's experts may read the same row.

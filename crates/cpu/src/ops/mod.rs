@@ -204,6 +204,14 @@ pub enum Op {
     Custom(Custom),
 }
 
+impl Op {
+    /// Whether it is a matrix product, with experts or without.
+    #[inline]
+    pub(crate) fn is_product(&self) -> bool {
+        matches!(self, Op::MulMat | Op::MulMatId | Op::MulMatIdOrZero)
+    }
+}
+
 fn sources<const N: usize>(node: Node<'_>) -> [&View; N] {
     array::from_fn(|index| node.source(index))
 }

@@ -90,7 +90,7 @@ fn next_with_same_input(graph: &Graph, index: usize, product: &Multiplication) -
     // No other input is rounded to bytes.
     product.weights.ty().is_quantized().then_some(())?;
     let shares = |node: Node| {
-        matches!(node.op, Op::MulMat | Op::MulMatId | Op::MulMatIdOrZero)
+        node.op.is_product()
             && node.optional_source(1) == Some(product.input)
             && Multiplication::from(node).ids == product.ids
     };

@@ -70,7 +70,7 @@ fn list_experts(node: Node, starts: &mut Starts) -> Option<usize> {
 fn is_large_product(node: Node) -> bool {
     let is_large =
         |weights: &View| matrix_bytes(weights) >= FEWEST_BYTES && weights.is_contiguous() && !weights.is_empty();
-    matches!(node.op, Op::MulMat | Op::MulMatId | Op::MulMatIdOrZero) && node.optional_source(0).is_some_and(is_large)
+    node.op.is_product() && node.optional_source(0).is_some_and(is_large)
 }
 
 fn matrix_bytes(weights: &View) -> usize {
